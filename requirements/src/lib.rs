@@ -1,0 +1,3 @@
+//! What is asked: requirement files, the syntax of conditions, monitors and reports.
+//!
+//! This crate knows no process and no debug information.

@@ -1,0 +1,1 @@
+//! Verify requirements on an unmodified program.

@@ -1,0 +1,3 @@
+//! The `reqprobe` command.
+
+fn main() {}
