@@ -1,1 +1,7 @@
-//! x
+//! What the program does: its binary, source nodes, probes, values, and the targets that run it.
+//!
+//! This crate knows no requirement.
+
+pub mod address;
+pub mod machine;
+pub mod target;

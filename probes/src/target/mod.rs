@@ -1,0 +1,232 @@
+//! A program that can be stopped at breakpoints: the one seam to ptrace, SWD and GDB servers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::address::{Address, LoadBias};
+use crate::machine::{Machine, ReadError, Register};
+
+/// A thread of the target. A microcontroller has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub u32);
+
+/// An address space. Each `fork` and `exec` makes a new one, and no number is used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpaceId(pub u32);
+
+/// A thread, with the address space in which it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Thread {
+    /// Which thread.
+    pub id: ThreadId,
+    /// Where it runs.
+    pub space: SpaceId,
+}
+
+/// An ELF file that is loaded in an address space.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// The path by which users know it.
+    pub path: PathBuf,
+    /// A path that opens the very file that is mapped, even if `path` was replaced since.
+    pub image: PathBuf,
+    /// How far it was moved.
+    pub bias: LoadBias,
+    /// Whether it is the program itself rather than a library.
+    pub is_program: bool,
+}
+
+/// Why [`Target::next_stop`] returned.
+///
+/// A variant that holds a [`Thread`] leaves that thread stopped until [`Target::resume`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The thread stands before the instruction at a breakpoint. Each execution of that
+    /// instruction is reported exactly once.
+    Breakpoint {
+        /// Who hit it.
+        thread: Thread,
+        /// Where it is.
+        address: Address,
+    },
+    /// An address space is new, or its set of modules changed. Code that is new has not run yet,
+    /// except after an attach. Breakpoints in modules that are gone are forgotten.
+    Modules {
+        /// Who loaded them.
+        thread: Thread,
+        /// Every module that is loaded now.
+        modules: Vec<Module>,
+    },
+    /// A process was copied, with its breakpoints. The child is stopped; the parent runs on.
+    Forked {
+        /// The thread whose stack the child continues.
+        parent: ThreadId,
+        /// The address space that was copied, or after `vfork` is shared.
+        from: SpaceId,
+        /// The new process's only thread.
+        child: Thread,
+    },
+    /// The thread took a fault from which it will not go on, such as a HardFault.
+    Fault {
+        /// Who faulted.
+        thread: Thread,
+        /// The fault, in words.
+        description: String,
+    },
+    /// A thread is gone.
+    ThreadEnded(ThreadId),
+    /// An address space is gone, by `exit`, `exec` or a reset, and its breakpoints with it.
+    SpaceEnded(SpaceId),
+    /// Nothing is left to watch.
+    Ended(End),
+    /// A [`Waker`] was called.
+    Woken,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The program exited with this status.
+    Exited(i32),
+    /// A signal or fault of this name, such as `SIGSEGV`, killed it.
+    Signalled(String),
+    /// We let go of it, and it runs on.
+    Detached,
+    /// We had launched it, and we ended it.
+    Stopped,
+}
+
+/// Makes the current or else the next [`Target::next_stop`] return [`Stop::Woken`], from any thread.
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+/// Why a target could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    /// Every hardware comparator is in use.
+    #[error("all {0} hardware breakpoints are in use")]
+    OutOfBreakpoints(usize),
+    /// No breakpoint can stand at this address.
+    #[error("cannot set a breakpoint at {address}: {reason}")]
+    Breakpoint {
+        /// Where it was wanted.
+        address: Address,
+        /// What is in the way.
+        reason: String,
+    },
+    /// This kind of target lacks the capability.
+    #[error("this target cannot {0}")]
+    Unsupported(&'static str),
+    /// A register or memory is out of reach.
+    #[error(transparent)]
+    Access(#[from] ReadError),
+    /// The backend failed, with an error type of its own.
+    #[error(transparent)]
+    Backend(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// A program under our control. All calls come from the thread that created it.
+///
+/// Dropping a target undoes every change to it, as [`Target::finish`] does.
+pub trait Target {
+    /// Waits until something happens. The first stop is [`Stop::Modules`].
+    fn next_stop(&mut self) -> Result<Stop, TargetError>;
+
+    /// A handle that interrupts [`Target::next_stop`].
+    fn waker(&self) -> Waker;
+
+    /// Lets a thread go on. If it stands at a breakpoint, it runs that instruction without a second
+    /// report, unless [`Register::PC`] was set: a breakpoint at the new place is reported.
+    fn resume(&mut self, thread: ThreadId) -> Result<(), TargetError>;
+
+    /// Reads a register of a stopped thread.
+    fn register(&mut self, thread: ThreadId, register: Register) -> Result<u128, ReadError>;
+
+    /// Changes a register of a stopped thread.
+    fn set_register(
+        &mut self,
+        thread: ThreadId,
+        register: Register,
+        value: u128,
+    ) -> Result<(), TargetError>;
+
+    /// Fills `buffer` with the memory as the program would see it without us, or fails as a whole.
+    fn read(
+        &mut self,
+        space: SpaceId,
+        address: Address,
+        buffer: &mut [u8],
+    ) -> Result<(), ReadError>;
+
+    /// Changes the program's data.
+    fn write(&mut self, space: SpaceId, address: Address, bytes: &[u8]) -> Result<(), TargetError>;
+
+    /// Sets a breakpoint, if there is none yet, whether or not threads are running.
+    fn set_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError>;
+
+    /// Clears a breakpoint, if there is one. No hit on it is reported afterwards.
+    fn clear_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError>;
+
+    /// Stops every thread that runs, and returns all threads. What they ran into meanwhile is kept
+    /// for [`Target::next_stop`].
+    fn pause(&mut self) -> Result<Vec<Thread>, TargetError>;
+
+    /// Lets go on the threads that [`Target::pause`] stopped, but none that a [`Stop`] named.
+    fn unpause(&mut self) -> Result<(), TargetError>;
+
+    /// Stops watching an address space that runs another program. What it starts is still reported.
+    fn ignore(&mut self, _space: SpaceId) -> Result<(), TargetError> {
+        Ok(())
+    }
+
+    /// Ends the run early: a launched target is ended, and any other runs on as we found it.
+    fn finish(&mut self) -> Result<End, TargetError>;
+
+    /// How many breakpoints can stand at once, where that is limited.
+    fn breakpoint_budget(&self) -> Option<usize> {
+        None
+    }
+
+    /// The thread's name at this moment.
+    fn thread_name(&mut self, _thread: ThreadId) -> Option<String> {
+        None
+    }
+
+    /// Where the thread keeps the thread-local at `offset` in the block of the module with this bias.
+    fn thread_local(
+        &mut self,
+        _thread: Thread,
+        _module: LoadBias,
+        _offset: u64,
+    ) -> Result<Address, TargetError> {
+        Err(TargetError::Unsupported("read thread-locals"))
+    }
+
+    /// The target's clock, without the time for which we kept it stopped.
+    fn clock(&mut self) -> Option<Duration> {
+        None
+    }
+
+    /// Remarks for the report, such as a reset that was noticed or the number of halts.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// The innermost frame of a stopped thread.
+pub struct Stopped<'a> {
+    /// The target that holds it.
+    pub target: &'a mut dyn Target,
+    /// Which thread.
+    pub thread: Thread,
+}
+
+impl Machine for Stopped<'_> {
+    fn register(&mut self, register: Register) -> Result<u128, ReadError> {
+        self.target.register(self.thread.id, register)
+    }
+
+    fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
+        self.target.read(self.thread.space, address, buffer)
+    }
+}
