@@ -1,1 +1,4 @@
 //! Verify requirements on an unmodified program.
+
+#[doc(hidden)]
+pub mod cli;

@@ -1,3 +1,5 @@
 //! The `reqprobe` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    reqprobe::cli::main()
+}

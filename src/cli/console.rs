@@ -1,0 +1,19 @@
+//! Standard output and error. Unlike `println!`, these do not panic on a closed pipe.
+
+use std::io::{self, IsTerminal, Write};
+
+/// Writes to standard output.
+pub(super) fn out(text: &str) {
+    // A reader that has gone wants no more.
+    let _ = io::stdout().write_all(text.as_bytes());
+}
+
+/// Writes to standard error.
+pub(super) fn err(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Whether what is written to `stream` may be coloured.
+pub(super) fn colour(stream: impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}

@@ -1,0 +1,32 @@
+//! The command line. Each command has a module with its `Arguments` and a `run` function.
+//!
+//! This module serves the `reqprobe` binary and is no part of the library's API.
+
+mod console;
+mod failure;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use failure::Failure;
+
+/// Verify requirements on an unmodified program or firmware.
+#[derive(Parser)]
+#[command(name = "reqprobe", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    dispatch(CommandLine::parse().command).unwrap_or_else(Failure::report)
+}
+
+fn dispatch(command: Command) -> Result<ExitCode, Failure> {
+    match command {}
+}

@@ -1,0 +1,11 @@
+//! End-to-end tests: real compilers and real processes, through the binary and the library.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+#[macro_use]
+mod support;
