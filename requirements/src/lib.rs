@@ -1,3 +1,13 @@
 //! What is asked: requirement files, the syntax of conditions, monitors and reports.
 //!
 //! This crate knows no process and no debug information.
+
+mod atomic;
+mod diagnostic;
+pub mod report;
+mod span;
+pub mod terminal;
+
+pub use atomic::write_atomically;
+pub use diagnostic::{Diagnostic, Severity, did_you_mean, nearest};
+pub use span::{Located, Place, SourceFile, Span};

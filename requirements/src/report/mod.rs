@@ -1,0 +1,393 @@
+//! The results of a run: what `--json` saves, and the snapshot that front ends draw.
+//!
+//! A saved report opens in every later release, so fields are only ever added, each with a default.
+
+mod evidence;
+mod status;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Place;
+pub use evidence::{Evidence, Frame, Truth};
+pub use status::Tally;
+
+/// The `version` of the reports that this release writes.
+pub const VERSION: u32 = 1;
+
+/// Everything that is known about one run, during it or at its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The format's version.
+    pub version: u32,
+    /// The program, and how it ended.
+    pub target: Target,
+    /// In the order of their files.
+    pub requirements: Vec<RequirementReport>,
+    /// What was stubbed, and how often.
+    #[serde(default)]
+    pub stubs: Vec<StubReport>,
+    /// Remarks on the run as a whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// What cut the run short, such as a lost connection.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            target: Target::default(),
+            requirements: Vec::new(),
+            stubs: Vec::new(),
+            notes: Vec::new(),
+            error: None,
+        }
+    }
+}
+
+/// The program that was verified.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Target {
+    /// The name of its file.
+    pub program: String,
+    /// Its GNU build id, in hexadecimal.
+    pub build_id: Option<String>,
+    /// How the run ended.
+    pub end: End,
+    /// The exit status, with [`End::Exited`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<i32>,
+    /// The signal's name, with [`End::Signalled`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<String>,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum End {
+    /// It has not: this is a snapshot.
+    #[default]
+    Running,
+    /// The target exited by itself.
+    Exited,
+    /// The target was killed by a signal that did not come from us.
+    Signalled,
+    /// We left the target running.
+    Detached,
+    /// We ended a target that we had launched.
+    Stopped,
+}
+
+/// What a run shows about something. Ordered from best to worst, so the worst of several is their `max`.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// The requirement has no verification.
+    Unlinked,
+    /// Seen to hold.
+    Passed,
+    /// Not yet seen.
+    #[default]
+    Pending,
+    /// Could not be told.
+    Unknown,
+    /// Seen not to hold.
+    Failed,
+}
+
+impl Verdict {
+    /// A requirement's verdict, from those of its verifications.
+    pub fn worst(verdicts: impl IntoIterator<Item = Self>) -> Self {
+        verdicts.into_iter().max().unwrap_or(Self::Unlinked)
+    }
+
+    /// The word for it in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unlinked => "unlinked",
+            Self::Passed => "passed",
+            Self::Pending => "pending",
+            Self::Unknown => "unknown",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// One requirement and its results.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RequirementReport {
+    /// Unique in a report.
+    pub id: String,
+    /// Empty if it has none.
+    #[serde(default)]
+    pub title: String,
+    /// Its longer wording.
+    #[serde(default)]
+    pub description: Option<String>,
+    /// Where it came from.
+    #[serde(default)]
+    pub source: Option<Origin>,
+    /// Set while a change in the model has not been accepted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspect: Option<Suspect>,
+    /// Its `id` in its requirement file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<Place>,
+    /// The worst of its verifications.
+    pub verdict: Verdict,
+    /// Steps, contracts, protocols, mocks, properties and scenarios, in that order.
+    #[serde(default)]
+    pub verifications: Vec<VerificationReport>,
+}
+
+/// The document that a requirement came from: its `source`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// A path relative to the requirement file, or any other name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub document: Option<String>,
+    /// The element's id in that document.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub element: Option<String>,
+    /// A digest of the element as it was last imported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+}
+
+/// Why a requirement's links are in doubt, with the wording for which they were written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Suspect {
+    /// What happened in the model.
+    pub reason: String,
+    /// The old title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The old description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+/// The six kinds of verification.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Something happens, in order.
+    #[default]
+    Steps,
+    /// Something always holds.
+    Contract,
+    /// Calls follow a state machine.
+    Protocol,
+    /// Exactly these calls are made.
+    Mock,
+    /// Events follow a temporal property.
+    Property,
+    /// Events follow a sequence diagram.
+    Scenario,
+}
+
+impl Kind {
+    /// The word for it in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Steps => "steps",
+            Self::Contract => "contract",
+            Self::Protocol => "protocol",
+            Self::Mock => "mock",
+            Self::Property => "property",
+            Self::Scenario => "scenario",
+        }
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// One verification and its results.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct VerificationReport {
+    /// Which of the six it is.
+    pub kind: Kind,
+    /// Empty if it has none.
+    #[serde(default)]
+    pub name: String,
+    /// Its place in the requirement file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<Place>,
+    /// What the run shows.
+    pub verdict: Verdict,
+    /// All its failures: those of its steps, and those that belong to no step.
+    #[serde(default)]
+    pub failures: u64,
+    /// Why it is unknown or what it waits for, where no step says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Evidence that belongs to no step, such as what was still owed when the program ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+    /// Its steps, transitions, calls or events. A contract has one.
+    #[serde(default)]
+    pub steps: Vec<StepReport>,
+}
+
+/// One node of a verification, and what was seen there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepReport {
+    /// What the node is to its verification, where order does not say: `init -> writing`, or an event's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The node as written.
+    pub node: NodeText,
+    /// Its conditions as written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<ConditionText>,
+    /// Its place in the requirement file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Place>,
+    /// Its place in the program, as `login.c:42:9`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// That place in full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeSpan>,
+    /// The text of the node's first line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_line: Option<String>,
+    /// What the run shows.
+    pub verdict: Verdict,
+    /// Executions that began.
+    pub entered: u64,
+    /// Executions that were followed to their end or to an early exit.
+    pub left: u64,
+    /// Executions that were followed to an exception, a panic or a `longjmp`.
+    pub thrown: u64,
+    /// How often something did not hold.
+    pub failures: u64,
+    /// How often something could not be told.
+    pub unknowns: u64,
+    /// The results describe optimised code, as compiled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub optimised: bool,
+    /// The node was placed as well as could be, not exactly.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub approximate: bool,
+    /// Why something could not be told, and what would help.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What a pending step waits for, to follow the words "waits for".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    /// Remarks on its placement.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The first and the latest few observations, oldest first.
+    pub evidence: Vec<Evidence>,
+}
+
+/// The keys that name a node, as written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeText {
+    /// `in`
+    #[serde(rename = "in", skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// `at`
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+    /// `nth`
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nth: Option<usize>,
+    /// `file`
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// `line`, as `login.c:42`
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
+    /// `module`
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+}
+
+impl std::fmt::Display for NodeText {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(at) = &self.at {
+            write!(formatter, "`{}`", at.split_whitespace().collect::<Vec<_>>().join(" "))?;
+            if let Some(nth) = self.nth {
+                write!(formatter, " #{nth}")?;
+            }
+            formatter.write_str(" in ")?;
+        }
+        formatter
+            .write_str(self.function.as_ref().or(self.line.as_ref()).map_or("?", String::as_str))
+    }
+}
+
+/// A condition as written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ConditionText {
+    /// Its key: `pre`, `post`, `capture.text` and so on.
+    pub label: String,
+    /// Its value.
+    pub text: String,
+}
+
+/// A stretch of the program's source. Lines and byte columns count from 1; a column of 0 is unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CodeSpan {
+    /// The source file's full path.
+    pub path: String,
+    /// The first line.
+    pub line: u32,
+    /// The first column.
+    pub column: u32,
+    /// The last line.
+    pub end_line: u32,
+    /// The last column.
+    pub end_column: u32,
+}
+
+/// A change made to the program: a stub, or a mock's `returns`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StubReport {
+    /// The node as written.
+    pub node: NodeText,
+    /// Its `when`, `returns` and `set`, as written.
+    pub conditions: Vec<ConditionText>,
+    /// The requirement whose mock it belongs to, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requirement: Option<String>,
+    /// Its place in the requirement file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Place>,
+    /// Its place in the program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// How often the node was reached.
+    pub calls: u64,
+    /// How many of those calls were changed.
+    pub stubbed: u64,
+    /// Why a call may have been left alone although it was to be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
