@@ -34,6 +34,12 @@ pub trait Machine {
 
     /// Fills `buffer`, or fails as a whole.
     fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError>;
+
+    /// Like [`Machine::read`], at an address that a condition itself names: a constant, or a
+    /// static. Only this may reach a peripheral register, which a read can change.
+    fn read_named(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
+        self.read(address, buffer)
+    }
 }
 
 /// How to compute a frame's canonical frame address at one instruction.

@@ -74,6 +74,8 @@ pub enum Stop {
         /// The fault, in words.
         description: String,
     },
+    /// Breakpoints may have been passed unseen, for this reason. Whatever was armed is in doubt.
+    Missed(String),
     /// A thread is gone.
     ThreadEnded(ThreadId),
     /// An address space is gone, by `exit`, `exec` or a reset, and its breakpoints with it.
@@ -95,6 +97,17 @@ pub enum End {
     Detached,
     /// We had launched it, and we ended it.
     Stopped,
+}
+
+/// The times that we halted a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Halts {
+    /// How many there were.
+    pub count: u64,
+    /// The longest one.
+    pub longest: Duration,
+    /// All of them together.
+    pub total: Duration,
 }
 
 /// Makes the current or else the next [`Target::next_stop`] return [`Stop::Woken`], from any thread.
@@ -158,6 +171,16 @@ pub trait Target {
         buffer: &mut [u8],
     ) -> Result<(), ReadError>;
 
+    /// Serves [`Machine::read_named`].
+    fn read_named(
+        &mut self,
+        space: SpaceId,
+        address: Address,
+        buffer: &mut [u8],
+    ) -> Result<(), ReadError> {
+        self.read(space, address, buffer)
+    }
+
     /// Changes the program's data.
     fn write(&mut self, space: SpaceId, address: Address, bytes: &[u8]) -> Result<(), TargetError>;
 
@@ -184,6 +207,16 @@ pub trait Target {
 
     /// How many breakpoints can stand at once, where that is limited.
     fn breakpoint_budget(&self) -> Option<usize> {
+        None
+    }
+
+    /// Whether a breakpoint at this address counts against [`Target::breakpoint_budget`].
+    fn takes_from_budget(&self, _address: Address) -> bool {
+        true
+    }
+
+    /// How often we halted a machine, and for how long, where a halt stops all its work.
+    fn halts(&self) -> Option<Halts> {
         None
     }
 
@@ -228,5 +261,9 @@ impl Machine for Stopped<'_> {
 
     fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
         self.target.read(self.thread.space, address, buffer)
+    }
+
+    fn read_named(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
+        self.target.read_named(self.thread.space, address, buffer)
     }
 }
