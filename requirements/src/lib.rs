@@ -3,6 +3,7 @@
 //! This crate knows no process and no debug information.
 
 mod atomic;
+pub mod channel;
 mod diagnostic;
 pub mod report;
 mod span;

@@ -2,6 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use reqprobe_requirements::Diagnostic;
+
 /// Writes to standard output.
 pub(super) fn out(text: &str) {
     // A reader that has gone wants no more.
@@ -16,4 +18,11 @@ pub(super) fn err(text: &str) {
 /// Whether what is written to `stream` may be coloured.
 pub(super) fn colour(stream: impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Writes errors and warnings to standard error.
+pub(super) fn diagnostics(diagnostics: &[Diagnostic]) {
+    let colour = colour(io::stderr());
+    let rendered: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.render(colour)).collect();
+    err(&rendered.join("\n"));
 }

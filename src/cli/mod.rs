@@ -4,6 +4,7 @@
 
 mod console;
 mod failure;
+mod outputs;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,45 @@
+//! What a front end and the tracer say to each other, as plain serialisable values.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Diagnostic;
+use crate::report::{Report, Verdict};
+
+/// From a front end to the tracer. A channel that closes counts as [`Command::Finish`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// Answer with [`Update::Snapshot`].
+    Snapshot,
+    /// The terminal sent a signal, such as Ctrl-C, to a launched target as well as to us. The
+    /// target has a moment to end by itself, and then the run ends.
+    Interrupt,
+    /// End the run now.
+    Finish,
+}
+
+/// From the tracer to its front end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Update {
+    /// Something that the user should know although the run goes on.
+    Warnings(Vec<Diagnostic>),
+    /// Nothing was verified, for these reasons. The last update.
+    Refused(Vec<Diagnostic>),
+    /// The probes are in place, and the target is about to go on.
+    Started {
+        /// The target's process, if it is one on this machine.
+        pid: Option<u32>,
+        /// The results before anything has happened.
+        report: Report,
+    },
+    /// A requirement has another verdict now.
+    Verdict {
+        /// Which requirement.
+        id: String,
+        /// Its verdict.
+        verdict: Verdict,
+    },
+    /// The results so far.
+    Snapshot(Report),
+    /// The run is over, and the target is restored. The last update.
+    Finished(Report),
+}

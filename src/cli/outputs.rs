@@ -1,0 +1,60 @@
+//! The files that a report is written to.
+
+use std::path::{Path, PathBuf};
+
+use reqprobe_requirements::report::Report;
+use reqprobe_requirements::{Diagnostic, write_atomically};
+
+use super::Failure;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reports")]
+pub(super) struct Outputs {
+    /// Write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+type Render = fn(&Report) -> Result<String, Box<dyn std::error::Error>>;
+
+impl Outputs {
+    fn files(&self) -> impl Iterator<Item = (&Path, Render)> {
+        let formats: [(_, Render); _] =
+            [(&self.json, |report| Ok(serde_json::to_string_pretty(report)? + "\n"))];
+        formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render)))
+    }
+
+    /// Refuses before a run the paths that could not be written after it.
+    pub(super) fn check(&self) -> Result<(), Failure> {
+        all_of(self.files().filter_map(|(path, _)| {
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+            match folder {
+                _ if path.is_dir() => {
+                    Some(cannot_write(path, "it is a folder").help("name a file in it"))
+                }
+                Some(folder) if !folder.is_dir() => Some(
+                    cannot_write(path, "its folder does not exist")
+                        .help(format!("create {}", folder.display())),
+                ),
+                _ => None,
+            }
+        }))
+    }
+
+    /// Writes every file that was asked for, even if one of them fails.
+    pub(super) fn write(&self, report: &Report) -> Result<(), Failure> {
+        all_of(self.files().filter_map(|(path, render)| {
+            let written = render(report).and_then(|text| Ok(write_atomically(path, text)?));
+            written.err().map(|error| cannot_write(path, error))
+        }))
+    }
+}
+
+fn cannot_write(path: &Path, reason: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(format!("cannot write {}: {reason}", path.display()))
+}
+
+fn all_of(faults: impl Iterator<Item = Diagnostic>) -> Result<(), Failure> {
+    let faults: Vec<_> = faults.collect();
+    if faults.is_empty() { Ok(()) } else { Err(Failure::all(faults)) }
+}
