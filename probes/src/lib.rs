@@ -3,5 +3,6 @@
 //! This crate knows no requirement.
 
 pub mod address;
+pub mod isa;
 pub mod machine;
 pub mod target;

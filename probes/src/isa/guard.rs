@@ -1,0 +1,73 @@
+//! Conditions on registers under which an instruction takes effect.
+
+use crate::machine::{Machine, ReadError, Register};
+
+/// When a conditional instruction takes effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Guard {
+    /// The flags meet `condition`, or with `negated` they do not.
+    Flags {
+        /// What is tested.
+        condition: Condition,
+        /// Whether the instruction runs when the test fails.
+        negated: bool,
+        /// The bit numbers of the carry, zero, sign and overflow flags.
+        bits: [u8; 4],
+    },
+    /// The bits `mask` of a register are all clear, or with `negated` they are not.
+    Zero {
+        /// The register that is tested.
+        register: Register,
+        /// The bits that count.
+        mask: u64,
+        /// Whether the instruction runs when the test fails.
+        negated: bool,
+    },
+}
+
+/// A test of the four arithmetic flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    /// Carry is set.
+    Carry,
+    /// Zero is set.
+    Zero,
+    /// Sign is set.
+    Sign,
+    /// Overflow is set.
+    Overflow,
+    /// Unsigned "at most" where carry means a borrow (x86).
+    CarryOrZero,
+    /// Unsigned "above" where carry means no borrow (Arm).
+    CarryAndNotZero,
+    /// Signed "less".
+    Less,
+    /// Signed "at most".
+    LessOrEqual,
+}
+
+impl Guard {
+    /// Whether the instruction at which `machine` stands will take effect.
+    pub fn holds(&self, machine: &mut dyn Machine) -> Result<bool, ReadError> {
+        match *self {
+            Self::Zero { register, mask, negated } => {
+                Ok((machine.register(register)? as u64 & mask == 0) != negated)
+            }
+            Self::Flags { condition, negated, bits } => {
+                let flags = machine.register(Register::FLAGS)?;
+                let [carry, zero, sign, overflow] = bits.map(|bit| flags >> bit & 1 == 1);
+                let met = match condition {
+                    Condition::Carry => carry,
+                    Condition::Zero => zero,
+                    Condition::Sign => sign,
+                    Condition::Overflow => overflow,
+                    Condition::CarryOrZero => carry || zero,
+                    Condition::CarryAndNotZero => carry && !zero,
+                    Condition::Less => sign != overflow,
+                    Condition::LessOrEqual => zero || sign != overflow,
+                };
+                Ok(met != negated)
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The instruction-set seam: machine code as control flow, and the registers that every target has.
+
+mod guard;
+mod x86;
+
+use std::ops::Range;
+
+pub use guard::{Condition, Guard};
+pub use x86::X86_64;
+
+use crate::address::FileAddress;
+use crate::machine::{FrameRule, Register};
+
+/// What depends on the instruction set, calling conventions aside.
+pub trait Isa {
+    /// Every instruction of the function that occupies `ranges`, in address order, with its jump
+    /// tables read. The first range starts at the entry. Data between instructions is left out.
+    fn decode(
+        &self,
+        image: &dyn Image,
+        ranges: &[Range<FileAddress>],
+    ) -> Result<Vec<Instruction>, DecodeError>;
+
+    /// The stack pointer.
+    fn stack_pointer(&self) -> Register;
+
+    /// Where a C function finds its first two pointer arguments.
+    fn argument_registers(&self) -> [Register; 2];
+
+    /// Where a call leaves its return address, unless it pushes it.
+    fn link_register(&self) -> Option<Register>;
+
+    /// The frame's rule at a function's first instruction, and at a tail call.
+    fn frame_at_entry(&self) -> FrameRule;
+
+    /// The frame's rule at `function[index]`. An instruction set whose compilers leave the call
+    /// frame information incomplete makes up for that here.
+    fn frame_rule(
+        &self,
+        image: &dyn Image,
+        function: &[Instruction],
+        index: usize,
+    ) -> Option<FrameRule> {
+        image.frame_rule(function.get(index)?.address)
+    }
+}
+
+/// The parts of a binary that decoding reads.
+pub trait Image {
+    /// The bytes from `address` to the end of its segment.
+    fn bytes_from(&self, address: FileAddress) -> Option<&[u8]>;
+
+    /// The pointer stored at `address`, with relocations applied.
+    fn pointer_at(&self, address: FileAddress) -> Option<FileAddress>;
+
+    /// The parts of `range` that the file marks as data.
+    fn data_in_code(&self, range: Range<FileAddress>) -> Vec<Range<FileAddress>>;
+
+    /// What the call frame information says at `address`.
+    fn frame_rule(&self, address: FileAddress) -> Option<FrameRule>;
+}
+
+/// Bytes of a function that are no instruction, or are missing from the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the instruction at {0} cannot be decoded")]
+pub struct DecodeError(pub FileAddress);
+
+/// One instruction, as far as placing probes needs it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    /// Its first byte.
+    pub address: FileAddress,
+    /// Its size in bytes.
+    pub length: u8,
+    /// Where it passes control.
+    pub flow: Flow,
+    /// If this is set and does not hold, the instruction does nothing and the next one follows.
+    pub guard: Option<Guard>,
+    /// What it changes, its flow aside.
+    pub effect: Effect,
+}
+
+impl Instruction {
+    /// The address after it.
+    pub fn end(&self) -> FileAddress {
+        self.address.offset(self.length.into())
+    }
+}
+
+/// Where an instruction passes control.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// To the next instruction.
+    Next,
+    /// To a place in this function or, as a tail call, in another.
+    Jump(Destination),
+    /// Through a jump table, to one of these places in this function. There may be too many, never too few.
+    Table(Vec<FileAddress>),
+    /// To a function that may return to the next instruction.
+    Call(Destination),
+    /// To the caller.
+    Return,
+    /// Nowhere: the instruction always faults.
+    Trap,
+}
+
+/// The target of a jump or a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Destination {
+    /// This address.
+    Direct(FileAddress),
+    /// The address stored at this one.
+    Slot(FileAddress),
+    /// Known only at run time.
+    Unknown,
+}
+
+/// What an instruction changes, from least to most visible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Nothing: padding, or a plain jump, call or return.
+    Nothing,
+    /// Takes the frame down: restores saved registers or raises the stack pointer.
+    Teardown,
+    /// Registers or flags.
+    Registers,
+    /// Memory addressed from the stack or frame pointer.
+    Frame,
+    /// Any other memory, or the state of the system.
+    Memory,
+}
