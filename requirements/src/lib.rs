@@ -5,6 +5,7 @@
 mod atomic;
 pub mod channel;
 mod diagnostic;
+pub mod import;
 pub mod report;
 mod span;
 pub mod terminal;

@@ -1,0 +1,80 @@
+//! Finds the model file that a path stands for.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::error::ImportError;
+
+const CAPELLA: &[&str] = &["capella", "melodymodeller"];
+const REQIF: &[&str] = &["reqif", "reqifz"];
+/// Files of a Capella project that stand for its model.
+const COMPANIONS: &[&str] = &["aird", "afm"];
+/// A folder may be a project, a workspace of projects, or a checkout that holds one.
+const SEARCH_DEPTH: usize = 3;
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// Whether the name of `path` is that of a model or of a file that stands for one.
+pub fn is_model(path: &Path) -> bool {
+    [CAPELLA, REQIF, COMPANIONS].iter().any(|extensions| has_extension(path, extensions))
+}
+
+/// The model file itself, given that file, its `.aird` or its folder.
+pub(super) fn model_file(path: &Path) -> Result<PathBuf, ImportError> {
+    let metadata = fs::metadata(path)
+        .map_err(|source| ImportError::Unreadable { path: path.to_owned(), source })?;
+    if metadata.is_dir() {
+        return only_model(path);
+    }
+    if !has_extension(path, COMPANIONS) {
+        return Ok(path.to_owned());
+    }
+    let namesake = CAPELLA.iter().map(|ending| path.with_extension(ending)).find(|it| it.is_file());
+    namesake.map_or_else(|| only_model(folder_of(path)), Ok)
+}
+
+/// The folder that holds `file`, which is `.` for a bare name.
+pub(super) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// What a folder holds, sorted and without hidden entries. An unreadable folder holds nothing.
+pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn only_model(folder: &Path) -> Result<PathBuf, ImportError> {
+    let mut level = vec![folder.to_owned()];
+    for _ in 0..SEARCH_DEPTH {
+        let (folders, mut models): (Vec<_>, Vec<_>) =
+            level.iter().flat_map(|folder| entries(folder)).partition(|path| path.is_dir());
+        let has_capella = models.iter().any(|path| has_extension(path, CAPELLA));
+        models.retain(|path| has_extension(path, if has_capella { CAPELLA } else { REQIF }));
+        if !models.iter().all(|path| is_library(path)) {
+            models.retain(|path| !is_library(path));
+        }
+        match models.as_slice() {
+            [] => level = folders,
+            [model] => return Ok(model.clone()),
+            _ => {
+                let models = models.iter().map(|path| path.display().to_string()).collect();
+                return Err(ImportError::SeveralModels { folder: folder.to_owned(), models });
+            }
+        }
+    }
+    Err(ImportError::NoModel { folder: folder.to_owned() })
+}
+
+fn is_library(path: &Path) -> bool {
+    let mut head = Vec::new();
+    File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head)).is_ok()
+        && String::from_utf8_lossy(&head).contains("capellamodeller:Library")
+}

@@ -1,0 +1,170 @@
+//! The spec objects of one ReqIF document, in reading order.
+
+use std::collections::{HashMap, HashSet};
+
+use roxmltree::Node;
+
+use crate::Diagnostic;
+use crate::import::ImportError;
+use crate::import::text::{from_xhtml, one_line};
+use crate::import::xml::XmlFile;
+
+/// A value that is not empty.
+pub(super) struct Value {
+    /// The name of its attribute or, where that has none, the identifier of its definition.
+    pub attribute: String,
+    pub text: String,
+    pub is_xhtml: bool,
+}
+
+/// A spec object, or a specification without its hierarchy.
+pub(super) struct Object {
+    pub identifier: String,
+    /// `LONG-NAME` and `DESC` count as values too.
+    pub values: Vec<Value>,
+    /// The index of the first specification that shows it.
+    pub specification: Option<usize>,
+}
+
+impl Object {
+    /// The value of the first of these attributes that has one. Case does not count.
+    pub fn first(&self, attributes: &[&str]) -> Option<&str> {
+        let value = |name| self.values.iter().find(|it| it.attribute.eq_ignore_ascii_case(name));
+        attributes.iter().find_map(|name| value(name)).map(|value| value.text.as_str())
+    }
+}
+
+pub(in crate::import) struct Document {
+    /// In the order of the specifications, then those that none shows.
+    pub(super) objects: Vec<Object>,
+    pub(super) specifications: Vec<Object>,
+    /// Whether it defines `ReqIF.Text`, used or not.
+    pub(super) defines_text: bool,
+}
+
+fn named<'a, 'i>(root: Node<'a, 'i>, tag: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
+    root.descendants().filter(move |node| node.tag_name().name() == tag)
+}
+
+fn child<'a, 'i>(node: Node<'a, 'i>, tag: &str) -> Option<Node<'a, 'i>> {
+    node.children().find(|child| child.tag_name().name() == tag)
+}
+
+/// The identifier that a `*-REF` element holds.
+fn target<'a>(reference: Node<'a, '_>) -> &'a str {
+    let texts = reference.children().filter(Node::is_text).filter_map(|node| node.text());
+    texts.map(str::trim).find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+impl Document {
+    pub(in crate::import) fn read(
+        file: &XmlFile,
+        root: Node,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Self, ImportError> {
+        if root.tag_name().name() != "REQ-IF" {
+            return Err(file.wrong_root(root));
+        }
+        // Tool extensions repeat the names of the standard's elements.
+        let content = child(root, "CORE-CONTENT").unwrap_or(root);
+        let definitions = content.descendants().filter(|node| {
+            let tag = node.tag_name().name();
+            tag.starts_with("ATTRIBUTE-DEFINITION-") || tag == "ENUM-VALUE"
+        });
+        let names = definitions
+            .filter_map(|node| Some((node.attribute("IDENTIFIER")?, node.attribute("LONG-NAME"))))
+            .collect();
+        let mut reader = Reader { file, names, dangling: Vec::new() };
+
+        let mut objects = Vec::new();
+        let mut by_identifier = HashMap::new();
+        for node in named(content, "SPEC-OBJECT") {
+            let identifier = node.attribute("IDENTIFIER").unwrap_or_default();
+            if *by_identifier.entry(identifier).or_insert(objects.len()) != objects.len() {
+                let message = format!("the identifier {identifier} is repeated");
+                warnings.push(Diagnostic::warning(message).at_place(file.place(node)));
+            }
+            objects.push(Some(reader.object(node)));
+        }
+
+        let (mut ordered, mut specifications) = (Vec::new(), Vec::new());
+        for specification in named(content, "SPECIFICATION") {
+            for reference in reading_order(specification) {
+                let Some(&index) = by_identifier.get(target(reference)) else {
+                    reader.dangling.push(reference);
+                    continue;
+                };
+                if let Some(object) = objects.get_mut(index).and_then(Option::take) {
+                    ordered.push(Object { specification: Some(specifications.len()), ..object });
+                }
+            }
+            specifications.push(reader.object(specification));
+        }
+        ordered.extend(objects.into_iter().flatten());
+        warnings.extend(reader.dangling_warning());
+        let mut names = reader.names.values().flatten();
+        let defines_text = names.any(|name| name.eq_ignore_ascii_case("ReqIF.Text"));
+        Ok(Self { objects: ordered, specifications, defines_text })
+    }
+}
+
+/// The references to objects, each before those below it, wherever `OBJECT` is written.
+fn reading_order<'a, 'i>(specification: Node<'a, 'i>) -> impl Iterator<Item = Node<'a, 'i>> {
+    named(specification, "SPEC-HIERARCHY")
+        .filter_map(|entry| child(entry, "OBJECT")?.first_element_child())
+}
+
+struct Reader<'a, 'i> {
+    file: &'a XmlFile,
+    /// The names of attribute definitions and enumeration values, by identifier.
+    names: HashMap<&'a str, Option<&'a str>>,
+    dangling: Vec<Node<'a, 'i>>,
+}
+
+impl<'a, 'i> Reader<'a, 'i> {
+    fn object(&mut self, node: Node<'a, 'i>) -> Object {
+        let written = child(node, "VALUES").into_iter().flat_map(|values| values.children());
+        let mut values: Vec<_> = written.filter_map(|value| self.value(value)).collect();
+        values.extend(["LONG-NAME", "DESC"].map(|name| Value {
+            attribute: name.to_owned(),
+            text: one_line(node.attribute(name).unwrap_or_default()),
+            is_xhtml: false,
+        }));
+        values.retain(|value| !value.text.is_empty());
+        let identifier = node.attribute("IDENTIFIER").unwrap_or_default().to_owned();
+        Object { identifier, values, specification: None }
+    }
+
+    fn value(&mut self, node: Node<'a, 'i>) -> Option<Value> {
+        let attribute = self.name(child(node, "DEFINITION")?.first_element_child()?);
+        let text = match (node.attribute("THE-VALUE"), child(node, "THE-VALUE")) {
+            (Some(simple), _) => one_line(simple),
+            (None, Some(xhtml)) => from_xhtml(xhtml),
+            (None, None) => {
+                named(node, "ENUM-VALUE-REF").map(|it| self.name(it)).collect::<Vec<_>>().join(", ")
+            }
+        };
+        Some(Value { attribute, text, is_xhtml: node.tag_name().name().ends_with("XHTML") })
+    }
+
+    fn name(&mut self, reference: Node<'a, 'i>) -> String {
+        let identifier = target(reference);
+        let definition = self.names.get(identifier);
+        if definition.is_none() {
+            self.dangling.push(reference);
+        }
+        let name = definition.copied().flatten().filter(|name| !name.trim().is_empty());
+        one_line(name.unwrap_or(identifier))
+    }
+
+    /// One warning for all, since a trimmed export has thousands.
+    fn dangling_warning(&self) -> Option<Diagnostic> {
+        let first = *self.dangling.first()?;
+        let others = self.dangling.iter().map(|it| target(*it)).collect::<HashSet<_>>().len() - 1;
+        let mut message = format!("{} is referred to but not defined", target(first));
+        if others > 0 {
+            message += &format!(", like {others} more");
+        }
+        Some(Diagnostic::warning(message).at_place(self.file.place(first)))
+    }
+}

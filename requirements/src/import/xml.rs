@@ -1,0 +1,126 @@
+//! XML files, within limits of size and depth and without entities.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8};
+use roxmltree::{Document, Node};
+
+use super::error::{ImportError, place};
+use crate::Place;
+
+/// The most XML that one file, or one archive once unpacked, may hold.
+pub(super) const MAX_BYTES: u64 = 512 << 20;
+/// How deep elements may nest. This bounds the readers' recursion.
+pub(super) const MAX_DEPTH: usize = 500;
+
+/// Reads a whole file of at most [`MAX_BYTES`].
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, ImportError> {
+    let unreadable = |source| ImportError::Unreadable { path: path.to_owned(), source };
+    let file = File::open(path).map_err(unreadable)?;
+    let size = file.metadata().map_err(unreadable)?.len();
+    let mut bytes = Vec::new();
+    if size <= MAX_BYTES {
+        file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    if size.max(bytes.len() as u64) > MAX_BYTES {
+        return Err(ImportError::TooLarge { path: path.to_owned() });
+    }
+    Ok(bytes)
+}
+
+/// The text of an XML file.
+pub(super) struct XmlFile {
+    pub(super) path: PathBuf,
+    text: String,
+    line_starts: Vec<usize>,
+    /// White space before the declaration, which XML forbids and editors leave.
+    indent: usize,
+}
+
+impl XmlFile {
+    pub(super) fn open(path: &Path) -> Result<Self, ImportError> {
+        Self::decode(path, read(path)?)
+    }
+
+    pub(super) fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self, ImportError> {
+        let (text, encoding, damaged) = declared_encoding(&bytes).decode(&bytes);
+        if !text.trim_start().starts_with('<') {
+            let found = if text.trim().is_empty() { "it is empty" } else { "it is not XML" };
+            return Err(ImportError::WrongFormat { path: path.to_owned(), found: found.into() });
+        }
+        if damaged {
+            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            let place = place(path, before.split('\n').count());
+            return Err(ImportError::Encoding { place, encoding: encoding.name() });
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            line_starts: text.match_indices('\n').map(|(offset, _)| offset + 1).collect(),
+            indent: text.len() - text.trim_start().len(),
+            text: text.into_owned(),
+        })
+    }
+
+    pub(super) fn parse(&self) -> Result<Document<'_>, ImportError> {
+        let document = Document::parse(self.text.trim_start()).map_err(|e| self.explain(&e))?;
+        let mut open_until = Vec::new();
+        for node in document.descendants().filter(Node::is_element) {
+            let range = node.range();
+            while open_until.pop_if(|end| *end <= range.start).is_some() {}
+            open_until.push(range.end);
+            if open_until.len() > MAX_DEPTH {
+                return Err(ImportError::TooDeep { place: self.place(node) });
+            }
+        }
+        Ok(document)
+    }
+
+    pub(super) fn line(&self, node: Node) -> usize {
+        self.line_at(self.indent + node.range().start)
+    }
+
+    pub(super) fn place(&self, node: Node) -> Place {
+        place(&self.path, self.line(node))
+    }
+
+    /// The error for a document whose root is not the one wanted.
+    pub(super) fn wrong_root(&self, root: Node) -> ImportError {
+        let found = format!("its root element is <{}>", root.tag_name().name());
+        ImportError::WrongFormat { path: self.path.clone(), found }
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset) + 1
+    }
+
+    fn explain(&self, error: &roxmltree::Error) -> ImportError {
+        use roxmltree::Error::{DtdDetected, UnclosedRootNode, UnexpectedEndOfStream};
+        let (line, reason) = match error {
+            DtdDetected => return ImportError::Doctype { path: self.path.clone() },
+            UnclosedRootNode | UnexpectedEndOfStream => (
+                self.line_at(self.text.trim_end().len()),
+                "the file is truncated: it ends in the middle of an element".to_owned(),
+            ),
+            _ => (
+                self.line_at(self.indent) - 1 + error.pos().row as usize,
+                format!("malformed XML: {error}"),
+            ),
+        };
+        ImportError::Malformed { place: place(&self.path, line), reason }
+    }
+}
+
+/// The encoding that the XML declaration names. A byte order mark overrides it when decoding.
+fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
+    let head = String::from_utf8_lossy(bytes.get(..200).unwrap_or(bytes));
+    let label = head
+        .split_once("?>")
+        .and_then(|(declaration, _)| declaration.split_once("encoding"))
+        .and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
+    // A declaration that reads as ASCII is not in UTF-16, whatever it says.
+    label
+        .and_then(|label| Encoding::for_label(label.as_bytes()))
+        .map_or(UTF_8, |e| e.output_encoding())
+}
