@@ -4,7 +4,9 @@
 
 mod console;
 mod failure;
+mod import;
 mod outputs;
+mod rewording;
 
 use std::process::ExitCode;
 
@@ -21,7 +23,10 @@ struct CommandLine {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Create or update requirements from a Capella model or a ReqIF file
+    Import(import::Arguments),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -29,5 +34,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {
-    match command {}
+    match command {
+        Command::Import(arguments) => import::run(arguments),
+    }
 }

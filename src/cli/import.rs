@@ -1,0 +1,112 @@
+//! `reqprobe import`: creates or updates a requirement file from a model.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{fs, io};
+
+use reqprobe_requirements::import::{self, Import, Options, Update};
+use reqprobe_requirements::terminal::safe_line;
+use reqprobe_requirements::{Diagnostic, write_atomically};
+
+use super::{Failure, console, rewording};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A Capella model (its file, .aird or folder), or a .reqif or .reqifz file
+    model: PathBuf,
+    /// The requirement file to create or update
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
+    /// Put this before the id of each new requirement
+    #[arg(long, value_name = "TEXT")]
+    id_prefix: Option<String>,
+}
+
+/// What to take from a model.
+#[derive(clap::Args)]
+pub(super) struct Selection {
+    /// Capella: keep what touches this component or its parts (repeatable)
+    #[arg(long, value_name = "NAME")]
+    component: Vec<String>,
+    /// Capella: keep this layer: oa, sa, la, pa or epbs (repeatable)
+    #[arg(long, value_name = "LAYER", value_delimiter = ',')]
+    layer: Vec<String>,
+    /// ReqIF: the attribute that holds the text (repeatable, best first)
+    #[arg(long, value_name = "NAME")]
+    text_attribute: Vec<String>,
+}
+
+impl Selection {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            components: self.component.clone(),
+            layers: self.layer.clone(),
+            text_attributes: self.text_attribute.clone(),
+            id_prefix: String::new(),
+        }
+    }
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    let id_prefix = arguments.id_prefix.unwrap_or_default();
+    let options = Options { id_prefix, ..arguments.selection.options() };
+    let output = &arguments.output;
+    let import = Import::read(&arguments.model, &options).map_err(Diagnostic::from)?;
+    console::diagnostics(&import.warnings);
+    let update = import::update(&import, output, &read_existing(output)?)?;
+    if update.is_empty() {
+        return Err(Diagnostic::from(import.nothing_selected()).into());
+    }
+    if let Some(text) = &update.text {
+        let folder = output.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder).and_then(|()| write_atomically(output, text)).map_err(
+            |error| Diagnostic::error(format!("cannot write {}: {error}", output.display())),
+        )?;
+    }
+    for note in &import.notes {
+        console::err(&format!("note: {}\n", safe_line(note)));
+    }
+    if !output.to_string_lossy().ends_with(".req.toml") {
+        console::err("note: only files named *.req.toml are found in a folder\n");
+    }
+    console::out(&summary(output, &update));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read_existing(path: &Path) -> Result<String, Failure> {
+    // A device such as /dev/stdout has no old content.
+    if path.exists() && !path.is_file() && !path.is_dir() {
+        return Ok(String::new());
+    }
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        read => read.map_err(|error| {
+            let message = format!("cannot read {}: {error}", path.display());
+            Failure::new(message, "-o names a requirement file, new or in UTF-8")
+        }),
+    }
+}
+
+fn summary(output: &Path, update: &Update) -> String {
+    let colour = console::colour(io::stdout());
+    let mut text = String::new();
+    for suspect in &update.suspect {
+        text += &rewording::doubt("suspect", &suspect.id, &suspect.wording, &suspect.doubt, colour);
+    }
+    for id in &update.cleared {
+        text += &format!("cleared {}: the model has its wording again\n", safe_line(id));
+    }
+    text += &format!(
+        "{}: {} added, {} suspect, {} unchanged\n",
+        safe_line(&output.to_string_lossy()),
+        update.added.len(),
+        update.suspect.len(),
+        update.unchanged + update.cleared.len(),
+    );
+    if !update.suspect.is_empty() {
+        text += "Check the links of each suspect requirement, then run `reqprobe accept ID`.\n";
+    }
+    text
+}
