@@ -4,12 +4,24 @@
 
 mod atomic;
 pub mod channel;
+pub mod condition;
 mod diagnostic;
 pub mod import;
+mod load;
+pub mod model;
+pub mod monitor;
 pub mod report;
 mod span;
 pub mod terminal;
 
 pub use atomic::write_atomically;
 pub use diagnostic::{Diagnostic, Severity, did_you_mean, nearest};
+pub use load::{Loaded, MAX_FILE_SIZE, load, load_text, read_text};
 pub use span::{Located, Place, SourceFile, Span};
+
+/// Settings that make a property-based test the same on every run.
+#[cfg(test)]
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

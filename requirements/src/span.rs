@@ -117,6 +117,48 @@ pub struct Located<T> {
     pub span: Span,
 }
 
+impl Located<String> {
+    /// The place of some bytes of the value, seen through TOML's quotes and escapes.
+    pub fn part(&self, range: Range<usize>) -> Span {
+        let [start, end] =
+            [range.start, range.end].map(|at| self.span.range.start + self.written_offset(at));
+        self.span.file.span(start..end)
+    }
+
+    /// How far into the written form the byte `offset` of the value stands.
+    fn written_offset(&self, offset: usize) -> usize {
+        let written = self.span.text();
+        if written == self.value {
+            return offset.min(written.len());
+        }
+        let openings = ["\"\"\"\r\n", "\"\"\"\n", "\"\"\"", "'''\r\n", "'''\n", "'''", "\"", "'"];
+        let mut rest =
+            openings.iter().find_map(|opening| written.strip_prefix(opening)).unwrap_or(written);
+        let escapes = written.starts_with('"');
+        for (at, character) in self.value.char_indices() {
+            while let Some(joined) = rest
+                .strip_prefix('\\')
+                .filter(|next| escapes && next.starts_with(char::is_whitespace))
+            {
+                rest = joined.trim_start();
+            }
+            if at >= offset {
+                break;
+            }
+            let length = match rest.as_bytes() {
+                [b'\\', b'U', ..] if escapes => 10,
+                [b'\\', b'u', ..] if escapes => 6,
+                [b'\\', b'x', ..] if escapes => 4,
+                [b'\\', ..] if escapes => 2,
+                [b'\r', ..] if character == '\n' => 2,
+                _ => character.len_utf8(),
+            };
+            rest = rest.get(length..).unwrap_or_default();
+        }
+        written.len() - rest.len()
+    }
+}
+
 impl<T> std::ops::Deref for Located<T> {
     type Target = T;
 

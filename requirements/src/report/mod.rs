@@ -2,12 +2,15 @@
 //!
 //! A saved report opens in every later release, so fields are only ever added, each with a default.
 
+mod code;
 mod evidence;
 mod status;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Place;
+pub use code::{CodeSpan, Excerpt};
 pub use evidence::{Evidence, Frame, Truth};
 pub use status::Tally;
 
@@ -153,8 +156,9 @@ pub struct RequirementReport {
 }
 
 /// The document that a requirement came from: its `source`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(deny_unknown_fields)]
 pub struct Origin {
     /// A path relative to the requirement file, or any other name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -167,16 +171,17 @@ pub struct Origin {
     pub fingerprint: Option<String>,
 }
 
-/// Why a requirement's links are in doubt, with the wording for which they were written.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Why a requirement's links are in doubt. Until that is accepted, the requirement itself keeps its old wording.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(deny_unknown_fields)]
 pub struct Suspect {
-    /// What happened in the model.
+    /// What happened in the model: "changed" or "removed".
     pub reason: String,
-    /// The old title.
+    /// The model's new title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// The old description.
+    /// The model's new description.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
 }
@@ -271,6 +276,9 @@ pub struct StepReport {
     /// The text of the node's first line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_line: Option<String>,
+    /// The lines around the node, so that a saved run can be shown without the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<Excerpt>,
     /// What the run shows.
     pub verdict: Verdict,
     /// Executions that began.
@@ -348,22 +356,6 @@ pub struct ConditionText {
     pub label: String,
     /// Its value.
     pub text: String,
-}
-
-/// A stretch of the program's source. Lines and byte columns count from 1; a column of 0 is unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CodeSpan {
-    /// The source file's full path.
-    pub path: String,
-    /// The first line.
-    pub line: u32,
-    /// The first column.
-    pub column: u32,
-    /// The last line.
-    pub end_line: u32,
-    /// The last column.
-    pub end_column: u32,
 }
 
 /// A change made to the program: a stub, or a mock's `returns`.

@@ -1,0 +1,72 @@
+//! The JSON Schema of requirement files, for editors.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::Value;
+
+use super::{Formula, RequirementFile};
+use crate::Located;
+use crate::condition::Condition;
+
+pub(super) type Map<T> = std::collections::BTreeMap<String, T>;
+
+/// A text, or a list of them.
+pub(super) struct OneOrMany;
+
+/// The schema as JSON text. It is of draft 7, the newest that TOML editors agree on.
+pub fn json_schema() -> String {
+    let generator =
+        SchemaSettings::draft07().with_transform(RecursiveTransform(remove_null)).into_generator();
+    format!("{:#}\n", generator.into_root_schema_for::<RequirementFile>().as_value())
+}
+
+/// TOML has no null: an optional key is left out.
+fn remove_null(schema: &mut Schema) {
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
+    }
+    if let Some(Value::Array(types)) = schema.get_mut("type") {
+        types.retain(|each| each != "null");
+        if let [only] = types.as_slice() {
+            let only = only.clone();
+            schema.insert("type".into(), only);
+        }
+    }
+    if let Some(Value::Array(choices)) = schema.get_mut("anyOf") {
+        choices.retain(|choice| choice["type"] != "null");
+    }
+}
+
+macro_rules! inline_schema {
+    ($type:ty, $schema:tt) => {
+        impl JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+inline_schema!(Located<String>, { "type": "string" });
+inline_schema!(Located<usize>, { "type": "integer" });
+inline_schema!(Condition, { "type": ["string", "number", "boolean"] });
+inline_schema!(OneOrMany, { "type": ["string", "array"], "items": { "type": "string" } });
+inline_schema!(Formula, {
+    "type": "object",
+    "properties": {
+        "holds": { "type": "string", "description": "A pattern, such as \"notify responds to request\"." },
+        "ltl": { "type": "string", "description": "LTL on finite traces, such as \"G (request -> F notify)\"." },
+    },
+    "oneOf": [{ "required": ["holds"] }, { "required": ["ltl"] }],
+});

@@ -1,0 +1,149 @@
+//! Monitors: pure state machines that take events, say which nodes they want next, and give verdicts.
+
+mod datum;
+mod watch;
+
+use std::time::Duration;
+
+use crate::report::{Evidence, StubReport, Verdict, VerificationReport};
+pub use datum::Datum;
+pub use watch::{Moment, Question, Variable, VariableKind, Wants, Watch};
+
+/// How a condition came out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It holds.
+    True,
+    /// It does not hold.
+    False,
+    /// It cannot be told, for this reason.
+    Unknown(String),
+}
+
+/// One execution of a node, at the moment of an event.
+///
+/// `question` is an index into [`Watch::questions`]. `variables` holds the values of [`Watch::variables`] in order,
+/// `None` where unknown.
+pub trait Execution {
+    /// Judges a question that wants [`Wants::Truth`].
+    fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome;
+
+    /// Reads a question that wants [`Wants::Value`] or [`Wants::Identity`], or says why that cannot be done.
+    fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String>;
+
+    /// The values of the question's parts, with thread, function and location. Slow: only for evidence that is kept.
+    ///
+    /// With [`NO_QUESTION`] there are no values. The monitor fills in condition, text, outcome and reason.
+    fn evidence(
+        &mut self,
+        question: usize,
+        variables: &[Option<Datum>],
+        backtrace: bool,
+    ) -> Evidence;
+
+    /// The target's clock, if it has one.
+    fn time(&mut self) -> Option<Duration>;
+
+    /// Distinct for each entering of any node, and equal for all watches that see the same execution of one node.
+    fn serial(&self) -> u64;
+
+    /// Whether no later watch of this monitor will be told of this entering.
+    fn is_last(&self) -> bool;
+}
+
+/// Asks [`Execution::evidence`] for the circumstances alone.
+pub const NO_QUESTION: usize = usize::MAX;
+
+/// What a monitor wants after an entering.
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    /// Report this execution's end with this ticket, and save the `old` values now, using the ticket's variables.
+    pub follow: Option<Ticket>,
+    /// Skip the function's body, and return this question's value.
+    pub returns: Option<usize>,
+    /// Carry out these questions, which want [`Wants::Assignment`].
+    pub assignments: Vec<usize>,
+    /// The variables for `returns` and `assignments`.
+    pub variables: Vec<Option<Datum>>,
+}
+
+/// What a monitor remembers of an open execution. It is kept per thread and frame, and cloned at a fork.
+#[derive(Clone, Debug, Default)]
+#[allow(dead_code)]
+pub struct Ticket {
+    pub(crate) variables: Vec<Option<Datum>>,
+    /// Which of its watch's enterings this is, from 1.
+    pub(crate) execution: u64,
+    /// Whether `post` and `throws` will be asked.
+    pub(crate) judged: bool,
+    /// The value of `per` on entering.
+    pub(crate) object: Option<Datum>,
+}
+
+impl Ticket {
+    /// The values of [`Watch::variables`] on entering.
+    pub fn variables(&self) -> &[Option<Datum>] {
+        &self.variables
+    }
+
+    /// Whether `post` or `throws` may be asked at the end. If not, no `old` value needs saving.
+    pub fn is_judged(&self) -> bool {
+        self.judged
+    }
+}
+
+/// How an execution ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// By its end or an early exit.
+    Left,
+    /// By an exception, a panic or a `longjmp`.
+    Threw,
+    /// The end was missed or cannot be observed, for this reason.
+    Lost(String),
+}
+
+/// One verification, or one stub.
+pub trait Monitor: Send {
+    /// The nodes that it may ever want. They never change.
+    fn watches(&self) -> &[Watch];
+
+    /// Whether enterings of this watch matter now. It changes only together with [`generation`](Self::generation).
+    fn wants(&self, watch: usize) -> bool;
+
+    /// Changes whenever [`wants`](Self::wants) may have.
+    fn generation(&self) -> u64;
+
+    /// A node was entered.
+    ///
+    /// If several watches name it, this is called for each that was wanted before the first call, in rising order.
+    fn entered(&mut self, watch: usize, execution: &mut dyn Execution) -> Reply;
+
+    /// An execution that [`Reply::follow`] asked for has ended. After [`Exit::Lost`] nothing is asked of `execution`.
+    fn exited(&mut self, watch: usize, ticket: Ticket, exit: Exit, execution: &mut dyn Execution);
+
+    /// The node cannot be observed, or an event may have been missed: whatever depends on it is unknown, never passed.
+    fn unobservable(&mut self, watch: usize, reason: String);
+
+    /// The next time after which [`tick`](Self::tick) matters.
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The target's clock has reached `now`. Due before [`finish`](Self::finish) too.
+    fn tick(&mut self, _now: Duration) {}
+
+    /// The run is over. `complete`: the program ended by itself, as against a detach or a time-out.
+    fn finish(&mut self, complete: bool);
+
+    /// What has been shown so far.
+    fn verdict(&self) -> Verdict;
+
+    /// Its steps correspond to the watches by index; their locations, source lines and marks are left to the caller.
+    fn report(&self) -> VerificationReport;
+
+    /// What it changes in the program, each with its watch.
+    fn stubs(&self) -> Vec<(usize, StubReport)> {
+        Vec::new()
+    }
+}
