@@ -8,6 +8,7 @@ pub mod condition;
 mod diagnostic;
 pub mod import;
 mod load;
+pub mod merge;
 pub mod model;
 pub mod monitor;
 pub mod report;

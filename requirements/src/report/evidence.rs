@@ -41,6 +41,12 @@ pub struct Evidence {
     /// Innermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<Frame>,
+    /// An SVG drawing, such as a counter-example. The HTML report shows it as an image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drawing: Option<String>,
+    /// In a merged report, the file of the run that saw it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
 }
 
 /// How a condition came out.

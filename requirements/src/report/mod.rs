@@ -35,6 +35,19 @@ pub struct Report {
     /// What cut the run short, such as a lost connection.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The runs that were merged into this report; empty for a single run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<Run>,
+}
+
+/// One of the runs in a merged report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// The file that it was saved in.
+    pub file: String,
+    /// Its program, and how it ended.
+    pub target: Target,
 }
 
 impl Default for Report {
@@ -46,6 +59,7 @@ impl Default for Report {
             stubs: Vec::new(),
             notes: Vec::new(),
             error: None,
+            runs: Vec::new(),
         }
     }
 }

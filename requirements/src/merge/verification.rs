@@ -1,0 +1,93 @@
+//! What several runs say of one verification.
+
+use super::Seen;
+use crate::report::{End, Evidence, Kind, StepReport, Verdict, VerificationReport};
+
+/// How much evidence a step keeps from runs that did not decide its verdict.
+const EVIDENCE: usize = 8;
+
+type Group<'a, 'r> = &'a [Seen<'r, VerificationReport>];
+
+/// The verdict on something that must always hold: a run that never met it has no say.
+pub(super) fn universal(verdicts: impl Iterator<Item = Verdict>) -> Verdict {
+    use Verdict::{Failed, Passed, Pending, Unknown, Unlinked};
+    verdicts.max_by_key(|it| rank(*it, [Pending, Passed, Unknown, Failed])).unwrap_or(Unlinked)
+}
+
+fn rank(verdict: Verdict, weakest_first: [Verdict; 4]) -> Option<usize> {
+    weakest_first.iter().position(|each| *each == verdict)
+}
+
+/// How strongly a run speaks. The strongest gives the verdict.
+fn weight(run: &Seen<VerificationReport>) -> impl Ord + use<> {
+    use Verdict::{Failed, Passed, Pending, Unknown};
+    let VerificationReport { kind, verdict, steps, .. } = run.value;
+    let begun = steps.iter().any(|step| step.entered > 0);
+    let order = match kind {
+        // Once something was seen to happen, it has happened, whatever other runs could not tell.
+        Kind::Steps => [Pending, Unknown, Passed, Failed],
+        _ => [Pending, Passed, Unknown, Failed],
+    };
+    // What a run still owed when we left it is not settled by another run.
+    let owing = matches!(kind, Kind::Mock | Kind::Property | Kind::Scenario)
+        && (*verdict, begun) == (Pending, true)
+        && matches!(run.end, End::Detached | End::Stopped | End::Running);
+    let progress = steps.iter().filter(|step| step.verdict == Passed).count();
+    (rank(if owing { Passed } else { *verdict }, order), owing, progress, begun)
+}
+
+pub(super) fn merge(group: Group) -> Option<VerificationReport> {
+    let decisive = group.iter().rev().max_by_key(|run| weight(run))?;
+    let others = group.iter().filter(|run| !std::ptr::eq(*run, decisive));
+    let runs: Vec<_> = [decisive].into_iter().chain(others).collect();
+    let steps = (0..decisive.value.steps.len()).filter_map(|index| {
+        let seen = runs.iter().filter_map(|run| Some(run.part(run.value.steps.get(index)?)));
+        step(&seen.collect::<Vec<_>>(), decisive.value.kind)
+    });
+    Some(VerificationReport {
+        failures: sum(runs.iter().map(|run| run.value.failures)),
+        evidence: evidence(runs.iter().map(|run| run.part(&run.value.evidence))),
+        steps: steps.collect(),
+        ..decisive.value.clone()
+    })
+}
+
+/// One step in all runs, of which the first decided the verification.
+fn step(runs: &[Seen<StepReport>], kind: Kind) -> Option<StepReport> {
+    let decisive = runs.first()?.value;
+    let all = || runs.iter().map(|run| run.value);
+    let count = |counter: fn(&StepReport) -> u64| sum(all().map(counter));
+    // Ordered steps must pass in one run: progress in two does not add up.
+    let verdict = match kind {
+        Kind::Contract | Kind::Protocol => universal(all().map(|step| step.verdict)),
+        _ => decisive.verdict,
+    };
+    Some(StepReport {
+        entered: count(|step| step.entered),
+        left: count(|step| step.left),
+        thrown: count(|step| step.thrown),
+        failures: count(|step| step.failures),
+        unknowns: count(|step| step.unknowns),
+        optimised: all().any(|step| step.optimised),
+        approximate: all().any(|step| step.approximate),
+        evidence: evidence(runs.iter().map(|run| run.part(&run.value.evidence))),
+        ..all().find(|step| step.verdict == verdict)?.clone()
+    })
+}
+
+fn sum(counts: impl Iterator<Item = u64>) -> u64 {
+    counts.fold(0, u64::saturating_add)
+}
+
+/// All the evidence of the first run and some of the others', each marked with its run.
+fn evidence<'a>(runs: impl Iterator<Item = Seen<'a, Vec<Evidence>>>) -> Vec<Evidence> {
+    let mut kept = Vec::new();
+    for (index, run) in runs.enumerate() {
+        let room = if index == 0 { usize::MAX } else { EVIDENCE.saturating_sub(kept.len()) };
+        kept.extend(run.value.iter().take(room).map(|evidence| Evidence {
+            run: evidence.run.clone().or_else(|| Some(run.file.to_owned())),
+            ..evidence.clone()
+        }));
+    }
+    kept
+}
