@@ -11,6 +11,7 @@ mod load;
 pub mod merge;
 pub mod model;
 pub mod monitor;
+pub mod protocol;
 pub mod report;
 mod span;
 pub mod terminal;

@@ -5,17 +5,14 @@ use std::collections::HashMap;
 use super::table::Reader;
 use crate::condition::{BinaryOp, Condition, Expr, ExprKind};
 use crate::model::{INITIAL_STATE, Protocol};
+use crate::protocol::automaton::Automaton;
 use crate::{Diagnostic, Located, did_you_mean};
 
 /// Past this many states, warnings go without a suggestion, which would cost the square of their number.
 const MAX_SUGGESTED: usize = 500;
 
 pub(super) fn settle(protocol: &mut Protocol, reader: &Reader) {
-    let transitions = protocol.transitions.iter();
-    let mentions = transitions
-        .flat_map(|each| each.from.listed().iter().chain(&each.to))
-        .chain(&protocol.final_states);
-    let mentions: Vec<Located<String>> = mentions.cloned().collect();
+    let mentions: Vec<_> = protocol.named_states().cloned().collect();
     let mut counts = HashMap::from([(INITIAL_STATE, 2_usize)]);
     for state in &mentions {
         *counts.entry(state.as_str()).or_default() += 1;
@@ -37,11 +34,26 @@ pub(super) fn settle(protocol: &mut Protocol, reader: &Reader) {
         let error = Diagnostic::error(format!("the protocol has no state `{}`", state.value));
         reader.report(error.at(&state.span).maybe_help(suggest(state)));
     }
+    if compared.iter().all(|state| counts.contains_key(state.as_str())) {
+        check_invariants(protocol, reader);
+    }
     for state in mentions.iter().filter(|state| counts[state.as_str()] == 1) {
         if !compared.iter().any(|other| other.value == state.value) {
             let warning =
                 Diagnostic::warning(format!("the state `{}` is named only once", state.value));
             reader.report(warning.at(&state.span).maybe_help(suggest(state)));
+        }
+    }
+}
+
+fn check_invariants(protocol: &Protocol, reader: &Reader) {
+    for (term, condition) in Automaton::new(protocol).invariants.iter().zip(&protocol.invariants) {
+        if let Some(part) = term.program_part() {
+            reader.report(
+                Diagnostic::error("an invariant can only use integers, the protocol's variables and `$state`")
+                    .at(&condition.span_of(part))
+                    .help("write a variable as `$name` and a state as `$state == \"name\"`; for the program's data use a contract"),
+            );
         }
     }
 }

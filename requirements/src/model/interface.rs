@@ -34,6 +34,15 @@ pub struct Protocol {
     pub transitions: Vec<Transition>,
 }
 
+impl Protocol {
+    /// Every mention of a state in `from`, `to` and `final`.
+    pub fn named_states(&self) -> impl Iterator<Item = &Located<String>> {
+        let in_transitions =
+            self.transitions.iter().flat_map(|each| each.from.listed().iter().chain(&each.to));
+        in_transitions.chain(&self.final_states)
+    }
+}
+
 /// A bounded integer of a protocol.
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -68,6 +77,13 @@ pub struct Transition {
     /// New values for the protocol's variables, all computed from the old ones.
     #[schemars(default, with = "schema::Map<Condition>")]
     pub set: Vec<Binding>,
+}
+
+impl Transition {
+    /// Its node and its guard: `write [$depth > 0]`.
+    pub fn call(&self) -> String {
+        self.when.iter().fold(self.node.to_string(), |node, when| format!("{node} [{when}]"))
+    }
 }
 
 /// The value of `from`.

@@ -1,13 +1,63 @@
 //! Monitors: pure state machines that take events, say which nodes they want next, and give verdicts.
 
+mod contract;
 mod datum;
+mod log;
+mod mock;
+mod protocol;
+mod record;
+mod steps;
+mod stub;
 mod watch;
 
 use std::time::Duration;
 
-use crate::report::{Evidence, StubReport, Verdict, VerificationReport};
+use crate::Diagnostic;
+use crate::model::{Requirement, RequirementFile, Stub};
+use crate::report::{Evidence, Report, StubReport, Verdict, VerificationReport};
 pub use datum::Datum;
 pub use watch::{Moment, Question, Variable, VariableKind, Wants, Watch};
+
+/// The monitors of a requirement, in the order of reports. One that cannot be made adds to `diagnostics` instead.
+pub fn for_requirement(
+    _file: &RequirementFile,
+    requirement: &Requirement,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Box<dyn Monitor>> {
+    fn boxed(monitor: impl Monitor + 'static) -> Box<dyn Monitor> {
+        Box::new(monitor)
+    }
+    let mut monitors = Vec::new();
+    monitors.extend(requirement.verifications.iter().map(steps::StepsMonitor::new).map(boxed));
+    monitors.extend(requirement.contracts.iter().map(contract::ContractMonitor::new).map(boxed));
+    monitors.extend(requirement.protocols.iter().map(protocol::ProtocolMonitor::new).map(boxed));
+    monitors.extend(requirement.mocks.iter().map(mock::MockMonitor::new).map(boxed));
+    let properties = requirement.properties.iter().map(|property| &property.span);
+    for span in properties.chain(requirement.scenarios.iter().map(|scenario| &scenario.span)) {
+        diagnostics.push(
+            Diagnostic::error("properties and scenarios cannot be verified on a program").at(span),
+        );
+    }
+    monitors
+}
+
+/// The monitor that carries out a stub. Its results are in [`Monitor::stubs`].
+pub fn for_stub(stub: &Stub) -> Box<dyn Monitor> {
+    Box::new(stub::StubMonitor::new(stub))
+}
+
+/// The report of a run in which nothing has been seen yet: every requirement and stub with its nodes and conditions.
+pub fn outline(files: &[RequirementFile], diagnostics: &mut Vec<Diagnostic>) -> Report {
+    let mut report = Report::default();
+    for file in files {
+        for requirement in &file.requirements {
+            let monitors = for_requirement(file, requirement, diagnostics);
+            report.requirements.push(requirement.report(monitors.iter().map(|monitor| monitor.report()).collect()));
+        }
+        report.stubs.extend(file.stubs.iter().flat_map(|stub| for_stub(stub).stubs()).map(|(_, stub)| stub));
+    }
+    report
+}
 
 /// How a condition came out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,15 +119,17 @@ pub struct Reply {
 
 /// What a monitor remembers of an open execution. It is kept per thread and frame, and cloned at a fork.
 #[derive(Clone, Debug, Default)]
-#[allow(dead_code)]
 pub struct Ticket {
     pub(crate) variables: Vec<Option<Datum>>,
     /// Which of its watch's enterings this is, from 1.
     pub(crate) execution: u64,
     /// Whether `post` and `throws` will be asked.
     pub(crate) judged: bool,
-    /// The value of `per` on entering.
+    /// The value of an event's `per` on entering.
+    #[allow(dead_code)]
     pub(crate) object: Option<Datum>,
+    /// The walks through a list of steps that it may advance.
+    pub(crate) claims: Vec<steps::Claim>,
 }
 
 impl Ticket {

@@ -119,6 +119,14 @@ impl Watch {
         condition.map(|condition| self.ask(label, condition, Moment::Enter, wants))
     }
 
+    /// Whether any of its questions reads `$name`.
+    pub fn reads(&self, name: &str) -> bool {
+        self.questions.iter().any(|question| {
+            question.condition.uses_variable(name)
+                || matches!(&question.wants, Wants::Assignment { place } if place.uses_variable(name))
+        })
+    }
+
     /// Whether the monitor may skip a function or write to the target here.
     pub fn changes_target(&self) -> bool {
         self.questions

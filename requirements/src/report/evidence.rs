@@ -11,6 +11,9 @@ pub struct Evidence {
     pub text: Option<String>,
     /// How it came out.
     pub outcome: Truth,
+    /// Whether it counted as a failure. A step's false `pre` does not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub failure: bool,
     /// Why the outcome is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

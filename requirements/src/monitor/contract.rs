@@ -1,0 +1,109 @@
+use super::record::{Checks, Record, Scene, calls};
+use super::{Execution, Exit, Monitor, Reply, Ticket, Watch};
+use crate::model::Contract;
+use crate::report::{Evidence, Kind, StepReport, Verdict, VerificationReport};
+
+/// Checks that conditions hold at every execution of a node.
+pub(super) struct ContractMonitor {
+    name: String,
+    message: Option<String>,
+    watch: Watch,
+    checks: Checks,
+    reached: u64,
+    record: Record,
+}
+
+impl ContractMonitor {
+    pub fn new(contract: &Contract) -> Self {
+        let mut watch = Watch::new(&contract.node);
+        Self {
+            name: contract.name.clone().unwrap_or_default(),
+            message: contract.message.clone(),
+            checks: Checks::ask(&mut watch, &contract.conditions),
+            watch,
+            reached: 0,
+            record: Record::default(),
+        }
+    }
+}
+
+impl Monitor for ContractMonitor {
+    fn watches(&self) -> &[Watch] {
+        std::slice::from_ref(&self.watch)
+    }
+
+    fn wants(&self, _watch: usize) -> bool {
+        true
+    }
+
+    fn generation(&self) -> u64 {
+        0
+    }
+
+    fn entered(&mut self, _watch: usize, execution: &mut dyn Execution) -> Reply {
+        self.reached += 1;
+        let (variables, number) = ([calls(self.reached)], self.record.entered + 1);
+        let mut scene = Scene { watch: &self.watch, execution, variables: &variables, number };
+        let Some(admitted) = self.record.admit(&mut scene, self.checks.when) else {
+            return Reply::default();
+        };
+        let explain = |evidence| Evidence { message: self.message.clone(), ..evidence };
+        let judged = admitted
+            && self.checks.pre.is_none_or(|pre| self.record.demand(&mut scene, pre, explain));
+        let ticket = || Ticket {
+            variables: variables.into(),
+            execution: number,
+            judged,
+            ..Ticket::default()
+        };
+        Reply { follow: self.watch.follows.then(ticket), ..Reply::default() }
+    }
+
+    fn exited(&mut self, _watch: usize, ticket: Ticket, exit: Exit, execution: &mut dyn Execution) {
+        self.record.count_exit(&exit);
+        if !ticket.judged {
+            return;
+        }
+        if let Exit::Lost(reason) = &exit {
+            self.record.doubt(reason);
+        } else if let Some(question) = self.checks.at(&exit) {
+            let mut scene = Scene {
+                watch: &self.watch,
+                execution,
+                variables: &ticket.variables,
+                number: ticket.execution,
+            };
+            self.record.demand(&mut scene, question, |evidence| Evidence {
+                message: self.message.clone(),
+                ..evidence
+            });
+        }
+    }
+
+    fn unobservable(&mut self, _watch: usize, reason: String) {
+        self.record.go_blind(reason);
+    }
+
+    fn finish(&mut self, _complete: bool) {}
+
+    fn verdict(&self) -> Verdict {
+        let Record { entered, left, thrown, .. } = self.record;
+        self.record.verdict(if self.watch.follows { left + thrown > 0 } else { entered > 0 })
+    }
+
+    fn report(&self) -> VerificationReport {
+        let verdict = self.verdict();
+        let waiting_for = (verdict == Verdict::Pending).then(|| {
+            self.record.waiting_for(&self.watch, self.checks, self.reached, self.record.entered > 0)
+        });
+        VerificationReport {
+            kind: Kind::Contract,
+            name: self.name.clone(),
+            written: Some(self.watch.node.span.place()),
+            verdict,
+            failures: self.record.failures,
+            steps: vec![StepReport { waiting_for, ..self.record.report(&self.watch, verdict) }],
+            ..VerificationReport::default()
+        }
+    }
+}

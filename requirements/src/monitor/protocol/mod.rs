@@ -1,0 +1,361 @@
+//! Checks that calls follow a state machine.
+
+mod explain;
+mod machines;
+
+use std::collections::BTreeMap;
+
+use super::record::{Record, Scene, calls};
+use super::{
+    Datum, Execution, Exit, Moment, Monitor, Outcome, Reply, Ticket, Variable, VariableKind, Wants,
+    Watch,
+};
+use crate::model::{Protocol, Transition};
+use crate::protocol::automaton::{Automaton, state_of};
+use crate::report::{Evidence, Kind, StepReport, Truth, Verdict, VerificationReport};
+use explain::Situation;
+use machines::{Machines, Object};
+
+pub(super) struct ProtocolMonitor {
+    automaton: Automaton,
+    watches: Vec<Watch>,
+    edges: Vec<Edge>,
+    machines: Machines,
+    /// The machines that the execution at hand concerns, each with the transition to blame while none has fitted.
+    unmoved: BTreeMap<Object, Option<usize>>,
+    /// What belongs to no transition.
+    overall: Record,
+    /// Set once any machine may have moved unseen. After that, nothing can be told.
+    lost_track: bool,
+}
+
+/// One transition: its questions, and what has been seen there.
+struct Edge {
+    when: Option<usize>,
+    per: Option<usize>,
+    set: Vec<usize>,
+    reached: u64,
+    record: Record,
+}
+
+impl Edge {
+    fn new(protocol: &Protocol, transition: &Transition) -> (Watch, Self) {
+        let mut watch = Watch::new(&transition.node);
+        watch.variables.push(Variable { name: "state".into(), kind: VariableKind::Text });
+        let names = protocol.variables.iter().map(|variable| variable.name.value.clone());
+        watch.variables.extend(names.map(|name| Variable { name, kind: VariableKind::Integer }));
+        let when = watch.ask_on_entering("when", transition.when.as_ref(), Wants::Truth);
+        let per = watch.ask_on_entering("per", transition.per.as_ref(), Wants::Identity);
+        let set = transition.set.iter();
+        let set = set
+            .map(|set| {
+                watch.ask(format!("set.{}", *set.name), &set.value, Moment::Enter, Wants::Value)
+            })
+            .collect();
+        (watch, Self { when, per, set, reached: 0, record: Record::default() })
+    }
+}
+
+impl ProtocolMonitor {
+    pub fn new(protocol: &Protocol) -> Self {
+        let automaton = Automaton::new(protocol);
+        let (watches, edges) =
+            protocol.transitions.iter().map(|transition| Edge::new(protocol, transition)).unzip();
+        let machines = Machines::new(&automaton);
+        let mut overall = Record::default();
+        check_invariants(
+            &Situation { automaton: &automaton, object: &None, machine: machines.get(&None) },
+            &mut overall,
+            None,
+        );
+        Self {
+            automaton,
+            watches,
+            edges,
+            machines,
+            unmoved: BTreeMap::new(),
+            overall,
+            lost_track: false,
+        }
+    }
+
+    #[cfg(test)]
+    pub fn machines_in_memory(&self) -> usize {
+        self.machines.objects().count()
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Record> {
+        self.edges.iter().map(|edge| &edge.record).chain([&self.overall])
+    }
+
+    fn variables(&self, index: usize, object: &Object) -> Vec<Option<Datum>> {
+        let configuration = &self.machines.get(object).configuration;
+        let state = Datum::Text(self.automaton.state(configuration).name.clone());
+        let values = configuration[1..].iter().map(|&value| Some(Datum::Integer(value.into())));
+        [calls(self.edges[index].reached), Some(state)].into_iter().chain(values).collect()
+    }
+
+    /// The machines that transition `index` would move.
+    fn objects(&mut self, index: usize, execution: &mut dyn Execution) -> Vec<Object> {
+        let (watch, edge) = (&self.watches[index], &mut self.edges[index]);
+        let Some(per) = edge.per else { return self.machines.objects().collect() };
+        let variables = &vec![None; watch.variables.len()];
+        let mut scene = Scene { watch, execution, variables, number: edge.record.entered + 1 };
+        match scene.value(per) {
+            Ok(object) => vec![Some(object)],
+            Err(reason) => {
+                edge.record.entered += 1;
+                edge.record.unknown(&mut scene, Some(per), reason);
+                self.lost_track = true;
+                Vec::new()
+            }
+        }
+    }
+
+    /// Takes transition `index` if it fits, and tells whether that settles the entering for this machine.
+    fn attempt(&mut self, index: usize, object: &Object, execution: &mut dyn Execution) -> bool {
+        let variables = self.variables(index, object);
+        let (automaton, edge) = (&self.automaton, &mut self.edges[index]);
+        let number = edge.record.entered + 1;
+        let mut scene =
+            Scene { watch: &self.watches[index], execution, variables: &variables, number };
+        let machine = self.machines.get(object);
+        let next = match scene.test(edge.when) {
+            Outcome::False => return false,
+            Outcome::Unknown(reason) => Err(Obstacle::Unknown(edge.when, reason)),
+            Outcome::True => {
+                successor(automaton, index, &edge.set, &machine.configuration, &mut scene)
+            }
+        };
+        edge.record.entered = number;
+        match next {
+            Ok(next) => self.machines.change(object, automaton, |machine| {
+                machine.step(index, next);
+                check_invariants(
+                    &Situation { automaton, object, machine },
+                    &mut edge.record,
+                    Some(&mut scene),
+                );
+            }),
+            Err(Obstacle::Range(question, what)) => {
+                let situation = Situation { automaton, object, machine };
+                edge.record.fail(|| {
+                    situation.failure(
+                        "range",
+                        &what,
+                        scene.evidence(Some(question), Truth::False, true),
+                    )
+                });
+                self.machines.change(object, automaton, |_| {});
+            }
+            Err(Obstacle::Unknown(question, reason)) => {
+                edge.record.unknown(&mut scene, question, reason);
+                self.machines.change(object, automaton, |machine| machine.lost = true);
+            }
+        }
+        true
+    }
+
+    /// Counts that no transition fitted. Only the questions of `current`, the last watch told, can still be asked.
+    fn refuse(
+        &mut self,
+        blamed: usize,
+        current: usize,
+        object: &Object,
+        execution: &mut dyn Execution,
+    ) {
+        let variables = self.variables(current, object);
+        let situation =
+            Situation { automaton: &self.automaton, object, machine: self.machines.get(object) };
+        let starts_here =
+            self.automaton.rules[blamed].starts_in(state_of(&situation.machine.configuration));
+        let edge = &mut self.edges[blamed];
+        let guard = edge.when.filter(|_| blamed == current && starts_here);
+        edge.record.entered += 1;
+        let mut scene = Scene {
+            watch: &self.watches[current],
+            execution,
+            variables: &variables,
+            number: edge.record.entered,
+        };
+        edge.record.fail(|| {
+            let what = format!("{} is not allowed", self.watches[blamed].node);
+            let rule = if guard.is_some() { "when" } else { "transition" };
+            situation.failure_with_choices(rule, &what, scene.evidence(guard, Truth::False, true))
+        });
+        self.machines.change(object, &self.automaton, |_| {});
+    }
+}
+
+/// Why a transition whose `from` fits is not taken; with the question at fault.
+enum Obstacle {
+    Range(usize, String),
+    Unknown(Option<usize>, String),
+}
+
+fn successor(
+    automaton: &Automaton,
+    index: usize,
+    questions: &[usize],
+    configuration: &[i64],
+    scene: &mut Scene<'_>,
+) -> Result<Vec<i64>, Obstacle> {
+    let (rule, mut next) = (&automaton.rules[index], configuration.to_vec());
+    next[0] = rule.to.unwrap_or(state_of(configuration)) as i64;
+    for (&(variable, _), &question) in rule.set.iter().zip(questions) {
+        let value = match scene.value(question) {
+            Ok(Datum::Integer(value)) => value,
+            Ok(Datum::Bool(truth)) => truth.into(),
+            Ok(other) => {
+                return Err(Obstacle::Unknown(Some(question), format!("{other} is not an integer")));
+            }
+            Err(reason) => return Err(Obstacle::Unknown(Some(question), reason)),
+        };
+        next[1 + variable] = automaton
+            .fit(variable, value)
+            .map_err(|fault| Obstacle::Range(question, automaton.explain(fault)))?;
+    }
+    Ok(next)
+}
+
+fn check_invariants(
+    situation: &Situation<'_>,
+    record: &mut Record,
+    mut scene: Option<&mut Scene<'_>>,
+) {
+    let automaton = situation.automaton;
+    for (term, condition) in automaton.invariants.iter().zip(&automaton.protocol.invariants) {
+        match term.holds(&situation.machine.configuration) {
+            Ok(true) => {}
+            Ok(false) => record.fail(|| {
+                let circumstances =
+                    scene.as_mut().map(|scene| scene.evidence(None, Truth::False, true));
+                let circumstances = Evidence {
+                    text: Some(condition.to_string()),
+                    ..circumstances.unwrap_or_default()
+                };
+                situation.failure("invariant", "the invariant does not hold", circumstances)
+            }),
+            Err(_) => {
+                record.doubt(&format!("the invariant `{condition}` divides by zero or overflows"))
+            }
+        }
+    }
+}
+
+impl Monitor for ProtocolMonitor {
+    fn watches(&self) -> &[Watch] {
+        &self.watches
+    }
+
+    fn wants(&self, _watch: usize) -> bool {
+        !self.lost_track
+    }
+
+    fn generation(&self) -> u64 {
+        self.lost_track.into()
+    }
+
+    fn entered(&mut self, index: usize, execution: &mut dyn Execution) -> Reply {
+        self.edges[index].reached += 1;
+        if self.lost_track {
+            return Reply::default();
+        }
+        for object in self.objects(index, execution) {
+            let Some(blamed) = self.unmoved.get(&object).copied().unwrap_or(Some(index)) else {
+                continue;
+            };
+            let machine = self.machines.get(&object);
+            let starts_here =
+                self.automaton.rules[index].starts_in(state_of(&machine.configuration));
+            let settled = machine.lost || (starts_here && self.attempt(index, &object, execution));
+            self.unmoved
+                .insert(object, (!settled).then_some(if starts_here { index } else { blamed }));
+        }
+        if execution.is_last() && !self.lost_track {
+            while let Some((object, blamed)) = self.unmoved.pop_first() {
+                if let Some(blamed) = blamed {
+                    self.refuse(blamed, index, &object, execution);
+                }
+            }
+        }
+        Reply::default()
+    }
+
+    fn exited(
+        &mut self,
+        _watch: usize,
+        _ticket: Ticket,
+        _exit: Exit,
+        _execution: &mut dyn Execution,
+    ) {
+    }
+
+    fn unobservable(&mut self, watch: usize, reason: String) {
+        self.edges[watch].record.go_blind(reason);
+        self.lost_track = true;
+    }
+
+    fn finish(&mut self, complete: bool) {
+        if !complete || self.lost_track {
+            return;
+        }
+        let automaton = &self.automaton;
+        let has_objects = self.edges.iter().any(|edge| edge.per.is_some());
+        for object in self.machines.objects() {
+            let machine = self.machines.get(&object);
+            let stands_for_nobody =
+                has_objects && object.is_none() && machine.configuration == automaton.start();
+            if !(machine.lost
+                || stands_for_nobody
+                || automaton.state(&machine.configuration).is_final)
+            {
+                self.overall.fail(|| {
+                    let states: Vec<_> = automaton
+                        .protocol
+                        .final_states
+                        .iter()
+                        .map(|state| state.as_str())
+                        .collect();
+                    let circumstances =
+                        Evidence { text: Some(states.join(", ")), ..Evidence::default() };
+                    let situation = Situation { automaton, object: &object, machine };
+                    situation.failure_with_choices("final", "the program ended", circumstances)
+                });
+            }
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        let taken = self.records().any(|record| record.entered > 0);
+        Verdict::worst(self.records().map(|record| record.verdict(taken)))
+    }
+
+    fn report(&self) -> VerificationReport {
+        let verdict = self.verdict();
+        let step = |((watch, edge), transition): ((&Watch, &Edge), &Transition)| StepReport {
+            label: Some(explain::label(transition)),
+            ..edge.record.report(watch, edge.record.verdict(edge.record.entered > 0))
+        };
+        let protocol = &self.automaton.protocol;
+        let waiting =
+            (verdict == Verdict::Pending).then(|| "waits for its first transition".to_owned());
+        VerificationReport {
+            kind: Kind::Protocol,
+            name: protocol.name.clone().unwrap_or_default(),
+            written: Some(protocol.span.place()),
+            verdict,
+            failures: self.records().map(|record| record.failures).sum(),
+            reason: self.overall.reason.clone().or(waiting),
+            evidence: self.overall.log.evidence(),
+            steps: self
+                .watches
+                .iter()
+                .zip(&self.edges)
+                .zip(&protocol.transitions)
+                .map(step)
+                .collect(),
+            ..VerificationReport::default()
+        }
+    }
+}

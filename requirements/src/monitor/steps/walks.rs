@@ -1,0 +1,136 @@
+//! Where each object stands in a list of steps.
+//!
+//! The common walk stands for every object that has no walk of its own. It stops at the first step with `per`, where
+//! objects branch off. Without `per` it is the only walk.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::monitor::Datum;
+
+/// The value of `per`; `None` for the common walk.
+pub(super) type Object = Option<Datum>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Walk {
+    /// When its turn at this step began, on a count of all turns.
+    pub turn: u64,
+    /// `$calls`
+    pub calls: u64,
+    pub captured: Vec<Option<Datum>>,
+    pub deadline: Deadline,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Deadline {
+    #[default]
+    None,
+    At(Duration),
+    /// As `At`, but an object that branched off has met it, so letting it pass is no failure.
+    Met(Duration),
+    /// There is one, but the target has no clock.
+    Unknown,
+}
+
+impl Deadline {
+    pub fn time(self) -> Option<Duration> {
+        match self {
+            Self::At(time) | Self::Met(time) => Some(time),
+            Self::None | Self::Unknown => None,
+        }
+    }
+}
+
+pub(super) struct Walks {
+    by_step: Vec<BTreeMap<Object, Walk>>,
+    /// The step of each walk that has a deadline, earliest first.
+    deadlines: BTreeMap<(Duration, Object), usize>,
+    /// The first step with `per`.
+    branch: Option<usize>,
+    turns: u64,
+}
+
+impl Walks {
+    pub fn new(steps: usize, branch: Option<usize>) -> Self {
+        let mut walks = Self {
+            by_step: vec![BTreeMap::new(); steps],
+            deadlines: BTreeMap::new(),
+            branch,
+            turns: 0,
+        };
+        walks.restart(None);
+        walks
+    }
+
+    /// No turn that has begun is later than this.
+    pub fn latest_turn(&self) -> u64 {
+        self.turns
+    }
+
+    pub fn at(&self, step: usize) -> &BTreeMap<Object, Walk> {
+        &self.by_step[step]
+    }
+
+    /// The walk that `object` follows, if that waits at `step` since turn `horizon` or earlier.
+    pub fn waiting(&self, step: usize, object: &Object, horizon: u64) -> Option<&Walk> {
+        let branches = || {
+            self.branch == Some(step)
+                && !self.by_step.iter().any(|walks| walks.contains_key(object))
+        };
+        let walks = &self.by_step[step];
+        walks
+            .get(object)
+            .or_else(|| walks.get(&None).filter(|_| branches()))
+            .filter(|walk| walk.turn <= horizon)
+    }
+
+    pub fn put(&mut self, step: usize, object: Object, walk: Walk) {
+        let Some(walks) = self.by_step.get_mut(step) else { return };
+        if let Some(time) = walk.deadline.time() {
+            self.deadlines.insert((time, object.clone()), step);
+        }
+        walks.insert(object, walk);
+    }
+
+    /// Gives `object` its turn at the step after `step`.
+    pub fn advance(
+        &mut self,
+        step: usize,
+        object: Object,
+        captured: Vec<Option<Datum>>,
+        deadline: Deadline,
+    ) {
+        if let Some(time) = self.by_step[step].remove(&object).and_then(|walk| walk.deadline.time())
+        {
+            self.deadlines.remove(&(time, object.clone()));
+        }
+        if self.branch == Some(step)
+            && let Some(common) = self.by_step[step].get_mut(&None)
+            && let Deadline::At(time) = common.deadline
+        {
+            common.deadline = Deadline::Met(time);
+        }
+        self.turns += 1;
+        self.put(step + 1, object, Walk { turn: self.turns, calls: 0, captured, deadline });
+    }
+
+    fn restart(&mut self, object: Object) {
+        if object.is_none() || self.branch != Some(0) {
+            self.turns += 1;
+            self.put(0, object, Walk { turn: self.turns, ..Walk::default() });
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.deadlines.keys().next().map(|(time, _)| *time)
+    }
+
+    /// Restarts one walk whose deadline is before `now`, and tells where it was.
+    pub fn expire_one(&mut self, now: Duration) -> Option<(usize, Object, Deadline)> {
+        let ((_, object), step) =
+            self.deadlines.first_entry().filter(|entry| entry.key().0 < now)?.remove_entry();
+        let walk = self.by_step[step].remove(&object)?;
+        self.restart(object.clone());
+        Some((step, object, walk.deadline))
+    }
+}
