@@ -6,6 +6,7 @@ mod atomic;
 pub mod channel;
 pub mod condition;
 mod diagnostic;
+pub mod diff;
 pub mod import;
 mod load;
 pub mod merge;

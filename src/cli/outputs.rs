@@ -6,6 +6,7 @@ use reqprobe_requirements::report::Report;
 use reqprobe_requirements::{Diagnostic, write_atomically};
 
 use super::Failure;
+use crate::report::{html, junit, lobster, reqif};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]
@@ -13,6 +14,18 @@ pub(super) struct Outputs {
     /// Write the report as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Write the report as one HTML page that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the report as JUnit XML, with one case per requirement
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write the report as a LOBSTER activity trace
+    #[arg(long, value_name = "FILE")]
+    lobster: Option<PathBuf>,
+    /// Write the requirements as ReqIF, with a verdict attribute
+    #[arg(long, value_name = "FILE")]
+    reqif: Option<PathBuf>,
 }
 
 type Render = fn(&Report) -> Result<String, Box<dyn std::error::Error>>;
@@ -20,7 +33,11 @@ type Render = fn(&Report) -> Result<String, Box<dyn std::error::Error>>;
 impl Outputs {
     fn files(&self) -> impl Iterator<Item = (&Path, Render)> {
         let formats: [(_, Render); _] =
-            [(&self.json, |report| Ok(serde_json::to_string_pretty(report)? + "\n"))];
+            [(&self.json, |report| Ok(serde_json::to_string_pretty(report)? + "\n")),
+(&self.html, |report| Ok(html::render(report)?)),
+(&self.junit, |report| Ok(junit::render(report)?)),
+(&self.lobster, |report| Ok(lobster::render(report)?)),
+(&self.reqif, |report| Ok(reqif::render(report)?))];
         formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render)))
     }
 

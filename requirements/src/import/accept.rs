@@ -58,7 +58,7 @@ fn clear(mut entry: Entry) -> Accepted {
                     kept.push(key);
                 }
             }
-            entry.set_source("fingerprint", &Fingerprint::of(new).to_string());
+            entry.set_source("fingerprint", &new.fingerprint());
         }
         Some(Doubt::Removed) => {
             let last = recorded.unwrap_or_else(|| Fingerprint::of(&wording));

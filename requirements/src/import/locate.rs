@@ -23,6 +23,11 @@ pub fn is_model(path: &Path) -> bool {
     [CAPELLA, REQIF, COMPANIONS].iter().any(|extensions| has_extension(path, extensions))
 }
 
+/// Whether there is a model in `folder`, or several.
+pub fn holds_model(folder: &Path) -> bool {
+    !matches!(only_model(folder), Err(ImportError::NoModel { .. }))
+}
+
 /// The model file itself, given that file, its `.aird` or its folder.
 pub(super) fn model_file(path: &Path) -> Result<PathBuf, ImportError> {
     let metadata = fs::metadata(path)

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 pub use accept::{Accepted, accept};
 pub use entry::{CHANGED, Doubt, REMOVED};
 pub use error::ImportError;
-pub use locate::is_model;
+pub use locate::{holds_model, is_model};
 pub use text::one_line;
 pub use update::{Suspicion, Update, update};
 use xml::XmlFile;
@@ -40,12 +40,19 @@ pub struct Options {
 }
 
 /// What a requirement says, as plain text on one line. Either part may be empty.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Wording {
     /// Its name, or the start of its text.
     pub title: String,
     /// Its text.
     pub description: String,
+}
+
+impl Wording {
+    /// The `source.fingerprint` of a requirement that was imported with this wording.
+    pub(crate) fn fingerprint(&self) -> String {
+        entry::Fingerprint::of(self).to_string()
+    }
 }
 
 /// A requirement as a model states it.
@@ -61,6 +68,13 @@ pub struct Item {
     context: String,
     /// Whether the options ask for it. The others keep requirements imported earlier up to date.
     pub selected: bool,
+}
+
+impl Item {
+    /// The id that it gets in a file where that is free.
+    pub(crate) fn id(&self) -> &str {
+        self.ids.first().unwrap_or(&self.element)
+    }
 }
 
 /// What was read from a model.

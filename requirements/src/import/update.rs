@@ -185,7 +185,7 @@ fn new_entry(id: &str, item: &Item, document: &str) -> InlineTable {
     entry.set_text("description", &item.wording.description);
     entry.set_source("document", document);
     entry.set_source("element", &item.element);
-    entry.set_source("fingerprint", &Fingerprint::of(&item.wording).to_string());
+    entry.set_source("fingerprint", &item.wording.fingerprint());
     table
 }
 

@@ -1,0 +1,43 @@
+//! `reqprobe report`: merges saved runs and renders the result.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use reqprobe_requirements::merge;
+
+use super::outputs::Outputs;
+use super::{Failure, console};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Reports that --json saved
+    #[arg(required = true, value_name = "RUN.json")]
+    runs: Vec<PathBuf>,
+    /// Also fail for an unlinked or suspect requirement, or a step that failed before it passed
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    arguments.outputs.check()?;
+    let (mut reports, mut faults, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for path in &arguments.runs {
+        // Patterns that overlap name a run twice.
+        if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+            match merge::read(path) {
+                Ok(report) => reports.push((path.display().to_string(), report)),
+                Err(fault) => faults.push(fault),
+            }
+        }
+    }
+    if !faults.is_empty() {
+        return Err(Failure::all(faults));
+    }
+    let (report, warnings) = merge::merge(&reports);
+    console::err(&warnings.join("\n"));
+    arguments.outputs.write(&report)?;
+    Ok(ExitCode::from(report.exit_status(arguments.strict)))
+}

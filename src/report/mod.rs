@@ -1,0 +1,7 @@
+//! A report in the forms that people and other tools read.
+
+pub(crate) mod html;
+pub(crate) mod junit;
+pub(crate) mod lobster;
+mod prose;
+pub(crate) mod reqif;

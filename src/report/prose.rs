@@ -1,0 +1,144 @@
+//! The sentences that the exports share, and text that XML can hold.
+
+use reqprobe_requirements::report::{
+    End, Evidence, Report, RequirementReport, StepReport, StubReport, Target, Truth, Verdict,
+    VerificationReport,
+};
+
+pub(super) const GENERATOR: &str = concat!("reqprobe ", env!("CARGO_PKG_VERSION"));
+
+/// Spells out the characters that XML and HTML cannot hold, not even as references.
+pub(super) fn without_controls(document: String) -> String {
+    let is_forbidden =
+        |c: char| matches!(c, '\u{fffe}' | '\u{ffff}') || c.is_control() && !"\t\n\r".contains(c);
+    if !document.contains(is_forbidden) {
+        return document;
+    }
+    let mut text = String::with_capacity(document.len());
+    for character in document.chars() {
+        if is_forbidden(character) {
+            text.extend(character.escape_default());
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}
+
+/// `ID: title`, which is unique in a report.
+pub(super) fn name(requirement: &RequirementReport) -> String {
+    match requirement.title.as_str() {
+        "" => requirement.id.clone(),
+        title => format!("{}: {title}", requirement.id),
+    }
+}
+
+/// How a run ended, to follow the program's name.
+pub(super) fn ending(target: &Target) -> String {
+    match (target.end, target.status, &target.signal) {
+        (End::Exited, Some(status), _) => format!("exited with status {status}"),
+        (End::Exited, None, _) => "exited".to_owned(),
+        (End::Signalled, _, signal) => {
+            format!("was killed by {}", signal.as_deref().unwrap_or("a signal"))
+        }
+        (End::Detached, ..) => "was left running".to_owned(),
+        (End::Stopped, ..) => "was stopped by reqprobe".to_owned(),
+        (End::Running, ..) => "had not ended".to_owned(),
+    }
+}
+
+/// What makes a run unsound, whatever its verdicts.
+pub(super) fn faults(report: &Report) -> Vec<String> {
+    let runs = report.runs.iter().map(|run| (format!("{}: ", run.file), &run.target));
+    let single = report.runs.is_empty().then(|| (String::new(), &report.target));
+    let killed = runs.chain(single).filter(|(_, target)| target.end == End::Signalled);
+    let killed = killed.map(|(run, target)| format!("{run}{} {}", target.program, ending(target)));
+    killed.chain(report.error.clone()).collect()
+}
+
+/// A stub, and how often it acted.
+pub(super) fn stub(stub: &StubReport) -> String {
+    format!("{} was stubbed in {} of {} calls", stub.node, stub.stubbed, stub.calls)
+}
+
+/// The node of a step, with its place in the program where that is known.
+pub(super) fn link(step: &StepReport) -> String {
+    match &step.location {
+        Some(location) => format!("{} ({location})", step.node),
+        None => step.node.to_string(),
+    }
+}
+
+/// In a line, why a requirement has not passed.
+pub(super) fn reason(requirement: &RequirementReport) -> Option<String> {
+    match requirement.verdict {
+        Verdict::Passed => None,
+        Verdict::Unlinked => Some("not linked to any code".to_owned()),
+        verdict => {
+            let decisive = requirement.verifications.iter().find(|it| it.verdict == verdict);
+            Some(decisive.and_then(cause).unwrap_or_else(|| verdict.to_string()))
+        }
+    }
+}
+
+fn cause(verification: &VerificationReport) -> Option<String> {
+    let step = verification.steps.iter().find(|step| step.verdict == verification.verdict);
+    let cause = if verification.verdict == Verdict::Failed {
+        let evidence = step.into_iter().flat_map(|step| &step.evidence).chain(&verification.evidence);
+        // A step's false `pre` is no failure, so any other evidence says more.
+        let falsified = evidence.filter(|it| it.outcome == Truth::False);
+        falsified.min_by_key(|it| it.condition == "pre").map(observation)
+    } else {
+        let waits = step.and_then(|it| Some(format!("waits for {}", it.waiting_for.as_ref()?)));
+        step.and_then(|it| it.reason.clone()).or(verification.reason.clone()).or(waits)
+    };
+    let cause = cause.or(verification.reason.clone())?;
+    Some(match step.and_then(|step| step.location.as_ref()) {
+        Some(location) => format!("{location}: {cause}"),
+        None => cause,
+    })
+}
+
+fn observation(evidence: &Evidence) -> String {
+    let Evidence { condition, outcome, .. } = evidence;
+    let judged = evidence.text.as_ref().map(|text| format!("{condition} `{text}` is {outcome}"));
+    let parts: Vec<_> =
+        [evidence.message.clone(), judged, evidence.reason.clone()].into_iter().flatten().collect();
+    if parts.is_empty() { format!("{condition} is {outcome}") } else { parts.join(": ") }
+}
+
+/// A requirement's verifications and their evidence, as indented lines.
+pub(super) fn findings(requirement: &RequirementReport) -> String {
+    let mut lines = Vec::new();
+    if let Some(suspect) = &requirement.suspect {
+        lines.push(format!("suspect: {}", suspect.reason));
+    }
+    for verification in &requirement.verifications {
+        let VerificationReport { kind, name, verdict, .. } = verification;
+        lines.push(format!("{verdict}: {kind} {name}").trim_end().to_owned());
+        lines.extend(verification.reason.iter().map(|reason| format!("  {reason}")));
+        lines.extend(verification.evidence.iter().flat_map(evidence_lines));
+        for step in &verification.steps {
+            let marks = [(step.optimised, ", optimised"), (step.approximate, ", approximate")];
+            let marks: String = marks.iter().filter(|(set, _)| *set).map(|(_, it)| *it).collect();
+            lines.push(format!("  {}: {}, entered {}{marks}", step.verdict, link(step), step.entered));
+            lines.extend(step.reason.iter().map(|reason| format!("    {reason}")));
+            if step.verdict != Verdict::Passed {
+                lines.extend(step.evidence.iter().flat_map(evidence_lines));
+            }
+        }
+    }
+    lines.join("\n")
+}
+
+fn evidence_lines(evidence: &Evidence) -> Vec<String> {
+    let values = evidence.values.iter().map(|(name, value)| format!("{name} = {value}"));
+    let frames = evidence.backtrace.iter().map(|frame| match (&frame.file, frame.line) {
+        (Some(file), Some(line)) => format!("in {} ({file}:{line})", frame.function),
+        _ => format!("in {}", frame.function),
+    });
+    let run = evidence.run.iter().map(|run| format!("seen in {run}"));
+    let details = values.chain(evidence.details.iter().cloned()).chain(frames).chain(run);
+    let heading = format!("    {}", observation(evidence));
+    [heading].into_iter().chain(details.map(|line| format!("      {line}"))).collect()
+}
