@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use reqprobe_requirements::import::{self, Import, Options, Update};
 use reqprobe_requirements::terminal::safe_line;
-use reqprobe_requirements::{Diagnostic, write_atomically};
+use reqprobe_requirements::{Diagnostic, load_text, write_atomically};
 
 use super::{Failure, console, rewording};
 
@@ -55,7 +55,12 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let output = &arguments.output;
     let import = Import::read(&arguments.model, &options).map_err(Diagnostic::from)?;
     console::diagnostics(&import.warnings);
-    let update = import::update(&import, output, &read_existing(output)?)?;
+    let existing = read_existing(output)?;
+    if !existing.trim().is_empty() {
+        // What is no sound requirement file may be some other file, named by mistake.
+        load_text(output, &existing).into_result().map_err(Failure::all)?;
+    }
+    let update = import::update(&import, output, &existing)?;
     if update.is_empty() {
         return Err(Diagnostic::from(import.nothing_selected()).into());
     }

@@ -2,10 +2,13 @@
 //!
 //! This module serves the `reqprobe` binary and is no part of the library's API.
 
+mod accept;
 mod console;
+mod diff;
 mod failure;
 mod import;
 mod outputs;
+mod report;
 mod rewording;
 
 use std::process::ExitCode;
@@ -26,6 +29,12 @@ struct CommandLine {
 enum Command {
     /// Create or update requirements from a Capella model or a ReqIF file
     Import(import::Arguments),
+    /// Show what changed between two versions of the requirements, and the code that it touches
+    Diff(diff::Arguments),
+    /// Confirm the links of requirements that changed in the model
+    Accept(accept::Arguments),
+    /// Merge and render saved runs
+    Report(report::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -36,5 +45,8 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Import(arguments) => import::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
+        Command::Accept(arguments) => accept::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
     }
 }

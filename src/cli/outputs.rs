@@ -32,12 +32,13 @@ type Render = fn(&Report) -> Result<String, Box<dyn std::error::Error>>;
 
 impl Outputs {
     fn files(&self) -> impl Iterator<Item = (&Path, Render)> {
-        let formats: [(_, Render); _] =
-            [(&self.json, |report| Ok(serde_json::to_string_pretty(report)? + "\n")),
-(&self.html, |report| Ok(html::render(report)?)),
-(&self.junit, |report| Ok(junit::render(report)?)),
-(&self.lobster, |report| Ok(lobster::render(report)?)),
-(&self.reqif, |report| Ok(reqif::render(report)?))];
+        let formats: [(_, Render); _] = [
+            (&self.json, |report| Ok(serde_json::to_string_pretty(report)? + "\n")),
+            (&self.html, |report| Ok(html::render(report)?)),
+            (&self.junit, |report| Ok(junit::render(report)?)),
+            (&self.lobster, |report| Ok(lobster::render(report)?)),
+            (&self.reqif, |report| Ok(reqif::render(report)?)),
+        ];
         formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render)))
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use reqprobe_requirements::merge;
+use reqprobe_requirements::{Diagnostic, merge};
 
 use super::outputs::Outputs;
 use super::{Failure, console};
@@ -37,7 +37,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         return Err(Failure::all(faults));
     }
     let (report, warnings) = merge::merge(&reports);
-    console::err(&warnings.join("\n"));
+    console::diagnostics(&warnings.iter().map(Diagnostic::warning).collect::<Vec<_>>());
     arguments.outputs.write(&report)?;
     Ok(ExitCode::from(report.exit_status(arguments.strict)))
 }

@@ -3,7 +3,7 @@
 use askama::Template;
 use reqprobe_requirements::import;
 use reqprobe_requirements::report::{
-    CodeSpan, Kind, Report, RequirementReport, StepReport, Verdict,
+    CodeSpan, Evidence, Kind, Report, RequirementReport, StepReport, Truth, Verdict,
 };
 
 use super::prose;
@@ -51,9 +51,10 @@ impl Page<'_> {
         match Verdict::worst(self.report.requirements.iter().map(|it| it.verdict)) {
             Verdict::Unlinked => (Verdict::Unlinked, "No requirement is linked to code".to_owned()),
             Verdict::Failed => (Verdict::Failed, format!("{} {of_linked} failed", tally.failed)),
-            _ if !prose::faults(self.report).is_empty() => {
-                (Verdict::Failed, format!("{} {of_linked} passed, but the run broke off", tally.passed))
-            }
+            _ if !prose::faults(self.report).is_empty() => (
+                Verdict::Failed,
+                format!("{} {of_linked} passed, but the run broke off", tally.passed),
+            ),
             worst => (worst, format!("{} {of_linked} passed", tally.passed)),
         }
     }
@@ -71,6 +72,23 @@ fn links(requirement: &RequirementReport) -> (Vec<&StepReport>, usize) {
     let more = steps.len().saturating_sub(ROW_LINKS);
     steps.truncate(ROW_LINKS);
     (steps, more)
+}
+
+/// What qualifies a requirement's verdict, and must show without opening its row.
+fn caveat(requirement: &RequirementReport) -> Option<&'static str> {
+    let steps = || requirement.verifications.iter().flat_map(|it| &it.steps);
+    let approximate = steps().any(|step| step.approximate).then_some("approximate");
+    approximate.or(steps().any(|step| step.optimised).then_some("optimised"))
+}
+
+/// The verdict whose colour a piece of evidence takes. A false `pre` may only make a step wait.
+fn tone(evidence: &Evidence) -> Verdict {
+    match evidence.outcome {
+        _ if evidence.failure => Verdict::Failed,
+        Truth::True => Verdict::Passed,
+        Truth::False => Verdict::Pending,
+        Truth::Unknown => Verdict::Unknown,
+    }
 }
 
 fn file_name(path: &str) -> &str {
@@ -123,7 +141,8 @@ mod tests {
 
     #[test]
     fn a_node_is_marked_from_its_first_column_to_its_last() {
-        let code = CodeSpan { line: 2, column: 8, end_line: 3, end_column: 6, ..Default::default() };
+        let code =
+            CodeSpan { line: 2, column: 8, end_line: 3, end_column: 6, ..Default::default() };
         let marked = [(1, "int a;"), (2, "if (a) f(1,"), (3, "    2); b();")]
             .map(|(number, text)| cut(number, text, &code).marked);
         assert_eq!(marked, ["", "f(1,", "2)"]);

@@ -1,7 +1,7 @@
 //! The sentences that the exports share, and text that XML can hold.
 
 use reqprobe_requirements::report::{
-    End, Evidence, Report, RequirementReport, StepReport, StubReport, Target, Truth, Verdict,
+    End, Evidence, Report, RequirementReport, StepReport, StubReport, Target, Verdict,
     VerificationReport,
 };
 
@@ -84,10 +84,9 @@ pub(super) fn reason(requirement: &RequirementReport) -> Option<String> {
 fn cause(verification: &VerificationReport) -> Option<String> {
     let step = verification.steps.iter().find(|step| step.verdict == verification.verdict);
     let cause = if verification.verdict == Verdict::Failed {
-        let evidence = step.into_iter().flat_map(|step| &step.evidence).chain(&verification.evidence);
-        // A step's false `pre` is no failure, so any other evidence says more.
-        let falsified = evidence.filter(|it| it.outcome == Truth::False);
-        falsified.min_by_key(|it| it.condition == "pre").map(observation)
+        let mut evidence =
+            step.into_iter().flat_map(|step| &step.evidence).chain(&verification.evidence);
+        evidence.find(|it| it.failure).map(observation)
     } else {
         let waits = step.and_then(|it| Some(format!("waits for {}", it.waiting_for.as_ref()?)));
         step.and_then(|it| it.reason.clone()).or(verification.reason.clone()).or(waits)
@@ -121,7 +120,12 @@ pub(super) fn findings(requirement: &RequirementReport) -> String {
         for step in &verification.steps {
             let marks = [(step.optimised, ", optimised"), (step.approximate, ", approximate")];
             let marks: String = marks.iter().filter(|(set, _)| *set).map(|(_, it)| *it).collect();
-            lines.push(format!("  {}: {}, entered {}{marks}", step.verdict, link(step), step.entered));
+            lines.push(format!(
+                "  {}: {}, entered {}{marks}",
+                step.verdict,
+                link(step),
+                step.entered
+            ));
             lines.extend(step.reason.iter().map(|reason| format!("    {reason}")));
             if step.verdict != Verdict::Passed {
                 lines.extend(step.evidence.iter().flat_map(evidence_lines));

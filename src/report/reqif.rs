@@ -50,5 +50,9 @@ fn identifier(requirement: &RequirementReport) -> String {
     let element = requirement.source.as_ref().and_then(|source| source.element.as_ref());
     let is_foreign = |c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c);
     let name = element.unwrap_or(&requirement.id).replace(is_foreign, "_");
-    if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') { name } else { format!("_{name}") }
+    if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        name
+    } else {
+        format!("_{name}")
+    }
 }

@@ -9,3 +9,7 @@
 
 #[macro_use]
 mod support;
+
+mod exports;
+mod html;
+mod models;

@@ -113,7 +113,8 @@ fn pair_by<'a>(
 
 fn aspects(old: &State, new: &State, with_model: bool) -> Vec<Aspect> {
     // Against a model, words that a person changed in the file are no change.
-    let same_in_model = with_model && old.fingerprint.is_some() && old.fingerprint == new.fingerprint;
+    let same_in_model =
+        with_model && old.fingerprint.is_some() && old.fingerprint == new.fingerprint;
     let same_links = old.links.iter().map(|it| &it.text).eq(new.links.iter().map(|it| &it.text));
     let aspects = [
         (Aspect::Reworded, old.wording != new.wording && !same_in_model),

@@ -10,6 +10,8 @@ mod error;
 mod id;
 mod locate;
 mod reqif;
+#[cfg(test)]
+mod tests;
 mod text;
 mod update;
 mod xml;

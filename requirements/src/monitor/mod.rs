@@ -52,9 +52,13 @@ pub fn outline(files: &[RequirementFile], diagnostics: &mut Vec<Diagnostic>) -> 
     for file in files {
         for requirement in &file.requirements {
             let monitors = for_requirement(file, requirement, diagnostics);
-            report.requirements.push(requirement.report(monitors.iter().map(|monitor| monitor.report()).collect()));
+            report.requirements.push(
+                requirement.report(monitors.iter().map(|monitor| monitor.report()).collect()),
+            );
         }
-        report.stubs.extend(file.stubs.iter().flat_map(|stub| for_stub(stub).stubs()).map(|(_, stub)| stub));
+        report.stubs.extend(
+            file.stubs.iter().flat_map(|stub| for_stub(stub).stubs()).map(|(_, stub)| stub),
+        );
     }
     report
 }

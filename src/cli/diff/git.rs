@@ -21,7 +21,8 @@ impl Revision {
     pub(super) fn find(name: &str) -> Result<Self, String> {
         let top = git(Path::new("."), &["rev-parse", "--show-toplevel"])?;
         let top = PathBuf::from(OsStr::from_bytes(top.trim_ascii_end()));
-        let tree = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{tree}}")])?;
+        let tree =
+            git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{tree}}")])?;
         let tree = String::from_utf8_lossy(tree.trim_ascii_end()).into_owned();
         Ok(Self { folder: TempDir::new().map_err(|error| error.to_string())?, top, tree })
     }
@@ -34,8 +35,11 @@ impl Revision {
 
     /// Copies what `path` in the working tree needs, and returns the copy's path if it was there.
     pub(super) fn extract(&self, path: &Path) -> Result<Option<PathBuf>, Diagnostic> {
-        let failed = |reason| Diagnostic::error(format!("cannot read {}: {reason}", path.display()));
-        let wanted = self.in_repository(path).ok_or_else(|| failed("it is outside the repository".into()))?;
+        let failed =
+            |reason| Diagnostic::error(format!("cannot read {}: {reason}", path.display()));
+        let wanted = self
+            .in_repository(path)
+            .ok_or_else(|| failed("it is outside the repository".into()))?;
         let listing = git(&self.top, &["ls-tree", "-r", "-z", &self.tree]).map_err(failed)?;
         let files: Vec<_> = listing.split(|byte| *byte == 0).filter_map(regular_file).collect();
         let inside = || files.iter().filter(|(_, file)| file.starts_with(&wanted));
@@ -102,7 +106,8 @@ fn is_part_of_model(path: &Path) -> bool {
 
 /// What git prints, or its complaint.
 fn git(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>, String> {
-    let output = Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output();
+    let output =
+        Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output();
     let output = output.map_err(|error| format!("cannot run git: {error}"))?;
     if output.status.success() {
         return Ok(output.stdout);

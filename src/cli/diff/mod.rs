@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use reqprobe_requirements::diff::{Version, compare};
 use reqprobe_requirements::import::{self, Import};
 use reqprobe_requirements::report::RequirementReport;
-use reqprobe_requirements::{Diagnostic, Loaded, load, merge, write_atomically};
+use reqprobe_requirements::{Diagnostic, Loaded, load, merge, monitor, write_atomically};
 
 use super::import::Selection;
 use super::{Failure, console};
@@ -41,7 +41,11 @@ type Faults = Vec<Diagnostic>;
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let (old, new) = match [&arguments.old, &arguments.new].map(|name| arguments.version(name)) {
         [Ok(old), Ok(new)] => (old, new),
-        sides => return Err(Failure::all(sides.into_iter().filter_map(Result::err).flatten().collect())),
+        sides => {
+            return Err(Failure::all(
+                sides.into_iter().filter_map(Result::err).flatten().collect(),
+            ));
+        }
     };
     let diff = compare(&old, &new);
     console::out(&text::render(&diff, console::colour(io::stdout())));
@@ -114,5 +118,6 @@ impl Arguments {
 }
 
 fn outline(loaded: Loaded) -> Result<Vec<RequirementReport>, Faults> {
-    Ok(reqprobe_requirements::outline(&loaded.into_result()?).requirements)
+    // Faults that only matter to a run, such as a missing diagram, do not stop a comparison.
+    Ok(monitor::outline(&loaded.into_result()?, &mut Vec::new()).requirements)
 }

@@ -31,7 +31,8 @@ fn change(change: &Change, colour: bool) -> String {
     let [old, new] = [&change.old, &change.new].map(|it| it.as_ref().unwrap_or(&nothing));
     let latest = change.new.as_ref().unwrap_or(old);
     let words: Vec<_> = change.aspects.iter().map(|it| aspect(*it, old, new, colour)).collect();
-    let mut text = format!("{}: {}\n", Style::Bold.paint(&safe_line(&change.id), colour), words.join(", "));
+    let mut text =
+        format!("{}: {}\n", Style::Bold.paint(&safe_line(&change.id), colour), words.join(", "));
     let is_reworded = change.aspects.contains(&Aspect::Reworded);
     let shows_both_titles = is_reworded && old.wording.title != new.wording.title;
     if !shows_both_titles && !latest.wording.title.is_empty() {

@@ -207,7 +207,10 @@ fn successor(
             Ok(Datum::Integer(value)) => value,
             Ok(Datum::Bool(truth)) => truth.into(),
             Ok(other) => {
-                return Err(Obstacle::Unknown(Some(question), format!("{other} is not an integer")));
+                return Err(Obstacle::Unknown(
+                    Some(question),
+                    format!("{other} is not an integer"),
+                ));
             }
             Err(reason) => return Err(Obstacle::Unknown(Some(question), reason)),
         };
