@@ -17,13 +17,13 @@ pub const CHANGED: &str = "changed";
 pub const REMOVED: &str = "removed";
 
 /// A requirement file that is being edited.
-pub(super) struct Editor<'a> {
+pub(crate) struct Editor<'a> {
     original: &'a str,
-    pub(super) document: DocumentMut,
+    pub(crate) document: DocumentMut,
 }
 
 impl<'a> Editor<'a> {
-    pub(super) fn parse(path: &Path, original: &'a str) -> Result<Self, Diagnostic> {
+    pub(crate) fn parse(path: &Path, original: &'a str) -> Result<Self, Diagnostic> {
         let text = original.trim_start_matches(BYTE_ORDER_MARK);
         let document = text.parse::<DocumentMut>().map_err(|error| {
             let span = SourceFile::new(path, text).span(error.span().unwrap_or_default());
@@ -45,7 +45,7 @@ impl<'a> Editor<'a> {
     }
 
     /// The edited text followed by `tail`, with the original's line ends and byte order mark.
-    pub(super) fn finish(self, tail: &str) -> String {
+    pub(crate) fn finish(self, tail: &str) -> String {
         let mut text = self.document.to_string();
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');

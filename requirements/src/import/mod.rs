@@ -19,6 +19,7 @@ mod xml;
 use std::path::{Path, PathBuf};
 
 pub use accept::{Accepted, accept};
+pub(crate) use entry::Editor;
 pub use entry::{CHANGED, Doubt, REMOVED};
 pub use error::ImportError;
 pub use locate::{holds_model, is_model};

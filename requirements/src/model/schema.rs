@@ -70,3 +70,45 @@ inline_schema!(Formula, {
     },
     "oneOf": [{ "required": ["holds"] }, { "required": ["ltl"] }],
 });
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::load_text;
+
+    /// The loader is written by hand, so this keeps it and the schema to the same keys.
+    #[test]
+    fn the_schema_and_the_loader_know_the_same_keys() {
+        let schema: Value = serde_json::from_str(&json_schema()).unwrap();
+        for (definition, table) in [
+            ("", ""),
+            ("Event", "[event.e]"),
+            ("Stub", "[stub]"),
+            ("Requirement", "[requirement]"),
+            ("Origin", "[requirement.source]"),
+            ("Suspect", "[requirement.suspect]"),
+            ("Steps", "[requirement.verification]"),
+            ("Step", "[requirement.verification.step]"),
+            ("Contract", "[requirement.contract]"),
+            ("Protocol", "[requirement.protocol]"),
+            ("ProtocolVariable", "[requirement.protocol.vars.v]"),
+            ("Transition", "[requirement.protocol.transition]"),
+            ("Mock", "[requirement.mock]"),
+            ("Call", "[requirement.mock.call]"),
+            ("Property", "[requirement.property]"),
+            ("Scenario", "[requirement.scenario]"),
+        ] {
+            let object = schema["definitions"].get(definition).unwrap_or(&schema);
+            assert_eq!(object["additionalProperties"], false, "{definition}");
+            let in_schema: BTreeSet<_> =
+                object["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+            let diagnostics = load_text("t", &format!("{table}\nzzz = 1")).diagnostics;
+            let keys = diagnostics
+                .iter()
+                .find_map(|each| each.help.as_ref()?.strip_prefix("the keys here are "));
+            assert_eq!(in_schema, keys.unwrap().split(", ").collect(), "{definition}");
+        }
+    }
+}
