@@ -7,9 +7,13 @@ mod console;
 mod diff;
 mod failure;
 mod import;
+mod list;
 mod outputs;
+#[expect(dead_code, reason = "`check` calls it")]
+mod protocols;
 mod report;
 mod rewording;
+mod schema;
 
 use std::process::ExitCode;
 
@@ -27,6 +31,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List requirements, their sources and their links to code
+    List(list::Arguments),
     /// Create or update requirements from a Capella model or a ReqIF file
     Import(import::Arguments),
     /// Show what changed between two versions of the requirements, and the code that it touches
@@ -35,6 +41,8 @@ enum Command {
     Accept(accept::Arguments),
     /// Merge and render saved runs
     Report(report::Arguments),
+    /// Print the JSON Schema of requirement files, for editors
+    Schema,
 }
 
 /// Runs the command that the process's arguments name.
@@ -44,6 +52,8 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
+        Command::List(arguments) => list::run(arguments),
+        Command::Schema => Ok(schema::run()),
         Command::Import(arguments) => import::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Accept(arguments) => accept::run(arguments),

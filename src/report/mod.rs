@@ -5,3 +5,4 @@ pub(crate) mod junit;
 pub(crate) mod lobster;
 mod prose;
 pub(crate) mod reqif;
+pub(crate) mod text;

@@ -12,4 +12,5 @@ mod support;
 
 mod exports;
 mod html;
+mod list;
 mod models;

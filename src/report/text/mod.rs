@@ -1,0 +1,148 @@
+//! Reports for a terminal: one line for what passed, and for the rest all that is needed to act on it.
+
+mod evidence;
+pub(crate) mod list;
+mod page;
+pub(crate) mod protocol;
+#[cfg(test)]
+mod tests;
+mod verification;
+
+use reqprobe_requirements::report::{End, Report, RequirementReport, StubReport, Target, Verdict};
+use reqprobe_requirements::terminal::Style;
+
+use page::{Page, VERDICT_WIDTH, badge, column, counted, dim, one_line, plain, style, styled};
+
+/// More unlinked requirements than this are only counted, so that a fresh import does not bury the results.
+const MAX_UNLINKED: usize = 10;
+
+/// The text report of a run.
+pub(crate) fn render(report: &Report, colour: bool) -> String {
+    let mut page = Page::new(colour);
+    let lists_unlinked = report.tally().unlinked <= MAX_UNLINKED;
+    let is_shown = |each: &&RequirementReport| lists_unlinked || each.verdict != Verdict::Unlinked;
+    let id_width = column(report.requirements.iter().filter(is_shown).map(|each| &each.id));
+    for each in report.requirements.iter().filter(is_shown) {
+        requirement(&mut page, each, id_width);
+    }
+    page.gap();
+    report.stubs.iter().for_each(|each| stub(&mut page, each));
+    for note in &report.notes {
+        labelled(&mut page, Style::Cyan, "note", note);
+    }
+    if let Some(error) = &report.error {
+        labelled(&mut page, Style::Red, "error", error);
+    }
+    page.gap();
+    summary(&mut page, report);
+    page.finish()
+}
+
+fn labelled(page: &mut Page, style: Style, label: &str, text: &str) {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    page.line(0, [styled(style, format!("{label:VERDICT_WIDTH$}")), plain(first)]);
+    page.lines(VERDICT_WIDTH + 2, rest);
+}
+
+fn requirement(page: &mut Page, requirement: &RequirementReport, id_width: usize) {
+    let is_explained = requirement.verdict > Verdict::Passed;
+    if is_explained {
+        page.gap();
+    }
+    let id = styled(Style::Bold, format!("{:id_width$}", requirement.id));
+    let remarks = remarks(requirement).join(", ");
+    let remarks = dim(if remarks.is_empty() { remarks } else { format!("({remarks})") });
+    page.line(0, [badge(requirement.verdict), id, plain(one_line(&requirement.title)), remarks]);
+    if is_explained {
+        requirement.verifications.iter().for_each(|each| verification::render(page, each));
+        page.gap();
+    }
+}
+
+/// What qualifies a verdict.
+fn remarks(requirement: &RequirementReport) -> Vec<String> {
+    let steps = || requirement.verifications.iter().flat_map(|each| &each.steps);
+    let failures =
+        requirement.verifications.iter().fold(0_u64, |sum, each| sum.saturating_add(each.failures));
+    let passed = requirement.verdict == Verdict::Passed;
+    [
+        requirement.suspect.as_ref().map(|suspect| format!("suspect: {}", suspect.reason)),
+        (passed && failures > 0).then(|| format!("after {}", counted(failures, "failure"))),
+        steps().any(|step| step.optimised).then(|| "optimised".to_owned()),
+        steps().any(|step| step.approximate).then(|| "approximate".to_owned()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn stub(page: &mut Page, stub: &StubReport) {
+    let changes =
+        stub.conditions.iter().filter_map(|condition| match condition.label.strip_prefix("set.") {
+            Some(place) => Some(format!("set {place} = {}", condition.text)),
+            None => (condition.label == "returns").then(|| format!("returned {}", condition.text)),
+        });
+    let changes = one_line(&changes.collect::<Vec<_>>().join(" and "));
+    let owner = stub.requirement.as_ref().map(|id| format!(", for {id}")).unwrap_or_default();
+    let text = format!(
+        "{} {changes} in {} of {}{owner}",
+        stub.node,
+        stub.stubbed,
+        counted(stub.calls, "call")
+    );
+    labelled(
+        page,
+        Style::Cyan,
+        "stubbed",
+        &stub.reason.iter().fold(text, |text, reason| format!("{text}\n{reason}")),
+    );
+}
+
+fn ending(target: &Target) -> String {
+    let program = &target.program;
+    match (target.end, target.status, &target.signal) {
+        (End::Exited, Some(status), _) => format!("{program} exited with status {status}"),
+        (End::Exited, None, _) => format!("{program} exited"),
+        (End::Signalled, _, signal) => {
+            format!("{program} was killed by {}", signal.as_deref().unwrap_or("a signal"))
+        }
+        (End::Detached, ..) => format!("{program} was left running"),
+        (End::Stopped, ..) => format!("{program} was stopped"),
+        (End::Running, ..) => format!("{program} had not ended"),
+    }
+}
+
+fn summary(page: &mut Page, report: &Report) {
+    let ended = |target: &Target| match target.end {
+        End::Signalled => styled(Style::Red, ending(target)),
+        _ => plain(ending(target)),
+    };
+    for run in &report.runs {
+        page.line(0, [ended(&run.target), dim(&run.file)]);
+    }
+    if report.runs.is_empty() {
+        page.line(0, [ended(&report.target)]);
+    }
+    let tally = report.tally();
+    let counts = [
+        (Verdict::Passed, tally.passed),
+        (Verdict::Failed, tally.failed),
+        (Verdict::Unknown, tally.unknown),
+        (Verdict::Pending, tally.pending),
+        (Verdict::Unlinked, tally.unlinked),
+    ];
+    let counts = counts
+        .iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(verdict, count)| format!("{count} {verdict}"));
+    let worst = Verdict::worst(report.requirements.iter().map(|each| each.verdict));
+    let text = match worst {
+        Verdict::Unlinked => "none is linked to code, so nothing was verified".to_owned(),
+        _ => counts.collect::<Vec<_>>().join(", "),
+    };
+    let style = if worst == Verdict::Unlinked { Style::Yellow } else { style(worst) };
+    page.line(
+        0,
+        [styled(style, format!("{}: {text}", counted(report.requirements.len(), "requirement")))],
+    );
+}
