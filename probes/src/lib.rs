@@ -5,4 +5,5 @@
 pub mod address;
 pub mod isa;
 pub mod machine;
+pub mod plan;
 pub mod target;
