@@ -138,6 +138,26 @@ pub enum TargetError {
     Backend(Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// Why [`Target::call`] has no result. The thread is as it was before the call.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The function took a fault, such as `SIGSEGV`, or gave up by `abort`.
+    #[error("it crashed with {0}")]
+    Crashed(String),
+    /// The function threw an exception or panicked.
+    #[error("it threw an exception or panicked")]
+    Threw,
+    /// The function was still running when its time was up.
+    #[error("it did not return within {0:?}")]
+    TimedOut(Duration),
+    /// The function was about to do what cannot be undone, such as ending the process.
+    #[error("it tried to {0}")]
+    Forbidden(&'static str),
+    /// The call could not be made.
+    #[error(transparent)]
+    Target(#[from] TargetError),
+}
+
 /// A program under our control. All calls come from the thread that created it.
 ///
 /// Dropping a target undoes every change to it, as [`Target::finish`] does.
@@ -233,6 +253,20 @@ pub trait Target {
         _offset: u64,
     ) -> Result<Address, TargetError> {
         Err(TargetError::Unsupported("read thread-locals"))
+    }
+
+    /// Runs `function` in a stopped thread with `arguments` in their registers, and returns what it
+    /// left in the registers `results`. It meets no breakpoint, and the thread keeps all its
+    /// registers, its stack and `errno`.
+    fn call(
+        &mut self,
+        _thread: ThreadId,
+        _function: Address,
+        _arguments: &[(Register, u128)],
+        _results: &[Register],
+        _limit: Duration,
+    ) -> Result<Vec<u128>, CallError> {
+        Err(TargetError::Unsupported("call functions").into())
     }
 
     /// The target's clock, without the time for which we kept it stopped.
