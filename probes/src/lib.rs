@@ -3,6 +3,7 @@
 //! This crate knows no requirement.
 
 pub mod address;
+pub mod binary;
 pub mod isa;
 pub mod machine;
 pub mod plan;

@@ -1,0 +1,113 @@
+//! Pointers that the loader fills in, and the stubs that jump through them.
+
+use std::collections::HashMap;
+
+use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+
+use super::{Architecture, SymbolKind, span};
+use crate::address::FileAddress;
+use crate::binary::Binary;
+
+const STUB_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
+const SLOT_SECTIONS: [&str; 2] = [".got", ".got.plt"];
+
+pub(in crate::binary) struct Relocations(HashMap<FileAddress, Relocation>);
+
+struct Relocation {
+    symbol: Option<&'static str>,
+    /// `None` when it points into another module.
+    target: Option<FileAddress>,
+}
+
+impl Relocations {
+    fn read(binary: &Binary) -> Self {
+        let symbols = binary.file.dynamic_symbol_table();
+        let entries =
+            binary.file.dynamic_relocations().into_iter().flatten().map(|(address, relocation)| {
+                let address = FileAddress(address);
+                let addend = match relocation.has_implicit_addend() {
+                    true => binary.stored_pointer(address).unwrap_or_default().0.cast_signed(),
+                    false => relocation.addend(),
+                };
+                let RelocationTarget::Symbol(index) = relocation.target() else {
+                    return (
+                        address,
+                        Relocation { symbol: None, target: Some(FileAddress(0).offset(addend)) },
+                    );
+                };
+                let symbol = symbols.as_ref().and_then(|table| table.symbol_by_index(index).ok());
+                let name = symbol.as_ref().and_then(|symbol| symbol.name().ok());
+                let defined = symbol.filter(|symbol| !symbol.is_undefined());
+                let target = defined.map(|symbol| FileAddress(symbol.address()).offset(addend));
+                (address, Relocation { symbol: name, target })
+            });
+        Self(entries.collect())
+    }
+}
+
+impl Binary {
+    fn relocation(&self, address: FileAddress) -> Option<&Relocation> {
+        self.relocations.get_or_init(|| Relocations::read(self)).0.get(&address)
+    }
+
+    fn stored_pointer(&self, address: FileAddress) -> Option<FileAddress> {
+        let stored = self.bytes(span(address.0, self.address_size().into()))?;
+        Some(FileAddress(stored.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))))
+    }
+
+    /// The pointer that `address` holds once the file is loaded, unless it leads to another module.
+    pub fn pointer_at(&self, address: FileAddress) -> Option<FileAddress> {
+        match self.relocation(address) {
+            Some(relocation) => relocation.target,
+            None => self.stored_pointer(address),
+        }
+    }
+
+    /// The raw name of what a PLT stub jumps to, or a GOT slot points to.
+    pub fn import_name(&self, address: FileAddress) -> Option<&str> {
+        let within = |names: &[&str]| {
+            names.iter().filter_map(|name| self.section(name)).any(|it| it.contains(&address))
+        };
+        let slot = if within(&SLOT_SECTIONS) {
+            address
+        } else if within(&STUB_SECTIONS) {
+            self.slot_of_stub(address)?
+        } else {
+            return None;
+        };
+        if let Some(name) = self.relocation(slot).and_then(|relocation| relocation.symbol) {
+            return Some(name);
+        }
+        let target = self.code_address(self.pointer_at(slot)?.0);
+        let symbols = self.symbols_starting_at(target);
+        let indirect = symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Indirect);
+        let chosen = indirect
+            .min_by_key(|symbol| symbol.name.len())
+            .copied()
+            .or_else(|| self.symbol_at(target));
+        chosen.filter(|symbol| symbol.address == target).map(|symbol| symbol.name)
+    }
+
+    fn slot_of_stub(&self, stub: FileAddress) -> Option<FileAddress> {
+        if self.architecture() != Architecture::X86_64 {
+            return None;
+        }
+        let whole = self.bytes_from(stub)?;
+        let mut code = whole;
+        loop {
+            code = match code {
+                // endbr64, mold's `mov r11d, index`, and the `bnd` prefix.
+                [0xf3, 0x0f, 0x1e, 0xfa, rest @ ..]
+                | [0x41, 0xbb, _, _, _, _, rest @ ..]
+                | [0xf2, rest @ ..] => rest,
+                // jmp [rip + distance]
+                [0xff, 0x25, rest @ ..] => {
+                    let (distance, rest) = rest.split_first_chunk()?;
+                    let next = stub.offset(i64::try_from(whole.len() - rest.len()).ok()?);
+                    return Some(next.offset(i32::from_le_bytes(*distance).into()));
+                }
+                _ => return None,
+            };
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! One copy of a function in the code.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::RangeInclusive;
+
+use super::variants::mark_delegating;
+use crate::address::FileAddress;
+use crate::binary::names::{demangle_rust, without_suffix};
+use crate::binary::{Binary, Compiler, Die, DieId, Ranges, SourceLocation, SymbolKind, demangle};
+
+/// One copy of a function: out of line or inlined, and for one set of generic arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// Its concrete subprogram or inlined subroutine.
+    pub die: DieId,
+    /// Its path as the source would write it.
+    pub path: String,
+    /// Its code, with any cold part. Never empty.
+    pub ranges: Ranges,
+    /// Its first instruction.
+    pub entry: FileAddress,
+    /// Whether it lies inside another function.
+    pub inlined: bool,
+    /// How the compiler changed it, if it did more than optimise its body.
+    pub clone: Option<CloneKind>,
+    /// Where the source defines it.
+    pub declared_at: Option<SourceLocation>,
+    /// Whether it is a variant of a constructor or destructor that passes each call on to another
+    /// copy in the same list. Counting both would count the call twice.
+    pub delegates: bool,
+}
+
+/// The kinds of copy that gcc makes of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CloneKind {
+    /// Parameters or the result were removed or taken apart.
+    Isra,
+    /// Parameters were replaced by constants.
+    Constprop,
+    /// The rest of a function whose start was split off. Entering it does not enter the function.
+    Part,
+}
+
+impl<'b> Die<'b> {
+    /// Whether it only adjusts a pointer or a calling convention on the way to the real function.
+    pub(super) fn is_thunk(self) -> bool {
+        let mut symbols = self.linkage_name().into_iter();
+        let is_thunk = |symbol: &str| {
+            ["_ZTh", "_ZTv", "_ZTc"].iter().any(|prefix| symbol.starts_with(prefix))
+                || symbol.contains("reify.shim")
+                || symbol.starts_with("_RNS") && demangle(symbol).contains("{shim:reify")
+        };
+        symbols.any(is_thunk)
+            || self
+                .entry_symbols()
+                .split_first()
+                .is_some_and(|(first, rest)| is_thunk(first) && rest.iter().all(|it| is_thunk(it)))
+    }
+
+    /// The function symbols at the start of an out-of-line function.
+    pub(super) fn entry_symbols(self) -> Vec<&'b str> {
+        let start = Some(self)
+            .filter(|die| die.tag() == gimli::DW_TAG_subprogram)
+            .and_then(|die| die.ranges().into_iter().next());
+        let symbols =
+            start.map(|range| self.binary().symbols_starting_at(range.start)).unwrap_or_default();
+        symbols
+            .into_iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Function)
+            .map(|symbol| symbol.name)
+            .collect()
+    }
+
+    fn clone_kind(self) -> Option<CloneKind> {
+        if self.unit().compiler() != Compiler::Gcc {
+            return None;
+        }
+        // A part that is inlined back is "called" from the line of the function's own name.
+        let rejoined = self.tag() == gimli::DW_TAG_inlined_subroutine
+            && self.enclosing_function().is_some_and(|outer| outer.origin() == self.origin())
+            && self.called_at().is_some_and(|place| Some(place) == self.declared_at());
+        let symbols = self.entry_symbols();
+        let has = |suffix| {
+            symbols.iter().any(|symbol| symbol.split('.').skip(1).any(|word| word == suffix))
+        };
+        [
+            (rejoined || has("part"), CloneKind::Part),
+            (has("isra"), CloneKind::Isra),
+            (has("constprop"), CloneKind::Constprop),
+        ]
+        .into_iter()
+        .find_map(|(applies, kind)| applies.then_some(kind))
+    }
+}
+
+/// The functions of those entries. Where several units describe the same code, it comes once.
+pub(super) fn distinct(binary: &Binary, ids: BTreeSet<DieId>) -> Vec<Function> {
+    let mut seen = HashSet::new();
+    let mut functions: Vec<_> = ids.into_iter().filter_map(|id| binary.function(id)).collect();
+    functions.retain(|function| {
+        let Some(die) = binary.die(function.die) else { return false };
+        let depth =
+            die.ancestors().filter(|die| die.tag() == gimli::DW_TAG_inlined_subroutine).count();
+        let call = die.called_at().map(|place| (place.line, place.column));
+        let name = function.inlined.then(|| function.path.clone());
+        seen.insert((function.ranges.clone(), depth, call, name))
+    });
+    functions
+}
+
+impl Binary {
+    /// The function that a concrete subprogram or inlined subroutine describes, if it has code.
+    pub fn function(&self, id: DieId) -> Option<Function> {
+        let die = self.die(id)?;
+        let inlined = die.tag() == gimli::DW_TAG_inlined_subroutine;
+        let ranges = die.ranges();
+        // Offsets from a discarded host's address 0 may reach into code that is not its own.
+        if die.tag() != gimli::DW_TAG_subprogram && (!inlined || die.host()?.ranges().is_empty()) {
+            return None;
+        }
+        let first = if inlined {
+            ranges.iter().map(|range| range.start).min()?
+        } else {
+            ranges.first()?.start
+        };
+        let stated = die
+            .address(gimli::DW_AT_entry_pc)
+            .filter(|entry| ranges.iter().any(|range| range.contains(entry)));
+        Some(Function {
+            die: id,
+            path: die.function_path(),
+            entry: stated.unwrap_or(first),
+            ranges,
+            inlined,
+            clone: die.clone_kind(),
+            declared_at: die.declared_at(),
+            delegates: false,
+        })
+    }
+
+    /// The out-of-line function that holds `address`.
+    pub fn function_at(&self, address: FileAddress) -> Option<Function> {
+        self.function(self.scopes_at(address).first()?.id())
+    }
+
+    /// The functions and inlined copies that are declared in those lines, or have code from them.
+    ///
+    /// `file` is a path or a suffix of one. Code that is inlined there counts for its caller too.
+    pub fn functions_in_lines(&self, file: &str, lines: RangeInclusive<u32>) -> Vec<Function> {
+        let mut ids = self.entries_in_lines(file, &lines);
+        ids.retain(|&id| self.die(id).is_some_and(|die| !die.is_thunk()));
+        let mut functions = distinct(self, ids);
+        mark_delegating(self, &mut functions);
+        functions
+    }
+
+    /// The other functions whose calls arrive at the same code, because it was identical.
+    pub fn folded_with(&self, function: &Function) -> Vec<String> {
+        let Some(die) = self.die(function.die) else { return Vec::new() };
+        let readable = |symbol: &str| {
+            demangle_rust(symbol).unwrap_or_else(|| demangle(without_suffix(symbol)))
+        };
+        // The variants of a constructor or destructor read the same.
+        let mut names: BTreeSet<_> = die.entry_symbols().into_iter().map(readable).collect();
+        if names.len() < 2 {
+            return Vec::new();
+        }
+        if let Some(own) = die.linkage_name().or_else(|| die.name()) {
+            names.remove(&readable(own));
+        }
+        names.into_iter().collect()
+    }
+}

@@ -1,0 +1,16 @@
+//! Finds functions, variables and types by name.
+
+mod candidate;
+mod function;
+mod globals;
+mod index;
+mod overrides;
+mod parameters;
+mod pattern;
+mod query;
+mod search;
+mod variants;
+
+pub use function::{CloneKind, Function};
+pub(super) use index::Index;
+pub use search::FunctionListing;
