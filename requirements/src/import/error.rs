@@ -24,8 +24,8 @@ pub enum ImportError {
     Encoding { place: Place, encoding: &'static str },
     #[error("{place}: {reason}")]
     Malformed { place: Place, reason: String },
-    #[error("{}: a document type declaration is not accepted", path.display())]
-    Doctype { path: PathBuf },
+    #[error("{} declares XML entities, which are never expanded", path.display())]
+    Entities { path: PathBuf },
     #[error("{} is neither a Capella model nor a ReqIF document: {found}", path.display())]
     WrongFormat { path: PathBuf, found: String },
     #[error("{} is a damaged archive: {reason}", path.display())]
@@ -67,7 +67,7 @@ impl ImportError {
             Self::Malformed { .. } | Self::Archive { .. } | Self::BadFragment { .. } => {
                 "export or copy the file again".into()
             }
-            Self::Doctype { .. } => "remove <!DOCTYPE …>: entities are never expanded".into(),
+            Self::Entities { .. } => "write out their text, and remove <!DOCTYPE …>".into(),
             Self::SeveralModels { models, .. } => list("name one of them:", models),
             Self::MissingPart { .. } => {
                 "a model needs its fragments, and its libraries in folders beside its own".into()

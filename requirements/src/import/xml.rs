@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 
 use super::error::{ImportError, place};
 use crate::Place;
@@ -64,7 +64,11 @@ impl XmlFile {
     }
 
     pub(super) fn parse(&self) -> Result<Document<'_>, ImportError> {
-        let document = Document::parse(self.text.trim_start()).map_err(|e| self.explain(&e))?;
+        // Editors add an empty document type, which can do no harm.
+        let allow_dtd = !self.text.contains("<!ENTITY");
+        let options = ParsingOptions { allow_dtd, ..ParsingOptions::default() };
+        let document = Document::parse_with_options(self.text.trim_start(), options)
+            .map_err(|error| self.explain(&error))?;
         let mut open_until = Vec::new();
         for node in document.descendants().filter(Node::is_element) {
             let range = node.range();
@@ -98,7 +102,7 @@ impl XmlFile {
     fn explain(&self, error: &roxmltree::Error) -> ImportError {
         use roxmltree::Error::{DtdDetected, UnclosedRootNode, UnexpectedEndOfStream};
         let (line, reason) = match error {
-            DtdDetected => return ImportError::Doctype { path: self.path.clone() },
+            DtdDetected => return ImportError::Entities { path: self.path.clone() },
             UnclosedRootNode | UnexpectedEndOfStream => (
                 self.line_at(self.text.trim_end().len()),
                 "the file is truncated: it ends in the middle of an element".to_owned(),

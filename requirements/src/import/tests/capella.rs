@@ -133,7 +133,7 @@ fn other_formats_entities_and_deep_nesting_are_refused() {
     for (content, words) in [
         ("id,title\n", "not XML"),
         ("<html/>", "root element is <html>"),
-        (entities, "document type declaration"),
+        (entities, "declares XML entities"),
         (&deep, "deeper than the limit"),
     ] {
         models.write(PUMP, content);

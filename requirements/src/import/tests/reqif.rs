@@ -35,7 +35,8 @@ fn encodings_and_line_ends_do_not_matter() {
     let wide = format!("\u{feff}{}", text.replace("UTF-8", "UTF-16"));
     let latin = text.replace("UTF-8", "ISO-8859-1").chars().map(|c| c as u8).collect();
     let windows = format!("\u{feff}\r\n{}", text.replace('\n', "\r\n")).into_bytes();
-    for bytes in [wide.encode_utf16().flat_map(u16::to_le_bytes).collect(), latin, windows] {
+    let typed = text.replace("<REQ-IF ", "<!DOCTYPE xml><REQ-IF ").into_bytes();
+    for bytes in [wide.encode_utf16().flat_map(u16::to_le_bytes).collect(), latin, windows, typed] {
         models.write(DOOR, &bytes);
         assert_eq!(titles(&models.read(DOOR)), TITLES);
     }
