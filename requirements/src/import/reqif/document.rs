@@ -14,12 +14,22 @@ pub(super) struct Value {
     /// The name of its attribute or, where that has none, the identifier of its definition.
     pub attribute: String,
     pub text: String,
-    pub is_xhtml: bool,
+    pub kind: Kind,
+}
+
+/// How likely a value's type makes it the text, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Other,
+    String,
+    Xhtml,
 }
 
 /// A spec object, or a specification without its hierarchy.
 pub(super) struct Object {
     pub identifier: String,
+    /// The identifier of its type.
+    pub class: String,
     /// `LONG-NAME` and `DESC` count as values too.
     pub values: Vec<Value>,
     /// The index of the first specification that shows it.
@@ -74,7 +84,9 @@ impl Document {
         let names = definitions
             .filter_map(|node| Some((node.attribute("IDENTIFIER")?, node.attribute("LONG-NAME"))))
             .collect();
-        let mut reader = Reader { file, names, dangling: Vec::new() };
+        let tool = named(root, "REQ-IF-TOOL-ID").next().map(target);
+        let escapes_strings = tool.is_some_and(|tool| tool.eq_ignore_ascii_case("strictdoc"));
+        let mut reader = Reader { file, names, dangling: Vec::new(), escapes_strings };
 
         let mut objects = Vec::new();
         let mut by_identifier = HashMap::new();
@@ -114,11 +126,33 @@ fn reading_order<'a, 'i>(specification: Node<'a, 'i>) -> impl Iterator<Item = No
         .filter_map(|entry| child(entry, "OBJECT")?.first_element_child())
 }
 
+/// Undoes the Python escapes in which StrictDoc writes line breaks and all that is not ASCII.
+fn unescape(mut rest: &str) -> String {
+    let mut text = String::new();
+    while let Some((before, escape)) = rest.split_once('\\') {
+        let code =
+            |end| Some((char::from_u32(u32::from_str_radix(escape.get(1..end)?, 16).ok()?)?, end));
+        let decoded = match escape.chars().next() {
+            Some('\\') => Some(('\\', 1)),
+            Some('n' | 'r' | 't') => Some((' ', 1)),
+            Some('x') => code(3),
+            Some('u') => code(5),
+            Some('U') => code(9),
+            _ => None,
+        };
+        let (character, length) = decoded.unwrap_or(('\\', 0));
+        text.extend(before.chars().chain([character]));
+        rest = &escape[length..];
+    }
+    text + rest
+}
+
 struct Reader<'a, 'i> {
     file: &'a XmlFile,
     /// The names of attribute definitions and enumeration values, by identifier.
     names: HashMap<&'a str, Option<&'a str>>,
     dangling: Vec<Node<'a, 'i>>,
+    escapes_strings: bool,
 }
 
 impl<'a, 'i> Reader<'a, 'i> {
@@ -128,23 +162,30 @@ impl<'a, 'i> Reader<'a, 'i> {
         values.extend(["LONG-NAME", "DESC"].map(|name| Value {
             attribute: name.to_owned(),
             text: one_line(node.attribute(name).unwrap_or_default()),
-            is_xhtml: false,
+            kind: Kind::Other,
         }));
         values.retain(|value| !value.text.is_empty());
         let identifier = node.attribute("IDENTIFIER").unwrap_or_default().to_owned();
-        Object { identifier, values, specification: None }
+        let class = child(node, "TYPE").and_then(|it| it.first_element_child()).map_or("", target);
+        Object { identifier, class: class.to_owned(), values, specification: None }
     }
 
     fn value(&mut self, node: Node<'a, 'i>) -> Option<Value> {
         let attribute = self.name(child(node, "DEFINITION")?.first_element_child()?);
         let text = match (node.attribute("THE-VALUE"), child(node, "THE-VALUE")) {
+            (Some(simple), _) if self.escapes_strings => one_line(&unescape(simple)),
             (Some(simple), _) => one_line(simple),
             (None, Some(xhtml)) => from_xhtml(xhtml),
             (None, None) => {
                 named(node, "ENUM-VALUE-REF").map(|it| self.name(it)).collect::<Vec<_>>().join(", ")
             }
         };
-        Some(Value { attribute, text, is_xhtml: node.tag_name().name().ends_with("XHTML") })
+        let kind = match node.tag_name().name() {
+            "ATTRIBUTE-VALUE-XHTML" => Kind::Xhtml,
+            "ATTRIBUTE-VALUE-STRING" => Kind::String,
+            _ => Kind::Other,
+        };
+        Some(Value { attribute, text, kind })
     }
 
     fn name(&mut self, reference: Node<'a, 'i>) -> String {

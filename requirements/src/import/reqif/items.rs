@@ -1,9 +1,9 @@
 //! Which spec objects are requirements, and what they say.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use super::document::{Document, Object};
+use super::document::{Document, Kind, Object, Value};
 use crate::import::text::headline;
 use crate::import::{ImportError, Item, Options, Wording, id};
 
@@ -39,17 +39,19 @@ pub(in crate::import) fn items(
     if let Some(name) = asked.iter().find(|name| objects().all(|it| it.first(&[name]).is_none())) {
         return Err(no_text(format!("no spec object has a value in `{name}`")));
     }
-    let mut items = Vec::new();
+    let (mut items, mut inferred) = (Vec::new(), BTreeSet::new());
     for document in documents {
-        let found = text_attribute(document).filter(|_| asked.is_empty());
-        if let Some(name) = found.filter(|name| *name != STANDARD_TEXT) {
-            notes.push(format!("the text is taken from `{name}`; --text-attribute names another"));
-        }
-        let texts: Vec<_> = asked.iter().copied().chain(found).collect();
-        let with_text = document.objects.iter().filter_map(|it| Some((it, it.first(&texts)?)));
-        items.extend(with_text.map(|(object, text)| item(document, object, text)));
+        let found = if asked.is_empty() { text_attributes(document) } else { HashMap::new() };
+        inferred.extend(found.values().copied().filter(|name| *name != STANDARD_TEXT));
+        items.extend(document.objects.iter().filter_map(|object| {
+            let of_type = || object.first(&[found.get(object.class.as_str())?]);
+            Some(item(document, object, object.first(&asked).or_else(of_type)?))
+        }));
     }
-    notes.dedup();
+    if !inferred.is_empty() {
+        let names = Vec::from_iter(inferred).join("`, `");
+        notes.push(format!("the text is taken from `{names}`; --text-attribute names another"));
+    }
     match (items.len(), objects().count()) {
         (0, 0) => Err(no_text("it has no spec objects".to_owned())),
         (0, _) => Err(no_text(format!(
@@ -66,21 +68,35 @@ pub(in crate::import) fn items(
     }
 }
 
-/// The attribute that holds the text, if that can be told.
-fn text_attribute(document: &Document) -> Option<&str> {
-    let is_used = |name: &&str| document.objects.iter().any(|it| it.first(&[name]).is_some());
-    let conventional = [STANDARD_TEXT].iter().chain(OTHER_TEXTS).copied().find(is_used);
-    if conventional.is_some() || document.defines_text {
-        return conventional;
+/// The attribute that holds the text in each type of object, where that can be told.
+///
+/// A conventional name holds for all types. Failing that, a type's only XHTML attribute is its
+/// text or, if it has none, its only string.
+fn text_attributes(document: &Document) -> HashMap<&str, &str> {
+    let objects = || document.objects.iter();
+    let is_used = |name: &&str| objects().any(|it| it.first(&[name]).is_some());
+    if let Some(name) = [STANDARD_TEXT].iter().chain(OTHER_TEXTS).copied().find(is_used) {
+        return objects().map(|object| (object.class.as_str(), name)).collect();
     }
-    let has_other_use = |name: &str| {
-        name.starts_with("ReqIF.")
-            || TITLES.iter().chain(id::ATTRIBUTES).any(|other| other.eq_ignore_ascii_case(name))
+    let could_be_text = |Value { attribute, kind, .. }: &&Value| {
+        let mut others = TITLES.iter().chain(id::ATTRIBUTES);
+        *kind != Kind::Other
+            && !attribute.starts_with("ReqIF.")
+            && !others.any(|other| other.eq_ignore_ascii_case(attribute))
     };
-    let values = document.objects.iter().flat_map(|object| &object.values);
-    let rich = values.filter(|value| value.is_xhtml).map(|value| value.attribute.as_str());
-    let candidates: BTreeSet<_> = rich.filter(|name| !has_other_use(name)).collect();
-    candidates.first().copied().filter(|_| candidates.len() == 1)
+    let mut candidates = HashMap::<&str, BTreeSet<_>>::new();
+    for object in objects().filter(|_| !document.defines_text) {
+        let values = object.values.iter().filter(could_be_text);
+        candidates
+            .entry(&object.class)
+            .or_default()
+            .extend(values.map(|it| (it.kind, &*it.attribute)));
+    }
+    let sole = candidates.into_iter().filter_map(|(class, mut candidates)| {
+        let (kind, name) = candidates.pop_last()?;
+        candidates.last().is_none_or(|(next, _)| *next < kind).then_some((class, name))
+    });
+    sole.collect()
 }
 
 fn item(document: &Document, object: &Object, text: &str) -> Item {

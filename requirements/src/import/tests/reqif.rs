@@ -65,6 +65,37 @@ fn the_text_is_found_under_other_names_or_asked_for() {
     assert_says(&only_rich_text.notes[0], &["`Wortlaut`"]);
 }
 
+/// A document by `tool` in which each object has a type and a nameless string of its own.
+fn strings_by(tool: &str, texts: &[&str]) -> Import {
+    let objects = texts.iter().enumerate().map(|(n, text)| {
+        format!(
+            r#"<SPEC-OBJECT IDENTIFIER="R{n}"><TYPE><SPEC-OBJECT-TYPE-REF>type{n}</SPEC-OBJECT-TYPE-REF></TYPE>
+            <VALUES><ATTRIBUTE-VALUE-STRING THE-VALUE="{text}"><DEFINITION>
+            <ATTRIBUTE-DEFINITION-STRING-REF>text{n}</ATTRIBUTE-DEFINITION-STRING-REF>
+            </DEFINITION></ATTRIBUTE-VALUE-STRING></VALUES></SPEC-OBJECT>"#
+        )
+    });
+    let (models, objects) = (Models::new(), objects.collect::<String>());
+    models
+        .write(DOOR, format!("<REQ-IF><REQ-IF-TOOL-ID>{tool}</REQ-IF-TOOL-ID>{objects}</REQ-IF>"));
+    models.read(DOOR)
+}
+
+#[test]
+fn the_only_string_of_each_type_is_its_text() {
+    let import = strings_by("any", &["Open.", r"Log to C:\new."]);
+    assert_eq!(
+        (ids(&import), titles(&import)),
+        (vec!["R0", "R1"], vec!["Open.", r"Log to C:\new."])
+    );
+}
+
+#[test]
+fn the_escapes_of_strictdoc_are_undone() {
+    let import = strings_by("strictdoc", &[r"At 5 \xb0C\n\u2264 \U0001f6aa C:\\new \é\x"]);
+    assert_eq!(titles(&import), [r"At 5 °C ≤ 🚪 C:\new \é\x"]);
+}
+
 #[test]
 fn a_dangling_reference_is_a_warning() {
     let models = Models::new();
