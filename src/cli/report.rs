@@ -1,6 +1,7 @@
 //! `reqprobe report`: merges saved runs and renders the result.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,6 +9,7 @@ use reqprobe_requirements::{Diagnostic, merge};
 
 use super::outputs::Outputs;
 use super::{Failure, console};
+use crate::report::text;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -36,8 +38,10 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     if !faults.is_empty() {
         return Err(Failure::all(faults));
     }
-    let (report, warnings) = merge::merge(&reports);
+    let (mut report, warnings) = merge::merge(&reports);
+    console::err(&text::render(&report, console::colour(io::stderr())));
     console::diagnostics(&warnings.iter().map(Diagnostic::warning).collect::<Vec<_>>());
+    report.notes.extend(warnings);
     arguments.outputs.write(&report)?;
     Ok(ExitCode::from(report.exit_status(arguments.strict)))
 }

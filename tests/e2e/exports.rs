@@ -92,6 +92,7 @@ fn a_run_named_twice_counts_once_and_another_build_is_warned_of() {
     assert_eq!(output.status, Some(1));
     assert!(output.stderr.contains("different builds"), "{}", output.stderr);
     let merged: Value = serde_json::from_str(&scratch.read("all.json")).unwrap();
+    assert!(merged["notes"][0].as_str().unwrap().contains("different builds"));
     assert_eq!(merged["stubs"][0]["calls"], 18);
 }
 

@@ -53,8 +53,8 @@ impl<'a, T> Seen<'a, T> {
     }
 }
 
-/// Merges reports, each given with the name of its file. Returns warnings too, which are also
-/// among the report's notes.
+/// Merges reports, each given with the name of its file. Also returns warnings about runs
+/// that do not belong together.
 pub fn merge(reports: &[(String, Report)]) -> (Report, Vec<String>) {
     if let [(_, only)] = reports {
         return (only.clone(), Vec::new());
@@ -65,7 +65,7 @@ pub fn merge(reports: &[(String, Report)]) -> (Report, Vec<String>) {
     let requirements = grouped(all.map(|it| (&it.value.id, it)));
     let runs: Vec<_> = seen.iter().flat_map(runs_in).collect();
     let warnings = warnings(&runs, &requirements);
-    let notes = reports.iter().flat_map(|(_, report)| &report.notes).chain(&warnings);
+    let notes = reports.iter().flat_map(|(_, report)| &report.notes);
     let errors =
         seen.iter().filter_map(|it| Some(format!("{}: {}", it.file, it.value.error.as_ref()?)));
     let report = Report {

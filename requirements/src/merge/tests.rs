@@ -94,7 +94,7 @@ fn other_builds_and_other_texts_are_warned_of() {
     second.requirements[0].title = "newer".into();
     let (report, warnings) = merged([first, second]);
     assert!(warnings[0].contains("different builds") && warnings[1].contains("text differs"));
-    assert_eq!((report.notes, report.target.build_id), (warnings, None));
+    assert_eq!(report.target.build_id, None);
     assert_eq!(report.requirements[0].title, "newer");
 }
 
