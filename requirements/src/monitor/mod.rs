@@ -8,6 +8,8 @@ mod protocol;
 mod record;
 mod steps;
 mod stub;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::time::Duration;

@@ -287,7 +287,8 @@ impl Monitor for StepsMonitor {
         if self.is_done() {
             return;
         }
-        while let Some((step, object, deadline)) = self.walks.expire_one(now) {
+        let first_open = self.stages[0].open > 0;
+        while let Some((step, object, deadline)) = self.walks.expire_one(now, first_open) {
             let stage = &mut self.stages[step];
             // A step that cannot be seen may have been in time.
             if let (Deadline::At(due), Some(within), false) =

@@ -58,7 +58,7 @@ impl Walks {
             branch,
             turns: 0,
         };
-        walks.restart(None);
+        walks.restart(None, false);
         walks
     }
 
@@ -114,8 +114,10 @@ impl Walks {
         self.put(step + 1, object, Walk { turn: self.turns, calls: 0, captured, deadline });
     }
 
-    fn restart(&mut self, object: Object) {
-        if object.is_none() || self.branch != Some(0) {
+    /// Where objects branch off at once, one at the first step needs a walk only to tell its new turn from
+    /// the old one, which matters only if executions of the first step are `open`.
+    fn restart(&mut self, object: Object, open: bool) {
+        if object.is_none() || self.branch != Some(0) || open {
             self.turns += 1;
             self.put(0, object, Walk { turn: self.turns, ..Walk::default() });
         }
@@ -126,11 +128,15 @@ impl Walks {
     }
 
     /// Restarts one walk whose deadline is before `now`, and tells where it was.
-    pub fn expire_one(&mut self, now: Duration) -> Option<(usize, Object, Deadline)> {
+    pub fn expire_one(
+        &mut self,
+        now: Duration,
+        first_open: bool,
+    ) -> Option<(usize, Object, Deadline)> {
         let ((_, object), step) =
             self.deadlines.first_entry().filter(|entry| entry.key().0 < now)?.remove_entry();
         let walk = self.by_step[step].remove(&object)?;
-        self.restart(object.clone());
+        self.restart(object.clone(), first_open);
         Some((step, object, walk.deadline))
     }
 }
