@@ -1,5 +1,8 @@
 //! A program that can be stopped at breakpoints: the one seam to ptrace, SWD and GDB servers.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub mod ptrace;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;

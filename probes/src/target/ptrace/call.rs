@@ -1,0 +1,270 @@
+//! Calls a function of the target in a stopped thread, which is afterwards as it was before.
+
+use std::time::{Duration, Instant};
+
+use nix::libc;
+
+use super::PtraceTarget;
+use super::error::{PtraceError, Result};
+use super::loader::Loader;
+use super::registers::Position;
+use super::remote::RED_ZONE;
+use super::space::Purpose;
+use super::sys::{self, FAULTS, Resume, Status, Tid};
+use super::task::StopKind;
+use crate::machine::{ReadError, Register};
+use crate::target::{CallError, TargetError};
+
+/// Returning here faults, and an unwinder takes it for the end of the stack.
+const RETURN_ADDRESS: u64 = 0;
+const DIRECTION_FLAG: u64 = 1 << 10;
+/// Finding `errno` is no part of the time that the caller grants.
+const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
+
+/// A way of not returning. Each is cut off at its start, before it prints or changes anything.
+#[derive(Clone, Copy)]
+enum Escape {
+    Throw,
+    Abort,
+    Exit,
+    Jump,
+}
+
+impl Escape {
+    fn starting_at(symbol: &[u8]) -> Option<Self> {
+        match symbol {
+            b"__cxa_allocate_exception" | b"__cxa_rethrow" | b"_Unwind_RaiseException" => {
+                Some(Self::Throw)
+            }
+            b"abort" | b"__assert_fail" | b"__stack_chk_fail" => Some(Self::Abort),
+            b"exit" | b"quick_exit" | b"pthread_exit" => Some(Self::Exit),
+            b"longjmp" | b"siglongjmp" | b"__longjmp_chk" => Some(Self::Jump),
+            _ if symbol.ends_with(b"rust_begin_unwind") => Some(Self::Throw),
+            _ => None,
+        }
+    }
+
+    fn error(self) -> CallError {
+        match self {
+            Self::Throw => CallError::Threw,
+            Self::Abort => CallError::Crashed(sys::signal_name(libc::SIGABRT)),
+            Self::Exit => CallError::Forbidden("exit"),
+            Self::Jump => CallError::Forbidden("leave by longjmp"),
+        }
+    }
+}
+
+/// The functions of the target's libraries that calls must know of.
+#[derive(Clone, Default)]
+pub struct Support {
+    errno_location: Option<u64>,
+    escapes: Vec<(u64, Escape)>,
+}
+
+impl Support {
+    fn of(loader: &Loader) -> Self {
+        let mut support = Self::default();
+        for image in &loader.modules {
+            image.visit_symbols(|name, address| {
+                if name == b"__errno_location" {
+                    support.errno_location.get_or_insert(address);
+                }
+                support.escapes.extend(Escape::starting_at(name).map(|escape| (address, escape)));
+            });
+        }
+        support
+    }
+}
+
+fn forbidden(system_call: i64) -> Option<&'static str> {
+    match system_call {
+        libc::SYS_exit | libc::SYS_exit_group => Some("exit"),
+        libc::SYS_execve | libc::SYS_execveat => Some("start another program"),
+        libc::SYS_fork | libc::SYS_vfork | libc::SYS_clone | libc::SYS_clone3 => {
+            Some("start a thread or process")
+        }
+        libc::SYS_kill | libc::SYS_tkill | libc::SYS_tgkill => Some("send a signal"),
+        _ => None,
+    }
+}
+
+impl From<PtraceError> for CallError {
+    fn from(error: PtraceError) -> Self {
+        Self::Target(error.into())
+    }
+}
+
+impl From<ReadError> for CallError {
+    fn from(error: ReadError) -> Self {
+        Self::Target(error.into())
+    }
+}
+
+pub struct Call<'a> {
+    pub function: u64,
+    pub arguments: &'a [(Register, u128)],
+    pub results: &'a [Register],
+    pub limit: Duration,
+}
+
+impl PtraceTarget {
+    pub(super) fn call_function(&mut self, tid: Tid, call: &Call) -> Result<Vec<u128>, CallError> {
+        let (task, space) = self.task_and_space(tid)?;
+        if !task.state.is_stopped() || !matches!(task.stop, StopKind::Signal | StopKind::Halt) {
+            return Err(TargetError::Unsupported("call a function in a thread that runs").into());
+        }
+        let id = task.space;
+        let support =
+            space.loader.call_support.take().unwrap_or_else(|| Support::of(&space.loader));
+        space.loader.call_support = Some(support.clone());
+        for &(address, _) in &support.escapes {
+            // What cannot be cut off here still is when it faults or exits.
+            let _ = space.arm(address, Purpose::CutOff);
+        }
+        let outcome = self.with_thread_saved(tid, |this| {
+            let errno = this.save_errno(tid, &support)?;
+            let outcome = this.run_call(tid, call, &support);
+            if let Some((address, value)) = errno {
+                this.space_of(tid)?.memory.write(address, &value)?;
+            }
+            outcome
+        });
+        if let Some(space) = self.spaces.get_mut(&id) {
+            for &(address, _) in &support.escapes {
+                space.disarm(address, Purpose::CutOff)?;
+            }
+        }
+        outcome?
+    }
+
+    /// Runs `work` with all signals kept waiting, and then restores the thread.
+    fn with_thread_saved<T>(&mut self, tid: Tid, work: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let extended = sys::extended_state(tid)?;
+        let task = self.task(tid)?;
+        let (general, passing, mask) = (*task.registers.get(), task.passing, task.mask);
+        let mut signals = std::mem::take(&mut task.signals);
+        task.mask = !FAULTS;
+        let guarded = |this: &mut Self| {
+            let outcome = work(this);
+            // Before the kernel can act on what the function left in the registers.
+            sys::set_extended_state(tid, &extended)?;
+            *this.task(tid)?.registers.edit() = general;
+            this.settle(tid, 0)?;
+            let task = this.task(tid)?;
+            signals.extend(task.signals.drain(..).filter(|info| !info.is_fault()));
+            (task.signals, task.passing, task.mask) = (signals, passing, mask);
+            Ok(outcome)
+        };
+        self.with_mask(tid, |_| !FAULTS, guarded)
+    }
+
+    fn save_errno(
+        &mut self,
+        tid: Tid,
+        support: &Support,
+    ) -> Result<Option<(u64, [u8; 4])>, CallError> {
+        let Some(function) = support.errno_location else { return Ok(None) };
+        let task = self.task(tid)?;
+        let before = *task.registers.get();
+        let known = task.errno_address.filter(|&(pointer, _)| pointer == before.fs_base);
+        let address = match known {
+            Some((_, address)) => address,
+            None => {
+                let call = Call { function, arguments: &[], results: &[], limit: LOOKUP_LIMIT };
+                self.run_call(tid, &call, support)?;
+                let task = self.task(tid)?;
+                let address = std::mem::replace(task.registers.edit(), before).rax;
+                task.errno_address = Some((before.fs_base, address));
+                address
+            }
+        };
+        let mut value = [0; 4];
+        self.space_of(tid)?.memory.read(address, &mut value)?;
+        Ok(Some((address, value)))
+    }
+
+    fn run_call(
+        &mut self,
+        tid: Tid,
+        call: &Call,
+        support: &Support,
+    ) -> Result<Vec<u128>, CallError> {
+        let (task, space) = self.task_and_space(tid)?;
+        let frame = task.registers.get().rsp.wrapping_sub(RED_ZONE) & !15;
+        let top = frame.wrapping_sub(8);
+        space.memory.write(top, &RETURN_ADDRESS.to_le_bytes())?;
+        let it = task.registers.edit();
+        (it.rip, it.rsp, it.orig_rax) = (call.function, top, u64::MAX);
+        it.eflags &= !DIRECTION_FLAG;
+        // A variadic function is told how many vector registers to look at.
+        it.rax = 8;
+        for &(register, value) in call.arguments {
+            task.registers.write(tid, register, value)?;
+        }
+        self.run_to_return(tid, Position { pc: RETURN_ADDRESS, sp: frame }, call.limit, support)?;
+        let registers = &mut self.task(tid)?.registers;
+        call.results.iter().map(|&register| Ok(registers.read(tid, register)?)).collect()
+    }
+
+    fn run_to_return(
+        &mut self,
+        tid: Tid,
+        end: Position,
+        limit: Duration,
+        support: &Support,
+    ) -> Result<(), CallError> {
+        let deadline = Instant::now().checked_add(limit);
+        let mut signal = 0;
+        loop {
+            match self.advance(tid, Resume::ToSyscall, std::mem::take(&mut signal), deadline)? {
+                Status::Signal(libc::SIGSTOP) => signal = libc::SIGSTOP,
+                Status::Signal(_) if self.task(tid)?.registers.position() == end => return Ok(()),
+                Status::Signal(_) => self.on_signal_in_call(tid, support)?,
+                _ => {}
+            }
+            let task = self.task(tid)?;
+            let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            let call = task.registers.get();
+            let is_entering =
+                task.stop == StopKind::Syscall && call.rax as i64 == -i64::from(libc::ENOSYS);
+            let refusal = forbidden(call.orig_rax as i64).filter(|_| is_entering);
+            if refusal.is_none() && (!is_late || signal != 0) {
+                continue;
+            }
+            if is_entering {
+                task.registers.edit().orig_rax = libc::SYS_getpid as u64;
+                self.advance_past_halts(tid, Resume::ToSyscall)?;
+            }
+            self.drop_waiting_fault(tid)?;
+            return Err(refusal.map_or(CallError::TimedOut(limit), CallError::Forbidden));
+        }
+    }
+
+    /// The interruption of a function can overtake a fault or breakpoint that it has just met.
+    fn drop_waiting_fault(&mut self, tid: Tid) -> Result<()> {
+        if super::proc::Facts::of(tid)?.mask("SigPnd") & FAULTS != 0 {
+            self.advance_past_halts(tid, Resume::Continue)?;
+            self.keep_signal(tid, sys::signal_info(tid)?)?;
+        }
+        Ok(())
+    }
+
+    fn on_signal_in_call(&mut self, tid: Tid, support: &Support) -> Result<(), CallError> {
+        let info = sys::signal_info(tid)?;
+        if self.claim_trap(tid, &info)? {
+            let task = self.task(tid)?;
+            let pc = task.registers.get().rip;
+            if let Some((_, escape)) = support.escapes.iter().find(|(address, _)| *address == pc) {
+                return Err(escape.error());
+            }
+            task.passing = true;
+            self.pass(tid)?;
+        } else {
+            self.keep_signal(tid, info)?;
+        }
+        match self.task(tid)?.signals.iter().find(|info| info.is_fault()) {
+            Some(fault) => Err(CallError::Crashed(sys::signal_name(fault.signal))),
+            None => Ok(()),
+        }
+    }
+}

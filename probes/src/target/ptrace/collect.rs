@@ -1,0 +1,184 @@
+//! Takes in what `waitpid` says. It never lets a thread run the program's code, so it can be
+//! called in the middle of any other work; what has to be done about a stop is queued.
+
+use std::time::{Duration, Instant};
+
+use nix::libc;
+
+use super::PtraceTarget;
+use super::error::{PtraceError, Result};
+use super::instruction::Kind;
+use super::proc::Facts;
+use super::registers::{Position, Registers};
+use super::sigtrap::{self, TRAP};
+use super::sys::{self, Resume, SignalInfo, Status, Tid};
+use super::task::{Reason, State, StopKind};
+use crate::target::End;
+
+impl PtraceTarget {
+    /// News of any thread, or nothing once `deadline` has passed.
+    pub(super) fn wait_until(&mut self, deadline: Instant) -> Result<Option<(Tid, Status)>> {
+        let start = Instant::now();
+        loop {
+            let news = sys::poll()?;
+            let now = Instant::now();
+            if news.is_some() || now >= deadline {
+                return Ok(news);
+            }
+            match now - start {
+                waited if waited < Duration::from_micros(100) => std::thread::yield_now(),
+                waited => std::thread::sleep((waited / 4).min(Duration::from_millis(5))),
+            }
+        }
+    }
+
+    /// Takes in all news that is there. `waitpid` prefers some threads, which would starve the rest.
+    pub(super) fn collect_waiting(&mut self) -> Result<()> {
+        while let Some((tid, status)) = sys::poll()? {
+            self.collect(tid, status)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn collect(&mut self, tid: Tid, status: Status) -> Result<()> {
+        let outcome = match status {
+            Status::Exited(code) => self.note_death(tid, End::Exited(code)),
+            Status::Killed(signal) => {
+                self.note_death(tid, End::Signalled(sys::signal_name(signal)))
+            }
+            Status::Event(libc::PTRACE_EVENT_EXIT) => self.note_exiting(tid),
+            Status::Event(libc::PTRACE_EVENT_EXEC) => self.note_exec(tid),
+            _ if !self.tasks.contains_key(&tid) => self.note_newborn(tid, status),
+            _ => self.note_stop(tid, status),
+        };
+        // It was killed while it stood there, and we will hear of that.
+        match outcome {
+            Err(PtraceError::Gone) => Ok(()),
+            other => other,
+        }
+    }
+
+    fn note_stop(&mut self, tid: Tid, status: Status) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        task.registers = Registers::fetch(tid)?;
+        task.passing = false;
+        space.memory.member = Some(tid);
+        let mut reason = Reason::Nothing;
+        match status {
+            Status::Signal(_) => {
+                task.stop = StopKind::Signal;
+                let info = sys::signal_info(tid)?;
+                if self.claim_trap(tid, &info)? {
+                    reason = Reason::Trapped;
+                } else {
+                    self.keep_signal(tid, info)?;
+                }
+            }
+            Status::Halted { group_stop } => {
+                task.stop = StopKind::Halt;
+                let was_stopped = std::mem::replace(&mut task.group_stopped, group_stop);
+                // A halt overtakes the signal of a breakpoint that the thread has just run into.
+                let after_site =
+                    space.sites.contains_key(&task.registers.get().rip.wrapping_sub(1));
+                if after_site && has_trap_waiting(tid)? {
+                    return sys::resume(tid, Resume::Continue, 0);
+                }
+                if !group_stop && !was_stopped {
+                    task.registers.restart_interrupted_call();
+                }
+            }
+            Status::Event(
+                event @ (libc::PTRACE_EVENT_CLONE
+                | libc::PTRACE_EVENT_FORK
+                | libc::PTRACE_EVENT_VFORK),
+            ) => self.note_birth(tid, event)?,
+            _ => task.stop = StopKind::Syscall,
+        }
+        if reason == Reason::Nothing {
+            self.leave_slot(tid)?;
+        }
+        self.recognise_return(tid)?;
+        self.enqueue(tid, reason);
+        Ok(())
+    }
+
+    pub(super) fn enqueue(&mut self, tid: Tid, reason: Reason) {
+        self.set_state(tid, State::Queued(reason));
+        self.queue.push_back(tid);
+    }
+
+    /// Keeps a signal of the program's until the thread goes on.
+    pub(super) fn keep_signal(&mut self, tid: Tid, mut info: SignalInfo) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        if info.is_fault()
+            && let Some((address, _)) = space.scratch.origin(info.address)
+        {
+            info.address = address;
+        }
+        // A traced thread is woken even by a signal that it ignores.
+        if info.signal != libc::SIGSTOP {
+            task.registers.restart_interrupted_call();
+        }
+        task.signals.push_back(info);
+        Ok(())
+    }
+
+    /// If a breakpoint of ours caused this signal, undoes what that did to the thread.
+    pub(super) fn claim_trap(&mut self, tid: Tid, info: &SignalInfo) -> Result<bool> {
+        if info.signal != libc::SIGTRAP {
+            return Ok(false);
+        }
+        let (task, space) = self.task_and_space(tid)?;
+        let address = task.registers.get().rip.wrapping_sub(1);
+        let Some(site) = space.sites.get(&address) else { return Ok(false) };
+        if site.instruction.kind == Kind::Trap && !site.is_armed() {
+            return Ok(false);
+        }
+        if info.code != libc::SI_KERNEL {
+            // The kernel drops our signal if one that was sent to this thread is still queued.
+            // After a one-byte instruction, the thread may also just be where we left it.
+            let merged = matches!(info.code, libc::SI_TKILL | libc::SI_QUEUE)
+                && (site.instruction.length() > 1
+                    || site.is_armed() && task.registers.position() != task.resumed_at);
+            if !merged {
+                return Ok(false);
+            }
+            task.signals.push_back(*info);
+        }
+        task.registers.edit().rip = address;
+        sigtrap::mend_mask(tid, task.mask)?;
+        Ok(true)
+    }
+
+    /// Moves a thread from a slot to the program's own address for that point.
+    pub(super) fn leave_slot(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        if let Some((address, unfinished)) = space.scratch.origin(task.registers.get().rip) {
+            task.registers.edit().rip = address;
+            task.passing = unfinished;
+        }
+        Ok(())
+    }
+
+    /// Tells a thread's second arrival at an instruction that was interrupted from a new execution.
+    fn recognise_return(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let here = task.registers.position();
+        if task.returning.take_if(|position| *position == here).is_some() {
+            task.passing = true;
+        } else if task.registers.may_restart() {
+            let call = Position { pc: here.pc.wrapping_sub(2), ..here };
+            if space.armed_site(call.pc).is_some() {
+                task.returning = Some(call);
+            }
+        }
+        // A handler that interrupted the thread here before has left by `longjmp`.
+        space.handler_frames.retain(|frame| frame.interrupted != Some(here));
+        Ok(())
+    }
+}
+
+fn has_trap_waiting(tid: Tid) -> Result<bool> {
+    let facts = Facts::of(tid)?;
+    Ok(facts.mask("SigPnd") & !facts.mask("SigBlk") & TRAP != 0)
+}

@@ -1,0 +1,81 @@
+//! Ends a run: kills what we launched, or leaves a process as we found it.
+
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::PtraceTarget;
+use super::error::{Result, unless_gone};
+use super::sys::{self, Resume, Tid};
+use super::task::{State, StopKind};
+use crate::target::SpaceId;
+
+/// How long we wait for threads that cannot be stopped. The kernel frees them when we exit.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl PtraceTarget {
+    /// Kills every process that we trace, and those that they are just starting.
+    pub(super) fn kill_all(&mut self) -> Result<()> {
+        while !self.tasks.is_empty() || !self.newborn.is_empty() {
+            // These ids cannot have been given to others: we have not collected their ends.
+            for &pid in self.processes.keys().chain(self.newborn.keys()) {
+                let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+            }
+            let Some((tid, status)) = self.wait_until(Instant::now() + PATIENCE)? else { break };
+            self.collect(tid, status)?;
+            self.collect_waiting()?;
+        }
+        Ok(())
+    }
+
+    /// Undoes all our changes and lets every thread go. One failure does not hold up the rest.
+    pub(super) fn detach_all(&mut self) -> Result<()> {
+        let mut outcome = self.halt(None);
+        let spaces: Vec<_> = self.spaces.keys().copied().collect();
+        for space in spaces {
+            outcome = outcome.and(self.restore(space));
+        }
+        // A parent in `vfork` stops only once its child has gone on.
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            for tid in self.tasks_where(|task| task.state.is_stopped()) {
+                outcome = outcome.and(unless_gone(self.let_go(tid, Resume::Detach)));
+                self.forget_task(tid);
+            }
+            // The end of a first thread is told only after that of all others.
+            let awaited = |(tid, task): (&Tid, &super::task::Task)| {
+                task.state != State::Exiting || *tid != task.process
+            };
+            if !self.tasks.iter().any(awaited) {
+                break;
+            }
+            let Some((tid, status)) = self.wait_until(deadline)? else { break };
+            outcome = outcome.and(self.collect(tid, status));
+        }
+        while let Some((tid, status)) = sys::poll()? {
+            self.collect(tid, status)?;
+        }
+        self.release_orphans(|_| true);
+        outcome
+    }
+
+    /// Takes out of a space all that is ours. None of its threads may be running.
+    pub(super) fn restore(&mut self, id: SpaceId) -> Result<()> {
+        let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
+        let mut outcome = space.disarm_all();
+        let usable = self.tasks_where(|task| {
+            task.space == id && task.state.is_stopped() && task.stop != StopKind::Vfork
+        });
+        let mut mended = Vec::new();
+        for tid in usable {
+            let Ok(process) = self.task(tid).map(|task| task.process) else { continue };
+            if !mended.contains(&process) {
+                mended.push(process);
+                outcome = outcome.and(unless_gone(self.mend_trap_action(tid)));
+                outcome = outcome.and(unless_gone(self.unmap_scratch(tid)));
+            }
+        }
+        outcome
+    }
+}

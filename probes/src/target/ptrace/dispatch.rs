@@ -1,0 +1,150 @@
+//! The tracer's loop: gives each stopped thread its turn, until there is something to report.
+
+use std::time::{Duration, Instant};
+
+use super::PtraceTarget;
+use super::error::{PtraceError, Result, unless_gone};
+use super::space::Purpose;
+use super::sys::{self, Tid};
+use super::task::{Reason, State};
+use crate::address::Address;
+use crate::target::{End, Stop};
+
+/// How long other programs that outlive the first process get to start one that is wanted.
+const GRACE: Duration = Duration::from_millis(500);
+
+impl PtraceTarget {
+    pub(super) fn next(&mut self) -> Result<Stop> {
+        loop {
+            if let Some(stop) = self.reports.pop_front() {
+                return Ok(stop);
+            }
+            if let Some(end) = &self.end {
+                return Ok(Stop::Ended(end.clone()));
+            }
+            if self.bell.answer() {
+                return Ok(Stop::Woken);
+            }
+            match self.queue.pop_front() {
+                Some(tid) => self.dispatch(tid)?,
+                None => self.await_news()?,
+            }
+        }
+    }
+
+    fn await_news(&mut self) -> Result<()> {
+        let winding_down = self.first_end.is_some() && self.spaces.values().all(|it| it.ignored);
+        let news = if self.tasks.is_empty() {
+            None
+        } else if winding_down {
+            let deadline = *self.grace_ends.get_or_insert_with(|| Instant::now() + GRACE);
+            if Instant::now() < deadline { self.wait_until(deadline)? } else { None }
+        } else {
+            Some(sys::wait(-1)?)
+        };
+        let Some((tid, status)) = news else {
+            self.detach_all()?;
+            self.end = Some(self.first_end.take().unwrap_or(End::Detached));
+            return Ok(());
+        };
+        self.collect(tid, status)?;
+        if self.tasks.len() > 1 { self.collect_waiting() } else { Ok(()) }
+    }
+
+    fn dispatch(&mut self, tid: Tid) -> Result<()> {
+        let Some(task) = self.tasks.get(&tid).filter(|task| !task.paused) else { return Ok(()) };
+        let State::Queued(reason) = task.state else { return Ok(()) };
+        let repeated = task.passing;
+        self.attend(tid, |this| match reason {
+            Reason::Trapped if !repeated => this.on_trap(tid),
+            Reason::Executed => this.on_exec(tid),
+            Reason::Trapped | Reason::Nothing => {
+                unless_gone(this.adopt(tid))?;
+                this.go_on(tid)
+            }
+        })
+    }
+
+    /// Works on a stopped thread, which may be killed at any moment.
+    pub(super) fn attend(
+        &mut self,
+        tid: Tid,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.set_state(tid, State::Held);
+        let outcome = work(self);
+        if matches!(outcome, Err(PtraceError::Gone))
+            && self.task(tid).is_ok_and(|task| task.state == State::Held)
+        {
+            self.set_state(tid, State::Running);
+        }
+        unless_gone(outcome)
+    }
+
+    /// Takes a queued thread out of turn, for a stop that names it.
+    pub(super) fn hold(&mut self, tid: Tid) -> Result<()> {
+        self.adopt(tid)?;
+        self.set_state(tid, State::Held);
+        Ok(())
+    }
+
+    fn on_trap(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let Some(site) = space.armed_site(task.registers.get().rip) else { return self.go_on(tid) };
+        task.passing = true;
+        let [action, mask, handler, loader] =
+            [Purpose::SignalAction, Purpose::SignalMask, Purpose::HandlerReturn, Purpose::Loader]
+                .map(|purpose| site.serves(purpose));
+        if action {
+            self.on_sigaction(tid)?;
+        }
+        if mask {
+            self.on_sigmask(tid)?;
+        }
+        if handler {
+            self.on_handler_return(tid)?;
+        }
+        if loader && self.on_loader_event(tid)? {
+            self.task(tid)?.owes_probe = true;
+            return self.announce_modules(tid);
+        }
+        self.on_probe(tid)
+    }
+
+    fn on_probe(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let address = task.registers.get().rip;
+        if !space.sites.get(&address).is_some_and(|site| site.serves(Purpose::Probe)) {
+            return self.go_on(tid);
+        }
+        let thread = super::thread(tid, task.space);
+        self.reports.push_back(Stop::Breakpoint { thread, address: Address(address) });
+        Ok(())
+    }
+
+    fn on_exec(&mut self, tid: Tid) -> Result<()> {
+        self.settle(tid, 0)?;
+        let (task, space) = self.task_and_space(tid)?;
+        if !task.registers.is_64_bit() || !space.memory.is_accessible() {
+            space.ignored = true;
+            return self.go_on(tid);
+        }
+        task.mask = sys::signal_mask(tid)?;
+        self.mend_trap_action(tid)?;
+        self.learn_trap_action(tid)?;
+        let loader_will_tell = self.watch_loader(tid)?;
+        if loader_will_tell { self.go_on(tid) } else { self.announce_modules(tid) }
+    }
+
+    /// Lets go a thread that a stop has named.
+    pub(super) fn release(&mut self, tid: Tid) -> Result<()> {
+        if !self.task(tid).is_ok_and(|task| task.state == State::Held) {
+            return Ok(());
+        }
+        self.attend(tid, |this| {
+            this.guard_sigtrap(tid)?;
+            let owes_probe = std::mem::take(&mut this.task(tid)?.owes_probe);
+            if owes_probe { this.on_probe(tid) } else { this.go_on(tid) }
+        })
+    }
+}

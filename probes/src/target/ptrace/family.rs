@@ -1,0 +1,196 @@
+//! Threads and processes that begin, start another program, or end.
+
+use nix::libc;
+
+use super::PtraceTarget;
+use super::error::{Result, unless_gone};
+use super::proc::{self, Facts};
+use super::registers::Registers;
+use super::sigtrap::TrapAction;
+use super::space::Space;
+use super::sys::{self, Resume, Status, Tid};
+use super::task::{Birth, Reason, State, StopKind, Task};
+use crate::target::{End, SpaceId, Stop, ThreadId};
+
+/// What the threads of a process share, apart from memory.
+#[derive(Default)]
+pub struct Process {
+    pub trap_action: TrapAction,
+    threads: usize,
+}
+
+/// A child that stopped before its parent told us of it.
+pub struct Newborn {
+    status: Status,
+    /// The process that must have started it.
+    parent: Tid,
+}
+
+impl PtraceTarget {
+    pub(super) fn new_space(&mut self, tid: Tid) -> SpaceId {
+        self.add_space(Space::new(tid))
+    }
+
+    fn add_space(&mut self, space: Space) -> SpaceId {
+        let id = SpaceId(self.spaces_made);
+        self.spaces_made += 1;
+        self.spaces.insert(id, space);
+        id
+    }
+
+    pub(super) fn add_task(&mut self, tid: Tid, task: Task) {
+        self.processes.entry(task.process).or_default().threads += 1;
+        if let Some(space) = self.spaces.get_mut(&task.space) {
+            space.population += 1;
+        }
+        self.tasks.insert(tid, task);
+    }
+
+    pub(super) fn note_newborn(&mut self, tid: Tid, status: Status) -> Result<()> {
+        let facts = Facts::of(tid)?;
+        let process = facts.number("Tgid") as Tid;
+        let parent = if process == tid { facts.number("PPid") as Tid } else { process };
+        self.newborn.insert(tid, Newborn { status, parent });
+        Ok(())
+    }
+
+    pub(super) fn note_birth(&mut self, tid: Tid, event: i32) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let vfork = event == libc::PTRACE_EVENT_VFORK;
+        task.stop = if vfork { StopKind::Vfork } else { StopKind::Syscall };
+        let child = sys::event_thread(tid)?;
+        let call = task.registers.get();
+        let flags = match call.orig_rax as i64 {
+            libc::SYS_clone if task.registers.is_64_bit() => Some(call.rdi),
+            libc::SYS_clone3 if task.registers.is_64_bit() => space.memory.word(call.rdi).ok(),
+            _ => None,
+        };
+        let flags = flags.unwrap_or_else(|| {
+            if proc::path(task.process, &format!("task/{child}")).exists() {
+                (libc::CLONE_VM | libc::CLONE_THREAD) as u64
+            } else if vfork {
+                libc::CLONE_VM as u64
+            } else {
+                0
+            }
+        });
+        task.birth = Some(Birth { child, flags });
+        Ok(())
+    }
+
+    /// Takes charge of the child that the stopped thread `tid` has started, if any.
+    pub(super) fn adopt(&mut self, tid: Tid) -> Result<()> {
+        let (parent, space) = self.task_and_space(tid)?;
+        let Some(Birth { child, flags }) = parent.birth.take() else { return Ok(()) };
+        let (from, process, mask) = (parent.space, parent.process, parent.mask);
+        let version = parent.resumed_in_version;
+        let is_thread = flags & libc::CLONE_THREAD as u64 != 0;
+        let reported = !is_thread && space.announced && !space.ignored;
+        let copy = (flags & libc::CLONE_VM as u64 == 0)
+            .then(|| Space { announced: reported, ..space.fork(child, version) });
+        // A new thread stops before its first instruction, so this wait is short.
+        let status = match self.newborn.remove(&child) {
+            Some(newborn) => newborn.status,
+            None => sys::wait(child)?.1,
+        };
+        if !matches!(status, Status::Halted { .. } | Status::Signal(_)) {
+            return self.collect(child, status);
+        }
+        let space = copy.map_or(from, |copy| self.add_space(copy));
+        let task = Task::new(if is_thread { process } else { child }, space);
+        self.add_task(child, Task { mask, ..task });
+        let action = self.process_of(tid)?.trap_action;
+        self.process_of(child)?.trap_action = action;
+        self.collect(child, status)?;
+        if reported && self.task(child)?.state.is_stopped() {
+            self.set_state(child, State::Held);
+            let (parent, child) = (ThreadId(tid as u32), super::thread(child, space));
+            self.reports.push_back(Stop::Forked { parent, from, child });
+        }
+        Ok(())
+    }
+
+    /// Whichever thread called `exec`, it has the id of the process now, and the others are gone.
+    pub(super) fn note_exec(&mut self, pid: Tid) -> Result<()> {
+        let action = self.processes.get(&pid).map(|process| process.trap_action);
+        let paused = self.tasks.get(&pid).is_some_and(|task| task.paused);
+        for tid in self.tasks_where(|task| task.process == pid) {
+            self.remove_task(tid)?;
+        }
+        let space = self.new_space(pid);
+        self.add_task(pid, Task { stop: StopKind::Syscall, paused, ..Task::new(pid, space) });
+        self.process_of(pid)?.trap_action = action.unwrap_or_default().after_exec();
+        self.task(pid)?.registers = Registers::fetch(pid)?;
+        self.enqueue(pid, Reason::Executed);
+        Ok(())
+    }
+
+    /// A first thread that ends alone is not reported dead until the others are, so we listen here.
+    pub(super) fn note_exiting(&mut self, tid: Tid) -> Result<()> {
+        self.retire(tid)?;
+        sys::resume(tid, Resume::Continue, 0)
+    }
+
+    pub(super) fn note_death(&mut self, tid: Tid, end: End) -> Result<()> {
+        self.newborn.remove(&tid);
+        let process = self.task(tid)?.process;
+        self.remove_task(tid)?;
+        if process == self.pid && !self.processes.contains_key(&process) {
+            self.first_end.get_or_insert(end);
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, tid: Tid) -> Result<()> {
+        unless_gone(self.adopt(tid))?;
+        let Ok((task, space)) = self.task_and_space(tid) else { return Ok(()) };
+        space.memory.member.take_if(|member| *member == tid);
+        if task.state != State::Exiting && space.announced && !space.ignored {
+            self.reports.push_back(Stop::ThreadEnded(ThreadId(tid as u32)));
+        }
+        self.set_state(tid, State::Exiting);
+        Ok(())
+    }
+
+    fn remove_task(&mut self, tid: Tid) -> Result<()> {
+        self.retire(tid)?;
+        let Some(task) = self.forget_task(tid) else { return Ok(()) };
+        if self.spaces.get(&task.space).is_some_and(|space| space.population == 0)
+            && let Some(space) = self.spaces.remove(&task.space)
+        {
+            if space.announced {
+                self.reports.push_back(Stop::SpaceEnded(task.space));
+            }
+            if !space.ignored {
+                self.last_ended = Some(space);
+            }
+            self.release_orphans(|parent| parent == task.process);
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget_task(&mut self, tid: Tid) -> Option<Task> {
+        self.set_state(tid, State::Exiting);
+        let task = self.tasks.remove(&tid)?;
+        if let Some(space) = self.spaces.get_mut(&task.space) {
+            space.population -= 1;
+        }
+        let process = self.processes.get_mut(&task.process)?;
+        process.threads -= 1;
+        if process.threads == 0 {
+            self.processes.remove(&task.process);
+        }
+        Some(task)
+    }
+
+    /// Lets go the children whose parent was killed inside `fork`, and so never told us of them.
+    pub(super) fn release_orphans(&mut self, is_lost: impl Fn(Tid) -> bool) {
+        for (tid, _) in self.newborn.extract_if(.., |_, newborn| is_lost(newborn.parent)) {
+            if let Some(space) = &self.last_ended {
+                // An orphan that cannot be restored or let go has died too.
+                let _ = space.fork(tid, 0).disarm_all();
+            }
+            let _ = sys::resume(tid, Resume::Detach, 0);
+        }
+    }
+}

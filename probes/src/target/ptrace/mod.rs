@@ -1,0 +1,300 @@
+//! Processes on x86-64 Linux, through `ptrace`.
+//!
+//! News from the kernel is first only recorded (`collect`); then each stopped thread gets its turn
+//! (`dispatch`) and goes on (`resume`). So any step may wait for one thread (`remote`) or for all
+//! (`halt`) without losing what the others meet.
+
+mod attach;
+mod call;
+mod clock;
+mod collect;
+mod detach;
+mod dispatch;
+mod error;
+mod family;
+mod find;
+mod halt;
+mod image;
+mod instruction;
+mod launch;
+mod loader;
+mod memory;
+mod proc;
+mod refusal;
+mod registers;
+mod remote;
+mod resume;
+mod scratch;
+mod signals;
+mod sigtrap;
+mod space;
+mod sys;
+mod task;
+mod thread_local;
+mod wake;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use error::{PtraceError, Refusal};
+pub use find::find_process;
+pub use launch::Launch;
+
+use self::clock::Clock;
+use self::error::{Result, unless_gone};
+use self::family::{Newborn, Process};
+use self::space::{Purpose, Space};
+use self::sys::Tid;
+use self::task::{State, StopKind, Task};
+use self::wake::Bell;
+use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
+use crate::address::{Address, LoadBias};
+use crate::machine::{ReadError, Register};
+
+/// A process with all its threads and descendants.
+///
+/// It waits for any child of the calling process, which must therefore have no others.
+pub struct PtraceTarget {
+    pid: Tid,
+    launched: bool,
+    tasks: BTreeMap<Tid, Task>,
+    processes: BTreeMap<Tid, Process>,
+    newborn: BTreeMap<Tid, Newborn>,
+    spaces: BTreeMap<SpaceId, Space>,
+    spaces_made: u32,
+    /// Kept for a child that it may have started in its last moment.
+    last_ended: Option<Space>,
+    /// Stopped threads, in the order of their turns.
+    queue: VecDeque<Tid>,
+    reports: VecDeque<Stop>,
+    /// How the first process ended.
+    first_end: Option<End>,
+    grace_ends: Option<Instant>,
+    /// How the run ended.
+    end: Option<End>,
+    bell: Arc<Bell>,
+    clock: Clock,
+}
+
+fn thread(tid: Tid, space: SpaceId) -> Thread {
+    Thread { id: ThreadId(tid as u32), space }
+}
+
+impl PtraceTarget {
+    fn new(pid: Tid, launched: bool) -> Self {
+        Self {
+            pid,
+            launched,
+            tasks: BTreeMap::new(),
+            processes: BTreeMap::new(),
+            newborn: BTreeMap::new(),
+            spaces: BTreeMap::new(),
+            spaces_made: 0,
+            last_ended: None,
+            queue: VecDeque::new(),
+            reports: VecDeque::new(),
+            first_end: None,
+            grace_ends: None,
+            end: None,
+            bell: Arc::default(),
+            clock: Clock::start(),
+        }
+    }
+
+    /// The id of the process that was launched or attached to.
+    pub fn pid(&self) -> i32 {
+        self.pid
+    }
+
+    fn task(&mut self, tid: Tid) -> Result<&mut Task> {
+        self.tasks.get_mut(&tid).ok_or(PtraceError::Gone)
+    }
+
+    fn task_and_space(&mut self, tid: Tid) -> Result<(&mut Task, &mut Space)> {
+        let task = self.tasks.get_mut(&tid).ok_or(PtraceError::Gone)?;
+        let space = self.spaces.get_mut(&task.space).ok_or(PtraceError::Gone)?;
+        Ok((task, space))
+    }
+
+    fn space_of(&mut self, tid: Tid) -> Result<&mut Space> {
+        Ok(self.task_and_space(tid)?.1)
+    }
+
+    fn process_of(&mut self, tid: Tid) -> Result<&mut Process> {
+        let process = self.task(tid)?.process;
+        self.processes.get_mut(&process).ok_or(PtraceError::Gone)
+    }
+
+    fn tasks_where(&self, test: impl Fn(&Task) -> bool) -> Vec<Tid> {
+        self.tasks.iter().filter(|(_, task)| test(task)).map(|(&tid, _)| tid).collect()
+    }
+
+    fn stopped_task(&mut self, thread: ThreadId) -> Result<&mut Task, ReadError> {
+        let task = self.tasks.get_mut(&(thread.0 as Tid));
+        task.filter(|task| task.state.is_stopped()).ok_or(ReadError::Gone)
+    }
+
+    fn set_state(&mut self, tid: Tid, state: State) {
+        let Some(task) = self.tasks.get_mut(&tid) else { return };
+        match (std::mem::replace(&mut task.state, state).is_stopped(), state.is_stopped()) {
+            (false, true) => self.clock.thread_stopped(),
+            (true, false) => self.clock.thread_resumed(),
+            _ => {}
+        }
+    }
+}
+
+impl Target for PtraceTarget {
+    fn next_stop(&mut self) -> Result<Stop, TargetError> {
+        Ok(self.next()?)
+    }
+
+    fn waker(&self) -> Waker {
+        let bell = Arc::clone(&self.bell);
+        Arc::new(move || bell.ring())
+    }
+
+    fn resume(&mut self, thread: ThreadId) -> Result<(), TargetError> {
+        Ok(self.release(thread.0 as Tid)?)
+    }
+
+    fn register(&mut self, thread: ThreadId, register: Register) -> Result<u128, ReadError> {
+        self.stopped_task(thread)?.registers.read(thread.0 as Tid, register)
+    }
+
+    fn set_register(
+        &mut self,
+        thread: ThreadId,
+        register: Register,
+        value: u128,
+    ) -> Result<(), TargetError> {
+        let task = self.stopped_task(thread)?;
+        task.registers.write(thread.0 as Tid, register, value)?;
+        if matches!(register, Register::PC | Register(16)) {
+            task.passing = false;
+            // Or the kernel might move it back, to restart a system call.
+            task.registers.edit().orig_rax = u64::MAX;
+        }
+        Ok(())
+    }
+
+    fn read(
+        &mut self,
+        space: SpaceId,
+        address: Address,
+        buffer: &mut [u8],
+    ) -> Result<(), ReadError> {
+        if thread_local::ZEROS.contains(&address.0) {
+            buffer.fill(0);
+            return Ok(());
+        }
+        self.spaces.get(&space).ok_or(ReadError::Gone)?.read(address.0, buffer)
+    }
+
+    fn write(&mut self, space: SpaceId, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
+        Ok(self.spaces.get(&space).ok_or(ReadError::Gone)?.memory.write(address.0, bytes)?)
+    }
+
+    fn set_breakpoint(&mut self, id: SpaceId, address: Address) -> Result<(), TargetError> {
+        let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
+        match space.arm(address.0, Purpose::Probe) {
+            Err(TargetError::Access(ReadError::Gone)) => return Ok(()),
+            outcome => outcome?,
+        }
+        // Slots are made at the first hit, but by then a program may have sandboxed itself.
+        if let Some(tid) = space.memory.member.filter(|_| space.scratch.is_empty())
+            && self.task(tid).is_ok_and(|it| it.state == State::Held && it.stop != StopKind::Vfork)
+        {
+            unless_gone(self.allocate_scratch(tid, address.0, true, 0).map(drop))?;
+        }
+        Ok(())
+    }
+
+    fn clear_breakpoint(&mut self, id: SpaceId, address: Address) -> Result<(), TargetError> {
+        let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
+        space.disarm(address.0, Purpose::Probe)?;
+        if space.armed_site(address.0).is_none() {
+            for task in self.tasks.values_mut().filter(|task| task.space == id) {
+                task.returning.take_if(|position| position.pc == address.0);
+            }
+        }
+        Ok(())
+    }
+
+    fn pause(&mut self) -> Result<Vec<Thread>, TargetError> {
+        Ok(self.pause_all()?)
+    }
+
+    fn unpause(&mut self) -> Result<(), TargetError> {
+        Ok(self.unpause_all()?)
+    }
+
+    fn ignore(&mut self, id: SpaceId) -> Result<(), TargetError> {
+        let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
+        space.ignored = true;
+        self.halt(Some(id))?;
+        self.restore(id)?;
+        Ok(self.release_halted()?)
+    }
+
+    fn finish(&mut self) -> Result<End, TargetError> {
+        if let Some(end) = &self.end {
+            return Ok(end.clone());
+        }
+        // What has ended by itself was not ended by us.
+        let collected = self.collect_waiting();
+        let is_over = self.spaces.values().all(|space| space.ignored);
+        let own_end = self.first_end.take().filter(|it| is_over || matches!(it, End::Signalled(_)));
+        let (outcome, end) = match own_end {
+            Some(end) if is_over => (self.detach_all(), end),
+            _ if self.launched => (self.kill_all(), own_end.unwrap_or(End::Stopped)),
+            _ => (self.detach_all(), own_end.unwrap_or(End::Detached)),
+        };
+        self.reports.clear();
+        self.end = Some(end.clone());
+        collected.and(outcome)?;
+        Ok(end)
+    }
+
+    fn thread_name(&mut self, thread: ThreadId) -> Option<String> {
+        proc::name(thread.0 as Tid)
+    }
+
+    fn thread_local(
+        &mut self,
+        thread: Thread,
+        module: LoadBias,
+        offset: u64,
+    ) -> Result<Address, TargetError> {
+        let pointer = self.stopped_task(thread.id)?.registers.get().fs_base;
+        let space = self.spaces.get_mut(&thread.space).ok_or(ReadError::Gone)?;
+        let is_module = |image: &image::Image| image.module.bias == module;
+        thread_local::locate(&mut space.loader, &space.memory, pointer, is_module, offset)
+            .map(Address)
+            .ok_or(TargetError::Unsupported("find the thread-locals of this module"))
+    }
+
+    fn call(
+        &mut self,
+        thread: ThreadId,
+        function: Address,
+        arguments: &[(Register, u128)],
+        results: &[Register],
+        limit: Duration,
+    ) -> Result<Vec<u128>, CallError> {
+        let call = call::Call { function: function.0, arguments, results, limit };
+        self.call_function(thread.0 as Tid, &call)
+    }
+
+    fn clock(&mut self) -> Option<Duration> {
+        Some(self.clock.now())
+    }
+}
+
+impl Drop for PtraceTarget {
+    fn drop(&mut self) {
+        // Nobody is left to tell of a failure.
+        let _ = self.finish();
+    }
+}

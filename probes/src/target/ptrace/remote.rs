@@ -1,0 +1,178 @@
+//! Borrows a stopped thread: for a step, a system call of ours, or a function call.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use nix::libc;
+
+use super::PtraceTarget;
+use super::error::{PtraceError, Result};
+use super::proc::{self, Facts};
+use super::registers::Registers;
+use super::sys::{self, Resume, Status, Tid, bit};
+use super::task::StopKind;
+
+const SYSCALL: [u8; 2] = [0x0f, 0x05];
+/// The bytes below the stack pointer that a function may use without saying so.
+pub const RED_ZONE: u64 = 128;
+
+impl PtraceTarget {
+    /// Lets a borrowed thread run to its next stop of any kind; at `deadline` it is interrupted.
+    /// What other threads meet meanwhile is queued.
+    pub(super) fn advance(
+        &mut self,
+        tid: Tid,
+        how: Resume,
+        signal: i32,
+        deadline: Option<Instant>,
+    ) -> Result<Status> {
+        self.task(tid)?.registers.flush(tid)?;
+        sys::resume(tid, how, signal)?;
+        let status = self.wait_for(tid, deadline)?;
+        let task = self.task(tid)?;
+        task.registers = Registers::fetch(tid)?;
+        task.stop = match status {
+            Status::Signal(_) => StopKind::Signal,
+            Status::Halted { group_stop } => {
+                task.group_stopped = group_stop;
+                StopKind::Halt
+            }
+            _ => StopKind::Syscall,
+        };
+        Ok(status)
+    }
+
+    fn wait_for(&mut self, tid: Tid, mut deadline: Option<Instant>) -> Result<Status> {
+        loop {
+            let news = match deadline {
+                Some(deadline) => self.wait_until(deadline)?,
+                None => Some(sys::wait(-1)?),
+            };
+            match news {
+                None => {
+                    deadline = None;
+                    sys::interrupt(tid)?;
+                }
+                Some((
+                    who,
+                    status @ (Status::Signal(_) | Status::Syscall | Status::Halted { .. }),
+                )) if who == tid => {
+                    return Ok(status);
+                }
+                Some((who, status)) => {
+                    self.collect(who, status)?;
+                    if who == tid {
+                        return Err(PtraceError::Gone);
+                    }
+                }
+            }
+        }
+    }
+
+    /// As [`Self::advance`], but past job control, which takes hold when the thread is given back.
+    pub(super) fn advance_past_halts(&mut self, tid: Tid, how: Resume) -> Result<Status> {
+        let mut signal = 0;
+        loop {
+            signal = match self.advance(tid, how, signal, None)? {
+                Status::Halted { .. } => 0,
+                Status::Signal(libc::SIGSTOP) => libc::SIGSTOP,
+                status => return Ok(status),
+            };
+        }
+    }
+
+    /// Takes a thread to the point at which it would return to its code, or enter the handler of
+    /// `signal`. There its registers can be changed, and the kernel has yet to restart a call.
+    pub(super) fn settle(&mut self, tid: Tid, signal: i32) -> Result<()> {
+        sys::interrupt(tid)?;
+        self.advance(tid, Resume::Continue, signal, None).map(drop)
+    }
+
+    /// Runs `work` while the thread blocks the signals in `mask`, and those alone.
+    pub(super) fn with_mask<T>(
+        &mut self,
+        tid: Tid,
+        mask: impl FnOnce(u64) -> u64,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let own = sys::signal_mask(tid)?;
+        sys::set_signal_mask(tid, mask(own))?;
+        let outcome = work(self);
+        if !matches!(outcome, Err(PtraceError::Gone)) {
+            sys::set_signal_mask(tid, own)?;
+        }
+        outcome
+    }
+
+    /// Brings a thread to a stop at which it can be given a signal, by sending it one of ours.
+    pub(super) fn enter_signal_stop(&mut self, tid: Tid) -> Result<()> {
+        let process = self.task(tid)?.process;
+        self.with_mask(
+            tid,
+            |_| !bit(libc::SIGTRAP),
+            |this| {
+                sys::signal_thread(process, tid, libc::SIGTRAP);
+                this.advance_past_halts(tid, Resume::Continue).map(drop)
+            },
+        )
+    }
+
+    /// Makes a system call in a stopped thread, which notices nothing. The result is the kernel's,
+    /// with errors negative; there is none if the call cannot be made safely.
+    pub(super) fn remote_syscall(
+        &mut self,
+        tid: Tid,
+        number: i64,
+        arguments: [u64; 6],
+    ) -> Result<Option<i64>> {
+        if self.task(tid)?.stop == StopKind::Vfork || has_own_filter(tid)? {
+            return Ok(None);
+        }
+        let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
+        if self.task(tid)?.stop == StopKind::Syscall {
+            self.settle(tid, 0)?;
+        }
+        let work = |this: &mut Self| {
+            let it = this.task(tid)?.registers.edit();
+            let saved = *it;
+            [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9] = arguments;
+            (it.rip, it.rax, it.orig_rax) = (instruction, number as u64, u64::MAX);
+            let made = this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall
+                && this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall;
+            let result = std::mem::replace(this.task(tid)?.registers.edit(), saved).rax;
+            this.settle(tid, 0)?;
+            Ok(made.then_some(result as i64))
+        };
+        self.with_mask(tid, |_| u64::MAX, work)
+    }
+
+    /// Any two bytes of code that read as `syscall` will do, so nothing has to be patched.
+    fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
+        let mut mappings = proc::mappings(tid)?;
+        mappings.retain(|mapping| mapping.executable);
+        mappings.sort_by_key(|mapping| mapping.name != Path::new("[vdso]"));
+        let memory = &self.space_of(tid)?.memory;
+        let mut block = [0; 4096];
+        let mut starts = mappings.into_iter().flat_map(|it| it.range.step_by(4096));
+        Ok(starts.find_map(|start| {
+            let length = memory.peek(start, &mut block);
+            let offset = block[..length].windows(2).position(|bytes| bytes == SYSCALL)?;
+            Some(start + offset as u64)
+        }))
+    }
+}
+
+/// Whether seccomp might kill the thread for a call of ours. The filters of a container that we
+/// share with it let us map our own code, so they do not count.
+fn has_own_filter(tid: Tid) -> Result<bool> {
+    let theirs = Facts::of(tid)?;
+    if theirs.number("Seccomp") == 0 {
+        return Ok(false);
+    }
+    let filters = Facts::of(proc::own_pid())?.number("Seccomp_filters");
+    let namespace = |tid| fs::read_link(proc::path(tid, "ns/pid")).ok();
+    Ok(filters == 0
+        || filters != theirs.number("Seccomp_filters")
+        || namespace(tid) != namespace(proc::own_pid()))
+}

@@ -1,0 +1,189 @@
+//! Lets a thread go on, past the breakpoint at which it stands.
+//!
+//! The displaced instruction runs in a slot or is emulated, so the breakpoint stays and no other
+//! thread is disturbed. Only where neither can be done is it put back, while the others are halted.
+
+use nix::libc;
+
+use super::PtraceTarget;
+use super::error::{PtraceError, Result};
+use super::instruction::{Displaced, INT3, Kind};
+use super::proc::Facts;
+use super::sigtrap::TRAP;
+use super::sys::{self, FAULTS, Resume, SignalInfo, Status, Tid, bit};
+use super::task::{State, StopKind};
+
+impl PtraceTarget {
+    pub(super) fn go_on(&mut self, tid: Tid) -> Result<()> {
+        let task = self.task(tid)?;
+        match task.signals.front().copied() {
+            None => self.pass(tid)?,
+            // The kernel will only queue it again.
+            Some(info) if info.signal == libc::SIGTRAP && sys::signal_mask(tid)? & TRAP != 0 => {
+                self.pass(tid)?;
+                return self.let_go(tid, Resume::Continue);
+            }
+            Some(info) if !info.is_fault() => self.finish_instruction(tid)?,
+            Some(_) => {}
+        }
+        if !self.task(tid)?.signals.is_empty() {
+            self.prepare_delivery(tid)?;
+        }
+        self.let_go(tid, Resume::Continue)
+    }
+
+    /// Hands the thread back to the kernel, with the signals that it is owed.
+    pub(super) fn let_go(&mut self, tid: Tid, mut how: Resume) -> Result<()> {
+        let signal = self.load_signal(tid)?;
+        let (task, space) = self.task_and_space(tid)?;
+        task.registers.flush(tid)?;
+        task.resumed_at = task.registers.position();
+        task.resumed_in_version = space.version;
+        if task.group_stopped && how == Resume::Continue {
+            match task.stop {
+                StopKind::Halt => how = Resume::Listen,
+                _ => sys::interrupt(tid)?,
+            }
+        }
+        let state = if task.stop == StopKind::Vfork { State::Vforking } else { State::Running };
+        self.set_state(tid, state);
+        sys::resume(tid, how, signal)
+    }
+
+    /// Readies the first signal that the thread is owed, and returns its number or 0.
+    pub(super) fn load_signal(&mut self, tid: Tid) -> Result<i32> {
+        let task = self.task(tid)?;
+        let Some(info) = task.signals.pop_front() else { return Ok(0) };
+        if task.stop != StopKind::Signal {
+            self.enter_signal_stop(tid)?;
+        }
+        sys::set_signal_info(tid, &info)?;
+        let task = self.task(tid)?;
+        for other in task.signals.drain(..) {
+            sys::signal_thread(task.process, tid, other.signal);
+        }
+        Ok(info.signal)
+    }
+
+    /// The displaced instruction that the thread has to run next, if any.
+    fn displaced(&mut self, tid: Tid) -> Result<Option<(u64, Displaced)>> {
+        let (task, space) = self.task_and_space(tid)?;
+        let address = task.registers.get().rip;
+        let site = space.armed_site(address).filter(|_| task.passing);
+        task.passing = site.is_some();
+        Ok(site.map(|site| (address, site.instruction.clone())))
+    }
+
+    /// Arranges that the thread does not run into the breakpoint at which it stands. If it is still
+    /// `passing` afterwards, the instruction has faulted.
+    pub(super) fn pass(&mut self, tid: Tid) -> Result<()> {
+        let Some((address, instruction)) = self.displaced(tid)? else { return Ok(()) };
+        if instruction.kind == Kind::Trap {
+            let task = self.task(tid)?;
+            task.registers.edit().rip = address + 1;
+            task.signals.push_back(SignalInfo::breakpoint());
+        } else if let Some(slot) = self.slot_for(tid, address)? {
+            self.task(tid)?.registers.edit().rip = slot;
+        } else if !self.emulate(tid, &instruction)? {
+            return self.run_in_place(tid, address, &instruction);
+        }
+        self.task(tid)?.passing = false;
+        Ok(())
+    }
+
+    /// Runs the displaced instruction ahead of a signal, which might as well have come a moment
+    /// later. That way the program gets on however often its timers fire.
+    fn finish_instruction(&mut self, tid: Tid) -> Result<()> {
+        let Some((_, instruction)) = self.displaced(tid)? else { return Ok(()) };
+        if !matches!(instruction.kind, Kind::Plain | Kind::Branch | Kind::Fixed) {
+            return Ok(());
+        }
+        self.pass(tid)?;
+        let (task, space) = self.task_and_space(tid)?;
+        if space.scratch.origin(task.registers.get().rip).is_some() {
+            self.run_briefly(tid, Resume::Step)?;
+            self.leave_slot(tid)?;
+        }
+        // A fault will come again once the signal has been handled.
+        let task = self.task(tid)?;
+        if task.passing {
+            task.signals.retain(|info| !info.is_fault());
+        }
+        Ok(())
+    }
+
+    fn emulate(&mut self, tid: Tid, instruction: &Displaced) -> Result<bool> {
+        let (task, space) = self.task_and_space(tid)?;
+        if instruction.kind != Kind::Branch {
+            return Ok(false);
+        }
+        let has_shadow_stack =
+            || Facts::of(tid).is_ok_and(|it| it.text("x86_Thread_features").contains("shstk"));
+        if instruction.is_call() && *space.shadow_stack.get_or_insert_with(has_shadow_stack) {
+            return Ok(false);
+        }
+        Ok(instruction.branch(task.registers.edit(), &space.memory).is_some())
+    }
+
+    fn run_in_place(&mut self, tid: Tid, address: u64, instruction: &Displaced) -> Result<()> {
+        let id = self.task(tid)?.space;
+        self.halt(Some(id))?;
+        let memory = &self.space_of(tid)?.memory;
+        let next = address + instruction.length();
+        let mut changes = vec![(address, instruction.first_byte(), INT3)];
+        let how = match instruction.kind {
+            Kind::SystemCall => Resume::ToSyscall,
+            Kind::Unsteppable => {
+                changes.extend(memory.byte(next).map(|byte| (next, INT3, byte)));
+                Resume::Continue
+            }
+            _ => Resume::Step,
+        };
+        let patched = changes.iter().try_for_each(|&(at, byte, _)| memory.patch(at, &[byte]));
+        let finished =
+            patched.map_err(|_| PtraceError::Gone).and_then(|()| self.run_briefly(tid, how));
+        if let Some(space) = self.spaces.get(&id) {
+            // What could be written a moment ago fails only if the process has died.
+            let _ = changes.iter().try_for_each(|&(at, _, byte)| space.memory.patch(at, &[byte]));
+        }
+        self.release_halted()?;
+        let finished = finished?;
+        let task = self.task(tid)?;
+        if finished && how == Resume::Continue {
+            task.registers.edit().rip = next;
+        }
+        task.passing = !finished && task.registers.get().rip == address;
+        Ok(())
+    }
+
+    /// Runs a thread to the trap that `how` leads to, with no signal in between. Says whether it
+    /// got there; if not, it is owed the fault that it took.
+    fn run_briefly(&mut self, tid: Tid, how: Resume) -> Result<bool> {
+        let work = |this: &mut Self| loop {
+            let start = this.task(tid)?.registers.position();
+            if this.advance_past_halts(tid, how)? == Status::Syscall {
+                return Ok(None);
+            }
+            let info = sys::signal_info(tid)?;
+            // `int 3` raises what `int3` does; a step raises another kind.
+            let is_step = matches!(info.code, libc::TRAP_TRACE | libc::TRAP_BRKPT);
+            if info.is_fault() && info.signal == libc::SIGTRAP && (is_step || how != Resume::Step) {
+                return Ok(None);
+            }
+            this.keep_signal(tid, info)?;
+            if info.is_fault() {
+                return Ok(Some(info.signal));
+            }
+            // A SIGTRAP that was sent to the thread has swallowed that of the step.
+            if how == Resume::Step && this.task(tid)?.registers.position() != start {
+                return Ok(None);
+            }
+        };
+        let fault = self.with_mask(tid, |own| (own | !FAULTS) & !TRAP, work)?;
+        if let Some(signal) = fault {
+            // As the kernel does: a fault cannot be blocked.
+            sys::set_signal_mask(tid, sys::signal_mask(tid)? & !bit(signal))?;
+        }
+        Ok(fault.is_none())
+    }
+}

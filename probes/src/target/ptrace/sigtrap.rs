@@ -1,0 +1,215 @@
+//! Hides what `int3` does to the program's own use of SIGTRAP.
+//!
+//! If a thread blocks SIGTRAP or the process ignores it, the kernel unblocks it and resets its
+//! action before it tells us of a breakpoint, and keeps no record. So we follow both through the C
+//! library. The mask is put back at each hit, and the action before anything can depend on it.
+
+use nix::libc;
+
+use super::PtraceTarget;
+use super::error::Result;
+use super::proc::Facts;
+use super::remote::RED_ZONE;
+use super::space::Purpose;
+use super::sys::{self, SignalInfo, Tid, bit};
+
+pub const TRAP: u64 = bit(libc::SIGTRAP);
+const DEFAULT: u64 = 0;
+const IGNORE: u64 = 1;
+/// The kernel or the C library takes these out of any mask.
+const UNBLOCKABLE: u64 = bit(libc::SIGKILL) | bit(libc::SIGSTOP) | bit(32) | bit(33) | bit(34);
+/// Where `sa_flags` is in the C library's `struct sigaction`.
+const FLAGS_OFFSET: u64 = 136;
+/// How many changes of mask we stop for in a program that gives SIGTRAP no special treatment.
+const PATIENCE: u32 = 500;
+
+/// What the program wants done on SIGTRAP.
+#[derive(Clone, Copy, Default)]
+pub struct TrapAction {
+    handler: u64,
+    only_once: bool,
+}
+
+impl TrapAction {
+    pub fn after_exec(self) -> Self {
+        Self { handler: if self.handler == IGNORE { IGNORE } else { DEFAULT }, only_once: false }
+    }
+
+    fn new(handler: u64, flags: u64) -> Self {
+        Self { handler, only_once: flags & u64::from(libc::SA_RESETHAND as u32) != 0 }
+    }
+}
+
+/// How we follow the signal masks of a space.
+#[derive(Clone, Default)]
+pub struct MaskWatch {
+    /// Whether the loaded modules have been searched for the C library's functions.
+    pub searched: bool,
+    changes: u32,
+    /// Whether a mask was seen in which SIGTRAP does not go with the majority.
+    singles_out_trap: bool,
+}
+
+impl MaskWatch {
+    pub fn note(&mut self, mask: u64) {
+        self.singles_out_trap |= (mask & TRAP != 0) != is_broad(mask);
+    }
+}
+
+fn is_broad(mask: u64) -> bool {
+    mask.count_ones() >= 24
+}
+
+/// Whether SIGTRAP was blocked, given the rest of the mask `now` and the one that we last knew.
+/// The mask also grows, unseen, while a handler runs or the C library blocks everything.
+fn was_blocked(known: u64, now: u64) -> bool {
+    let still_holds = known & !now & !(TRAP | UNBLOCKABLE) == 0 && is_broad(known) == is_broad(now);
+    if still_holds { known & TRAP != 0 } else { is_broad(now) }
+}
+
+/// Blocks SIGTRAP again in a thread that has run into a breakpoint, if it was blocked before.
+pub fn mend_mask(tid: Tid, known: u64) -> Result<()> {
+    let now = sys::signal_mask(tid)?;
+    if was_blocked(known, now) { sys::set_signal_mask(tid, now | TRAP) } else { Ok(()) }
+}
+
+impl PtraceTarget {
+    /// Starts to follow the program's changes, as soon as it has a C library.
+    pub(super) fn guard_sigtrap(&mut self, tid: Tid) -> Result<()> {
+        let space = self.space_of(tid)?;
+        if space.ignored || std::mem::replace(&mut space.mask_watch.searched, true) {
+            return Ok(());
+        }
+        let [inner_action, action, thread_mask, process_mask] = space.loader.runtime_symbols([
+            "__libc_sigaction",
+            "sigaction",
+            "pthread_sigmask",
+            "sigprocmask",
+        ]);
+        let hooks = [
+            (inner_action.or(action), Purpose::SignalAction),
+            (thread_mask, Purpose::SignalMask),
+            (process_mask, Purpose::SignalMask),
+        ];
+        for (address, purpose) in hooks {
+            // Without a hook we fall back on the look of a mask.
+            let _ = address.map(|address| space.arm(address, purpose));
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_signal_masks(&mut self, process: Tid) -> Result<()> {
+        for tid in self.tasks_where(|task| task.process == process && task.state.is_stopped()) {
+            let (task, space) = self.task_and_space(tid)?;
+            task.mask = sys::signal_mask(tid).unwrap_or_default();
+            space.mask_watch.note(task.mask);
+        }
+        Ok(())
+    }
+
+    /// At the entry of `sigprocmask(how, set, old)`.
+    pub(super) fn on_sigmask(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let call = task.registers.get();
+        let now = sys::signal_mask(tid)?;
+        task.mask = match (call.rdi as i32, space.memory.word(call.rsi)) {
+            (libc::SIG_BLOCK, Ok(set)) => now | set,
+            (libc::SIG_UNBLOCK, Ok(set)) => now & !set,
+            (libc::SIG_SETMASK, Ok(set)) => set,
+            _ => now,
+        };
+        let watch = &mut space.mask_watch;
+        watch.note(task.mask);
+        watch.changes = watch.changes.saturating_add(1);
+        if watch.changes > PATIENCE && !watch.singles_out_trap {
+            space.disarm_every(Purpose::SignalMask)?;
+        }
+        Ok(())
+    }
+
+    /// At the entry of `sigaction(signal, new, old)`.
+    pub(super) fn on_sigaction(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let call = *task.registers.get();
+        if call.rdi as i32 != libc::SIGTRAP {
+            return Ok(());
+        }
+        let handler = space.memory.word(call.rsi);
+        let flags = space.memory.word(call.rsi.wrapping_add(FLAGS_OFFSET));
+        self.mend_trap_action(tid)?;
+        if let (Ok(handler), Ok(flags)) = (handler, flags) {
+            self.process_of(tid)?.trap_action = TrapAction::new(handler, flags);
+        }
+        Ok(())
+    }
+
+    /// Takes the action that the kernel has as the program's wish, unless it is the default.
+    pub(super) fn learn_trap_action(&mut self, tid: Tid) -> Result<()> {
+        let facts = Facts::of(tid)?;
+        if facts.mask("SigIgn") & TRAP != 0 {
+            self.process_of(tid)?.trap_action = TrapAction::new(IGNORE, 0);
+        } else if facts.mask("SigCgt") & TRAP != 0
+            && let Some([handler, flags, ..]) = self.exchange_trap_action(tid, None)?
+        {
+            self.process_of(tid)?.trap_action = TrapAction::new(handler, flags);
+        }
+        Ok(())
+    }
+
+    /// Puts the program's action back, if a breakpoint has reset it.
+    pub(super) fn mend_trap_action(&mut self, tid: Tid) -> Result<()> {
+        let wanted = self.process_of(tid)?.trap_action.handler;
+        if wanted == DEFAULT {
+            return Ok(());
+        }
+        let facts = Facts::of(tid)?;
+        if (facts.mask("SigIgn") | facts.mask("SigCgt")) & TRAP == 0
+            && let Some([_, flags, restorer, mask]) = self.exchange_trap_action(tid, None)?
+        {
+            self.exchange_trap_action(tid, Some([wanted, flags, restorer, mask]))?;
+        }
+        Ok(())
+    }
+
+    /// Readies the process for a SIGTRAP of its own, and says whether that is to be delivered.
+    /// Other threads may be left halted, so that none resets the handler before it has started.
+    pub(super) fn admit_trap(&mut self, tid: Tid, info: &SignalInfo) -> Result<bool> {
+        let action = self.process_of(tid)?.trap_action;
+        let task = self.task(tid)?;
+        let (space, known) = (task.space, task.mask);
+        // The program's own `int3` is fatal where SIGTRAP is blocked or ignored.
+        if info.is_fault() && was_blocked(known, sys::signal_mask(tid)?) {
+            return Ok(true);
+        }
+        match action.handler {
+            DEFAULT => return Ok(true),
+            IGNORE => return Ok(info.is_fault()),
+            _ => {}
+        }
+        self.halt(Some(space))?;
+        self.mend_trap_action(tid)?;
+        if action.only_once {
+            self.process_of(tid)?.trap_action = TrapAction::default();
+        }
+        Ok(true)
+    }
+
+    /// Calls `rt_sigaction` in the target, with the structure on the unused part of its stack.
+    fn exchange_trap_action(
+        &mut self,
+        tid: Tid,
+        new: Option<[u64; 4]>,
+    ) -> Result<Option<[u64; 4]>> {
+        let (task, space) = self.task_and_space(tid)?;
+        let place = task.registers.get().rsp.wrapping_sub(RED_ZONE + 32);
+        let bytes = new.unwrap_or_default().map(u64::to_le_bytes);
+        if space.memory.write(place, bytes.as_flattened()).is_err() {
+            return Ok(None);
+        }
+        let arguments = [libc::SIGTRAP as u64, new.map_or(0, |_| place), place, 8, 0, 0];
+        let result = self.remote_syscall(tid, libc::SYS_rt_sigaction, arguments)?;
+        let mut old = [[0; 8]; 4];
+        let read = self.space_of(tid)?.memory.read(place, old.as_flattened_mut());
+        Ok((result == Some(0) && read.is_ok()).then(|| old.map(u64::from_le_bytes)))
+    }
+}

@@ -1,0 +1,251 @@
+//! The system calls of a tracer. `nix` has no real-time signals, so these use plain numbers.
+
+use std::mem::MaybeUninit;
+
+use nix::errno::Errno;
+use nix::libc::{self, c_long, c_uint, user_fpregs_struct, user_regs_struct};
+
+use super::error::{PtraceError, Result};
+
+/// The kernel's number for a thread. A process has that of its first thread.
+pub type Tid = i32;
+
+const NT_X86_XSTATE: usize = 0x202;
+
+/// What `waitpid` says of a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Exited(i32),
+    Killed(i32),
+    /// It is about to receive this signal.
+    Signal(i32),
+    /// It enters or leaves a system call.
+    Syscall,
+    /// It was interrupted, is new, or takes part in a stop of its whole process.
+    Halted {
+        group_stop: bool,
+    },
+    /// Any other `PTRACE_EVENT_*`.
+    Event(i32),
+}
+
+impl Status {
+    fn decode(raw: i32) -> Self {
+        if libc::WIFEXITED(raw) {
+            return Self::Exited(libc::WEXITSTATUS(raw));
+        }
+        if libc::WIFSIGNALED(raw) {
+            return Self::Killed(libc::WTERMSIG(raw));
+        }
+        match (raw >> 16, libc::WSTOPSIG(raw)) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::Syscall,
+            (0, signal) => Self::Signal(signal),
+            (libc::PTRACE_EVENT_STOP, signal) => {
+                Self::Halted { group_stop: signal != libc::SIGTRAP }
+            }
+            (event, _) => Self::Event(event),
+        }
+    }
+}
+
+/// How far a thread may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Resume {
+    Continue = libc::PTRACE_CONT,
+    Step = libc::PTRACE_SINGLESTEP,
+    ToSyscall = libc::PTRACE_SYSCALL,
+    /// Stay stopped with the rest of the process, until `SIGCONT`.
+    Listen = libc::PTRACE_LISTEN,
+    Detach = libc::PTRACE_DETACH,
+}
+
+/// The kernel's `siginfo_t`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct SignalInfo {
+    pub signal: i32,
+    errno: i32,
+    pub code: i32,
+    padding: i32,
+    /// For a fault, where it was.
+    pub address: u64,
+    rest: [u64; 13],
+}
+
+/// The signals that an instruction can raise.
+pub const FAULTS: u64 = bit(libc::SIGSEGV)
+    | bit(libc::SIGBUS)
+    | bit(libc::SIGILL)
+    | bit(libc::SIGFPE)
+    | bit(libc::SIGTRAP)
+    | bit(libc::SIGSYS);
+
+/// A signal's place in a mask.
+pub const fn bit(signal: i32) -> u64 {
+    1 << ((signal - 1) & 63)
+}
+
+impl SignalInfo {
+    /// What `int3` raises.
+    pub fn breakpoint() -> Self {
+        Self { signal: libc::SIGTRAP, code: libc::SI_KERNEL, ..Self::default() }
+    }
+
+    /// Whether the thread's own instruction raised it.
+    pub fn is_fault(&self) -> bool {
+        self.code > 0 && FAULTS & bit(self.signal) != 0
+    }
+}
+
+pub fn signal_name(signal: i32) -> String {
+    match nix::sys::signal::Signal::try_from(signal) {
+        Ok(known) => known.as_str().to_owned(),
+        Err(_) if signal >= libc::SIGRTMIN() => format!("SIGRTMIN+{}", signal - libc::SIGRTMIN()),
+        Err(_) => format!("SIG{signal}"),
+    }
+}
+
+/// # Safety
+/// Where `request` takes `address` or `data` as a pointer into this process, it must be valid.
+unsafe fn ptrace(request: c_uint, tid: Tid, address: usize, data: usize) -> Result<c_long> {
+    // SAFETY: the caller vouches for the pointers.
+    match Errno::result(unsafe { libc::ptrace(request, tid, address, data) }) {
+        Err(Errno::ESRCH) => Err(PtraceError::Gone),
+        result => result.map_err(PtraceError::system("ptrace")),
+    }
+}
+
+/// # Safety
+/// `request` must fill exactly one `T`.
+unsafe fn fetch<T>(request: c_uint, tid: Tid, address: usize) -> Result<T> {
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: there is room for one `T`, and the kernel has filled it if the call succeeds.
+    unsafe {
+        ptrace(request, tid, address, value.as_mut_ptr() as usize)?;
+        Ok(value.assume_init())
+    }
+}
+
+/// # Safety
+/// `request` must read at most one `T`.
+unsafe fn store<T>(request: c_uint, tid: Tid, address: usize, value: &T) -> Result<()> {
+    // SAFETY: `value` is readable for as much as the kernel takes.
+    unsafe { ptrace(request, tid, address, std::ptr::from_ref(value) as usize) }.map(drop)
+}
+
+/// Starts tracing a thread and all that it will start. With `bound`, they die when we do.
+pub fn seize(tid: Tid, bound: bool) -> Result<()> {
+    let options = libc::PTRACE_O_TRACESYSGOOD
+        | libc::PTRACE_O_TRACECLONE
+        | libc::PTRACE_O_TRACEFORK
+        | libc::PTRACE_O_TRACEVFORK
+        | libc::PTRACE_O_TRACEVFORKDONE
+        | libc::PTRACE_O_TRACEEXEC
+        | libc::PTRACE_O_TRACEEXIT
+        | if bound { libc::PTRACE_O_EXITKILL } else { 0 };
+    // SAFETY: no argument is a pointer.
+    unsafe { ptrace(libc::PTRACE_SEIZE, tid, 0, options as usize) }.map(drop)
+}
+
+pub fn interrupt(tid: Tid) -> Result<()> {
+    // SAFETY: no argument is a pointer.
+    unsafe { ptrace(libc::PTRACE_INTERRUPT, tid, 0, 0) }.map(drop)
+}
+
+pub fn resume(tid: Tid, how: Resume, signal: i32) -> Result<()> {
+    // SAFETY: no argument is a pointer.
+    unsafe { ptrace(how as c_uint, tid, 0, signal as usize) }.map(drop)
+}
+
+pub fn registers(tid: Tid) -> Result<user_regs_struct> {
+    // SAFETY: that is the request's type.
+    unsafe { fetch(libc::PTRACE_GETREGS, tid, 0) }
+}
+
+pub fn set_registers(tid: Tid, registers: &user_regs_struct) -> Result<()> {
+    // SAFETY: that is the request's type.
+    unsafe { store(libc::PTRACE_SETREGS, tid, 0, registers) }
+}
+
+pub fn float_registers(tid: Tid) -> Result<user_fpregs_struct> {
+    // SAFETY: that is the request's type.
+    unsafe { fetch(libc::PTRACE_GETFPREGS, tid, 0) }
+}
+
+pub fn set_float_registers(tid: Tid, registers: &user_fpregs_struct) -> Result<()> {
+    // SAFETY: that is the request's type.
+    unsafe { store(libc::PTRACE_SETFPREGS, tid, 0, registers) }
+}
+
+/// All that `xsave` keeps.
+pub fn extended_state(tid: Tid) -> Result<Vec<u8>> {
+    let mut state = vec![0; 16 * 1024];
+    let mut place = libc::iovec { iov_base: state.as_mut_ptr().cast(), iov_len: state.len() };
+    // SAFETY: `place` describes `state`, and the kernel only shortens it.
+    unsafe { ptrace(libc::PTRACE_GETREGSET, tid, NT_X86_XSTATE, &raw mut place as usize) }?;
+    state.truncate(place.iov_len);
+    Ok(state)
+}
+
+pub fn set_extended_state(tid: Tid, state: &[u8]) -> Result<()> {
+    let mut place =
+        libc::iovec { iov_base: state.as_ptr().cast_mut().cast(), iov_len: state.len() };
+    // SAFETY: `place` describes `state`, which the kernel only reads.
+    unsafe { ptrace(libc::PTRACE_SETREGSET, tid, NT_X86_XSTATE, &raw mut place as usize) }.map(drop)
+}
+
+pub fn signal_info(tid: Tid) -> Result<SignalInfo> {
+    // SAFETY: `SignalInfo` has the 128 bytes of `siginfo_t`.
+    unsafe { fetch(libc::PTRACE_GETSIGINFO, tid, 0) }
+}
+
+pub fn set_signal_info(tid: Tid, info: &SignalInfo) -> Result<()> {
+    // SAFETY: `SignalInfo` has the 128 bytes of `siginfo_t`.
+    unsafe { store(libc::PTRACE_SETSIGINFO, tid, 0, info) }
+}
+
+pub fn signal_mask(tid: Tid) -> Result<u64> {
+    // SAFETY: the kernel fills as many bytes as we name.
+    unsafe { fetch(libc::PTRACE_GETSIGMASK, tid, size_of::<u64>()) }
+}
+
+pub fn set_signal_mask(tid: Tid, mask: u64) -> Result<()> {
+    // SAFETY: the kernel reads as many bytes as we name.
+    unsafe { store(libc::PTRACE_SETSIGMASK, tid, size_of::<u64>(), &mask) }
+}
+
+/// The thread that an event is about: the child, or who called `exec`.
+pub fn event_thread(tid: Tid) -> Result<Tid> {
+    // SAFETY: the message is an unsigned long.
+    unsafe { fetch::<u64>(libc::PTRACE_GETEVENTMSG, tid, 0) }.map(|message| message as Tid)
+}
+
+/// Sends a signal to one thread. One that is gone needs none.
+pub fn signal_thread(process: Tid, tid: Tid, signal: i32) {
+    // SAFETY: no argument is a pointer.
+    unsafe { libc::syscall(libc::SYS_tgkill, process, tid, signal) };
+}
+
+/// Waits for news of `tid`, or of any thread if that is -1.
+pub fn wait(tid: Tid) -> Result<(Tid, Status)> {
+    wait_with(tid, 0)?.ok_or(PtraceError::Gone)
+}
+
+/// News of any thread, if there is some already.
+pub fn poll() -> Result<Option<(Tid, Status)>> {
+    wait_with(-1, libc::WNOHANG)
+}
+
+fn wait_with(tid: Tid, flags: i32) -> Result<Option<(Tid, Status)>> {
+    let mut raw = 0;
+    loop {
+        // SAFETY: `raw` is a valid place for the status.
+        return match Errno::result(unsafe { libc::waitpid(tid, &mut raw, flags | libc::__WALL) }) {
+            Err(Errno::EINTR) => continue,
+            Ok(0) | Err(Errno::ECHILD) => Ok(None),
+            Ok(tid) => Ok(Some((tid, Status::decode(raw)))),
+            Err(errno) => Err(PtraceError::system("waitpid")(errno)),
+        };
+    }
+}
