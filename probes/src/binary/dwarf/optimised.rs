@@ -180,7 +180,7 @@ fn optimised_by_attribute(function: Die<'_>) -> bool {
             .fixed_expression(gimli::DW_AT_location)
             .and_then(|it| it.operations().next().ok()?);
         match first {
-            // Without optimisation, a `register` variable gets a register that calls preserve.
+            // Even if `register` put it there, a call would overwrite it unnoticed.
             Some(Operation::Register { register }) => {
                 variable.tag() == gimli::DW_TAG_formal_parameter
                     && !binary.architecture().preserves(register.0)

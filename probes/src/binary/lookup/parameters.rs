@@ -28,6 +28,7 @@ pub(super) struct Signature<'b> {
 
 impl<'b> Signature<'b> {
     pub fn of(function: Die<'b>) -> Self {
+        let function = with_parameters(function);
         let mut signature = Self { types: Vec::new(), variadic: false, constant: false };
         for (position, child) in
             function.children().filter(|child| !is_template_parameter(*child)).enumerate()
@@ -96,6 +97,22 @@ impl<'b> Signature<'b> {
             && written.len() == self.types.len()
             && written.iter().zip(&self.types).all(same)
     }
+}
+
+/// gcc declares the methods of a class that lives in a type unit again, but without parameters.
+fn with_parameters(method: Die<'_>) -> Die<'_> {
+    let Some(class) = method.parent().filter(|class| class.has_own(gimli::DW_AT_signature)) else {
+        return method;
+    };
+    let twins = class
+        .behind_signature()
+        .children()
+        .filter(|twin| twin.linkage_name() == method.linkage_name());
+    let mut described = [method]
+        .into_iter()
+        .chain(twins.filter(|twin| twin.name() == method.name()))
+        .chain(method.completions());
+    described.find(|die| die.children().next().is_some()).unwrap_or(method)
 }
 
 fn is_template_parameter(die: Die<'_>) -> bool {
