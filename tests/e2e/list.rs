@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Scratch;
+use crate::support::{Scratch, installed};
 
 const REQUIREMENTS: &str = r#"[[requirement]]
 id = "M-1"
@@ -82,4 +82,25 @@ fn the_committed_schema_is_current() {
         Scratch::new().reqprobe(&["schema"]).stdout == include_str!("../../schema/req.schema.json"),
         "run `cargo run -- schema > schema/req.schema.json`"
     );
+}
+
+#[test]
+fn the_program_tells_in_which_file_and_function_a_link_lies() {
+    if !installed("gcc") {
+        return;
+    }
+    let (scratch, _) = list(&[]);
+    let source = format!(
+        "void motor_left_set_speed(int speed) {{}}{}int main(void) {{\n    return 0;\n}}\n",
+        "\n".repeat(40)
+    );
+    scratch.compile("gcc", &scratch.write("drive.c", source), &[]);
+    let links = |code| scratch.reqprobe(&["list", "--program", "drive", "--code", code]).stdout;
+    let of_file = links("drive.c");
+    assert!(
+        of_file.contains("motor_*_set_speed\n  M-1  contract  Speed is limited  drive.c:1"),
+        "{of_file}"
+    );
+    assert!(links("main").starts_with("drive.c:42\n"));
+    assert!(scratch.reqprobe(&["list", "--code", "drive.c"]).stderr.contains("--program"));
 }

@@ -1,7 +1,9 @@
 //! `reqprobe list`
 
+mod code;
+
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use reqprobe_requirements::report::{Report, StepReport};
@@ -10,6 +12,7 @@ use serde_json::Value;
 
 use super::{Failure, console};
 use crate::report::text;
+use code::{Program, Sought};
 
 /// The keys of a report that only a run gives meaning to.
 const RESULTS: [&str; 13] = [
@@ -39,6 +42,9 @@ pub(super) struct Arguments {
     /// List only the links to this function or source file
     #[arg(long, value_name = "FUNCTION|FILE")]
     code: Vec<String>,
+    /// The program, to tell which functions and source files each link covers
+    #[arg(long, value_name = "ELF")]
+    program: Option<PathBuf>,
     /// Write the list as JSON too
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -51,9 +57,21 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         return Err(Failure::all(loaded.diagnostics));
     }
     console::diagnostics(&loaded.diagnostics);
-    if !arguments.code.is_empty() {
-        keep_links(&mut report, |step| arguments.code.iter().any(|code| touches(step, code)));
+    let program = arguments.program.as_deref().map(Program::open).transpose()?;
+    let sought: Vec<_> =
+        arguments.code.iter().map(|code| Sought::new(code, program.as_ref())).collect();
+    if program.is_none() && sought.iter().any(Sought::is_file) {
+        let warning = Diagnostic::warning("links that name a function but no file are not listed");
+        console::diagnostics(&[
+            warning.help("add `--program ELF`, which tells the file of each function")
+        ]);
     }
+    keep_links(&mut report, sought.is_empty(), |step| {
+        let functions =
+            program.as_ref().map(|program| program.functions(&step.node)).unwrap_or_default();
+        step.location = code::declarations(&functions);
+        sought.is_empty() || sought.iter().any(|code| code.holds(&step.node, &functions))
+    });
     if let Some(path) = &arguments.json {
         write_atomically(path, format!("{:#}\n", without_results(&report)?)).map_err(|error| {
             Diagnostic::error(format!("cannot write the list: {error}")).in_file(path)
@@ -65,51 +83,16 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn keep_links(report: &mut Report, keep: impl Fn(&StepReport) -> bool) {
-    report.stubs.clear();
+/// Unless `keep_rest` is set, what is left without a link goes too.
+fn keep_links(report: &mut Report, keep_rest: bool, mut keep: impl FnMut(&mut StepReport) -> bool) {
+    report.stubs.retain(|_| keep_rest);
     report.requirements.retain_mut(|requirement| {
         requirement.verifications.retain_mut(|verification| {
-            verification.steps.retain(&keep);
-            !verification.steps.is_empty()
+            verification.steps.retain_mut(&mut keep);
+            keep_rest || !verification.steps.is_empty()
         });
-        !requirement.verifications.is_empty()
+        keep_rest || !requirement.verifications.is_empty()
     });
-}
-
-/// Whether `code`, a function or a source file, may hold the step's node.
-fn touches(step: &StepReport, code: &str) -> bool {
-    let node = &step.node;
-    let of_line = node.line.as_deref().and_then(|line| Some(line.rsplit_once(':')?.0));
-    let mut files = node
-        .file
-        .as_deref()
-        .into_iter()
-        .chain(of_line)
-        .chain(step.code.as_ref().map(|code| code.path.as_str()));
-    let file = Path::new(code.trim_start_matches("./"));
-    files.any(|own| file.ends_with(own) || Path::new(own).ends_with(file))
-        || node
-            .function
-            .as_deref()
-            .is_some_and(|own| !code.contains('.') && same_function(own, code))
-}
-
-/// Whether the shorter path is a `::`-suffix of the other. Parameter types do not count, and `*` is a wildcard.
-fn same_function(left: &str, right: &str) -> bool {
-    let [left, right] = [left, right]
-        .map(|name| name.split('(').next().unwrap_or(name).rsplit("::").map(str::trim));
-    left.zip(right).all(|(left, right)| fits(left, right) || fits(right, left))
-}
-
-fn fits(pattern: &str, name: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let inner = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
-    inner
-        .and_then(|inner| {
-            middle.split('*').try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))
-        })
-        .is_some()
 }
 
 fn without_results(report: &Report) -> serde_json::Result<Value> {
