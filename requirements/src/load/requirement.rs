@@ -42,12 +42,17 @@ pub(super) fn file(
 fn syntax_error(source: &Arc<SourceFile>, error: &toml::de::Error) -> Diagnostic {
     let span = source.span(error.span().unwrap_or_default());
     let [before, fault, after] = span.first_line();
+    let line = [before, fault, after].concat();
     let help = if error.message().contains("duplicate key") {
         Some(
             "each key may stand once in a table; a further item of a list begins with [[two brackets]]",
         )
-    } else if [before, fault, after].concat().contains(['“', '”', '‘', '’']) {
+    } else if line.contains(['“', '”', '‘', '’']) {
         Some("use straight quotes")
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+        Some(
+            "this line holds a no-break or zero-width space, as pasted text may: type its spaces again",
+        )
     } else if before.matches('"').count() >= 2 || error.message().contains("escape") {
         Some("text that holds \" or \\ is easiest in single quotes: pre = 'name == \"ada\"'")
     } else {

@@ -111,6 +111,7 @@ fn each_fault_is_told_once_with_its_way_out() {
         ),
         (r#"property = [{ holds = "a", ltl = "b" }]"#, "not both"),
         (r#"queries = ["f"]"#, "top of the file"),
+        ("title =\u{a0}'x'", "no-break"),
         ("title = 5", "in quotes"),
     ] {
         let faults = faults(body);

@@ -32,14 +32,6 @@ impl Monitor for ContractMonitor {
         std::slice::from_ref(&self.watch)
     }
 
-    fn wants(&self, _watch: usize) -> bool {
-        true
-    }
-
-    fn generation(&self) -> u64 {
-        0
-    }
-
     fn entered(&mut self, _watch: usize, execution: &mut dyn Execution) -> Reply {
         self.reached += 1;
         let (variables, number) = ([calls(self.reached)], self.record.entered + 1);
@@ -83,8 +75,6 @@ impl Monitor for ContractMonitor {
     fn unobservable(&mut self, _watch: usize, reason: String) {
         self.record.go_blind(reason);
     }
-
-    fn finish(&mut self, _complete: bool) {}
 
     fn verdict(&self) -> Verdict {
         let Record { entered, left, thrown, .. } = self.record;

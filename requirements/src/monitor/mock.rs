@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use super::record::{Record, Scene, calls};
 use super::stub::Change;
-use super::{Execution, Exit, Monitor, Outcome, Reply, Ticket, Wants, Watch};
+use super::{Execution, Monitor, Outcome, Reply, Wants, Watch};
 use crate::Span;
 use crate::model::Mock;
 use crate::report::{Evidence, Kind, StepReport, StubReport, Truth, Verdict, VerificationReport};
@@ -205,14 +205,6 @@ impl Monitor for MockMonitor {
         &self.watches
     }
 
-    fn wants(&self, _watch: usize) -> bool {
-        true
-    }
-
-    fn generation(&self) -> u64 {
-        0
-    }
-
     fn entered(&mut self, watch: usize, execution: &mut dyn Execution) -> Reply {
         let reply = self.consider(watch, execution);
         if execution.is_last() {
@@ -228,15 +220,6 @@ impl Monitor for MockMonitor {
             }
         }
         reply
-    }
-
-    fn exited(
-        &mut self,
-        _watch: usize,
-        _ticket: Ticket,
-        _exit: Exit,
-        _execution: &mut dyn Execution,
-    ) {
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

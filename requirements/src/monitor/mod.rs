@@ -167,10 +167,14 @@ pub trait Monitor: Send {
     fn watches(&self) -> &[Watch];
 
     /// Whether enterings of this watch matter now. It changes only together with [`generation`](Self::generation).
-    fn wants(&self, watch: usize) -> bool;
+    fn wants(&self, _watch: usize) -> bool {
+        true
+    }
 
     /// Changes whenever [`wants`](Self::wants) may have.
-    fn generation(&self) -> u64;
+    fn generation(&self) -> u64 {
+        0
+    }
 
     /// A node was entered.
     ///
@@ -178,7 +182,14 @@ pub trait Monitor: Send {
     fn entered(&mut self, watch: usize, execution: &mut dyn Execution) -> Reply;
 
     /// An execution that [`Reply::follow`] asked for has ended. After [`Exit::Lost`] nothing is asked of `execution`.
-    fn exited(&mut self, watch: usize, ticket: Ticket, exit: Exit, execution: &mut dyn Execution);
+    fn exited(
+        &mut self,
+        _watch: usize,
+        _ticket: Ticket,
+        _exit: Exit,
+        _execution: &mut dyn Execution,
+    ) {
+    }
 
     /// The node cannot be observed, or an event may have been missed: whatever depends on it is unknown, never passed.
     fn unobservable(&mut self, watch: usize, reason: String);
@@ -192,7 +203,7 @@ pub trait Monitor: Send {
     fn tick(&mut self, _now: Duration) {}
 
     /// The run is over. `complete`: the program ended by itself, as against a detach or a time-out.
-    fn finish(&mut self, complete: bool);
+    fn finish(&mut self, _complete: bool) {}
 
     /// What has been shown so far.
     fn verdict(&self) -> Verdict;

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use super::record::calls;
-use super::{Datum, Execution, Exit, Moment, Monitor, Outcome, Reply, Ticket, Wants, Watch};
+use super::{Datum, Execution, Moment, Monitor, Outcome, Reply, Wants, Watch};
 use crate::condition::Condition;
 use crate::model::{Assignment, Stub};
 use crate::report::{StubReport, Verdict, VerificationReport};
@@ -95,14 +95,6 @@ impl Monitor for StubMonitor {
         std::slice::from_ref(&self.watch)
     }
 
-    fn wants(&self, _watch: usize) -> bool {
-        true
-    }
-
-    fn generation(&self) -> u64 {
-        0
-    }
-
     fn entered(&mut self, watch: usize, execution: &mut dyn Execution) -> Reply {
         self.reached += 1;
         self.decide(execution).unwrap_or_else(|reason| {
@@ -111,20 +103,9 @@ impl Monitor for StubMonitor {
         })
     }
 
-    fn exited(
-        &mut self,
-        _watch: usize,
-        _ticket: Ticket,
-        _exit: Exit,
-        _execution: &mut dyn Execution,
-    ) {
-    }
-
     fn unobservable(&mut self, _watch: usize, reason: String) {
         self.reason.get_or_insert(reason);
     }
-
-    fn finish(&mut self, _complete: bool) {}
 
     fn verdict(&self) -> Verdict {
         Verdict::Unlinked

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 
 use super::record::{Record, Scene, calls};
 use super::{
-    Datum, Execution, Exit, Moment, Monitor, Outcome, Reply, Ticket, Variable, VariableKind, Wants,
-    Watch,
+    Datum, Execution, Moment, Monitor, Outcome, Reply, Variable, VariableKind, Wants, Watch,
 };
 use crate::model::{Protocol, Transition};
 use crate::protocol::automaton::{Automaton, state_of};
@@ -283,15 +282,6 @@ impl Monitor for ProtocolMonitor {
             }
         }
         Reply::default()
-    }
-
-    fn exited(
-        &mut self,
-        _watch: usize,
-        _ticket: Ticket,
-        _exit: Exit,
-        _execution: &mut dyn Execution,
-    ) {
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

@@ -300,8 +300,6 @@ impl Monitor for StepsMonitor {
         self.rearm();
     }
 
-    fn finish(&mut self, _complete: bool) {}
-
     fn verdict(&self) -> Verdict {
         self.stages.iter().find(|stage| !stage.passed).map_or(Verdict::Passed, Stage::verdict)
     }
