@@ -1,0 +1,232 @@
+//! The system bus as a debugger sees it: QEMU's memory, and the debug registers that QEMU lacks.
+//!
+//! Names are those of the ARMv7-M Architecture Reference Manual, part C.
+
+use std::io;
+
+use crate::Board;
+use crate::execution::{Core, State, Traps};
+use crate::qemu::{D0, FPSCR, XPSR};
+
+const DWT_CTRL: u32 = 0xe000_1000;
+const DWT_CYCCNT: u32 = 0xe000_1004;
+const FP_CTRL: u32 = 0xe000_2000;
+const FP_COMP0: u32 = 0xe000_2008;
+const AIRCR: u32 = 0xe000_ed0c;
+const DFSR: u32 = 0xe000_ed30;
+const DHCSR: u32 = 0xe000_edf0;
+const DCRSR: u32 = 0xe000_edf4;
+const DCRDR: u32 = 0xe000_edf8;
+const DEMCR: u32 = 0xe000_edfc;
+/// From here on lie the vendor's debug registers, which ignore us.
+const VENDOR_DEBUG: u32 = 0xe004_0000;
+
+const C_DEBUGEN: u32 = 1;
+const C_HALT: u32 = 1 << 1;
+const C_STEP: u32 = 1 << 2;
+const C_MASKINTS: u32 = 1 << 3;
+const S_REGRDY: u32 = 1 << 16;
+const S_HALT: u32 = 1 << 17;
+const S_SLEEP: u32 = 1 << 18;
+const S_LOCKUP: u32 = 1 << 19;
+const S_RESET_ST: u32 = 1 << 25;
+const TRCENA: u32 = 1 << 24;
+const NOCYCCNT: u32 = 1 << 25;
+
+/// The bits of `DEMCR` that catch each exception: reset, HardFault, MemManage, BusFault, UsageFault.
+const VECTOR_CATCHES: [(u32, u32); 5] = [(1, 1), (0x400, 3), (0x10, 4), (0x100, 5), (0xe0, 6)];
+/// Looking for sleep stops QEMU, so only one in so many reads of `DHCSR` does.
+const SLEEP_SAMPLING: u32 = 16;
+
+/// The registers that only a loss of power resets.
+#[derive(Default)]
+struct Registers {
+    dhcsr: u32,
+    dcrdr: u32,
+    demcr: u32,
+    dwt_ctrl: u32,
+    fpb_enabled: bool,
+    comparators: Vec<u32>,
+}
+
+pub struct DebugUnit {
+    pub core: Core,
+    /// The addresses in the peripheral region that the debugger has read.
+    pub peripheral_reads: Vec<u32>,
+    pub reported_sleep: bool,
+    board: Board,
+    registers: Registers,
+    status_reads: u32,
+}
+
+impl DebugUnit {
+    pub fn new(board: Board, core: Core) -> Self {
+        let registers = Registers { comparators: vec![0; board.comparators], ..Default::default() };
+        let peripheral_reads = Vec::new();
+        Self { core, peripheral_reads, reported_sleep: false, board, registers, status_reads: 0 }
+    }
+
+    pub fn power_cycle(&mut self) -> io::Result<()> {
+        let comparators = vec![0; self.board.comparators];
+        self.registers = Registers { comparators, ..Default::default() };
+        self.update_traps()?;
+        self.core.reset()
+    }
+
+    pub fn masks_interrupts(&self) -> bool {
+        self.registers.dhcsr & C_MASKINTS != 0
+    }
+
+    /// How many comparators and vector catches are set.
+    pub fn traps_set(&self) -> usize {
+        let traps = self.traps();
+        traps.comparators.len() + traps.caught.len()
+    }
+
+    /// `None` stands for a bus error.
+    pub fn read(&mut self, address: u32, size: usize) -> io::Result<Option<u32>> {
+        if let Some(comparator) = self.comparator(address) {
+            return Ok(Some(*comparator));
+        }
+        let Board { comparators, second_revision, cycle_counter, clock, .. } = self.board;
+        let counting = self.registers.dwt_ctrl & 1 != 0 && self.registers.demcr & TRCENA != 0;
+        Ok(Some(match address {
+            DHCSR => self.status()?,
+            DCRDR => self.registers.dcrdr,
+            DEMCR => self.registers.demcr,
+            DFSR => self.core.causes,
+            FP_CTRL => {
+                u32::from(second_revision) << 28
+                    | (comparators as u32) << 4
+                    | u32::from(self.registers.fpb_enabled)
+            }
+            DWT_CTRL if cycle_counter => self.registers.dwt_ctrl,
+            DWT_CTRL => NOCYCCNT,
+            DWT_CYCCNT if cycle_counter && counting => {
+                (self.core.time_running().as_secs_f64() * f64::from(clock)) as u64 as u32
+            }
+            DWT_CYCCNT | VENDOR_DEBUG.. => 0,
+            _ => {
+                if (0x4000_0000..0x6000_0000).contains(&address) {
+                    self.peripheral_reads.push(address);
+                }
+                return self.core.unnoticed(|core| core.qemu.read_value(address, size));
+            }
+        }))
+    }
+
+    /// Returns whether the bus took the value.
+    pub fn write(&mut self, address: u32, size: usize, value: u32) -> io::Result<bool> {
+        if let Some(comparator) = self.comparator(address) {
+            *comparator = value;
+            return self.update_traps().map(|()| true);
+        }
+        match address {
+            DHCSR if value >> 16 == 0xa05f => self.control(value & 0xf)?,
+            DCRSR if self.core.state == State::Halted => self.transfer_register(value)?,
+            DCRDR => self.registers.dcrdr = value,
+            DEMCR => {
+                self.registers.demcr = value;
+                self.update_traps()?;
+            }
+            DFSR => self.core.causes &= !value,
+            FP_CTRL if value & 2 != 0 => {
+                self.registers.fpb_enabled = value & 1 != 0;
+                self.update_traps()?;
+            }
+            DWT_CTRL => self.registers.dwt_ctrl = value & 1,
+            AIRCR if value >> 16 == 0x05fa && value & 4 != 0 => self.core.reset()?,
+            0xe000_0000.. => {}
+            _ if (self.board.flash..self.board.ram).contains(&address) => return Ok(false),
+            _ => return self.core.write(address, &value.to_le_bytes()[..size]),
+        }
+        Ok(true)
+    }
+
+    fn comparator(&mut self, address: u32) -> Option<&mut u32> {
+        self.registers.comparators.get_mut(address.checked_sub(FP_COMP0)? as usize / 4)
+    }
+
+    fn status(&mut self) -> io::Result<u32> {
+        self.core.poll()?;
+        self.status_reads = self.status_reads.wrapping_add(1);
+        let sleeping =
+            self.status_reads.is_multiple_of(SLEEP_SAMPLING) && self.core.is_sleeping()?;
+        self.reported_sleep |= sleeping;
+        let state = match self.core.state {
+            State::Halted => C_HALT | S_HALT | S_REGRDY,
+            State::LockedUp => S_LOCKUP,
+            _ if sleeping => S_SLEEP,
+            _ => 0,
+        };
+        let reset = if std::mem::take(&mut self.core.was_reset) { S_RESET_ST } else { 0 };
+        Ok(self.registers.dhcsr & !C_HALT | state | reset)
+    }
+
+    fn control(&mut self, bits: u32) -> io::Result<()> {
+        let bits = if bits & C_DEBUGEN == 0 { 0 } else { bits };
+        let changed = std::mem::replace(&mut self.registers.dhcsr, bits) ^ bits;
+        if changed & C_DEBUGEN != 0 {
+            self.update_traps()?;
+        }
+        if bits & C_HALT != 0 {
+            return self.core.halt();
+        }
+        // The architecture lets the mask change only in a write that keeps the core halted.
+        if changed & C_MASKINTS != 0 && bits != 0 {
+            return Err(io::Error::other("C_MASKINTS changed without C_HALT: unpredictable"));
+        }
+        match self.core.state {
+            State::Halted if bits & C_STEP != 0 => self.core.step(),
+            State::Halted => self.core.resume(bits & C_MASKINTS != 0),
+            _ => Ok(()),
+        }
+    }
+
+    fn transfer_register(&mut self, request: u32) -> io::Result<()> {
+        let (selector, writes) = (request & 0x7f, request & 1 << 16 != 0);
+        let (number, size, shift) = match selector {
+            0..=15 => (selector, 4, 0),
+            16 => (XPSR, 4, 0),
+            0x21 => (FPSCR, 4, 0),
+            0x40..=0x5f => (D0 + (selector - 0x40) / 2, 8, selector % 2 * 32),
+            // The two stack pointers can only be read.
+            17 | 18 if !writes => {
+                self.registers.dcrdr = self.core.special_register(selector as u8 - 9)?;
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let whole = self.core.qemu.register(number)?;
+        if writes {
+            let whole = whole & !(0xffff_ffff << shift) | u64::from(self.registers.dcrdr) << shift;
+            self.core.qemu.set_register(number, &whole.to_le_bytes()[..size])
+        } else {
+            self.registers.dcrdr = (whole >> shift) as u32;
+            Ok(())
+        }
+    }
+
+    fn traps(&self) -> Traps {
+        let Registers { dhcsr, demcr, fpb_enabled, ref comparators, .. } = self.registers;
+        let mut traps = Traps { enabled: dhcsr & C_DEBUGEN != 0, ..Traps::default() };
+        for &comparator in comparators.iter().filter(|&&bits| fpb_enabled && bits & 1 != 0) {
+            if self.board.second_revision {
+                traps.comparators.push(comparator & !1);
+                continue;
+            }
+            for (bit, offset) in [(1 << 30, 0), (1 << 31, 2)] {
+                if comparator & bit != 0 {
+                    traps.comparators.push((comparator & 0x1fff_fffc) + offset);
+                }
+            }
+        }
+        let caught = VECTOR_CATCHES.iter().filter(|(bits, _)| demcr & bits != 0);
+        traps.caught.extend(caught.map(|&(_, exception)| exception));
+        traps
+    }
+
+    fn update_traps(&mut self) -> io::Result<()> {
+        self.core.set_traps(self.traps())
+    }
+}

@@ -1,0 +1,294 @@
+//! Halting, stepping and running, as a Cortex-M core does them, on a QEMU that knows only GDB.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::time::{Duration, Instant};
+
+use crate::Board;
+use crate::qemu::{PC, Qemu, XPSR};
+
+/// How much of the flash is searched for `BKPT` instructions.
+const SEARCHED_FLASH: usize = 32 * 1024;
+/// How many instructions a core with masked interrupts runs between two looks at it.
+const MASKED_BURST: usize = 100;
+const THUMB_STATE: u32 = 1 << 24;
+const WFI: u32 = 0xbf30;
+
+/// Why the core halted, as the bit that the Debug Fault Status Register has for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A halt request, or a step.
+    Request = 1,
+    /// A comparator, or a `BKPT` instruction.
+    Breakpoint = 2,
+    /// A reset or a fault that the debugger asked to catch.
+    VectorCatch = 8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Running,
+    /// QEMU holds back interrupts only in a step, so this state advances step by step.
+    RunningMasked,
+    Halted,
+    /// QEMU aborts at a real lock-up, so this state is entered from outside.
+    LockedUp,
+}
+
+/// Where the debug unit wants the core to halt.
+#[derive(Default)]
+pub struct Traps {
+    /// Whether halting debug is on. Without it a `BKPT` is a fault, as it always is to QEMU.
+    pub enabled: bool,
+    pub comparators: Vec<u32>,
+    /// The exceptions whose first instruction halts, by number. Reset is 1.
+    pub caught: Vec<u32>,
+}
+
+pub struct Core {
+    pub qemu: Qemu,
+    pub state: State,
+    /// The causes of halts since the debugger last cleared them.
+    pub causes: u32,
+    pub last_cause: Cause,
+    pub was_reset: bool,
+    board: Board,
+    traps: Traps,
+    /// The handlers of [`Traps::caught`], each with its exception's number.
+    catches: Vec<(u32, u32)>,
+    /// The halfwords that look like `BKPT`. Those that are data are never reached.
+    bkpts: BTreeSet<u32>,
+    in_qemu: BTreeSet<u32>,
+    /// QEMU's core stays in `WFI` through a halt, where a real one wakes.
+    asleep: bool,
+    resumed: Instant,
+    time_running: Duration,
+}
+
+impl Core {
+    pub fn new(board: Board, qemu: Qemu) -> Self {
+        Self {
+            qemu,
+            state: State::Halted,
+            causes: 0,
+            last_cause: Cause::Request,
+            was_reset: false,
+            board,
+            traps: Traps::default(),
+            catches: Vec::new(),
+            bkpts: BTreeSet::new(),
+            in_qemu: BTreeSet::new(),
+            asleep: false,
+            resumed: Instant::now(),
+            time_running: Duration::ZERO,
+        }
+    }
+
+    /// How long the core has run, by the host's clock.
+    pub fn time_running(&self) -> Duration {
+        let current = (self.state == State::Running).then(|| self.resumed.elapsed());
+        self.time_running + current.unwrap_or_default()
+    }
+
+    /// Brings [`Core::state`] up to date.
+    pub fn poll(&mut self) -> io::Result<()> {
+        match self.state {
+            State::Running => {
+                if self.qemu.has_stopped()? && !self.halt_if_trapped()? {
+                    self.qemu.run()?;
+                }
+                Ok(())
+            }
+            State::RunningMasked => {
+                for _ in 0..MASKED_BURST {
+                    if self.halt_if_trapped()? {
+                        break;
+                    }
+                    self.qemu.step()?;
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Does something to QEMU's stub, which answers only while the machine stands still.
+    pub fn unnoticed<T>(&mut self, f: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
+        if self.state == State::Running {
+            self.stop_qemu()?;
+        }
+        let result = f(self)?;
+        if self.state == State::Running {
+            self.qemu.run()?;
+        }
+        Ok(result)
+    }
+
+    pub fn is_sleeping(&mut self) -> io::Result<bool> {
+        self.unnoticed(|core| Ok(core.state == State::Running && core.asleep))
+    }
+
+    pub fn halt(&mut self) -> io::Result<()> {
+        self.unnoticed(|core| {
+            if core.state != State::Halted {
+                core.enter_halt(Cause::Request);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn step(&mut self) -> io::Result<()> {
+        if self.at_breakpoint()? {
+            self.enter_halt(Cause::Breakpoint);
+            return Ok(());
+        }
+        if !self.asleep {
+            self.qemu.step()?;
+        }
+        self.causes |= Cause::Request as u32;
+        Ok(())
+    }
+
+    pub fn resume(&mut self, masked: bool) -> io::Result<()> {
+        // A vector catch halts on taking the exception, not on going on from there.
+        let pc = self.qemu.pc()?;
+        if self.catches.iter().any(|&(handler, _)| handler == pc) && !self.at_breakpoint()? {
+            self.qemu.step()?;
+        }
+        (self.asleep, self.resumed) = (false, Instant::now());
+        self.state = if masked { State::RunningMasked } else { State::Running };
+        if masked { Ok(()) } else { self.qemu.run() }
+    }
+
+    pub fn reset(&mut self) -> io::Result<()> {
+        self.halt()?;
+        self.qemu.reset()?;
+        (self.asleep, self.was_reset) = (false, true);
+        // The flash may have been programmed by the core itself, out of our sight.
+        self.bkpts.clear();
+        let flash = self.qemu.read(self.board.flash, SEARCHED_FLASH)?.unwrap_or_default();
+        self.note_bkpts(self.board.flash, &flash);
+        self.place_traps()?;
+        if self.traps.enabled && self.traps.caught.contains(&1) {
+            self.enter_halt(Cause::VectorCatch);
+            Ok(())
+        } else {
+            self.resume(false)
+        }
+    }
+
+    pub fn lock_up(&mut self) -> io::Result<()> {
+        self.halt()?;
+        self.state = State::LockedUp;
+        Ok(())
+    }
+
+    pub fn set_traps(&mut self, traps: Traps) -> io::Result<()> {
+        self.unnoticed(|core| {
+            core.traps = traps;
+            core.place_traps()
+        })
+    }
+
+    /// Returns whether the bus took the bytes.
+    pub fn write(&mut self, address: u32, bytes: &[u8]) -> io::Result<bool> {
+        self.unnoticed(|core| {
+            let written = core.qemu.write(address, bytes)?;
+            if written && core.note_bkpts(address, bytes) {
+                core.place_traps()?;
+            }
+            Ok(written)
+        })
+    }
+
+    /// Reads a register that the stub lacks, by having the core run `mrs r0, SYSm` in RAM.
+    pub fn special_register(&mut self, sysm: u8) -> io::Result<u32> {
+        let scratch = self.board.ram;
+        let Some(saved) = self.qemu.read(scratch, 4)?.filter(|_| !self.asleep) else {
+            return Ok(0);
+        };
+        let (r0, pc) = (self.qemu.register(0)? as u32, self.qemu.pc()?);
+        // Inside an `IT` block the instruction would be conditional, and use up a slot.
+        let status = self.qemu.register(XPSR)? as u32;
+        self.qemu.set_register(XPSR, &THUMB_STATE.to_le_bytes())?;
+        self.qemu.write(scratch, &[0xef, 0xf3, sysm, 0x80])?;
+        self.qemu.set_register(PC, &scratch.to_le_bytes())?;
+        self.qemu.step()?;
+        let value = self.qemu.register(0)? as u32;
+        self.qemu.write(scratch, &saved)?;
+        self.qemu.set_register(XPSR, &status.to_le_bytes())?;
+        self.qemu.set_register(0, &r0.to_le_bytes())?;
+        self.qemu.set_register(PC, &pc.to_le_bytes())?;
+        Ok(value)
+    }
+
+    fn stop_qemu(&mut self) -> io::Result<()> {
+        if self.qemu.interrupt()? {
+            self.halt_if_trapped()?;
+        } else {
+            let before = self.qemu.pc()?.wrapping_sub(2);
+            self.asleep = self.qemu.read_value(before, 2)? == Some(WFI);
+        }
+        Ok(())
+    }
+
+    fn halt_if_trapped(&mut self) -> io::Result<bool> {
+        let pc = self.qemu.pc()?;
+        if let Some(&(_, exception)) = self.catches.iter().find(|(handler, _)| *handler == pc) {
+            self.was_reset |= exception == 1;
+            self.enter_halt(Cause::VectorCatch);
+        } else if self.at_breakpoint()? {
+            self.enter_halt(Cause::Breakpoint);
+        } else {
+            return Ok(false);
+        }
+        self.asleep = false;
+        Ok(true)
+    }
+
+    fn at_breakpoint(&mut self) -> io::Result<bool> {
+        let pc = self.qemu.pc()?;
+        // The firmware may have written over a `BKPT` in RAM.
+        if self.bkpts.contains(&pc) && self.qemu.read_value(pc + 1, 1)? != Some(0xbe) {
+            self.bkpts.remove(&pc);
+            self.place_traps()?;
+        }
+        Ok(self.traps.enabled && (self.bkpts.contains(&pc) || self.traps.comparators.contains(&pc)))
+    }
+
+    fn enter_halt(&mut self, cause: Cause) {
+        self.time_running = self.time_running();
+        (self.state, self.last_cause) = (State::Halted, cause);
+        self.causes |= cause as u32;
+    }
+
+    /// Returns whether anything changed.
+    fn note_bkpts(&mut self, address: u32, bytes: &[u8]) -> bool {
+        let mut changed = false;
+        for (address, halfword) in (address..=u32::MAX).step_by(2).zip(bytes.chunks_exact(2)) {
+            changed |= match halfword {
+                [_, 0xbe] => self.bkpts.insert(address),
+                _ => self.bkpts.remove(&address),
+            };
+        }
+        changed
+    }
+
+    fn place_traps(&mut self) -> io::Result<()> {
+        let mut wanted = BTreeSet::new();
+        self.catches.clear();
+        if self.traps.enabled {
+            for &exception in &self.traps.caught {
+                let handler = self.qemu.read_value(self.board.flash + 4 * exception, 4)?;
+                self.catches.extend(handler.map(|handler| (handler & !1, exception)));
+            }
+            wanted.extend(self.catches.iter().map(|&(handler, _)| handler));
+            wanted.extend(self.bkpts.iter().chain(&self.traps.comparators));
+        }
+        for &address in wanted.symmetric_difference(&self.in_qemu) {
+            self.qemu.set_breakpoint(address, wanted.contains(&address))?;
+        }
+        self.in_qemu = wanted;
+        Ok(())
+    }
+}
