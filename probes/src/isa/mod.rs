@@ -1,11 +1,13 @@
 //! The instruction-set seam: machine code as control flow, and the registers that every target has.
 
 mod guard;
+mod thumb;
 mod x86;
 
 use std::ops::Range;
 
 pub use guard::{Condition, Guard};
+pub use thumb::Thumb;
 pub use x86::X86_64;
 
 use crate::address::FileAddress;
