@@ -1,7 +1,11 @@
 //! A program that can be stopped at breakpoints: the one seam to ptrace, SWD and GDB servers.
 
+pub mod cortex_m;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub mod ptrace;
+pub mod remote;
+#[cfg(feature = "swd")]
+pub mod swd;
 
 use std::path::PathBuf;
 use std::sync::Arc;

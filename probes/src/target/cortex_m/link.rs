@@ -1,0 +1,134 @@
+//! The way to a Cortex-M core: a debug probe, or a GDB server.
+
+use crate::machine::ReadError;
+use crate::target::TargetError;
+
+/// Why a link gave out. No link is used again after one of these.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LinkError {
+    /// The connection broke, or nothing answers on it.
+    #[error("lost the connection to the target: {0}")]
+    Lost(String),
+    /// The other end did not do what it was asked.
+    #[error("the target does not obey: {0}")]
+    Disobeyed(String),
+}
+
+impl From<LinkError> for TargetError {
+    fn from(error: LinkError) -> Self {
+        Self::Backend(Box::new(error))
+    }
+}
+
+impl From<LinkError> for ReadError {
+    fn from(_: LinkError) -> Self {
+        Self::Gone
+    }
+}
+
+/// What the core is doing. One that sleeps in `WFI` is running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    Halted,
+    LockedUp,
+    /// The server served a semihosting exit itself, with this status.
+    Exited(i32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CoreRegister {
+    /// `r0` to `r15`.
+    General(u8),
+    Xpsr,
+    /// The process stack pointer, whichever stack is in use.
+    Psp,
+    Fpscr,
+    /// `s0` to `s31`.
+    Single(u8),
+}
+
+impl CoreRegister {
+    pub const SP: Self = Self::General(13);
+    pub const LR: Self = Self::General(14);
+    pub const PC: Self = Self::General(15);
+}
+
+/// How memory may be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It is known to be there, so its neighbours in the same word may be read along.
+    Bulk,
+    /// One transfer at a time, and no byte more than was asked for.
+    Exact,
+}
+
+/// The hardware breakpoints that a core has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Comparators {
+    pub count: usize,
+    /// Whether they also match addresses above the code region.
+    pub reach_ram: bool,
+}
+
+impl Comparators {
+    /// Decodes the register `FP_CTRL`.
+    pub fn from_control(control: u32) -> Self {
+        let count = (control >> 4 & 0xf) | (control >> 8 & 0x70);
+        Self { count: count as usize, reach_ram: control >> 28 != 0 }
+    }
+}
+
+pub trait Link {
+    /// `None` for an emulator, whose breakpoints are unlimited and reach every address.
+    fn comparators(&self) -> Option<Comparators>;
+
+    /// Whether memory and comparators can be reached while the core runs.
+    fn is_live(&self) -> bool;
+
+    /// Gives the running core a few milliseconds at most to halt.
+    fn wait(&mut self) -> Result<Status, LinkError>;
+
+    /// Never returns [`Status::Running`].
+    fn halt(&mut self) -> Result<Status, LinkError>;
+
+    /// Lets the halted core run, with its interrupts.
+    fn run(&mut self) -> Result<(), LinkError>;
+
+    /// Runs one instruction, without interrupts if that can be had.
+    fn step(&mut self) -> Result<Status, LinkError>;
+
+    /// Runs without interrupts, until a breakpoint or for a short while, and leaves the core halted.
+    fn advance(&mut self) -> Result<Status, LinkError> {
+        self.step()
+    }
+
+    /// `None` if there is no such register.
+    fn register(&mut self, register: CoreRegister) -> Result<Option<u32>, LinkError>;
+
+    /// Returns whether there is such a register.
+    fn set_register(&mut self, register: CoreRegister, value: u32) -> Result<bool, LinkError>;
+
+    /// Returns whether the bus answered.
+    fn read(&mut self, address: u32, buffer: &mut [u8], access: Access) -> Result<bool, LinkError>;
+
+    /// Returns whether the bus took the bytes.
+    fn write(&mut self, address: u32, bytes: &[u8]) -> Result<bool, LinkError>;
+
+    /// Sets or clears the comparator for `address`, unless it is so already. Returns whether it
+    /// could.
+    fn set_comparator(&mut self, address: u32, set: bool) -> Result<bool, LinkError>;
+
+    /// Resets the chip, and halts it before its first instruction.
+    fn reset(&mut self) -> Result<(), LinkError> {
+        Err(LinkError::Disobeyed("it cannot be reset from here".to_owned()))
+    }
+
+    /// Whether the chip was seen to reset since the last call. Not every link can see that.
+    fn take_reset(&mut self) -> bool {
+        false
+    }
+
+    /// Lets go of the core, which is running or else halted, and leaves it running.
+    fn release(&mut self, halted: bool) -> Result<(), LinkError>;
+}

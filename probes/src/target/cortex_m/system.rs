@@ -1,0 +1,58 @@
+//! Addresses and bits of the system registers, as the ARMv7-M Architecture Reference Manual names
+//! them. ARMv6-M has a subset, and ARMv8-M a superset.
+
+pub const DWT_CTRL: u32 = 0xe000_1000;
+pub const CYCCNTENA: u32 = 1;
+pub const NOCYCCNT: u32 = 1 << 25;
+pub const DWT_CYCCNT: u32 = 0xe000_1004;
+
+pub const FP_CTRL: u32 = 0xe000_2000;
+
+pub const CPUID: u32 = 0xe000_ed00;
+pub const ICSR: u32 = 0xe000_ed04;
+pub const CFSR: u32 = 0xe000_ed28;
+pub const HFSR: u32 = 0xe000_ed2c;
+pub const MMFAR: u32 = 0xe000_ed34;
+pub const BFAR: u32 = 0xe000_ed38;
+pub const CLIDR: u32 = 0xe000_ed78;
+pub const CPACR: u32 = 0xe000_ed88;
+
+pub const DEMCR: u32 = 0xe000_edfc;
+pub const VC_CORERESET: u32 = 1;
+pub const VC_HARDERR: u32 = 1 << 10;
+/// Catches every kind of fault.
+pub const VC_FAULTS: u32 = 0x7f0;
+pub const TRCENA: u32 = 1 << 24;
+
+/// The number of the active exception, in `xPSR` and `ICSR`.
+pub const EXCEPTION_NUMBER: u32 = 0x1ff;
+pub const THUMB_STATE: u32 = 1 << 24;
+
+pub const RESET: u32 = 1;
+pub const HARD_FAULT: u32 = 3;
+
+/// The architecture's code region ends here, and its SRAM region begins.
+pub const CODE_END: u32 = 0x2000_0000;
+pub const PERIPHERALS: u32 = 0x4000_0000;
+
+/// The high byte of a `BKPT` instruction.
+pub const BKPT: u8 = 0xbe;
+
+/// The name of the exception with this number, or of thread mode for 0.
+pub fn exception_name(number: u32) -> String {
+    match number {
+        0 => "thread",
+        2 => "NMI",
+        3 => "HardFault",
+        4 => "MemManage",
+        5 => "BusFault",
+        6 => "UsageFault",
+        7 => "SecureFault",
+        11 => "SVCall",
+        14 => "PendSV",
+        15 => "SysTick",
+        16.. => return format!("IRQ{}", number - 16),
+        _ => return format!("exception {number}"),
+    }
+    .to_owned()
+}

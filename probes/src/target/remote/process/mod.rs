@@ -1,0 +1,348 @@
+//! A process on x86-64 Linux behind `gdbserver`, with its threads and children.
+//!
+//! The server runs in its non-stop mode, in which each thread stops and goes on by itself. In the
+//! other mode, the only way to stop a process is a `SIGINT` to its whole process group.
+
+mod events;
+mod modules;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::RemoteError;
+use super::connection::Connection;
+use super::registers::{Description, Known};
+use super::reply::{Reply, TRAP, Task};
+use crate::address::{Address, LoadBias};
+use crate::binary::Binary;
+use crate::machine::{ReadError, Register};
+use crate::target::cortex_m::LinkError;
+use crate::target::{End, Module, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
+use modules::Files;
+
+pub const FEATURES: &str =
+    "multiprocess+;swbreak+;fork-events+;vfork-events+;exec-events+;xmlRegisters=i386";
+/// GDB's numbers for signals end below this.
+const SIGNALS: u8 = 152;
+
+pub struct Process {
+    connection: Connection,
+    description: Description,
+    files: Files,
+    /// By process id.
+    spaces: BTreeMap<u32, Space>,
+    /// By thread id.
+    threads: BTreeMap<u32, Traced>,
+    /// The thread to which requests apply.
+    selected: Option<Task>,
+    /// What the server has reported, and we have not looked at.
+    events: VecDeque<Reply>,
+    stops: VecDeque<Stop>,
+    first_process: u32,
+    spaces_made: u32,
+    /// How the first process ended.
+    end: Option<End>,
+    paused: bool,
+    woken: Arc<AtomicBool>,
+    started: Instant,
+    /// Since when some thread has been held, and for how long before that.
+    held: (Option<Instant>, Duration),
+}
+
+#[derive(Clone)]
+struct Space {
+    id: SpaceId,
+    breakpoints: BTreeSet<u64>,
+    /// Where the dynamic loader tells of a change.
+    loader_hook: Option<u64>,
+    /// Empty while the process runs another program.
+    modules: Vec<Module>,
+    /// The memory is the parent's, until this child of `vfork` starts a program.
+    borrowed: bool,
+}
+
+struct Traced {
+    task: Task,
+    state: State,
+    known: Known,
+    /// Breakpoints, with their stack pointers, whose hit was reported before a signal took the
+    /// thread away. It will come back to them.
+    interrupted_hits: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Running,
+    /// An event that is yet to be looked at will decide how it goes on.
+    Stopped,
+    /// A [`Stop`] named it, at this breakpoint if any.
+    Held(Option<u64>),
+}
+
+impl Process {
+    pub fn new(mut connection: Connection, program: &Binary) -> Result<Self, RemoteError> {
+        let other = || RemoteError::OtherTarget("an x86-64 Linux process, as gdbserver does");
+        let passed: Vec<_> =
+            (1..SIGNALS).filter(|&n| n != TRAP).map(|n| format!("{n:x}")).collect();
+        if !(connection.supports("multiprocess")
+            && connection.command("QNonStop:1")?
+            && connection.command("QThreadEvents:1")?
+            && connection.command(&format!("QPassSignals:{}", passed.join(";")))?)
+        {
+            connection.send("D")?;
+            return Err(other());
+        }
+        let mut process = Self {
+            connection,
+            description: Description::default(),
+            files: Files::new(program),
+            spaces: BTreeMap::new(),
+            threads: BTreeMap::new(),
+            selected: None,
+            events: VecDeque::new(),
+            stops: VecDeque::new(),
+            first_process: 0,
+            spaces_made: 0,
+            end: None,
+            paused: false,
+            woken: Arc::default(),
+            started: Instant::now(),
+            held: Default::default(),
+        };
+        let first = process.take_over()?.ok_or_else(other)?;
+        process.select(first)?;
+        let description = Description::fetch(&mut process.connection)?;
+        process.description = description.filter(|names| names.has("rip")).ok_or_else(other)?;
+        process.first_process = first.process;
+        if !process.start_space(first)? {
+            return Err(RemoteError::OtherProgram(program.path().to_owned()));
+        }
+        Ok(process)
+    }
+
+    fn select(&mut self, task: Task) -> Result<bool, LinkError> {
+        if self.selected != Some(task) {
+            self.selected = self.connection.command(&format!("Hg{task}"))?.then_some(task);
+        }
+        Ok(self.selected.is_some())
+    }
+
+    /// Makes requests apply to a process. Returns whether it is still there.
+    fn select_process(&mut self, process: u32) -> Result<bool, LinkError> {
+        if self.selected.is_some_and(|task| task.process == process) {
+            return Ok(true);
+        }
+        // A thread that stands still cannot end before the request.
+        let own = self.threads.values().filter(|thread| thread.task.process == process);
+        match own.min_by_key(|thread| thread.state == State::Running) {
+            Some(thread) => self.select(thread.task),
+            None => Ok(false),
+        }
+    }
+
+    fn select_space(&mut self, id: SpaceId) -> Result<u32, ReadError> {
+        let found = self.spaces.iter().find(|(_, space)| space.id == id && !space.borrowed);
+        let process = *found.ok_or(ReadError::Gone)?.0;
+        if self.select_process(process)? { Ok(process) } else { Err(ReadError::Gone) }
+    }
+
+    fn named_register(&mut self, thread: u32, name: &str) -> Result<Option<u128>, LinkError> {
+        let Some(task) = self.threads.get(&thread).map(|thread| thread.task) else {
+            return Ok(None);
+        };
+        match (self.select(task)?, self.threads.get_mut(&thread)) {
+            (true, Some(thread)) => {
+                self.description.read(&mut self.connection, &mut thread.known, name)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Returns whether the server did it. Its process must be selected.
+    fn plant(&mut self, address: u64, set: bool) -> Result<bool, LinkError> {
+        self.connection.command(&format!("{}0,{address:x},1", if set { 'Z' } else { 'z' }))
+    }
+
+    fn release(&mut self) -> Result<(), LinkError> {
+        self.stop_threads(|_| true)?;
+        let mut processes: BTreeSet<_> =
+            self.threads.values().map(|thread| thread.task.process).collect();
+        processes.extend(self.spaces.keys());
+        // The server takes its breakpoints out, and passes on the signals that were pending.
+        for process in processes {
+            self.connection.command(&format!("D;{process:x}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Target for Process {
+    fn next_stop(&mut self) -> Result<Stop, TargetError> {
+        loop {
+            if let Some(stop) = self.stops.pop_front() {
+                return Ok(stop);
+            }
+            if self.woken.swap(false, Ordering::Acquire) {
+                return Ok(Stop::Woken);
+            }
+            if let Some(event) = self.events.pop_front_if(|_| !self.paused) {
+                self.examine(event)?;
+            } else if self.spaces.is_empty() {
+                return Ok(Stop::Ended(self.end.clone().unwrap_or(End::Detached)));
+            } else {
+                self.listen()?;
+            }
+        }
+    }
+
+    fn waker(&self) -> Waker {
+        let woken = Arc::clone(&self.woken);
+        Arc::new(move || woken.store(true, Ordering::Release))
+    }
+
+    fn resume(&mut self, thread: ThreadId) -> Result<(), TargetError> {
+        let Some(&Traced { task, state: State::Held(at), .. }) = self.threads.get(&thread.0) else {
+            return Ok(());
+        };
+        self.go_on(task, at)?;
+        if !self.threads.values().any(|thread| matches!(thread.state, State::Held(_))) {
+            self.held.1 += self.held.0.take().map_or(Duration::ZERO, |since| since.elapsed());
+        }
+        Ok(())
+    }
+
+    fn register(&mut self, thread: ThreadId, register: Register) -> Result<u128, ReadError> {
+        let name = name(register).ok_or(ReadError::Register(register))?;
+        self.named_register(thread.0, &name)?.ok_or(ReadError::Register(register))
+    }
+
+    fn set_register(
+        &mut self,
+        thread: ThreadId,
+        register: Register,
+        value: u128,
+    ) -> Result<(), TargetError> {
+        let name = name(register).ok_or(ReadError::Register(register))?;
+        self.select(self.threads.get(&thread.0).ok_or(ReadError::Gone)?.task)?;
+        let thread = self.threads.get_mut(&thread.0).ok_or(ReadError::Gone)?;
+        if register == Register::PC && matches!(thread.state, State::Held(_)) {
+            thread.state = State::Held(None);
+        }
+        let done = self.description.write(&mut self.connection, &mut thread.known, &name, value)?;
+        if done { Ok(()) } else { Err(ReadError::Register(register).into()) }
+    }
+
+    fn read(&mut self, space: SpaceId, at: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
+        self.select_space(space)?;
+        self.connection.read(at.0, buffer)?.then_some(()).ok_or(ReadError::Memory(at))
+    }
+
+    fn write(&mut self, space: SpaceId, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
+        self.select_space(space)?;
+        Ok(self
+            .connection
+            .write(address.0, bytes)?
+            .then_some(())
+            .ok_or(ReadError::Memory(address))?)
+    }
+
+    fn set_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
+        let process = self.select_space(space)?;
+        let stands = self.spaces.get(&process).is_some_and(|space| space.stands_at(address.0));
+        if !stands && !self.plant(address.0, true)? {
+            return Err(TargetError::Breakpoint {
+                address,
+                reason: "the server refused it".into(),
+            });
+        }
+        self.spaces.entry(process).and_modify(|space| space.breakpoints.extend([address.0]));
+        Ok(())
+    }
+
+    fn clear_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
+        let process = self.select_space(space)?;
+        let space = self.spaces.get_mut(&process).ok_or(ReadError::Gone)?;
+        if space.breakpoints.remove(&address.0) && !space.stands_at(address.0) {
+            self.plant(address.0, false)?;
+        }
+        for thread in self.threads.values_mut().filter(|thread| thread.task.process == process) {
+            thread.interrupted_hits.retain(|&(hit, _)| hit != address.0);
+        }
+        Ok(())
+    }
+
+    fn pause(&mut self) -> Result<Vec<Thread>, TargetError> {
+        self.stop_threads(|_| true)?;
+        self.paused = true;
+        Ok(self.threads.values().filter_map(|thread| self.thread(thread.task)).collect())
+    }
+
+    fn unpause(&mut self) -> Result<(), TargetError> {
+        self.paused = false;
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<End, TargetError> {
+        let released = if self.threads.is_empty() { Ok(()) } else { self.release() };
+        (self.spaces, self.threads, self.events) = Default::default();
+        released?;
+        Ok(self.end.clone().unwrap_or(End::Detached))
+    }
+
+    fn thread_name(&mut self, thread: ThreadId) -> Option<String> {
+        let task = self.threads.get(&thread.0)?.task;
+        let path = format!("/proc/{}/task/{}/comm", task.process, task.thread);
+        let name = modules::download(&mut self.connection, &path).ok()??;
+        Some(String::from_utf8_lossy(&name).trim_end_matches('\n').to_owned())
+    }
+
+    fn thread_local(
+        &mut self,
+        thread: Thread,
+        module: LoadBias,
+        offset: u64,
+    ) -> Result<Address, TargetError> {
+        let mut modules = self.spaces.values().flat_map(|space| &space.modules);
+        if !modules.any(|loaded| loaded.is_program && loaded.bias == module) {
+            return Err(TargetError::Unsupported("read the thread-locals of a library"));
+        }
+        // The program's own block ends at the thread pointer.
+        let pointer = self.named_register(thread.id.0, "fs_base")?;
+        let pointer = pointer.ok_or(TargetError::Unsupported("read thread-locals"))? as u64;
+        Ok(Address(pointer.wrapping_sub(self.files.thread_local_size).wrapping_add(offset)))
+    }
+
+    fn clock(&mut self) -> Option<Duration> {
+        let now = self.held.0.unwrap_or_else(Instant::now);
+        Some((now - self.started).saturating_sub(self.held.1))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Whoever wants to know of a failure calls `finish`.
+        let _ = self.finish();
+    }
+}
+
+impl Space {
+    fn stands_at(&self, address: u64) -> bool {
+        self.breakpoints.contains(&address) || self.loader_hook == Some(address)
+    }
+}
+
+/// The server's name for a DWARF register.
+fn name(register: Register) -> Option<String> {
+    const FIRST: [&str; 8] = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"];
+    Some(match register {
+        Register::PC | Register(16) => "rip".to_owned(),
+        Register::FLAGS | Register(49) => "eflags".to_owned(),
+        Register(number @ 8..=15) => format!("r{number}"),
+        Register(number @ 17..=32) => format!("xmm{}", number - 17),
+        Register(number @ 33..=40) => format!("st{}", number - 33),
+        Register(58) => "fs_base".to_owned(),
+        Register(number) => (*FIRST.get(usize::from(number))?).to_owned(),
+    })
+}
