@@ -8,6 +8,7 @@ mod diff;
 mod failure;
 mod import;
 mod list;
+mod nodes;
 mod outputs;
 #[expect(dead_code, reason = "`check` calls it")]
 mod protocols;
@@ -31,6 +32,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the nodes and variables of a function, each node as a step ready to paste
+    Nodes(nodes::Arguments),
     /// List requirements, their sources and their links to code
     List(list::Arguments),
     /// Create or update requirements from a Capella model or a ReqIF file
@@ -52,6 +55,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
+        Command::Nodes(arguments) => nodes::run(arguments),
         Command::List(arguments) => list::run(arguments),
         Command::Schema => Ok(schema::run()),
         Command::Import(arguments) => import::run(arguments),

@@ -11,7 +11,16 @@ pub use thumb::Thumb;
 pub use x86::X86_64;
 
 use crate::address::FileAddress;
+use crate::binary::{Architecture, Binary};
 use crate::machine::{FrameRule, Register};
+
+/// The instruction set of an architecture, if its code can be decoded.
+pub fn of(architecture: Architecture) -> Option<&'static dyn Isa> {
+    match architecture {
+        Architecture::X86_64 => Some(&X86_64),
+        Architecture::Arm => None,
+    }
+}
 
 /// What depends on the instruction set, calling conventions aside.
 pub trait Isa {
@@ -60,6 +69,24 @@ pub trait Image {
 
     /// What the call frame information says at `address`.
     fn frame_rule(&self, address: FileAddress) -> Option<FrameRule>;
+}
+
+impl Image for Binary {
+    fn bytes_from(&self, address: FileAddress) -> Option<&[u8]> {
+        self.bytes_from(address)
+    }
+
+    fn pointer_at(&self, address: FileAddress) -> Option<FileAddress> {
+        self.pointer_at(address)
+    }
+
+    fn data_in_code(&self, range: Range<FileAddress>) -> Vec<Range<FileAddress>> {
+        self.data_in_code(range)
+    }
+
+    fn frame_rule(&self, address: FileAddress) -> Option<FrameRule> {
+        self.frame_rule(address)
+    }
 }
 
 /// Bytes of a function that are no instruction, or are missing from the file.

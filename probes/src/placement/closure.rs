@@ -1,0 +1,103 @@
+//! Finds the functions that closures, lambdas and async bodies are compiled to.
+
+use std::rc::Rc;
+
+use super::Placer;
+use super::error::Refusal;
+use super::host::plain_name;
+use super::sources::Annotated;
+use crate::binary::{Binary, Die, Function};
+use crate::source::{Kind, Language, Node};
+
+/// How many closures deep a function lies in a named one, and that one's name where rustc records it.
+pub fn nesting(die: Die<'_>) -> (usize, Option<&str>) {
+    let is_closure = |die: &Die<'_>| {
+        ["{closure#", "{async_", "{coroutine#", "{gen_"]
+            .iter()
+            .any(|start| plain_name(*die).starts_with(start))
+    };
+    let is_lambda = plain_name(die).starts_with("operator()")
+        && die
+            .origin()
+            .parent()
+            .and_then(Die::name)
+            .is_none_or(|class| class.starts_with("<lambda"));
+    let mut lineage = std::iter::successors(Some(die.origin()), |die| die.parent()).peekable();
+    let depth = std::iter::from_fn(|| lineage.next_if(is_closure)).count();
+    (depth.max(is_lambda.into()), lineage.next().map(plain_name))
+}
+
+/// Whether calling the function only creates a future.
+pub fn is_async(binary: &Binary, function: &Function) -> bool {
+    let result = binary.die(function.die).and_then(Die::type_of);
+    result.is_some_and(|result| {
+        plain_name(result).starts_with("{async_fn_env#")
+            && result.parent().map(plain_name) == binary.die(function.die).map(plain_name)
+    })
+}
+
+impl Placer {
+    /// The copies of the closure, or of the named function, whose frame runs `node`. `outer` are those of the named function.
+    pub(super) fn hosts_of(
+        &self,
+        node: Node<'_>,
+        outer: &[Rc<Annotated>],
+    ) -> Result<Vec<Rc<Annotated>>, Refusal> {
+        let Some(first) = outer.first() else { return Err(Refusal::NoCode) };
+        let callable = node.callable();
+        let closures = callable.lineage().filter(|node| node.kind() == Kind::Callable).count() - 1;
+        let depth = closures + usize::from(is_async(&self.binary, &first.host.function));
+        if depth == 0 {
+            return Ok(outer.to_vec());
+        }
+        let lines = first.span(callable);
+        let mut hosts = Vec::new();
+        for function in self
+            .binary
+            .functions_in_lines(&lines.path.to_string_lossy(), lines.start.line..=lines.end.line)
+        {
+            let Some(die) = self.binary.die(function.die) else { continue };
+            let fits = match first.syntax.language {
+                Language::Rust => nesting(die) == (depth, Some(first.host.name.as_str())),
+                _ => nesting(die).0 > 0 && !is_in_another_instance(die, outer),
+            };
+            if !fits {
+                continue;
+            }
+            let annotated = Annotated::new(&self.host(&function)?, &first.syntax, &first.file);
+            if is_compiled_from(&annotated, callable) {
+                annotated.verify(die)?;
+                hosts.push(Rc::new(annotated));
+            }
+        }
+        if hosts.is_empty() { Err(Refusal::NoCode) } else { Ok(hosts) }
+    }
+}
+
+/// Whether a lambda belongs to an instance of a template that `in` did not select.
+fn is_in_another_instance(lambda: Die<'_>, outer: &[Rc<Annotated>]) -> bool {
+    let ancestors = std::iter::successors(lambda.origin().parent(), |die| die.parent());
+    let owner =
+        ancestors.filter(|die| die.tag() == gimli::DW_TAG_subprogram).last().and_then(Die::name);
+    let selected = |host: &Rc<Annotated>| {
+        lambda.binary().die(host.host.function.die).and_then(Die::name) == owner
+    };
+    owner.is_some_and(|name| name.contains('<') && !name.starts_with("operator"))
+        && !outer.iter().any(selected)
+}
+
+fn is_compiled_from(annotated: &Annotated, callable: Node<'_>) -> bool {
+    let is_macro_code = |index: usize| annotated.node(index).is_some_and(Node::is_macro_definition);
+    let positions: Vec<usize> = (0..annotated.offsets.len())
+        .filter(|&index| !is_macro_code(index))
+        .filter_map(|index| annotated.offsets[index])
+        .collect();
+    // rustc positions a closure's return just past its end.
+    let covers = |node: Node<'_>| {
+        positions.iter().all(|at| (node.span().start..=node.span().end).contains(at))
+    };
+    let mut nested = callable.subtree().skip(1).filter(|node| node.kind() == Kind::Callable);
+    !positions.is_empty()
+        && covers(callable)
+        && (annotated.syntax.language == Language::Rust || !nested.any(covers))
+}

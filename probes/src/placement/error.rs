@@ -1,0 +1,199 @@
+//! Why a node is not placed.
+
+use std::path::PathBuf;
+
+use crate::address::FileAddress;
+use crate::binary::LookupError;
+use crate::isa::DecodeError;
+use crate::source::SourceSpan;
+
+/// Why a selector yields no probes.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PlaceError {
+    /// The selector names nothing, or more than one thing.
+    #[error("{message}")]
+    Mistake {
+        /// The key at fault.
+        key: Key,
+        /// What is wrong.
+        message: String,
+        /// The way out.
+        help: Option<String>,
+        /// Whether this binary lacks the function or the file altogether, so that another may have it.
+        not_here: bool,
+    },
+    /// The node cannot be observed exactly.
+    #[error("{reason}")]
+    Unobservable {
+        /// Why not.
+        reason: String,
+        /// What would help.
+        help: Option<String>,
+        /// Where the node stands, as far as that is known.
+        location: Option<SourceSpan>,
+    },
+}
+
+/// A key of a selector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    /// `in`
+    In,
+    /// `at`
+    At,
+    /// `nth`
+    Nth,
+    /// `file`
+    File,
+    /// `line`
+    Line,
+}
+
+impl PlaceError {
+    /// The way out.
+    pub fn help(&self) -> Option<&str> {
+        let (Self::Mistake { help, .. } | Self::Unobservable { help, .. }) = self;
+        help.as_deref()
+    }
+
+    pub(super) fn mistake(
+        key: Key,
+        message: impl Into<String>,
+        help: impl Into<Option<String>>,
+    ) -> Self {
+        Self::Mistake { key, message: message.into(), help: help.into(), not_here: false }
+    }
+}
+
+impl From<LookupError> for PlaceError {
+    fn from(error: LookupError) -> Self {
+        let (message, help) = (error.to_string(), error.help());
+        match error {
+            LookupError::NoCode { declared_at, .. } => Self::Unobservable {
+                reason: message,
+                help,
+                location: declared_at.as_ref().map(super::point),
+            },
+            LookupError::Ambiguous { .. } => Self::mistake(Key::In, message, help),
+            _ => Self::Mistake { key: Key::In, message, help, not_here: true },
+        }
+    }
+}
+
+/// The reasons for which a node that exists cannot be observed exactly.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("the source file {} cannot be read: {why}", path.display())]
+    SourceMissing { path: PathBuf, why: String },
+    #[error("the source file {} is not the one that was compiled: {why}", path.display())]
+    SourceDiffers { path: PathBuf, why: String },
+    #[error("the source file {} was modified after the program was built, which records no checksum of it", .0.display())]
+    SourceNewer(PathBuf),
+    #[error("{} has no definition of `{name}` at line {line}: it has changed since it was compiled, or a macro writes the function", path.display())]
+    NoDefinition { path: PathBuf, name: String, line: u32 },
+    #[error("the function was not compiled from C, C++ or Rust source")]
+    NoSource,
+    #[error(
+        "the text is in the source, but the preprocessor left it out or it could not be parsed"
+    )]
+    NotParsed,
+    #[error("the line table has no columns here")]
+    NoColumns,
+    #[error("it has no code of its own")]
+    NoCode,
+    #[error("the compiler shares its jump with other paths")]
+    SharedJump,
+    #[error("its code cannot be told from that of the expression around it")]
+    Entangled,
+    #[error("it starts a loop that shares its first instruction with the loop around it")]
+    SharedLoopHeader,
+    #[error("it contains an `await`, so each poll would look like an entry")]
+    Awaits,
+    #[error("a local macro's code is attributed to the macro's definition")]
+    LocalMacro,
+    #[error("code from another place in the source borders on it")]
+    ForeignBorder,
+    #[error("it can be entered at more than one instruction")]
+    SeveralEntries,
+    #[error("its first instruction does not run on every execution")]
+    ConditionalEntry,
+    #[error("the code attributed to it also runs for other statements")]
+    Stray,
+    #[error("its code comes in pieces, with other code between them")]
+    Pieces,
+    #[error("the function has an indirect jump whose targets are not known")]
+    IndirectJump,
+    #[error("the line has code of several functions")]
+    SeveralFunctions,
+    #[error(
+        "the function is optimised, where only whole functions and calls can be observed exactly"
+    )]
+    Optimised,
+    #[error("the function is optimised, and {0}")]
+    Unproven(&'static str),
+    #[error("the optimiser inlined `{0}`, so not every execution can be seen")]
+    Inlined(String),
+    #[error("the optimiser may have turned its recursion into a loop")]
+    RecursionAsLoop,
+    #[error("it shares its code with the identical `{0}`")]
+    Folded(String),
+    #[error("the end of its prologue cannot be found")]
+    Prologue,
+    #[error("there is no call frame information at {0}")]
+    NoFrame(FileAddress),
+    #[error("this instruction set cannot be decoded")]
+    Architecture,
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+}
+
+impl Refusal {
+    fn help(&self) -> Option<&'static str> {
+        use Refusal::*;
+        Some(match self {
+            SourceMissing { .. } => {
+                "say where the sources are with `--source-map OLD=NEW`, or name the node by `line`"
+            }
+            SourceDiffers { .. } | SourceNewer(_) => {
+                "rebuild the program, or point `--source-map` at the sources that it was built from"
+            }
+            NoDefinition { .. } => {
+                "rebuild the program; a function that a macro writes can be named by `in` alone"
+            }
+            NoSource => "name the function by `in` alone, or use `line`",
+            NotParsed => "name the statement around it, or use `line`",
+            NoColumns => "build with `-gcolumn-info` and keep lines short, or use `line`",
+            NoCode | SharedJump | Stray => {
+                "name the statement around it, such as the enclosing `if`"
+            }
+            Entangled | ConditionalEntry => "name the whole statement, or a statement inside it",
+            SharedLoopHeader => "name the outer loop, or a statement inside this one",
+            Awaits => "name a statement before or after the `await`",
+            LocalMacro => "build with `-C collapse-macro-debuginfo=yes`",
+            ForeignBorder | SeveralEntries | Pieces | IndirectJump => {
+                "name a simple statement inside it by `at`, or the whole function"
+            }
+            SeveralFunctions => "name the node by `in` and `at`",
+            Optimised | Unproven(_) => {
+                "build without optimisation, name a function, or pass `--trust-optimised` for approximate results"
+            }
+            Inlined(_) => {
+                "build without optimisation, mark the function `noinline` or `#[inline(never)]`, or pass `--trust-optimised`"
+            }
+            RecursionAsLoop => {
+                "build without optimisation, or pass `--trust-optimised` to count the outermost calls"
+            }
+            Folded(_) => "build without optimisation, or with `-fno-ipa-icf` and no `--icf`",
+            NoFrame(_) => "build with `-g` or `-fasynchronous-unwind-tables`",
+            Prologue | Architecture | Decode(_) => return None,
+        })
+    }
+
+    pub fn at(self, location: impl Into<Option<SourceSpan>>) -> PlaceError {
+        PlaceError::Unobservable {
+            reason: self.to_string(),
+            help: self.help().map(Into::into),
+            location: location.into(),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Places a function as a whole.
+
+use super::code::members;
+use super::error::Refusal;
+use super::host::{Host, Site};
+use super::region::{self, Class, Growth, Region};
+use super::sources::Annotated;
+use super::{Instance, Probe, Role};
+use crate::isa::{Effect, Flow};
+use crate::source::{Kind, Node, SourceSpan};
+
+/// An out-of-line function. Its source, where there is one, sharpens the entry in Rust.
+pub fn out_of_line(
+    host: &Host,
+    source: Option<&Annotated>,
+    location: SourceSpan,
+) -> Result<Instance, Refusal> {
+    let code = &host.code;
+    let mut probes =
+        if code.optimised { at_first_instruction(host)? } else { after_prologue(host, source)? };
+    // Every return counts, also one that only an unknown edge leads to.
+    let exits = (0..code.len())
+        .filter_map(|index| Some(code.guarded_probe(index, code.final_role(index)?)));
+    let exits: Result<Vec<Probe>, Refusal> = exits.collect();
+    probes.extend(exits.iter().flatten());
+    Ok(Instance {
+        is_function: true,
+        entry: Some(host.function.entry),
+        exits_unobservable: exits.err().map(|refusal| refusal.to_string()),
+        ..host.instance(location, probes, &vec![true; code.len()])
+    })
+}
+
+fn at_first_instruction(host: &Host) -> Result<Vec<Probe>, Refusal> {
+    let code = &host.code;
+    let loop_back = |&from: &usize| match code.instructions[from].flow {
+        Flow::Jump(_) => code.guarded_probe(from, Role::LoopBack),
+        _ => Err(Refusal::IndirectJump),
+    };
+    std::iter::once(code.probe(code.entry, Role::Enter))
+        .chain(code.predecessors[code.entry].iter().map(loop_back))
+        .collect()
+}
+
+/// Unoptimised code has its arguments in place only after the prologue.
+fn after_prologue(host: &Host, source: Option<&Annotated>) -> Result<Vec<Probe>, Refusal> {
+    let code = &host.code;
+    let mut body = code.body().unwrap_or(code.entry);
+    // rustc stores the parts of an argument's pattern after the end of the prologue.
+    let mut cursor = body;
+    while let (Some(source), &[next]) = (source, &code.successors[cursor][..])
+        && next > cursor
+        && (source.only_binds(cursor)
+            || matches!(host.sites[cursor], Site::Nowhere) && code.effect(cursor) <= Effect::Frame)
+    {
+        body = if source.only_binds(cursor) { next } else { body };
+        cursor = next;
+    }
+    if body == code.entry {
+        return at_first_instruction(host);
+    }
+    let prologue = code.forward([code.entry], false, |index| index != body);
+    if !prologue[body]
+        || members(&prologue).any(|index| index != body && code.final_role(index).is_some())
+    {
+        return Err(Refusal::Prologue);
+    }
+    let mut probes = vec![code.probe(body, Role::Enter)?];
+    if code.has_unknown_edges || code.is_in_cycle(body, |_| true) {
+        if !code.predecessors[code.entry].is_empty() {
+            return Err(Refusal::SharedLoopHeader);
+        }
+        probes.push(code.probe(code.entry, Role::Approach)?);
+    }
+    Ok(probes)
+}
+
+/// An inlined copy: exactly in unoptimised code, and otherwise as well as its ranges allow.
+pub fn inlined(host: &Host, location: SourceSpan) -> Result<Instance, Refusal> {
+    let code = &host.code;
+    let class = |index: usize| match host.sites[index] {
+        _ if code.is_faint(index) => Class::Neutral,
+        Site::Nowhere => Class::Neutral,
+        Site::Outside => Class::Foreign,
+        Site::At(_) | Site::Inlined(_) => Class::Own,
+    };
+    let classes: Vec<Class> = (0..code.len()).map(class).collect();
+    let region = if code.optimised {
+        Region::span(code, classes, Growth::default())?
+    } else {
+        let head = region::only_head(code, &classes)?;
+        let region = Region::grow(
+            code,
+            classes,
+            vec![head],
+            Growth { loops: true, catches: true, completes: false },
+        );
+        // If a return led back to the head, every return would, and there would be no exit.
+        if region.repeats_head() && region.exits().is_empty() {
+            return Err(Refusal::SharedLoopHeader);
+        }
+        if region.detached().iter().any(|&index| code.effect(index) > Effect::Registers) {
+            return Err(Refusal::Pieces);
+        }
+        region
+    };
+    Ok(Instance {
+        is_function: true,
+        ..host.instance(location, region.probes(|_| false, |_| false)?, &region.inside)
+    })
+}
+
+/// Whether the source has a call of the function to itself that has no call instruction.
+pub fn may_have_lost_recursion(source: &Annotated) -> bool {
+    let (code, name) = (&source.host.code, source.host.name.as_bytes());
+    let has_loop = (0..code.len()).any(|index| code.is_back_edge(index));
+    let names_itself = |call: Node<'_>| {
+        let qualifier: Vec<&[u8]> = call.words().take_while(|word| *word != name).collect();
+        matches!(&qualifier.concat()[..], b"" | b"self." | b"Self::" | b"this->")
+    };
+    let calls = source.syntax.root().same_frame().filter(|node| {
+        node.kind() == Kind::Call && node.callee().is_some_and(|(callee, _)| callee == name)
+    });
+    let is_lost = |call: Node<'_>| {
+        !(0..code.len()).any(|index| {
+            code.callee_name(index) == Some(name) && source.is_in(index, call.outermost_call())
+        })
+    };
+    let calls: Vec<Node<'_>> = calls.filter(|call| has_loop || names_itself(*call)).collect();
+    let instructions =
+        (0..code.len()).filter(|&index| code.callee_name(index) == Some(name)).count();
+    instructions < calls.len() || calls.into_iter().any(is_lost)
+}

@@ -1,0 +1,127 @@
+//! Places all the code of one line, which needs no source file.
+
+use super::Instance;
+use super::code::members;
+use super::error::Refusal;
+use super::host::{Host, Site};
+use super::region::{self, Class, Growth, Region};
+use super::sources::Annotated;
+use crate::binary::Compiler;
+use crate::isa::{Effect, Flow};
+use crate::source::{Kind, SourceSpan};
+
+pub fn is_on_line(host: &Host, index: usize, line: &SourceSpan) -> bool {
+    host.location(index)
+        .is_some_and(|location| location.line == line.start.line && location.file.path == line.path)
+}
+
+fn classify(host: &Host, source: Option<&Annotated>, line: &SourceSpan) -> Vec<Class> {
+    let code = &host.code;
+    let is_positioned = |index: usize| is_on_line(host, index, line);
+    let class = |index: usize| match host.sites[index] {
+        _ if code.is_faint(index) || source.is_some_and(|source| source.only_binds(index)) => {
+            Class::Neutral
+        }
+        Site::Nowhere => Class::Neutral,
+        _ if is_positioned(index) => Class::Own,
+        _ => Class::Foreign,
+    };
+    let mut classes: Vec<Class> = (0..code.len()).map(class).collect();
+    region::disown_inherited(host, &mut classes, is_positioned);
+    // Only clang keeps a `break` a jump of its own.
+    if code.compiler == Compiler::Clang && !classes.contains(&Class::Own) {
+        let jumps = (0..code.len()).filter(|&index| {
+            is_positioned(index) && matches!(code.instructions[index].flow, Flow::Jump(_))
+        });
+        jumps.for_each(|index| classes[index] = Class::Own);
+    }
+    classes
+}
+
+pub fn approximately(host: &Host, line: &SourceSpan) -> Result<Instance, Refusal> {
+    let region = Region::span(&host.code, classify(host, None, line), Growth::default())?;
+    Ok(host.instance(line.clone(), region.probes(|_| false, |_| false)?, &region.inside))
+}
+
+pub fn in_unoptimised_code(
+    host: &Host,
+    source: Option<&Annotated>,
+    line: &SourceSpan,
+) -> Result<Instance, Refusal> {
+    let code = &host.code;
+    let classes = classify(host, source, line);
+    let head = region::only_head(code, &classes)?;
+    if code.compiler == Compiler::Rustc && source.is_none() && may_be_hoisted(host, &classes, head)
+    {
+        return Err(Refusal::Stray);
+    }
+    let loops = code.is_in_cycle(head, |index| classes[index] != Class::Foreign)
+        && holds_its_loop(source, &classes, head)?;
+    let growth = Growth { loops, catches: true, completes: true };
+    let mut region = Region::grow(code, classes.clone(), vec![head], growth);
+    if region.detached().iter().any(|&index| code.effect(index) > Effect::Registers) {
+        // A statement of several lines comes back to its first. The header of a `for` does too, but in a cycle.
+        region = Region::span(code, classes, Growth { loops: false, ..growth })?;
+        let is_between = |index: usize| region.inside[index] && index != head;
+        let is_other =
+            |index: &usize| !is_on_line(host, *index, line) && host.location(*index).is_some();
+        let is_shared =
+            |index: usize| code.predecessors[index].iter().any(|&from| !region.inside[from]);
+        if loops
+            || members(&region.inside).filter(|&index| index != head).any(|index| {
+                is_shared(index) || is_other(&index) && code.is_in_cycle(index, is_between)
+            })
+        {
+            return Err(Refusal::Pieces);
+        }
+    }
+    let several = region.exits().len() > 1;
+    let is_early = |exit: usize| {
+        let is_next = |index: &usize| {
+            host.location(*index).is_some_and(|at| at.line > line.start.line)
+                && code.effect(*index) < Effect::Memory
+        };
+        let after = region.foreign_after(exit);
+        several && (after.is_empty() || !after.iter().all(is_next))
+    };
+    Ok(host.instance(line.clone(), region.probes(|_| false, is_early)?, &region.inside))
+}
+
+/// Whether the cycle through the head is a loop on this line, not a loop around it with no code elsewhere.
+fn holds_its_loop(
+    source: Option<&Annotated>,
+    classes: &[Class],
+    head: usize,
+) -> Result<bool, Refusal> {
+    let (source, first) =
+        source.zip(source.and_then(|source| source.node(head))).ok_or(Refusal::SharedLoopHeader)?;
+    let line = source.span(first).start.line;
+    let on_line = first
+        .lineage()
+        .take_while(|node| node.kind() != Kind::Callable && source.span(*node).start.line == line);
+    let Some(statement) = on_line.filter(|node| node.is_statement()).last() else {
+        return Err(Refusal::SharedLoopHeader);
+    };
+    if !super::context::may_start_with_loop(source, statement, head) {
+        return Ok(false);
+    }
+    let region = Region::grow(
+        &source.host.code,
+        classes.to_vec(),
+        vec![head],
+        Growth { loops: true, ..Growth::default() },
+    );
+    super::context::check_loop_header(source, statement, &region).map(|()| true)
+}
+
+/// rustc stores the constants of `let` at the start of the function, positioned on their lines.
+fn may_be_hoisted(host: &Host, classes: &[Class], head: usize) -> bool {
+    let code = &host.code;
+    let is_plain = |index: usize| {
+        code.effect(index) <= Effect::Frame && code.instructions[index].flow == Flow::Next
+    };
+    let start = code.forward([code.entry], false, is_plain);
+    let piece =
+        code.forward([head], false, |index| is_plain(index) && classes[index] != Class::Foreign);
+    start[head] && !members(&piece).any(|index| classes[index] == Class::Own && !is_plain(index))
+}

@@ -1,0 +1,367 @@
+//! Turns a named source node into probes, or says why it cannot be observed exactly.
+//!
+//! The line table gives each instruction a position. Those positioned in a node form a region of the
+//! control-flow graph, and the probes go on its edges. A region counts only if its shape agrees with the source.
+
+mod call;
+mod callee;
+mod closure;
+mod code;
+mod context;
+mod error;
+mod function;
+mod host;
+mod line;
+mod list;
+mod node;
+mod probe;
+mod region;
+mod select;
+mod sources;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub use error::{Key, PlaceError};
+pub use list::{ListedNode, Variable};
+pub use probe::{Instance, Placement, Probe, Role};
+
+use self::callee::Callees;
+use self::code::Code;
+use self::error::Refusal;
+use self::host::Host;
+use self::node::Subject;
+use self::sources::{Annotated, Sources};
+use crate::binary::{Binary, CloneKind, Compiler, DieId, Function, SourceLocation};
+use crate::source::Node;
+pub use crate::source::{Local, Position, SourceSpan};
+
+/// The keys that name a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Selector {
+    /// `in`: a function, by a suffix of its path.
+    pub function: Option<String>,
+    /// `at`: the text of a statement or expression in it.
+    pub at: Option<String>,
+    /// Which match of `at`, from 1.
+    pub nth: Option<usize>,
+    /// A suffix of the function's source path.
+    pub file: Option<String>,
+    /// A suffix of a source path and a line, in place of the other keys.
+    pub line: Option<(String, u32)>,
+}
+
+/// How to place nodes.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Place what optimisation keeps from being proven, and mark it approximate.
+    pub trust_optimised: bool,
+    /// Prefixes of compiled source paths, and what to read in their place.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+}
+
+type Cache<T> = RefCell<HashMap<DieId, Result<Rc<T>, Refusal>>>;
+
+/// Places nodes in one binary. It decodes and parses each function once, when it is first needed.
+pub struct Placer {
+    binary: Rc<Binary>,
+    trust_optimised: bool,
+    sources: Sources,
+    callees: Callees,
+    codes: Cache<Code>,
+    hosts: Cache<Host>,
+    annotated: Cache<Annotated>,
+}
+
+fn cached<T>(
+    cache: &Cache<T>,
+    key: DieId,
+    make: impl FnOnce() -> Result<T, Refusal>,
+) -> Result<Rc<T>, Refusal> {
+    cache.borrow_mut().entry(key).or_insert_with(|| make().map(Rc::new)).clone()
+}
+
+fn point(location: &SourceLocation) -> SourceSpan {
+    let start = Position { line: location.line, column: location.column };
+    SourceSpan { path: location.file.path.clone(), start, end: start }
+}
+
+fn declaration(function: &Function) -> SourceSpan {
+    function.declared_at.as_ref().map(point).unwrap_or_default()
+}
+
+impl Placement {
+    fn empty(location: SourceSpan) -> Self {
+        Self {
+            location,
+            instances: Vec::new(),
+            optimised: false,
+            approximate: false,
+            notes: Vec::new(),
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+impl Placer {
+    /// A placer that has read nothing yet.
+    pub fn new(binary: Rc<Binary>, options: Options) -> Self {
+        Self {
+            sources: Sources::new(&binary, &options.source_map),
+            binary,
+            trust_optimised: options.trust_optimised,
+            callees: Callees::default(),
+            codes: Cache::default(),
+            hosts: Cache::default(),
+            annotated: Cache::default(),
+        }
+    }
+
+    /// The probes of the node that `selector` names.
+    pub fn place(&self, selector: &Selector) -> Result<Placement, PlaceError> {
+        let placement = match selector {
+            Selector { line: Some((file, line)), .. } => {
+                self.place_line(self.line_span(file, *line)?)?
+            }
+            Selector { function: Some(name), at, nth, file, .. } => {
+                let functions = self.functions(name, file.as_deref())?;
+                match at {
+                    Some(at) => self.place_nodes(&functions, at, *nth)?,
+                    None => self.place_functions(&functions)?,
+                }
+            }
+            _ => return Err(PlaceError::mistake(Key::In, "a node needs `in` or `line`", None)),
+        };
+        if placement.instances.is_empty() {
+            Err(Refusal::NoCode.at(placement.location))
+        } else {
+            Ok(placement)
+        }
+    }
+
+    /// Where the file that was compiled as `path` is to be found.
+    pub fn source_path(&self, path: &Path) -> PathBuf {
+        self.sources.path(path)
+    }
+
+    /// A line of the file that was compiled as `path`, without its ending.
+    pub fn source_line(&self, path: &Path, line: u32) -> Option<String> {
+        let text = self.sources.text(path).ok()?;
+        Some(text.text(text.line(line)?).trim_end_matches(['\r', '\n']).to_owned())
+    }
+
+    fn host(&self, function: &Function) -> Result<Rc<Host>, Refusal> {
+        cached(&self.hosts, function.die, || {
+            let outermost = if function.inlined {
+                self.binary.function_at(function.entry)
+            } else {
+                Some(function.clone())
+            };
+            let outermost = outermost.ok_or(Refusal::NoCode)?;
+            let code = cached(&self.codes, outermost.die, || {
+                Code::new(&self.binary, outermost, &self.callees)
+            })?;
+            Ok(Host::new(&self.binary, function.clone(), code))
+        })
+    }
+
+    fn annotated(&self, function: &Function) -> Result<Rc<Annotated>, Refusal> {
+        cached(&self.annotated, function.die, || {
+            self.sources.annotate(&self.binary, &self.host(function)?)
+        })
+    }
+
+    /// Whether the executions of `host` are those of its source function, and no others.
+    fn check_copy(&self, host: &Host) -> Result<(), Refusal> {
+        if host.code.optimised
+            && (host.function.inlined || host.function.clone == Some(CloneKind::Part))
+        {
+            return Err(Refusal::Inlined(host.function.path.clone()));
+        }
+        self.binary
+            .folded_with(&host.code.function)
+            .into_iter()
+            .next()
+            .map_or(Ok(()), |other| Err(Refusal::Folded(other)))
+    }
+
+    /// Adds the exact instance or, where optimisation is in the way and the user allows it, the approximate one.
+    fn add(
+        &self,
+        placement: &mut Placement,
+        host: &Host,
+        exact: impl FnOnce() -> Result<Instance, Refusal>,
+        approximate: impl FnOnce() -> Result<Instance, Refusal>,
+    ) -> Result<(), Refusal> {
+        let optimised = host.code.optimised;
+        match self.check_copy(host).and_then(|()| exact()) {
+            Ok(instance) => placement.instances.push(instance),
+            Err(_) if optimised && self.trust_optimised => {
+                placement.approximate = true;
+                match approximate() {
+                    Err(Refusal::NoCode) => {}
+                    instance => placement.instances.push(instance?),
+                }
+            }
+            Err(refusal) => return Err(refusal),
+        }
+        placement.optimised |= optimised;
+        if optimised && host.code.compiler == Compiler::Rustc {
+            placement.note(
+                "rustc may have merged identical functions, whose executions then count together"
+                    .to_owned(),
+            );
+        }
+        Ok(())
+    }
+
+    fn place_functions(&self, functions: &[Function]) -> Result<Placement, PlaceError> {
+        let mut placement =
+            Placement::empty(functions.first().map(declaration).unwrap_or_default());
+        for function in functions {
+            self.add_function(&mut placement, function)
+                .map_err(|refusal| refusal.at(declaration(function)))?;
+        }
+        Ok(placement)
+    }
+
+    fn add_function(&self, placement: &mut Placement, function: &Function) -> Result<(), Refusal> {
+        let host = self.host(function)?;
+        let mut location = declaration(function);
+        let lines = (0..host.code.len())
+            .filter_map(|index| host.location(index))
+            .filter(|at| at.file.path == location.path);
+        location.end = Position {
+            line: lines.map(|at| at.line).fold(location.start.line, u32::max),
+            column: u32::MAX,
+        };
+        let needs_source = host.code.optimised || host.code.compiler == Compiler::Rustc;
+        let source = needs_source.then(|| self.annotated(function).ok()).flatten();
+        let place = || {
+            let mut instance = match function.clone {
+                Some(CloneKind::Part) => return Err(Refusal::NoCode),
+                _ if function.inlined => function::inlined(&host, location.clone())?,
+                _ => function::out_of_line(&host, source.as_deref(), location.clone())?,
+            };
+            if closure::is_async(&self.binary, function) {
+                instance.exits_unobservable = Some(
+                    "an async function returns before its body runs; name a statement in it"
+                        .to_owned(),
+                );
+            }
+            Ok(instance)
+        };
+        let is_doubtful =
+            host.code.optimised && source.as_deref().is_some_and(function::may_have_lost_recursion);
+        if host.code.optimised
+            && source.is_none()
+            && (0..host.code.len()).any(|index| host.code.is_back_edge(index))
+        {
+            placement.note("without its source, recursion that the optimiser turned into a loop cannot be ruled out".to_owned());
+        }
+        self.add(
+            placement,
+            &host,
+            || if is_doubtful { Err(Refusal::RecursionAsLoop) } else { place() },
+            place,
+        )
+    }
+
+    fn place_nodes(
+        &self,
+        functions: &[Function],
+        at: &str,
+        nth: Option<usize>,
+    ) -> Result<Placement, PlaceError> {
+        let groups = self.by_source(functions)?;
+        let chosen = select::choose(&groups, at, nth)?;
+        let mut placement = Placement::empty(
+            chosen.first().map(|(copies, node)| copies[0].span(*node)).unwrap_or_default(),
+        );
+        for (copies, node) in chosen {
+            self.add_node(&mut placement, copies, node)
+                .map_err(|refusal| refusal.at(copies[0].span(node)))?;
+        }
+        Ok(placement)
+    }
+
+    fn add_node(
+        &self,
+        placement: &mut Placement,
+        copies: &[Rc<Annotated>],
+        node: Node<'_>,
+    ) -> Result<(), Refusal> {
+        for host in
+            self.hosts_of(node, copies)?.iter().filter(|host| !node::is_discarded(host, node))
+        {
+            let subject = Subject::new(host, node);
+            let exact = || {
+                if host.host.code.optimised {
+                    subject.in_optimised_code()
+                } else {
+                    subject.in_unoptimised_code()
+                }
+            };
+            self.add(placement, &host.host, exact, || subject.approximately())?;
+            if host.file.is_unproven {
+                let path = host.file.path.display();
+                placement.note(format!("{path} is newer than the program; its layout fits, but no checksum shows that it is the same"));
+            }
+        }
+        Ok(())
+    }
+
+    fn place_line(&self, span: SourceSpan) -> Result<Placement, PlaceError> {
+        let mut placement = Placement::empty(span.clone());
+        let add_all = |placement: &mut Placement| {
+            for host in self.hosts_on_line(&span)? {
+                let exact = || match host.code.optimised {
+                    true => Err(Refusal::Optimised),
+                    false => line::in_unoptimised_code(
+                        &host,
+                        self.annotated(&host.function).ok().as_deref(),
+                        &span,
+                    ),
+                };
+                self.add(placement, &host, exact, || line::approximately(&host, &span))?;
+            }
+            Ok(())
+        };
+        add_all(&mut placement).map_err(|refusal: Refusal| refusal.at(span.clone()))?;
+        Ok(placement)
+    }
+
+    /// The copies of the function whose text has the line. A closure within the line runs as part of it.
+    fn hosts_on_line(&self, span: &SourceSpan) -> Result<Vec<Rc<Host>>, Refusal> {
+        let mut hosts = Vec::new();
+        for function in self
+            .binary
+            .functions_in_lines(&span.path.to_string_lossy(), span.start.line..=span.start.line)
+        {
+            let host = self.host(&function)?;
+            if !function.delegates
+                && (0..host.code.len()).any(|index| line::is_on_line(&host, index, span))
+            {
+                hosts.push(host);
+            }
+        }
+        let depth = |host: &Rc<Host>| {
+            self.binary.die(host.function.die).map_or(0, |die| closure::nesting(die).0)
+        };
+        let outermost = hosts.iter().map(depth).min();
+        hosts.retain(|host| Some(depth(host)) == outermost);
+        let source = |host: &Rc<Host>| (host.name.clone(), declaration(&host.function).start.line);
+        if hosts.iter().any(|host| source(host) != source(&hosts[0])) {
+            Err(Refusal::SeveralFunctions)
+        } else {
+            Ok(hosts)
+        }
+    }
+}

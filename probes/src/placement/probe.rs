@@ -1,0 +1,87 @@
+//! What placing a node yields.
+
+use std::ops::Range;
+
+use crate::address::FileAddress;
+use crate::binary::DieId;
+use crate::isa::Guard;
+use crate::machine::FrameRule;
+use crate::source::{Local, SourceSpan};
+
+/// A node, as probes in one binary.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    /// Where the node stands in the source.
+    pub location: SourceSpan,
+    /// Each generic, inlined or overriding copy. Never empty.
+    pub instances: Vec<Instance>,
+    /// Whether some copy is optimised, so that results describe the code as compiled.
+    pub optimised: bool,
+    /// Whether some copy was placed without proof, on the user's word.
+    pub approximate: bool,
+    /// Remarks for the report.
+    pub notes: Vec<String>,
+}
+
+/// One copy of a node in the code.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    /// The concrete subprogram or inlined subroutine that holds it, or that it is.
+    pub function: DieId,
+    /// That function's path, for reports.
+    pub name: String,
+    /// Where it stands in the source.
+    pub location: SourceSpan,
+    /// Whether the node is the function as a whole.
+    pub is_function: bool,
+    /// The first instruction of a function node that is not inlined. `Enter` may lie after the prologue.
+    pub entry: Option<FileAddress>,
+    /// Whether this copy is optimised.
+    pub optimised: bool,
+    /// Where to stop, and what a stop there means.
+    pub probes: Vec<Probe>,
+    /// The node's instructions, landing pads of its own `catch` included. An exception that lands
+    /// in this frame outside these ranges has left the node.
+    pub code: Vec<Range<FileAddress>>,
+    /// Set when only entering can be observed: why leaving cannot.
+    pub exits_unobservable: Option<String>,
+    /// The locals that the source declares in the function around the node. Empty unless `at` named it.
+    pub locals: Vec<Local>,
+}
+
+/// One instruction at which to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probe {
+    /// The instruction.
+    pub address: FileAddress,
+    /// What arriving there means.
+    pub role: Role,
+    /// Gives the frame's identity at `address`.
+    pub frame: FrameRule,
+    /// The probe counts only if this holds on the registers.
+    pub guard: Option<Guard>,
+}
+
+/// At one address a watcher handles, per thread and frame: every `Leave` and `Unwound` (inner to outer), then
+/// `Enter` (outer to inner), then the other roles, which speak of the instruction about to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Lies on every way to `Enter` from outside. If an instance has one, its `Enter` counts only
+    /// after an `Approach` in the same frame, because the entry is a loop header.
+    Approach,
+    /// The instruction here jumps back to `Enter`, whose next hit in this frame is therefore no entry.
+    LoopBack,
+    /// The node is entered. If it is still open in this frame, an exit was missed.
+    Enter,
+    /// Arriving here leaves the node, if it is open in this frame. May share its address with `Enter`.
+    Leave {
+        /// Possibly by `return`, `break`, `continue`, `goto` or `?`: what the node declares may not be initialised.
+        early: bool,
+    },
+    /// Arriving here, an open node is left by an exception that none of its own handlers took.
+    Unwound,
+    /// The instruction here returns from the frame; the result is in its registers.
+    Return,
+    /// The instruction here jumps to another function: the node is left when that returns to our caller.
+    TailCall,
+}

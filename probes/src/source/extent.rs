@@ -1,0 +1,107 @@
+//! Finds the text of one function from the line that declares it, so that no more need be parsed.
+
+use std::ops::Range;
+
+use super::lexer::{Lexer, Token, is_word_byte, nesting};
+use super::preprocessor::Compiled;
+use super::{Language, SourceText};
+
+/// How many tokens may stand between a function's name and its body.
+const LONGEST_SIGNATURE: usize = 4000;
+
+/// A function's text, from its name to its last brace.
+pub(crate) struct Extent {
+    pub span: Range<usize>,
+    /// The compiled tokens of its body, member initialisers and handlers included.
+    pub(super) body: Vec<Token>,
+}
+
+impl Extent {
+    /// Every function called `name` that starts on `line`; failing that, a body that follows a macro there, as in `TEST(a, b) {`.
+    pub fn find(
+        text: &SourceText,
+        language: Language,
+        name: &str,
+        line: u32,
+        has_code: &dyn Fn(Range<usize>) -> bool,
+    ) -> Vec<Self> {
+        let (bytes, Some(line)) = (text.bytes(), text.line(line)) else { return Vec::new() };
+        let is_word = |at: Option<usize>| {
+            at.and_then(|at| bytes.get(at)).is_some_and(|&byte| is_word_byte(byte))
+        };
+        let from = |start: usize| {
+            let lexer = Lexer::new(bytes, start, language);
+            let body = match language {
+                Language::Rust => body(bytes, lexer, language),
+                _ => body(bytes, Compiled::new(bytes, lexer, has_code), language),
+            }?;
+            Some(Self { span: start..body.last()?.end, body })
+        };
+        let starts =
+            memchr::memmem::find_iter(&bytes[line.clone()], name).map(|at| line.start + at);
+        let starts: Vec<_> = starts
+            .filter(|at| !is_word(at.checked_sub(1)) && !is_word(Some(at + name.len())))
+            .collect();
+        if !starts.is_empty() {
+            return starts.into_iter().filter_map(from).collect();
+        }
+        // rustc gives the line of `pub` or `unsafe`, which may stand above the name.
+        let first =
+            Lexer::new(bytes, line.start, language).next().filter(|token| token.start < line.end);
+        let plausible = |extent: &Self| {
+            let head = &bytes[extent.span.start..extent.body[0].start];
+            match language {
+                Language::Rust => {
+                    Lexer::new(head, 0, language).any(|token| &head[token] == name.as_bytes())
+                }
+                _ => head.windows(2).any(|pair| pair.iter().all(u8::is_ascii_uppercase)),
+            }
+        };
+        first.and_then(|token| from(token.start)).filter(plausible).into_iter().collect()
+    }
+}
+
+fn body(
+    bytes: &[u8],
+    tokens: impl Iterator<Item = Token>,
+    language: Language,
+) -> Option<Vec<Token>> {
+    let mut tokens = tokens.peekable();
+    let (mut body, mut depth, mut previous): (Vec<Token>, _, &[u8]) = (Vec::new(), 0, b"");
+    for _ in 0..LONGEST_SIGNATURE {
+        let token = tokens.next()?;
+        let word = &bytes[token.clone()];
+        let is_scope = word == b":" && (bytes.get(token.end) == Some(&b':') || previous == b":");
+        // In `S() : a{1} {}` the first brace belongs to the initialiser.
+        let initialises = !body.is_empty() && !matches!(previous, b")" | b"}" | b"." | b"try");
+        let opens = word == b"{" && depth <= 0 && !initialises;
+        if opens
+            || !body.is_empty()
+            || language == Language::Cpp && depth <= 0 && matches!(word, b":" | b"try") && !is_scope
+        {
+            body.push(token);
+        }
+        if opens {
+            let has_handlers = &bytes[body[0].clone()] == b"try";
+            let mut depth = 1;
+            loop {
+                let token = tokens.next()?;
+                let word = &bytes[token.clone()];
+                depth += if matches!(word, b"{" | b"}") { nesting(word) } else { 0 };
+                body.push(token);
+                let mut handler_follows =
+                    || tokens.peek().is_some_and(|next| &bytes[next.clone()] == b"catch");
+                if depth == 0 && word == b"}" && !(has_handlers && handler_follows()) {
+                    return Some(body);
+                }
+            }
+        }
+        // Only the parameter declarations of old-style C may end in a semicolon before the body.
+        if word == b";" && depth <= 0 && (language != Language::C || previous == b")") {
+            return None;
+        }
+        depth += nesting(word);
+        previous = word;
+    }
+    None
+}

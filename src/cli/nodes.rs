@@ -1,0 +1,121 @@
+//! `reqprobe nodes`
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use reqprobe_probes::binary::Binary;
+use reqprobe_probes::placement::{ListedNode, Options, PlaceError, Placer, Selector};
+use reqprobe_requirements::Diagnostic;
+
+use super::{Failure, console};
+
+/// Deeper nodes are indented no further.
+const DEEPEST_INDENT: usize = 12;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The program, built with debug information
+    #[arg(value_name = "ELF")]
+    program: PathBuf,
+    /// The function, as `in` names it
+    function: String,
+    /// The end of the function's source path, to tell apart functions of one name
+    #[arg(long, value_name = "PATH")]
+    file: Option<String>,
+    /// Place nodes in optimised code without proof
+    #[arg(long)]
+    trust_optimised: bool,
+    /// Read sources that were compiled under OLD from NEW
+    #[arg(long, value_name = "OLD=NEW", value_parser = prefixes)]
+    source_map: Vec<(PathBuf, PathBuf)>,
+}
+
+fn prefixes(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let (old, new) = text.split_once('=').ok_or("expected OLD=NEW")?;
+    Ok((old.into(), new.into()))
+}
+
+fn failure(message: impl ToString, help: Option<String>) -> Failure {
+    match help {
+        Some(help) => Failure::new(message.to_string(), help),
+        None => Diagnostic::error(message.to_string()).into(),
+    }
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    let Arguments { program, function, file, trust_optimised, source_map } = arguments;
+    let binary = Binary::open(program).map_err(|error| failure(&error, error.help()))?;
+    binary.require_debug_info().map_err(|error| failure(&error, Some(error.help())))?;
+    let placer = Placer::new(Rc::new(binary), Options { trust_optimised, source_map });
+    let listing = placer.nodes(&function, file.as_deref());
+    let nodes = listing.map_err(|error| failure(&error, error.help().map(Into::into)))?;
+
+    let mut text = String::new();
+    for function in nodes.chunk_by(|_, next| next.depth > 0) {
+        let _ = writeln!(text, "# {}", comment(&function[0].text));
+        if let Some(error) = &function[0].unlisted {
+            let _ = writeln!(text, "# Its statements are not listed: {}", explain(error));
+        }
+        variables(&mut text, &function[0]);
+        text += "[[requirement.verification]]\nstep = [\n";
+        for node in function {
+            let indent = "  ".repeat(node.depth.min(DEEPEST_INDENT) + 1);
+            let (step, status) = (step(&node.selector), status(&placer, &node.selector));
+            let _ = writeln!(text, "{indent}{step}, # {}{status}", comment(&node.location));
+        }
+        text += "]\n\n";
+    }
+    console::out(text.strip_suffix('\n').unwrap_or_default());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn variables(text: &mut String, function: &ListedNode) {
+    for (title, is_argument) in [("Arguments", true), ("Locals", false)] {
+        let mut group =
+            function.variables.iter().filter(|it| it.is_argument == is_argument).peekable();
+        if group.peek().is_some() {
+            let _ = writeln!(text, "# {title}:");
+        }
+        for variable in group {
+            let line = variable.line.filter(|_| !is_argument).map(|line| format!(" (line {line})"));
+            let (name, type_name) = (comment(&variable.name), comment(&variable.type_name));
+            let _ = writeln!(text, "#   {name}: {type_name}{}", line.unwrap_or_default());
+        }
+    }
+}
+
+fn step(selector: &Selector) -> String {
+    let texts = [("in", &selector.function), ("file", &selector.file), ("at", &selector.at)];
+    let texts = texts.into_iter().filter_map(|(key, text)| {
+        let text = toml_writer::TomlStringBuilder::new(text.as_deref()?);
+        let quoted = text.as_basic_pretty().or(text.as_literal()).unwrap_or(text.as_basic());
+        Some(format!("{key} = {}", toml_writer::ToTomlValue::to_toml_value(&quoted)))
+    });
+    let keys: Vec<_> = texts.chain(selector.nth.map(|nth| format!("nth = {nth}"))).collect();
+    format!("{{ {} }}", keys.join(", "))
+}
+
+fn status(placer: &Placer, selector: &Selector) -> String {
+    match placer.place(selector) {
+        Err(error) => format!(", unknown: {}", explain(&error)),
+        Ok(placement) if placement.approximate => ", approximate".to_owned(),
+        Ok(placement) => {
+            match placement.instances.iter().find_map(|it| it.exits_unobservable.as_ref()) {
+                Some(why) => format!(", only entering can be observed: {}", comment(why)),
+                None if placement.optimised => ", optimised".to_owned(),
+                None => String::new(),
+            }
+        }
+    }
+}
+
+fn explain(error: &PlaceError) -> String {
+    comment(&error.help().map_or_else(|| error.to_string(), |help| format!("{error}; {help}")))
+}
+
+/// Text from the program must not end a comment's line, or steer the terminal.
+fn comment(text: &impl ToString) -> String {
+    text.to_string().replace(char::is_control, " ")
+}
