@@ -118,3 +118,16 @@ fn libraries_and_imports_are_resolved_without_running() {
     let constructor = binary.pointer_at(binary.section(".init_array").unwrap().start).unwrap();
     assert_eq!(binary.symbol_at(constructor).unwrap().name, "frame_dummy");
 }
+
+#[test]
+fn what_dwz_moved_to_a_supplement_is_found() {
+    let shop = Workshop::new();
+    shop.build("gcc -g shop.c stock.c");
+    shop.run("gcc -g -no-pie shop.c stock.c -o other");
+    shop.run("dwz -m shared.debug program other");
+    check_shop(&shop.open("program"));
+    shop.run("rm shared.debug");
+    assert!(
+        shop.open("program").require_debug_info().unwrap_err().to_string().contains("shared.debug")
+    );
+}

@@ -126,3 +126,22 @@ fn optimised_code_is_recognised() {
         [true, false, false]
     );
 }
+
+#[test]
+fn a_thunk_with_an_undescribed_copy_is_reported() {
+    let shop = Workshop::new();
+    for (compiler, hidden) in
+        [("g++", 0), ("g++ -O2", 1), ("clang++ -O2", 1), ("g++ -O2 -shared -fPIC -fno-inline", 0)]
+    {
+        let binary = shop.build(&format!("{compiler} -g thunks.cpp"));
+        let merged = |name| {
+            binary
+                .find_functions(name, None)
+                .unwrap()
+                .iter()
+                .flat_map(|it| binary.folded_with(it))
+                .count()
+        };
+        assert_eq!((merged("Second::copied"), merged("Second::jumped_to")), (hidden, 0));
+    }
+}

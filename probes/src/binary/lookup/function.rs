@@ -42,21 +42,6 @@ pub enum CloneKind {
 }
 
 impl<'b> Die<'b> {
-    /// Whether it only adjusts a pointer or a calling convention on the way to the real function.
-    pub(super) fn is_thunk(self) -> bool {
-        let mut symbols = self.linkage_name().into_iter();
-        let is_thunk = |symbol: &str| {
-            ["_ZTh", "_ZTv", "_ZTc"].iter().any(|prefix| symbol.starts_with(prefix))
-                || symbol.contains("reify.shim")
-                || symbol.starts_with("_RNS") && demangle(symbol).contains("{shim:reify")
-        };
-        symbols.any(is_thunk)
-            || self
-                .entry_symbols()
-                .split_first()
-                .is_some_and(|(first, rest)| is_thunk(first) && rest.iter().all(|it| is_thunk(it)))
-    }
-
     /// The function symbols at the start of an out-of-line function.
     pub(super) fn entry_symbols(self) -> Vec<&'b str> {
         let start = Some(self)
@@ -154,7 +139,8 @@ impl Binary {
         functions
     }
 
-    /// The other functions whose calls arrive at the same code, because it was identical.
+    /// What the compiler merged it with, so that its own calls cannot be counted exactly: identical
+    /// functions that share its code, and thunks that hold a copy of which nothing is recorded.
     pub fn folded_with(&self, function: &Function) -> Vec<String> {
         let Some(die) = self.die(function.die) else { return Vec::new() };
         let readable = |symbol: &str| {
@@ -163,11 +149,11 @@ impl Binary {
         // The variants of a constructor or destructor read the same.
         let mut names: BTreeSet<_> = die.entry_symbols().into_iter().map(readable).collect();
         if names.len() < 2 {
-            return Vec::new();
-        }
-        if let Some(own) = die.linkage_name().or_else(|| die.name()) {
+            names.clear();
+        } else if let Some(own) = die.linkage_name().or_else(|| die.name()) {
             names.remove(&readable(own));
         }
+        names.extend(self.thunks_hiding(function));
         names.into_iter().collect()
     }
 }

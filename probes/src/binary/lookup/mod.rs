@@ -9,6 +9,7 @@ mod parameters;
 mod pattern;
 mod query;
 mod search;
+mod thunks;
 mod variants;
 
 pub use function::{CloneKind, Function};
