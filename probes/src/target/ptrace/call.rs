@@ -226,7 +226,7 @@ impl PtraceTarget {
             let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             let call = task.registers.get();
             let is_entering =
-                task.stop == StopKind::Syscall && call.rax as i64 == -i64::from(libc::ENOSYS);
+                task.stop == StopKind::Syscall && task.registers.has_failed_with(libc::ENOSYS);
             let refusal = forbidden(call.orig_rax as i64).filter(|_| is_entering);
             if refusal.is_none() && (!is_late || signal != 0) {
                 continue;

@@ -1,12 +1,13 @@
-//! Takes in what `waitpid` says. It never lets a thread run the program's code, so it can be
-//! called in the middle of any other work; what has to be done about a stop is queued.
+//! Takes in what `waitpid` says. It reports nothing and borrows no thread, so it can be called in
+//! the middle of any other work; what has to be done about a stop is queued.
 
 use std::time::{Duration, Instant};
 
 use nix::libc;
 
 use super::PtraceTarget;
-use super::error::{PtraceError, Result};
+use super::blocked;
+use super::error::{Result, unless_gone};
 use super::instruction::Kind;
 use super::proc::Facts;
 use super::registers::{Position, Registers};
@@ -52,16 +53,14 @@ impl PtraceTarget {
             _ => self.note_stop(tid, status),
         };
         // It was killed while it stood there, and we will hear of that.
-        match outcome {
-            Err(PtraceError::Gone) => Ok(()),
-            other => other,
-        }
+        unless_gone(outcome)
     }
 
     fn note_stop(&mut self, tid: Tid, status: Status) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
         task.registers = Registers::fetch(tid)?;
         task.passing = false;
+        task.wait.take_if(|wait| !wait.is_in(task.registers.get()));
         space.memory.member = Some(tid);
         let mut reason = Reason::Nothing;
         match status {
@@ -76,15 +75,17 @@ impl PtraceTarget {
             }
             Status::Halted { group_stop } => {
                 task.stop = StopKind::Halt;
-                let was_stopped = std::mem::replace(&mut task.group_stopped, group_stop);
+                task.group_stopped = group_stop;
                 // A halt overtakes the signal of a breakpoint that the thread has just run into.
                 let after_site =
                     space.sites.contains_key(&task.registers.get().rip.wrapping_sub(1));
                 if after_site && has_trap_waiting(tid)? {
                     return sys::resume(tid, Resume::Continue, 0);
                 }
-                if !group_stop && !was_stopped {
-                    task.registers.restart_interrupted_call();
+                if group_stop {
+                    blocked::let_fail(task)
+                } else {
+                    blocked::restart(task, &space.memory)
                 }
             }
             Status::Event(
@@ -92,6 +93,7 @@ impl PtraceTarget {
                 | libc::PTRACE_EVENT_FORK
                 | libc::PTRACE_EVENT_VFORK),
             ) => self.note_birth(tid, event)?,
+            Status::Syscall if blocked::follow(tid, task)? => return Ok(()),
             _ => task.stop = StopKind::Syscall,
         }
         if reason == Reason::Nothing {
@@ -116,9 +118,7 @@ impl PtraceTarget {
             info.address = address;
         }
         // A traced thread is woken even by a signal that it ignores.
-        if info.signal != libc::SIGSTOP {
-            task.registers.restart_interrupted_call();
-        }
+        blocked::restart(task, &space.memory);
         task.signals.push_back(info);
         Ok(())
     }

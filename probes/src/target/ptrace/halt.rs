@@ -27,6 +27,10 @@ impl PtraceTarget {
                 while self.tasks.get(&tid).is_some_and(runs) {
                     let (who, status) = sys::wait(-1)?;
                     self.collect(who, status)?;
+                    // Any stop uses up the interruption, even one that was not the last.
+                    if self.tasks.get(&who).is_some_and(runs) {
+                        unless_gone(sys::interrupt(who))?;
+                    }
                 }
             }
         }

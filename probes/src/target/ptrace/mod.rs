@@ -5,6 +5,7 @@
 //! (`halt`) without losing what the others meet.
 
 mod attach;
+mod blocked;
 mod call;
 mod clock;
 mod collect;

@@ -1,6 +1,6 @@
 //! The registers of a stopped thread: fetched once, and written back only if changed.
 
-use nix::libc::{self, user_fpregs_struct, user_regs_struct};
+use nix::libc::{user_fpregs_struct, user_regs_struct};
 
 use super::error::{PtraceError, Result};
 use super::sys::{self, Tid};
@@ -11,35 +11,8 @@ const XMM: std::ops::RangeInclusive<u16> = 17..=32;
 const X87: std::ops::RangeInclusive<u16> = 33..=40;
 
 /// The kernel's own result for "start the call again, unless a handler runs".
-const ERESTARTNOHAND: i64 = 514;
+pub const ERESTARTNOHAND: i64 = 514;
 const RESTART_RESULTS: [i64; 4] = [-512, -513, -ERESTARTNOHAND, -516];
-
-/// Calls that have done nothing when they fail with `EINTR`, as they do after any stop (signal(7)).
-const NEVER_RESTARTED: [i64; 22] = [
-    libc::SYS_epoll_wait,
-    libc::SYS_epoll_pwait,
-    libc::SYS_epoll_pwait2,
-    libc::SYS_rt_sigtimedwait,
-    libc::SYS_semop,
-    libc::SYS_semtimedop,
-    libc::SYS_io_getevents,
-    libc::SYS_io_uring_enter,
-    // The rest, on sockets with a time-out.
-    libc::SYS_accept,
-    libc::SYS_accept4,
-    libc::SYS_connect,
-    libc::SYS_read,
-    libc::SYS_readv,
-    libc::SYS_recvfrom,
-    libc::SYS_recvmsg,
-    libc::SYS_recvmmsg,
-    libc::SYS_write,
-    libc::SYS_writev,
-    libc::SYS_sendto,
-    libc::SYS_sendmsg,
-    libc::SYS_sendmmsg,
-    libc::SYS_sendfile,
-];
 
 /// A point in a thread's run: an instruction, in one frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,15 +67,8 @@ impl Registers {
         self.general.orig_rax as i64 >= 0 && RESTART_RESULTS.contains(&(self.general.rax as i64))
     }
 
-    /// Makes a call go on that failed only because the thread is traced. If a handler is about to
-    /// run, the kernel turns the result back into `EINTR`.
-    pub fn restart_interrupted_call(&mut self) {
-        if self.general.rax as i64 == -i64::from(libc::EINTR)
-            && self.is_64_bit()
-            && NEVER_RESTARTED.contains(&(self.general.orig_rax as i64))
-        {
-            self.edit().rax = -ERESTARTNOHAND as u64;
-        }
+    pub fn has_failed_with(&self, errno: i32) -> bool {
+        self.general.rax as i64 == -i64::from(errno)
     }
 
     pub fn read(&mut self, tid: Tid, register: Register) -> Result<u128, ReadError> {

@@ -119,14 +119,15 @@ impl PtraceTarget {
     }
 
     /// Makes a system call in a stopped thread, which notices nothing. The result is the kernel's,
-    /// with errors negative; there is none if the call cannot be made safely.
+    /// with errors negative; there is none if the call cannot be made. The caller has asked
+    /// [`has_own_filter`].
     pub(super) fn remote_syscall(
         &mut self,
         tid: Tid,
         number: i64,
         arguments: [u64; 6],
     ) -> Result<Option<i64>> {
-        if self.task(tid)?.stop == StopKind::Vfork || has_own_filter(tid)? {
+        if self.task(tid)?.stop == StopKind::Vfork {
             return Ok(None);
         }
         let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
@@ -165,7 +166,7 @@ impl PtraceTarget {
 
 /// Whether seccomp might kill the thread for a call of ours. The filters of a container that we
 /// share with it let us map our own code, so they do not count.
-fn has_own_filter(tid: Tid) -> Result<bool> {
+pub fn has_own_filter(tid: Tid) -> Result<bool> {
     let theirs = Facts::of(tid)?;
     if theirs.number("Seccomp") == 0 {
         return Ok(false);

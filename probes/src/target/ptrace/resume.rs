@@ -45,6 +45,9 @@ impl PtraceTarget {
                 _ => sys::interrupt(tid)?,
             }
         }
+        if task.wait.is_some() && how == Resume::Continue {
+            how = Resume::ToSyscall;
+        }
         let state = if task.stop == StopKind::Vfork { State::Vforking } else { State::Running };
         self.set_state(tid, state);
         sys::resume(tid, how, signal)

@@ -9,6 +9,7 @@ use super::PtraceTarget;
 use super::error::Result;
 use super::memory::Memory;
 use super::proc::{self, Mapping};
+use super::remote::has_own_filter;
 use super::sys::Tid;
 
 /// Pages that are never written cost nothing.
@@ -97,6 +98,10 @@ impl PtraceTarget {
             if taken.is_some() || scratch.refused || size > CHUNK {
                 return Ok(taken);
             }
+            if has_own_filter(tid)? {
+                scratch.refused = true;
+                break;
+            }
             let Some(start) = free_place(&proc::mappings(tid)?, near) else { break };
             let protection = (libc::PROT_READ | libc::PROT_EXEC) as u64;
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
@@ -132,9 +137,12 @@ impl PtraceTarget {
         }))
     }
 
-    /// Gives all scratch memory back. No thread of the space may be running.
+    /// Gives all scratch memory back, if the target may still unmap it. No thread of the space may be running.
     pub(super) fn unmap_scratch(&mut self, tid: Tid) -> Result<()> {
         let space = self.space_of(tid)?;
+        if space.scratch.is_empty() || has_own_filter(tid)? {
+            return Ok(());
+        }
         space.sites.values_mut().for_each(|site| site.slot = None);
         for chunk in std::mem::take(&mut space.scratch).chunks {
             self.remote_syscall(tid, libc::SYS_munmap, [chunk.start, CHUNK, 0, 0, 0, 0])?;

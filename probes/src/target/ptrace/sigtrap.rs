@@ -9,7 +9,7 @@ use nix::libc;
 use super::PtraceTarget;
 use super::error::Result;
 use super::proc::Facts;
-use super::remote::RED_ZONE;
+use super::remote::{RED_ZONE, has_own_filter};
 use super::space::Purpose;
 use super::sys::{self, SignalInfo, Tid, bit};
 
@@ -136,7 +136,7 @@ impl PtraceTarget {
         }
         let handler = space.memory.word(call.rsi);
         let flags = space.memory.word(call.rsi.wrapping_add(FLAGS_OFFSET));
-        self.mend_trap_action(tid)?;
+        self.restore_trap_action(tid)?;
         if let (Ok(handler), Ok(flags)) = (handler, flags) {
             self.process_of(tid)?.trap_action = TrapAction::new(handler, flags);
         }
@@ -149,6 +149,7 @@ impl PtraceTarget {
         if facts.mask("SigIgn") & TRAP != 0 {
             self.process_of(tid)?.trap_action = TrapAction::new(IGNORE, 0);
         } else if facts.mask("SigCgt") & TRAP != 0
+            && !has_own_filter(tid)?
             && let Some([handler, flags, ..]) = self.exchange_trap_action(tid, None)?
         {
             self.process_of(tid)?.trap_action = TrapAction::new(handler, flags);
@@ -156,8 +157,14 @@ impl PtraceTarget {
         Ok(())
     }
 
-    /// Puts the program's action back, if a breakpoint has reset it.
+    /// Puts the program's action back, if a breakpoint has reset it and no sandbox may object.
     pub(super) fn mend_trap_action(&mut self, tid: Tid) -> Result<()> {
+        let is_default = self.process_of(tid)?.trap_action.handler == DEFAULT;
+        if is_default || has_own_filter(tid)? { Ok(()) } else { self.restore_trap_action(tid) }
+    }
+
+    /// Heeds no sandbox: for when the program is about to make the same call, or would die without.
+    fn restore_trap_action(&mut self, tid: Tid) -> Result<()> {
         let wanted = self.process_of(tid)?.trap_action.handler;
         if wanted == DEFAULT {
             return Ok(());
@@ -187,7 +194,7 @@ impl PtraceTarget {
             _ => {}
         }
         self.halt(Some(space))?;
-        self.mend_trap_action(tid)?;
+        self.restore_trap_action(tid)?;
         if action.only_once {
             self.process_of(tid)?.trap_action = TrapAction::default();
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::blocked::Wait;
 use super::registers::{Position, Registers};
 use super::sys::{SignalInfo, Tid};
 use crate::target::SpaceId;
@@ -78,6 +79,7 @@ pub struct Task {
     pub resumed_in_version: u64,
     /// The signals that it blocked when we last knew.
     pub mask: u64,
+    pub wait: Option<Wait>,
     pub group_stopped: bool,
     /// Whether it waits for `unpause`.
     pub paused: bool,
@@ -102,6 +104,7 @@ impl Task {
             returning: None,
             resumed_in_version: 0,
             mask: 0,
+            wait: None,
             group_stopped: false,
             paused: false,
             birth: None,
