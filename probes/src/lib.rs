@@ -10,3 +10,4 @@ pub mod placement;
 pub mod plan;
 mod source;
 pub mod target;
+pub mod watch;

@@ -3,18 +3,22 @@
 //! This module serves the `reqprobe` binary and is no part of the library's API.
 
 mod accept;
+mod attach;
+mod check;
 mod console;
 mod diff;
 mod failure;
 mod import;
 mod list;
 mod nodes;
+mod options;
 mod outputs;
-#[expect(dead_code, reason = "`check` calls it")]
 mod protocols;
 mod report;
 mod rewording;
+mod run;
 mod schema;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -32,6 +36,12 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start a Linux program and verify it
+    Run(run::Arguments),
+    /// Verify a running process, then leave it running as it was
+    Attach(attach::Arguments),
+    /// Validate the requirement files and, with a binary, show where every probe goes
+    Check(check::Arguments),
     /// List the nodes and variables of a function, each node as a step ready to paste
     Nodes(nodes::Arguments),
     /// List requirements, their sources and their links to code
@@ -55,6 +65,9 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Attach(arguments) => attach::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::List(arguments) => list::run(arguments),
         Command::Schema => Ok(schema::run()),

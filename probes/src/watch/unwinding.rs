@@ -1,0 +1,89 @@
+//! Finds out where an exception, a panic or a `longjmp` will arrive, before it does.
+
+use super::Loaded;
+use crate::address::Address;
+use crate::binary::Architecture;
+use crate::isa;
+use crate::machine::{Machine, ReadError, Register};
+
+/// A function of the language's runtime that every non-local exit goes through.
+#[derive(Clone, Copy)]
+pub(super) enum Hook {
+    /// The personality routine hands each landing pad to `_Unwind_SetIP`.
+    SetIp,
+    LongJump,
+    /// Starts an exception in an unwinder that has no `_Unwind_SetIP`, as ARM's has not.
+    Raise,
+}
+
+const LONG_JUMPS: [&str; 4] = ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"];
+
+/// A non-local exit that is under way.
+#[derive(Clone, Copy)]
+pub(super) struct Landing {
+    pub address: Address,
+    /// The stack pointer when it began: every frame that it abandons lies above.
+    pub from: Address,
+}
+
+pub(super) fn hooks(module: &Loaded) -> Vec<(Address, Hook)> {
+    let hook = |name, hook| Some((module.bias.loaded(module.binary.symbol(name)?.address), hook));
+    let exceptions =
+        hook("_Unwind_SetIP", Hook::SetIp).or_else(|| hook("_Unwind_RaiseException", Hook::Raise));
+    LONG_JUMPS.into_iter().filter_map(|name| hook(name, Hook::LongJump)).chain(exceptions).collect()
+}
+
+/// Where control will arrive, for a thread that stands at the hook. `None` if that cannot be told.
+pub(super) fn landing(
+    hook: Hook,
+    architecture: Architecture,
+    machine: &mut dyn Machine,
+    modules: &[Loaded],
+) -> Result<Option<Landing>, ReadError> {
+    let Some(isa) = isa::of(architecture) else { return Ok(None) };
+    let [first, second] = isa.argument_registers();
+    let from = Address(machine.register(isa.stack_pointer())? as u64);
+    let candidates = match hook {
+        Hook::SetIp => vec![machine.register(second)? as u64],
+        Hook::LongJump => {
+            let buffer = Address(machine.register(first)? as u64);
+            jump_targets(architecture, machine, buffer)?
+        }
+        Hook::Raise => Vec::new(),
+    };
+    let mut addresses = candidates.into_iter().map(Address);
+    Ok(addresses
+        .find(|&address| Loaded::holding(modules, address).is_some())
+        .map(|address| Landing { address, from }))
+}
+
+/// What a `jmp_buf` may mean, under each C library's layout.
+fn jump_targets(
+    architecture: Architecture,
+    machine: &mut dyn Machine,
+    buffer: Address,
+) -> Result<Vec<u64>, ReadError> {
+    match architecture {
+        Architecture::X86_64 => {
+            const FS_BASE: Register = Register(58);
+            // musl saves the address as it is; glibc mixes in a guard from the thread's control block.
+            let saved = u64::from_le_bytes(read(machine, buffer.offset(56))?);
+            let control_block = Address(machine.register(FS_BASE)? as u64);
+            let guard = u64::from_le_bytes(read(machine, control_block.offset(0x30))?);
+            Ok(vec![saved.rotate_right(17) ^ guard, saved])
+        }
+        // newlib and picolibc save r4 to r11, sp and lr.
+        Architecture::Arm => {
+            Ok(vec![u64::from(u32::from_le_bytes(read(machine, buffer.offset(36))?) & !1)])
+        }
+    }
+}
+
+fn read<const SIZE: usize>(
+    machine: &mut dyn Machine,
+    address: Address,
+) -> Result<[u8; SIZE], ReadError> {
+    let mut bytes = [0; SIZE];
+    machine.read(address, &mut bytes)?;
+    Ok(bytes)
+}

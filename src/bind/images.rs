@@ -1,0 +1,84 @@
+//! The ELF files of a run, each opened once.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use reqprobe_probes::binary::{Binary, OpenError};
+use reqprobe_probes::placement::{self, Placer, SourceSpan};
+use reqprobe_requirements::report::{CodeSpan, StepReport};
+
+use super::condition::Binder;
+
+/// A binary, with the caches for placing nodes and binding conditions in it.
+pub(crate) struct Image {
+    pub binary: Rc<Binary>,
+    pub placer: Placer,
+    pub binder: Binder,
+    sources: RefCell<HashMap<PathBuf, Option<String>>>,
+}
+
+impl Image {
+    /// Notes in `step` where a node stands in the source, and what is written there.
+    pub fn locate(&self, span: &SourceSpan, step: &mut StepReport) {
+        let path = self.placer.source_path(&span.path);
+        let SourceSpan { start, end, .. } = span;
+        let code = CodeSpan {
+            path: path.display().to_string(),
+            line: start.line,
+            column: start.column,
+            end_line: end.line,
+            end_column: end.column,
+        };
+        let read = |path: &PathBuf| {
+            Some(
+                String::from_utf8_lossy(&path.is_file().then(|| fs::read(path))?.ok()?)
+                    .into_owned(),
+            )
+        };
+        step.locate(
+            code,
+            self.sources.borrow_mut().entry(path).or_insert_with_key(read).as_deref(),
+        );
+    }
+}
+
+pub(crate) struct Images {
+    options: placement::Options,
+    /// By device and inode. Each image keeps its file mapped, so no inode is used again meanwhile.
+    by_file: HashMap<(u64, u64), Rc<Image>>,
+}
+
+impl Images {
+    pub fn new(options: placement::Options) -> Self {
+        Self { options, by_file: HashMap::new() }
+    }
+
+    /// The same file gives the same image, by whichever path.
+    pub fn open(&mut self, path: &Path) -> Result<Rc<Image>, OpenError> {
+        if let Some(known) = self.known(path) {
+            return Ok(known.clone());
+        }
+        let binary = Rc::new(Binary::open(path)?);
+        let placer = Placer::new(binary.clone(), self.options.clone());
+        let image = Rc::new(Image {
+            placer,
+            binder: Binder::new(binary.clone()),
+            binary,
+            sources: RefCell::default(),
+        });
+        self.by_file.extend(identity(path).map(|file| (file, image.clone())));
+        Ok(image)
+    }
+
+    pub fn known(&self, path: &Path) -> Option<&Rc<Image>> {
+        self.by_file.get(&identity(path)?)
+    }
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}

@@ -1,0 +1,312 @@
+//! The link from one watch of a monitor to every copy of its node in the code.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use reqprobe_probes::placement::{Instance, Key, PlaceError, Placement, Selector};
+use reqprobe_requirements::model::Node;
+use reqprobe_requirements::monitor::{Question, VariableKind, Wants, Watch};
+use reqprobe_requirements::report::StepReport;
+use reqprobe_requirements::{Diagnostic, Span};
+
+use super::condition::{Bound, Environment, Mistake, ValueType};
+use super::program::names_module;
+use super::{Image, Program};
+
+/// What the conditions of one monitor may refer to, besides the program.
+pub(crate) struct Scope {
+    pub requirement: String,
+    pub queries: Rc<[String]>,
+}
+
+/// One copy of a node, with the watch's questions bound to it.
+pub(crate) struct BoundNode {
+    pub image: Rc<Image>,
+    pub instance: Instance,
+    /// A question that fits other copies but not this one is unknown here, for the reason given.
+    pub questions: Vec<Result<Bound, String>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Link {
+    pub nodes: Vec<Rc<BoundNode>>,
+    /// Why the node cannot be observed, and what would help.
+    pub unobservable: Option<String>,
+    /// The parts of the step's report that are known before the run.
+    placed: StepReport,
+    searched: Vec<Rc<Image>>,
+}
+
+impl Link {
+    /// Links a monitor's watches to the program and the libraries that are at hand before it runs.
+    pub fn all(
+        watches: &[Watch],
+        scope: &Scope,
+        program: &mut Program,
+        faults: &mut Vec<Diagnostic>,
+    ) -> Vec<Self> {
+        let mut links = Vec::new();
+        for watch in watches {
+            let mut link = Self::default();
+            let variables = variable_types(watch, &links);
+            for (image, placed) in search(&watch.node, program, faults) {
+                faults.extend(link.add(watch, &scope.environment(&variables), image, placed));
+            }
+            if let Some(reason) = link.unobservable.as_ref().filter(|_| watch.changes_target()) {
+                faults.push(
+                    Diagnostic::error("these calls cannot be changed")
+                        .at(&watch.node.span)
+                        .help(reason),
+                );
+            }
+            links.push(link);
+        }
+        links
+    }
+
+    /// Links a watch to a library that has just been loaded, if its `module` names that file.
+    /// Returns how many nodes it had before. By now a mistake can only make the node unobservable.
+    pub fn load(
+        links: &mut [Self],
+        index: usize,
+        watch: &Watch,
+        scope: &Scope,
+        path: &Path,
+        image: &Rc<Image>,
+    ) -> Option<usize> {
+        let (earlier, [link, ..]) = links.split_at_mut_checked(index)? else { return None };
+        let is_new = !link.searched.iter().any(|searched| Rc::ptr_eq(searched, image));
+        if !(is_new && names_module(watch.node.module.as_ref()?, path)) {
+            return None;
+        }
+        let (known, variables) = (link.nodes.len(), variable_types(watch, earlier));
+        let faults = link.add(
+            watch,
+            &scope.environment(&variables),
+            image.clone(),
+            place(&watch.node, image),
+        );
+        link.unobservable = faults.first().map(Diagnostic::to_string).or(link.unobservable.take());
+        Some(known)
+    }
+
+    /// Where the node is, as `login.c:42:9`.
+    pub fn location(&self) -> Option<String> {
+        self.placed.location.clone()
+    }
+
+    /// Adds to `step` where the node is, and how it was placed.
+    pub fn describe(&self, step: &mut StepReport) {
+        let StepReport {
+            location, code, source_line, excerpt, optimised, approximate, notes, ..
+        } = self.placed.clone();
+        step.notes.extend(notes);
+        *step = StepReport {
+            location,
+            code,
+            source_line,
+            excerpt,
+            optimised,
+            approximate,
+            ..std::mem::take(step)
+        };
+        if self.searched.is_empty()
+            && let Some(module) = &step.node.module
+        {
+            step.notes
+                .push(format!("no library `{module}` has been loaded, so its names are unchecked"));
+        }
+    }
+
+    fn add(
+        &mut self,
+        watch: &Watch,
+        environment: &Environment,
+        image: Rc<Image>,
+        placed: Placed,
+    ) -> Vec<Diagnostic> {
+        self.searched.push(image.clone());
+        let placement = match placed {
+            Ok(placement) => placement,
+            Err(PlaceError::Mistake { key, message, help, .. }) => {
+                return vec![
+                    Diagnostic::error(message).at(span_of(key, &watch.node)).maybe_help(help),
+                ];
+            }
+            Err(PlaceError::Unobservable { reason, help, location }) => {
+                location.inspect(|location| image.locate(location, &mut self.placed));
+                self.unobservable =
+                    Some([reason].into_iter().chain(help).collect::<Vec<_>>().join("; "));
+                return Vec::new();
+            }
+        };
+        if self.nodes.is_empty() {
+            image.locate(&placement.location, &mut self.placed);
+        }
+        self.placed.optimised |= placement.optimised;
+        self.placed.approximate |= placement.approximate;
+        placement.notes.into_iter().for_each(|note| self.note(note));
+
+        let bind_all = |instance| -> Vec<_> {
+            watch
+                .questions
+                .iter()
+                .map(|question| image.binder.bind(question, instance, environment))
+                .collect()
+        };
+        let bound: Vec<_> = placement.instances.iter().map(bind_all).collect();
+        let faults = watch
+            .questions
+            .iter()
+            .enumerate()
+            .flat_map(|(index, question)| faults_of(question, index, &bound));
+        let faults = faults.collect();
+        for (instance, questions) in placement.instances.into_iter().zip(bound) {
+            let reason = |mistakes: Vec<Mistake>| {
+                let messages: Vec<_> =
+                    mistakes.into_iter().map(|mistake| mistake.message).collect();
+                format!("in {}: {}", instance.name, messages.join("; "))
+            };
+            let questions: Vec<_> =
+                questions.into_iter().map(|bound| bound.map_err(reason)).collect();
+            for question in &questions {
+                let unknowns = question.as_ref().map_or_else(std::slice::from_ref, Bound::unknowns);
+                unknowns.iter().for_each(|unknown| self.note(unknown.clone()));
+            }
+            if let Some(reason) = instance.exits_unobservable.as_ref().filter(|_| watch.follows) {
+                self.note(reason.clone());
+            }
+            self.nodes.push(Rc::new(BoundNode { image: image.clone(), instance, questions }));
+        }
+        faults
+    }
+
+    fn note(&mut self, note: String) {
+        const MAX_NOTES: usize = 8;
+        if self.placed.notes.len() < MAX_NOTES && !self.placed.notes.contains(&note) {
+            self.placed.notes.push(note);
+        }
+    }
+}
+
+impl Scope {
+    pub fn environment<'a>(&'a self, variables: &'a [(String, ValueType)]) -> Environment<'a> {
+        Environment { requirement: &self.requirement, queries: &self.queries, variables }
+    }
+}
+
+type Placed = Result<Placement, PlaceError>;
+
+/// Places a node in each file that holds it. If none does, the result is the program's own answer.
+fn search(
+    node: &Node,
+    program: &mut Program,
+    faults: &mut Vec<Diagnostic>,
+) -> Vec<(Rc<Image>, Placed)> {
+    if let Some(module) = &node.module {
+        let image = program.module(module, module.span.file().path());
+        return image.into_iter().map(|image| (image.clone(), place(node, &image))).collect();
+    }
+    let is_here =
+        |placed: &Placed| !matches!(placed, Err(PlaceError::Mistake { not_here: true, .. }));
+    let among = |images: Vec<Rc<Image>>| {
+        images
+            .into_iter()
+            .map(|image| (image.clone(), place(node, &image)))
+            .filter(|(_, placed)| is_here(placed))
+    };
+    let in_program = (program.main.clone(), place(node, &program.main));
+    let (mut found, missed): (Vec<_>, Vec<_>) =
+        [in_program].into_iter().partition(|(_, placed)| is_here(placed));
+    // A library may hold further copies of a method or a template, and further matches of a wildcard.
+    let may_have_copies = node.function.as_ref().is_some_and(|name| name.contains(['*', ':']));
+    if found.is_empty() || may_have_copies {
+        found.extend(among(program.libraries(false)));
+    }
+    if found.is_empty() {
+        found.extend(among(program.libraries(true)));
+    }
+    if !found.is_empty() {
+        return found;
+    }
+    match program.lacks_debug_info() {
+        Some(fault) => faults.push(fault),
+        None => return missed,
+    }
+    Vec::new()
+}
+
+fn place(node: &Node, image: &Image) -> Placed {
+    if let Err(lack) = image.binary.require_debug_info() {
+        return Err(PlaceError::Mistake {
+            key: Key::In,
+            message: lack.to_string(),
+            help: Some(lack.help()),
+            not_here: true,
+        });
+    }
+    image.placer.place(&Selector {
+        function: node.function.as_deref().cloned(),
+        at: node.at.as_deref().cloned(),
+        nth: node.nth.as_deref().copied(),
+        file: node.file.as_deref().cloned(),
+        line: node.line.as_deref().map(|line| (line.file.clone(), line.line)),
+    })
+}
+
+fn span_of(key: Key, node: &Node) -> &Span {
+    let span = match key {
+        Key::In | Key::Line => None,
+        Key::At => node.at.as_ref().map(|at| &at.span),
+        Key::Nth => node.nth.as_ref().map(|nth| &nth.span).or(node.at.as_ref().map(|at| &at.span)),
+        Key::File => node.file.as_ref().map(|file| &file.span),
+    };
+    span.unwrap_or(&node.span)
+}
+
+/// A condition is wrong if it fits no copy of its node. A change to the program must fit them all.
+fn faults_of(
+    question: &Question,
+    index: usize,
+    copies: &[Vec<Result<Bound, Vec<Mistake>>>],
+) -> Vec<Diagnostic> {
+    let misfits: Vec<_> =
+        copies.iter().filter_map(|questions| questions[index].as_ref().err()).collect();
+    let changes = matches!(question.wants, Wants::Result | Wants::Assignment { .. });
+    let Some(mistakes) = misfits.first().filter(|_| changes || misfits.len() == copies.len())
+    else {
+        return Vec::new();
+    };
+    let diagnose = |mistake: &Mistake| {
+        let text = match &question.wants {
+            Wants::Assignment { place } if mistake.in_place => place,
+            _ => &question.condition,
+        };
+        Diagnostic::error(&mistake.message)
+            .at(&text.span_of(mistake.span.clone()))
+            .maybe_help(mistake.help.clone())
+    };
+    mistakes.iter().map(diagnose).collect()
+}
+
+fn variable_types(watch: &Watch, earlier: &[Link]) -> Vec<(String, ValueType)> {
+    let captured = |link: usize, question: usize| {
+        earlier
+            .get(link)?
+            .nodes
+            .iter()
+            .find_map(|node| Some(node.questions.get(question)?.as_ref().ok()?.value_type()))
+    };
+    let value_type = |kind: &VariableKind| match *kind {
+        VariableKind::Integer => ValueType::integer(),
+        VariableKind::Text => ValueType::text(),
+        VariableKind::Capture { watch, question } => {
+            captured(watch, question).unwrap_or_else(ValueType::any)
+        }
+    };
+    watch
+        .variables
+        .iter()
+        .map(|variable| (variable.name.clone(), value_type(&variable.kind)))
+        .collect()
+}

@@ -1,0 +1,110 @@
+//! `reqprobe check`: validate the files and place the probes, with nothing run.
+
+use std::fmt::Write;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use reqprobe_requirements::report::{Report, StepReport, Verdict};
+use reqprobe_requirements::terminal::{Style, safe_line};
+use reqprobe_requirements::{Diagnostic, Loaded, monitor};
+
+use super::options::Selection;
+use super::protocols::ProtocolOptions;
+use super::{Failure, console};
+use crate::bind::ProgramFile;
+use crate::engine::Engine;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  reqprobe check -r login.req.toml ./login")]
+pub(super) struct Arguments {
+    /// The program or firmware in which to place the probes
+    #[arg(value_name = "ELF")]
+    program: Option<PathBuf>,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    protocols: ProtocolOptions,
+}
+
+pub(super) fn run(
+    Arguments { program, selection, protocols }: Arguments,
+) -> Result<ExitCode, Failure> {
+    let options = selection.options(true);
+    let Loaded { files, mut diagnostics } = options.load();
+    let mut placed = None;
+    if let Some(path) = program {
+        let (engine, warnings) =
+            Engine::new(&options, Ok(ProgramFile { path, loaded_libraries: None }))
+                .map_err(Failure::all)?;
+        (placed, diagnostics) = (Some(engine.report()), warnings);
+    } else {
+        for file in &files {
+            file.requirements
+                .iter()
+                .for_each(|each| drop(monitor::for_requirement(file, each, &mut diagnostics)));
+        }
+    }
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(Failure::all(diagnostics));
+    }
+    console::diagnostics(&diagnostics);
+
+    if let Some(report) = &placed {
+        console::out(&placements(report, console::colour(io::stdout())));
+    }
+    let sound = protocols.check(files.iter().flat_map(|file| &file.requirements))?;
+    let outcome = if sound { "no errors" } else { "not every check passed" };
+    let count = files.iter().map(|file| file.requirements.len()).sum();
+    console::out(&format!(
+        "{} in {}: {outcome}\n",
+        counted(count, "requirement"),
+        counted(files.len(), "file")
+    ));
+    Ok(u8::from(!sound).into())
+}
+
+fn placements(report: &Report, colour: bool) -> String {
+    let (mut out, mut placed, mut unobservable) = (String::new(), 0, 0);
+    for requirement in &report.requirements {
+        let id = Style::Bold.paint(&safe_line(&requirement.id), colour);
+        let unlinked = if requirement.verdict == Verdict::Unlinked { "  (not linked)" } else { "" };
+        let _ = writeln!(
+            out,
+            "{}",
+            format!("{id}  {}{unlinked}", safe_line(&requirement.title)).trim_end()
+        );
+        for step in requirement.verifications.iter().flat_map(|verification| &verification.steps) {
+            placed += usize::from(step.reason.is_none() && step.location.is_some());
+            unobservable += usize::from(step.reason.is_some());
+            out += &placement(step, colour);
+        }
+    }
+    for stub in &report.stubs {
+        let line = format!("{}  {}", stub.location.as_deref().unwrap_or("-"), stub.node);
+        let _ = writeln!(out, "{}  {}", Style::Bold.paint("stub", colour), safe_line(&line));
+    }
+    out + &format!("\n{} placed, {unobservable} cannot be observed\n", counted(placed, "node"))
+}
+
+fn placement(step: &StepReport, colour: bool) -> String {
+    let location = Style::Cyan.paint(&safe_line(step.location.as_deref().unwrap_or("-")), colour);
+    let marks = [(step.optimised, "  (optimised)"), (step.approximate, "  (approximate)")];
+    let marks: String =
+        marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
+    let mut out = format!("  {location}  {}{marks}\n", safe_line(&step.node.to_string()));
+    if let Some(reason) = &step.reason {
+        let _ =
+            writeln!(out, "    {}: {}", Style::Yellow.paint("unknown", colour), safe_line(reason));
+    }
+    for note in &step.notes {
+        let _ = writeln!(out, "    {}: {}", Style::Dim.paint("note", colour), safe_line(note));
+    }
+    out
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

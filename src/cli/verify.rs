@@ -1,0 +1,106 @@
+//! What every command that verifies a target shares: its options, and the headless front end.
+
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{io, thread};
+
+use reqprobe_requirements::channel::{Command, Update};
+use reqprobe_requirements::report::Report;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use super::options::Selection;
+use super::outputs::Outputs;
+use super::{Failure, console};
+use crate::report::text;
+use crate::tracer::{Commands, Inherited, Job, Streams, TargetSpec, Tracer};
+
+#[derive(clap::Args)]
+pub(super) struct Verify {
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    course: Course,
+
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The run")]
+struct Course {
+    /// End the run after this long, such as 10s or 2m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+
+    /// End the run once every list of steps has passed
+    #[arg(long)]
+    until_passed: bool,
+
+    /// Also fail on an unlinked or suspect requirement, and on a step that failed before it passed
+    #[arg(long)]
+    strict: bool,
+
+    /// Let stubs, mocks and queries change a target that reqprobe did not launch
+    #[arg(long)]
+    allow_changes: bool,
+}
+
+impl Verify {
+    /// Verifies `target`, prints and writes the reports, and gives the exit status.
+    pub(super) fn run(self, target: TargetSpec) -> Result<ExitCode, Failure> {
+        let Self {
+            selection,
+            course: Course { timeout, until_passed, strict, allow_changes },
+            outputs,
+        } = self;
+        outputs.check()?;
+        let job = Job { options: selection.options(allow_changes), target, timeout, until_passed };
+        let report = headless(&job)?;
+        let written = outputs.write(&report);
+        console::err(&text::render(&report, console::colour(io::stderr())));
+        written.map(|()| report.exit_status(strict).into())
+    }
+}
+
+fn headless(job: &Job) -> Result<Report, Failure> {
+    let signals =
+        SignalsInfo::new(Inherited::now().not_ignored(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]))?;
+    let tracer = Tracer::start(job, Streams::inherited())?;
+    let (commands, launched) =
+        (tracer.commands().clone(), matches!(job.target, TargetSpec::Launch(_)));
+    thread::spawn(move || end_run_on(signals, &commands, launched));
+    loop {
+        match tracer.update()? {
+            Update::Warnings(warnings) => console::diagnostics(&warnings),
+            Update::Refused(diagnostics) => return Err(Failure::all(diagnostics)),
+            Update::Started { report, .. } if !launched => {
+                let program = reqprobe_requirements::terminal::safe_line(&report.target.program);
+                console::err(&format!(
+                    "verifying {program}; Ctrl-C ends the run and leaves it running\n"
+                ));
+            }
+            Update::Finished(report) => return Ok(report),
+            _ => {}
+        }
+    }
+}
+
+fn end_run_on(mut signals: SignalsInfo<WithRawSiginfo>, commands: &Commands, launched: bool) {
+    for (earlier, signal) in signals.forever().enumerate() {
+        // The terminal signals the whole process group, so a launched target may be shutting down.
+        let from_terminal = signal.si_code == nix::libc::SI_KERNEL;
+        commands.send(if launched && from_terminal && earlier == 0 {
+            &Command::Interrupt
+        } else {
+            &Command::Finish
+        });
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text)
+        .map_err(|error| format!("{error}; write it as 500ms, 10s or 2m"))
+}

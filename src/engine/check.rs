@@ -1,0 +1,86 @@
+//! One monitor, with the code that it watches.
+
+use std::time::Duration;
+
+use reqprobe_probes::watch::{Interest, NodeId};
+use reqprobe_requirements::monitor::Monitor;
+use reqprobe_requirements::report::{Kind, StubReport, Verdict, VerificationReport};
+
+use crate::bind::{Link, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct CheckId(pub usize);
+
+/// A verification or a stub.
+pub(super) struct Check {
+    pub monitor: Box<dyn Monitor>,
+    pub kind: Kind,
+    pub scope: Scope,
+    /// One for each watch, as are `nodes` and `interests`.
+    pub links: Vec<Link>,
+    pub nodes: Vec<Vec<NodeId>>,
+    pub interests: Vec<Interest>,
+    /// The index of its requirement. A stub has none.
+    pub entry: Option<usize>,
+    /// What the monitor last said of itself.
+    pub seen: Option<Seen>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Seen {
+    pub generation: u64,
+    pub verdict: Verdict,
+    pub deadline: Option<Duration>,
+}
+
+impl Check {
+    pub fn new(
+        monitor: Box<dyn Monitor>,
+        scope: Scope,
+        links: Vec<Link>,
+        entry: Option<usize>,
+    ) -> Self {
+        let (nodes, interests) = (vec![Vec::new(); links.len()], vec![Interest::None; links.len()]);
+        Self {
+            kind: monitor.report().kind,
+            monitor,
+            scope,
+            links,
+            nodes,
+            interests,
+            entry,
+            seen: None,
+        }
+    }
+
+    pub fn state(&self) -> Seen {
+        Seen {
+            generation: self.monitor.generation(),
+            verdict: self.monitor.verdict(),
+            deadline: self.monitor.deadline(),
+        }
+    }
+
+    /// A step may get its turn at any moment once the one before it has its own.
+    pub fn interest(&self, watch: usize) -> Interest {
+        match watch.checked_sub(1) {
+            _ if self.monitor.wants(watch) => Interest::Now,
+            Some(before) if self.monitor.wants(before) => Interest::Soon,
+            _ => Interest::None,
+        }
+    }
+
+    pub fn report(&self) -> VerificationReport {
+        let mut report = self.monitor.report();
+        self.links.iter().zip(&mut report.steps).for_each(|(link, step)| link.describe(step));
+        report
+    }
+
+    pub fn stubs(&self) -> impl Iterator<Item = StubReport> {
+        self.monitor.stubs().into_iter().map(|(watch, stub)| StubReport {
+            location: self.links[watch].location(),
+            requirement: self.entry.map(|_| self.scope.requirement.clone()),
+            ..stub
+        })
+    }
+}

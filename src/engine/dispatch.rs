@@ -1,0 +1,278 @@
+//! Passes the events of nodes to the monitors that want them.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use reqprobe_probes::machine::Register;
+use reqprobe_probes::watch::{self, Entering, Event, Interest, NodeId, Observer, Watcher};
+use reqprobe_requirements::monitor::{Exit, Reply, Ticket};
+
+use super::check::{Check, CheckId};
+use super::frame::Frame;
+use super::visit::Visit;
+use crate::bind::BoundNode;
+use crate::bind::condition::{Bound, Saved};
+
+/// One watch's view of one node.
+#[derive(Clone)]
+struct Subscriber {
+    check: CheckId,
+    watch: usize,
+    node: Rc<BoundNode>,
+}
+
+/// An execution whose end a monitor waits for.
+#[derive(Clone)]
+pub(super) struct Followed {
+    subscriber: Subscriber,
+    ticket: Ticket,
+    serial: u64,
+    /// The `old` values, by question.
+    saved: Vec<Saved>,
+}
+
+#[derive(Default)]
+pub(super) struct Dispatcher {
+    checks: Vec<Check>,
+    /// By node, in the order of checks and then of watches.
+    subscribers: Vec<Vec<Subscriber>>,
+    /// The checks that may want something else than what is armed for them.
+    touched: Vec<CheckId>,
+    with_modules: Vec<CheckId>,
+    deadlines: BTreeSet<(Duration, CheckId)>,
+    changed_requirements: Vec<usize>,
+    enterings: u64,
+}
+
+impl Dispatcher {
+    pub fn add(&mut self, check: Check, watcher: &mut Watcher<Vec<Followed>>) -> CheckId {
+        let (id, watches) = (CheckId(self.checks.len()), check.links.len());
+        if check.monitor.watches().iter().any(|watch| watch.node.module.is_some()) {
+            self.with_modules.push(id);
+        }
+        self.checks.push(check);
+        self.touched.push(id);
+        (0..watches).for_each(|watch| self.subscribe(id, watch, 0, watcher));
+        id
+    }
+
+    /// Subscribes a watch to the nodes of its link, from the one at `first` on.
+    pub fn subscribe(
+        &mut self,
+        id: CheckId,
+        watch: usize,
+        first: usize,
+        watcher: &mut Watcher<Vec<Followed>>,
+    ) {
+        let check = &mut self.checks[id.0];
+        let link = &check.links[watch];
+        for node in link.nodes.iter().skip(first) {
+            let watched = watcher.add(&node.image.binary, &node.instance);
+            if check.nodes[watch].contains(&watched) {
+                continue;
+            }
+            check.nodes[watch].push(watched);
+            self.subscribers.resize_with(self.subscribers.len().max(watched.index() + 1), Vec::new);
+            let subscribers = &mut self.subscribers[watched.index()];
+            let place = subscribers.partition_point(|each| (each.check, each.watch) < (id, watch));
+            subscribers.insert(place, Subscriber { check: id, watch, node: node.clone() });
+        }
+        if let Some(reason) = &link.unobservable {
+            check.monitor.unobservable(watch, reason.clone());
+        }
+        // The new nodes are not armed yet.
+        check.interests[watch] = Interest::None;
+        check.seen = check.seen.map(|seen| super::check::Seen { generation: u64::MAX, ..seen });
+        self.touched.push(id);
+    }
+
+    pub fn checks(&self) -> &[Check] {
+        &self.checks
+    }
+
+    pub fn check(&self, id: CheckId) -> &Check {
+        &self.checks[id.0]
+    }
+
+    pub fn check_mut(&mut self, id: CheckId) -> &mut Check {
+        self.touched.push(id);
+        &mut self.checks[id.0]
+    }
+
+    /// The checks that name a library, which may be loaded at any time.
+    pub fn with_modules(&self) -> Vec<CheckId> {
+        self.with_modules.clone()
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.touched.is_empty()
+    }
+
+    /// Tells the watcher what the monitors want now.
+    pub fn settle(&mut self, watcher: &mut Watcher<Vec<Followed>>) {
+        let mut nodes = BTreeSet::new();
+        for id in self.touched.drain(..) {
+            let check = &mut self.checks[id.0];
+            let now = check.state();
+            let before = check.seen.replace(now);
+            if before == Some(now) {
+                continue;
+            }
+            if let Some(deadline) = before.and_then(|before| before.deadline) {
+                self.deadlines.remove(&(deadline, id));
+            }
+            self.deadlines.extend(now.deadline.map(|deadline| (deadline, id)));
+            if before.is_none_or(|before| before.verdict != now.verdict) {
+                self.changed_requirements.extend(check.entry);
+            }
+            for watch in 0..check.interests.len() {
+                let interest = check.interest(watch);
+                if std::mem::replace(&mut check.interests[watch], interest) != interest {
+                    nodes.extend(&check.nodes[watch]);
+                }
+            }
+        }
+        for node in nodes {
+            let interests = self
+                .subscribed(node)
+                .iter()
+                .map(|each| self.check(each.check).interests[each.watch]);
+            watcher.set_interest(node, interests.max().unwrap_or_default());
+        }
+    }
+
+    pub fn take_changed_requirements(&mut self) -> Vec<usize> {
+        std::mem::take(&mut self.changed_requirements)
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.deadlines.first().map(|&(deadline, _)| deadline)
+    }
+
+    pub fn tick(&mut self, now: Duration) {
+        let due: Vec<_> = self
+            .deadlines
+            .iter()
+            .take_while(|(deadline, _)| *deadline <= now)
+            .map(|&(_, id)| id)
+            .collect();
+        due.into_iter().for_each(|id| self.check_mut(id).monitor.tick(now));
+    }
+
+    /// Any event that is wanted now may have been missed.
+    pub fn doubt_all(&mut self, reason: &str) {
+        for id in (0..self.checks.len()).map(CheckId) {
+            let monitor = &mut self.check_mut(id).monitor;
+            let wanted: Vec<_> =
+                (0..monitor.watches().len()).filter(|&watch| monitor.wants(watch)).collect();
+            wanted.into_iter().for_each(|watch| monitor.unobservable(watch, reason.to_owned()));
+        }
+    }
+
+    pub fn finish(&mut self, complete: bool) {
+        self.checks.iter_mut().for_each(|check| check.monitor.finish(complete));
+    }
+
+    fn subscribed(&self, node: NodeId) -> &[Subscriber] {
+        self.subscribers.get(node.index()).map_or(&[], Vec::as_slice)
+    }
+
+    fn wanting(&self, node: NodeId) -> Vec<Subscriber> {
+        self.subscribed(node)
+            .iter()
+            .filter(|each| self.check(each.check).monitor.wants(each.watch))
+            .cloned()
+            .collect()
+    }
+
+    /// Carries out what a stub or a mock asks for. Returns the registers of a result, if it gives one.
+    fn change(
+        &mut self,
+        subscriber: &Subscriber,
+        reply: &Reply,
+        frame: &mut Frame,
+        probe: usize,
+    ) -> Option<Vec<(Register, u128)>> {
+        let mut carry_out = |question: usize| {
+            let effect = subscriber.node.questions[question].as_ref()?.effect(
+                probe,
+                frame,
+                &reply.variables,
+            )?;
+            effect.memory.iter().try_for_each(|(address, bytes)| frame.write(*address, bytes))?;
+            Ok(effect.registers)
+        };
+        let assigned =
+            reply.assignments.iter().try_for_each(|&question| carry_out(question).map(drop));
+        let result: Result<_, String> =
+            assigned.and_then(|()| reply.returns.map(carry_out).transpose());
+        result.unwrap_or_else(|reason| {
+            let reason = format!("the call could not be changed: {reason}");
+            self.check_mut(subscriber.check).monitor.unobservable(subscriber.watch, reason);
+            None
+        })
+    }
+}
+
+impl Observer for Dispatcher {
+    type Kept = Vec<Followed>;
+
+    fn entered(&mut self, event: Event<'_>) -> Entering<Self::Kept> {
+        self.enterings += 1;
+        let (serial, probe, subscribers) = (self.enterings, event.probe, self.wanting(event.node));
+        let frame = &mut Frame::at(event);
+        let (mut followed, mut changes) = (Vec::new(), Vec::new());
+        for (index, subscriber) in subscribers.iter().enumerate() {
+            let is_last =
+                subscribers.get(index + 1).is_none_or(|next| next.check != subscriber.check);
+            let visit =
+                &mut Visit { node: &subscriber.node, frame, probe, saved: &[], serial, is_last };
+            let monitor = &mut self.check_mut(subscriber.check).monitor;
+            let mut reply = monitor.entered(subscriber.watch, visit);
+            if let Some(ticket) = reply.follow.take() {
+                let saved = visit.save(&monitor.watches()[subscriber.watch], &ticket);
+                followed.push(Followed { subscriber: subscriber.clone(), ticket, serial, saved });
+            }
+            if reply.returns.is_some() || !reply.assignments.is_empty() {
+                changes.push((subscriber, reply));
+            }
+        }
+        // Changes come last, so that every `pre` and `old` sees the call as it was made. Of several, the first wins.
+        let mut skip = None;
+        for (subscriber, reply) in changes.iter().rev() {
+            skip = self.change(subscriber, reply, frame, probe).or(skip);
+        }
+        Entering { follow: (!followed.is_empty()).then_some(followed), skip }
+    }
+
+    fn exited(&mut self, event: Event<'_>, kept: Self::Kept, exit: watch::Exit) {
+        let (probe, exit) = match exit {
+            watch::Exit::Left => (event.probe, Exit::Left),
+            watch::Exit::Skipped => (Bound::RETURNED, Exit::Left),
+            watch::Exit::Threw => (event.probe, Exit::Threw),
+            watch::Exit::Lost(reason) => (event.probe, Exit::Lost(reason)),
+        };
+        let frame = &mut Frame::at(event);
+        let mut kept = kept.into_iter().peekable();
+        while let Some(Followed { subscriber, ticket, serial, saved }) = kept.next() {
+            let is_last = kept.peek().is_none_or(|next| next.subscriber.check != subscriber.check);
+            let visit =
+                &mut Visit { node: &subscriber.node, frame, probe, saved: &saved, serial, is_last };
+            self.check_mut(subscriber.check).monitor.exited(
+                subscriber.watch,
+                ticket,
+                exit.clone(),
+                visit,
+            );
+        }
+    }
+
+    fn blinded(&mut self, node: NodeId, reason: &str) {
+        for Subscriber { check, watch, .. } in self.subscribed(node).to_vec() {
+            if self.check(check).interests[watch] != Interest::None {
+                self.check_mut(check).monitor.unobservable(watch, reason.to_owned());
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The stopped thread, as conditions and evidence see it.
+
+use std::time::Duration;
+
+use reqprobe_probes::address::{Address, LoadBias};
+use reqprobe_probes::binary::{self, CallerFrame, StackFrame};
+use reqprobe_probes::isa;
+use reqprobe_probes::machine::{Machine, ReadError, Register};
+use reqprobe_probes::plan::Context;
+use reqprobe_probes::target::{Stopped, Target, Thread};
+use reqprobe_probes::watch::{Event, Loaded};
+use reqprobe_requirements::report;
+
+const BACKTRACE_LIMIT: usize = 32;
+
+/// How long a query may run in the target.
+const QUERY_LIMIT: Duration = Duration::from_secs(2);
+
+/// How much a function may keep below its stack pointer.
+const RED_ZONE: i64 = 128;
+
+pub(super) struct Frame<'a> {
+    thread: Stopped<'a>,
+    bias: LoadBias,
+    modules: &'a [Loaded],
+    /// The lowest address of what was put on the stack for queries.
+    reserved: Option<Address>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn at(Event { target, thread, bias, modules, .. }: Event<'a>) -> Self {
+        Self { thread: Stopped { target, thread }, bias, modules, reserved: None }
+    }
+
+    /// A thread that stands anywhere.
+    pub fn outside_node(target: &'a mut dyn Target, thread: Thread, modules: &'a [Loaded]) -> Self {
+        let pc = target.register(thread.id, Register::PC).map(|pc| Address(pc as u64));
+        let bias = pc
+            .ok()
+            .and_then(|pc| Loaded::holding(modules, pc))
+            .map(|module| module.bias)
+            .unwrap_or_default();
+        Self { thread: Stopped { target, thread }, bias, modules, reserved: None }
+    }
+
+    pub fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), String> {
+        self.thread
+            .target
+            .write(self.thread.thread.space, address, bytes)
+            .map_err(|error| error.to_string())
+    }
+
+    pub fn thread_label(&mut self) -> String {
+        let id = self.thread.thread.id.0;
+        self.thread_name().map_or_else(|_| id.to_string(), |name| format!("{name} ({id})"))
+    }
+
+    pub fn backtrace(&mut self) -> Vec<report::Frame> {
+        let describe = |frame: StackFrame| report::Frame {
+            function: frame.function.unwrap_or_else(|| frame.address.to_string()),
+            file: frame.location.as_ref().map(|location| location.file.path.display().to_string()),
+            line: frame.location.map(|location| location.line),
+        };
+        let modules = self.modules;
+        let module_at = |address| {
+            Loaded::holding(modules, address).map(|module| (&*module.binary, module.bias))
+        };
+        let mut frames: Vec<_> = binary::backtrace(&mut self.thread, &module_at, BACKTRACE_LIMIT)
+            .into_iter()
+            .map(describe)
+            .collect();
+        // What calls `main` is the same in every program.
+        if let Some(main) =
+            frames.iter().rposition(|frame| frame.file.is_some() && is_main(&frame.function))
+        {
+            frames.truncate(main + 1);
+        }
+        frames
+    }
+
+    fn stack_pointer(&mut self) -> Result<(Register, Address), String> {
+        let isa = self.modules.first().and_then(|module| isa::of(module.binary.architecture()));
+        let register = isa.ok_or("the target's instruction set is not known")?.stack_pointer();
+        Ok((register, Address(self.register(register).map_err(|error| error.to_string())? as u64)))
+    }
+
+    /// The physical frame `depth` above this one.
+    fn caller(&mut self, depth: usize) -> Option<CallerFrame> {
+        let pc = Address(self.register(Register::PC).ok()? as u64);
+        let module = Loaded::holding(self.modules, pc)?;
+        let mut frame =
+            module.binary.unwind(&mut self.thread, module.bias.in_file(pc), false).ok()?;
+        for _ in 1..depth {
+            let module = Loaded::holding(self.modules, frame.pc)?;
+            let pc = module.bias.in_file(frame.pc);
+            let next = module
+                .binary
+                .unwind(&mut frame.on(&mut self.thread), pc, !frame.interrupted)
+                .ok()?;
+            frame = next;
+        }
+        Some(frame)
+    }
+}
+
+/// `main`, or Rust's `crate::main`.
+fn is_main(function: &str) -> bool {
+    function
+        .strip_suffix("main")
+        .is_some_and(|path| path.is_empty() || path.find("::") == path.len().checked_sub(2))
+}
+
+impl Machine for Frame<'_> {
+    fn register(&mut self, register: Register) -> Result<u128, ReadError> {
+        self.thread.register(register)
+    }
+
+    fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
+        self.thread.read(address, buffer)
+    }
+
+    fn read_named(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
+        self.thread.read_named(address, buffer)
+    }
+}
+
+impl Context for Frame<'_> {
+    fn bias(&self) -> LoadBias {
+        self.bias
+    }
+
+    fn thread_local(&mut self, offset: u64) -> Result<Address, String> {
+        self.thread
+            .target
+            .thread_local(self.thread.thread, self.bias, offset)
+            .map_err(|error| error.to_string())
+    }
+
+    fn thread_name(&mut self) -> Result<String, String> {
+        self.thread
+            .target
+            .thread_name(self.thread.thread.id)
+            .ok_or_else(|| "the thread has no name".to_owned())
+    }
+
+    fn time(&mut self) -> Result<Duration, String> {
+        self.thread.target.clock().ok_or_else(|| "the target has no clock".to_owned())
+    }
+
+    fn caller_name(&mut self) -> Result<String, String> {
+        let caller = self
+            .caller(1)
+            .filter(|caller| !caller.interrupted)
+            .ok_or("the calling frame cannot be found")?;
+        let call = caller.pc.offset(-1);
+        let module = Loaded::holding(self.modules, call).ok_or("the caller is in no known file")?;
+        module
+            .binary
+            .function_name_at(module.bias.in_file(call))
+            .ok_or_else(|| "the caller has no name".to_owned())
+    }
+
+    fn caller_register(&mut self, depth: usize, register: Register) -> Result<u128, ReadError> {
+        self.caller(depth)
+            .ok_or(ReadError::Register(register))?
+            .on(&mut self.thread)
+            .register(register)
+    }
+
+    fn call(
+        &mut self,
+        function: Address,
+        arguments: &[(Register, u128)],
+        results: &[Register],
+    ) -> Result<Vec<u128>, String> {
+        let (pointer, home) = self.stack_pointer()?;
+        let (target, thread) = (&mut *self.thread.target, self.thread.thread.id);
+        let mut call_below = |reserved: Address| {
+            target.set_register(thread, pointer, reserved.0.into())?;
+            let answer = target.call(thread, function, arguments, results, QUERY_LIMIT);
+            target.set_register(thread, pointer, home.0.into())?;
+            answer
+        };
+        call_below(self.reserved.unwrap_or(home)).map_err(|error| error.to_string())
+    }
+
+    fn reserve(&mut self, bytes: &[u8]) -> Result<Address, String> {
+        let top = self.reserved.unwrap_or(self.stack_pointer()?.1.offset(-RED_ZONE));
+        let start = Address(top.0.saturating_sub(bytes.len() as u64) & !15);
+        self.write(start, bytes)?;
+        Ok(*self.reserved.insert(start))
+    }
+}

@@ -1,0 +1,191 @@
+//! The verification loop: takes a target's stops, drives the monitors, and arms what they want next.
+
+mod check;
+mod dispatch;
+mod frame;
+mod setup;
+mod snapshot;
+mod visit;
+
+use std::time::Duration;
+
+use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread};
+use reqprobe_probes::watch::{Loaded, Watcher};
+use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
+
+use crate::bind::{Link, Program};
+use check::CheckId;
+use dispatch::{Dispatcher, Followed};
+use frame::Frame;
+pub(crate) use setup::Options;
+
+/// One requirement of the run.
+struct Entry {
+    /// Its report without verifications, and the verdict that was last announced.
+    heading: RequirementReport,
+    checks: Vec<CheckId>,
+}
+
+pub(crate) struct Engine {
+    program: Program,
+    requirements: Vec<Entry>,
+    dispatcher: Dispatcher,
+    watcher: Watcher<Vec<Followed>>,
+    program_has_run: bool,
+    notes: Vec<String>,
+}
+
+impl Engine {
+    /// Acts on a stop, and returns the thread that waits to be resumed.
+    pub fn handle(
+        &mut self,
+        target: &mut dyn Target,
+        stop: Stop,
+    ) -> Result<Option<Thread>, TargetError> {
+        let mut held = None;
+        match stop {
+            Stop::Breakpoint { thread, address } => {
+                held = Some(thread);
+                self.watcher.hit(target, thread, address, &mut self.dispatcher)?;
+            }
+            Stop::Modules { thread, modules } => {
+                held = Some(thread);
+                self.load(target, thread, &modules)?;
+            }
+            Stop::Forked { parent, from, child } => {
+                held = Some(child);
+                self.watcher.fork(parent, from, child);
+            }
+            Stop::Fault { thread, description } => {
+                held = Some(thread);
+                let backtrace =
+                    Frame::outside_node(target, thread, self.watcher.modules(thread.space))
+                        .backtrace();
+                self.notes.push(snapshot::fault_note(&description, &backtrace));
+            }
+            Stop::Missed(reason) => self.dispatcher.doubt_all(&reason),
+            Stop::ThreadEnded(thread) => self.watcher.thread_ended(thread),
+            Stop::SpaceEnded(space) => self.watcher.space_ended(space),
+            Stop::Woken => self.tick(target),
+            Stop::Ended(_) => {}
+        }
+        self.arm(target)?;
+        Ok(held)
+    }
+
+    fn arm(&mut self, target: &mut dyn Target) -> Result<(), TargetError> {
+        // A breakpoint that cannot be set changes a monitor, which may then want others.
+        loop {
+            self.dispatcher.settle(&mut self.watcher);
+            self.watcher.arm(target, &mut self.dispatcher)?;
+            if self.dispatcher.is_settled() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn load(
+        &mut self,
+        target: &mut dyn Target,
+        thread: Thread,
+        modules: &[Module],
+    ) -> Result<(), TargetError> {
+        let mut loaded = Vec::new();
+        let (programs, libraries): (Vec<_>, Vec<_>) =
+            modules.iter().partition(|module| module.is_program);
+        for module in programs {
+            match self.program.same_as(&module.image) {
+                Some(image) => {
+                    loaded.push(Loaded { binary: image.binary.clone(), bias: module.bias })
+                }
+                None => return target.ignore(thread.space),
+            }
+        }
+        self.program_has_run = true;
+        for module in libraries {
+            // Such a file holds no node; if a `module` names it, the report says that it was not seen.
+            let Ok(image) = self.program.images.open(&module.image) else { continue };
+            for id in self.dispatcher.with_modules() {
+                let check = self.dispatcher.check_mut(id);
+                let watches = check.monitor.watches().iter().enumerate();
+                let grown: Vec<_> = watches
+                    .filter_map(|(index, watch)| {
+                        Some((
+                            index,
+                            Link::load(
+                                &mut check.links,
+                                index,
+                                watch,
+                                &check.scope,
+                                &module.path,
+                                &image,
+                            )?,
+                        ))
+                    })
+                    .collect();
+                for (watch, known) in grown {
+                    self.dispatcher.subscribe(id, watch, known, &mut self.watcher);
+                }
+            }
+            loaded.push(Loaded { binary: image.binary.clone(), bias: module.bias });
+        }
+        self.watcher.load(target, thread.space, loaded);
+        Ok(())
+    }
+
+    /// How long the target may run before a deadline passes.
+    pub fn time_to_deadline(&self, target: &mut dyn Target) -> Option<Duration> {
+        let deadline = self.dispatcher.next_deadline()?;
+        Some(deadline.saturating_sub(target.clock()?))
+    }
+
+    /// Lets monitors that have a deadline see the time.
+    pub fn tick(&mut self, target: &mut dyn Target) {
+        if let Some(now) = self.dispatcher.next_deadline().and_then(|_| target.clock()) {
+            self.dispatcher.tick(now);
+        }
+    }
+
+    /// The requirements whose verdicts have changed since the last call.
+    pub fn changed_verdicts(&mut self) -> Vec<(String, Verdict)> {
+        let mut changed = Vec::new();
+        for index in self.dispatcher.take_changed_requirements() {
+            let entry = &mut self.requirements[index];
+            let verdict = Verdict::worst(
+                entry.checks.iter().map(|&id| self.dispatcher.check(id).monitor.verdict()),
+            );
+            if std::mem::replace(&mut entry.heading.verdict, verdict) != verdict {
+                changed.push((entry.heading.id.clone(), verdict));
+            }
+        }
+        changed
+    }
+
+    /// Whether every list of steps has passed, or where there is none, every verification.
+    pub fn steps_have_passed(&self) -> bool {
+        let checks = || {
+            self.requirements
+                .iter()
+                .flat_map(|entry| &entry.checks)
+                .map(|&id| self.dispatcher.check(id))
+        };
+        let only_steps = checks().any(|check| check.kind == Kind::Steps);
+        let mut awaited =
+            checks().filter(|check| !only_steps || check.kind == Kind::Steps).peekable();
+        awaited.peek().is_some() && awaited.all(|check| check.monitor.verdict() == Verdict::Passed)
+    }
+
+    /// Settles every monitor, and gives the final report.
+    pub fn finish(&mut self, target: &mut dyn Target, end: End) -> Report {
+        self.tick(target);
+        self.dispatcher
+            .finish(self.program_has_run && matches!(end, End::Exited(_) | End::Signalled(_)));
+        if !self.program_has_run {
+            self.notes.push(format!("the command never started {}", self.program.name()));
+        }
+        self.notes.extend(target.notes());
+        let mut report = self.report();
+        snapshot::record_end(&mut report.target, end);
+        report
+    }
+}

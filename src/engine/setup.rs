@@ -1,0 +1,164 @@
+//! Reads the requirements and binds them to the program, before anything runs.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use reqprobe_probes::placement;
+use reqprobe_probes::watch::Watcher;
+use reqprobe_requirements::model::RequirementFile;
+use reqprobe_requirements::monitor::{self, Monitor};
+use reqprobe_requirements::{Diagnostic, Loaded, did_you_mean, load};
+use serde::{Deserialize, Serialize};
+
+use super::check::{Check, CheckId};
+use super::dispatch::Dispatcher;
+use super::{Engine, Entry};
+use crate::bind::{Link, Program, ProgramFile, Scope};
+
+/// What to verify, and how.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Options {
+    pub requirements: Vec<PathBuf>,
+    pub only: Vec<String>,
+    pub trust_optimised: bool,
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    pub allow_changes: bool,
+}
+
+impl Options {
+    /// Reads the files, and keeps the requirements that were asked for.
+    pub fn load(&self) -> Loaded {
+        let mut loaded = load(&self.requirements);
+        if self.only.is_empty() {
+            return loaded;
+        }
+        let ids = || {
+            loaded
+                .files
+                .iter()
+                .flat_map(|file| &file.requirements)
+                .map(|requirement| &requirement.id.value)
+        };
+        let missing =
+            self.only.iter().filter(|&wanted| ids().all(|id| id != wanted)).map(|wanted| {
+                let help = did_you_mean(wanted, ids())
+                    .unwrap_or_else(|| "`reqprobe list` shows them all".to_owned());
+                Diagnostic::error(format!("there is no requirement `{wanted}`")).help(help)
+            });
+        loaded.diagnostics.extend(missing);
+        for file in &mut loaded.files {
+            file.requirements.retain(|requirement| self.only.contains(&requirement.id));
+        }
+        loaded
+    }
+}
+
+impl Engine {
+    /// Gives an engine and warnings, or every error at once.
+    pub fn new(
+        options: &Options,
+        program: Result<ProgramFile, Diagnostic>,
+    ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
+        let Loaded { files, mut diagnostics } = options.load();
+        let placing = placement::Options {
+            trust_optimised: options.trust_optimised,
+            source_map: options.source_map.clone(),
+        };
+        let program = match program.and_then(|file| Program::open(file, placing)) {
+            Ok(program) => program,
+            Err(fault) => return Err([fault].into_iter().chain(diagnostics).collect()),
+        };
+        let mut engine = Self {
+            program,
+            requirements: Vec::new(),
+            dispatcher: Dispatcher::default(),
+            watcher: Watcher::default(),
+            program_has_run: false,
+            notes: Vec::new(),
+        };
+        for file in &files {
+            engine.add_file(file, options.allow_changes, &mut diagnostics);
+        }
+        engine.dispatcher.settle(&mut engine.watcher);
+        let diagnostics = in_reading_order(diagnostics);
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            Err(diagnostics)
+        } else {
+            Ok((engine, diagnostics))
+        }
+    }
+
+    fn add_file(
+        &mut self,
+        file: &RequirementFile,
+        allow_changes: bool,
+        faults: &mut Vec<Diagnostic>,
+    ) {
+        let queries: Rc<[String]> = file.queries.iter().map(|query| query.value.clone()).collect();
+        let add =
+            |engine: &mut Self, monitor: Box<dyn Monitor>, id: &str, entry, faults: &mut Vec<_>| {
+                if !allow_changes {
+                    faults.extend(changes_in(&*monitor));
+                }
+                engine.add_check(
+                    monitor,
+                    Scope { requirement: id.to_owned(), queries: queries.clone() },
+                    entry,
+                    faults,
+                )
+            };
+        for requirement in &file.requirements {
+            let entry = Some(self.requirements.len());
+            let monitors = monitor::for_requirement(file, requirement, faults).into_iter();
+            let checks = monitors
+                .map(|monitor| add(self, monitor, &requirement.id, entry, faults))
+                .collect();
+            self.requirements.push(Entry { heading: requirement.report(Vec::new()), checks });
+        }
+        for stub in &file.stubs {
+            add(self, monitor::for_stub(stub), "", None, faults);
+        }
+    }
+
+    fn add_check(
+        &mut self,
+        monitor: Box<dyn Monitor>,
+        scope: Scope,
+        entry: Option<usize>,
+        faults: &mut Vec<Diagnostic>,
+    ) -> CheckId {
+        let links = Link::all(monitor.watches(), &scope, &mut self.program, faults);
+        self.dispatcher.add(Check::new(monitor, scope, links, entry), &mut self.watcher)
+    }
+}
+
+/// An error for each place where the monitor would change the target or run code in it.
+fn changes_in(monitor: &dyn Monitor) -> Vec<Diagnostic> {
+    let mut faults = Vec::new();
+    for watch in monitor.watches() {
+        if watch.changes_target() {
+            faults.push(
+                Diagnostic::error("this would change a target that reqprobe did not start")
+                    .at(&watch.node.span),
+            );
+        }
+        for question in watch.questions.iter().filter(|question| question.condition.has_query()) {
+            let fault = Diagnostic::error(
+                "this would call a function in a target that reqprobe did not start",
+            );
+            faults.push(fault.at(&question.condition.text.span));
+        }
+    }
+    faults.into_iter().map(|fault| fault.help("pass --allow-changes if that is safe")).collect()
+}
+
+/// Sorted by place, and each once although several monitors share an event.
+fn in_reading_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut seen = HashSet::new();
+    diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
+    diagnostics.sort_by_cached_key(|each| {
+        each.place.as_ref().map(|place| (place.file.clone(), place.line, place.column))
+    });
+    diagnostics
+}

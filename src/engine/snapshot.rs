@@ -1,0 +1,53 @@
+//! The engine's state as a report.
+
+use reqprobe_probes::target::End;
+use reqprobe_requirements::report::{self, Frame, Report, RequirementReport, Verdict};
+
+use super::check::Check;
+use super::{Engine, Entry};
+
+impl Engine {
+    /// The results so far.
+    pub fn report(&self) -> Report {
+        let target = report::Target {
+            program: self.program.name(),
+            build_id: self.program.main.binary.build_id(),
+            ..report::Target::default()
+        };
+        Report {
+            target,
+            requirements: self
+                .requirements
+                .iter()
+                .map(|entry| self.requirement_report(entry))
+                .collect(),
+            stubs: self.dispatcher.checks().iter().flat_map(Check::stubs).collect(),
+            notes: self.notes.clone(),
+            ..Report::default()
+        }
+    }
+
+    fn requirement_report(&self, entry: &Entry) -> RequirementReport {
+        let verifications: Vec<_> =
+            entry.checks.iter().map(|&id| self.dispatcher.check(id).report()).collect();
+        let verdict = Verdict::worst(verifications.iter().map(|verification| verification.verdict));
+        RequirementReport { verdict, verifications, ..entry.heading.clone() }
+    }
+}
+
+pub(super) fn record_end(target: &mut report::Target, end: End) {
+    (target.end, target.status, target.signal) = match end {
+        End::Exited(status) => (report::End::Exited, Some(status), None),
+        End::Signalled(signal) => (report::End::Signalled, None, Some(signal)),
+        End::Detached => (report::End::Detached, None, None),
+        End::Stopped => (report::End::Stopped, None, None),
+    };
+}
+
+pub(super) fn fault_note(description: &str, backtrace: &[Frame]) -> String {
+    let line = |frame: &Frame| match (&frame.file, frame.line) {
+        (Some(file), Some(line)) => format!("\n  in {} at {file}:{line}", frame.function),
+        _ => format!("\n  in {}", frame.function),
+    };
+    description.to_owned() + &backtrace.iter().map(line).collect::<String>()
+}

@@ -1,0 +1,101 @@
+//! The front end's side of the tracer.
+
+use std::io::{self, BufReader};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use reqprobe_requirements::channel::{Command, Update};
+
+use super::{Job, process, wire};
+
+/// The tracer could not do its part.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TracerError {
+    #[error("cannot start the tracer process: {0}")]
+    Start(#[from] io::Error),
+    #[error("the tracer process ended without a report")]
+    Gone,
+}
+
+/// The standard streams of a launched target.
+pub(crate) struct Streams {
+    pub input: Stdio,
+    pub output: Stdio,
+    pub error: Stdio,
+}
+
+impl Streams {
+    pub fn inherited() -> Self {
+        Self { input: Stdio::inherit(), output: Stdio::inherit(), error: Stdio::inherit() }
+    }
+}
+
+/// Sends commands to a tracer, from any thread.
+#[derive(Clone)]
+pub(crate) struct Commands(Arc<Mutex<UnixStream>>);
+
+impl Commands {
+    pub fn send(&self, command: &Command) {
+        // A tracer that has ended says why in its last update.
+        let _ = wire::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), command);
+    }
+}
+
+/// A running tracer. Dropping it ends the run, and waits until the target is restored.
+pub(crate) struct Tracer {
+    process: Child,
+    commands: Commands,
+    updates: Receiver<Update>,
+}
+
+impl Tracer {
+    pub fn start(job: &Job, streams: Streams) -> Result<Self, TracerError> {
+        let (socket, tracers_end) = UnixStream::pair()?;
+        let mut incoming = BufReader::new(socket.try_clone()?);
+        let outgoing = socket.try_clone()?;
+        let process = process::spawn(tracers_end, streams)?;
+        let (sender, updates) = mpsc::channel();
+        thread::spawn(move || {
+            std::iter::from_fn(|| wire::receive(&mut incoming))
+                .try_for_each(|update| sender.send(update))
+        });
+        let tracer = Self { process, commands: Commands(Arc::new(Mutex::new(socket))), updates };
+        wire::send(&outgoing, job)?;
+        Ok(tracer)
+    }
+
+    pub fn commands(&self) -> &Commands {
+        &self.commands
+    }
+
+    /// Waits for the next update.
+    pub fn update(&self) -> Result<Update, TracerError> {
+        self.updates.recv().map_err(|_| TracerError::Gone)
+    }
+
+    /// The next update, unless `deadline` passes first.
+    pub fn update_before(&self, deadline: Instant) -> Result<Option<Update>, TracerError> {
+        match self.updates.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(update) => Ok(Some(update)),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => Err(TracerError::Gone),
+        }
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        let _ = self
+            .commands
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .shutdown(Shutdown::Write);
+        let _ = self.process.wait();
+    }
+}

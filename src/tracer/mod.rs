@@ -1,0 +1,16 @@
+//! The tracer: a process of its own that holds the target, so that it can restore the target even
+//! when the front end is killed.
+//!
+//! A front end starts it with a [`Job`], and from then on sends commands and receives updates.
+
+mod alarm;
+mod client;
+mod inherited;
+mod job;
+mod process;
+mod serve;
+mod wire;
+
+pub(crate) use client::{Commands, Streams, Tracer, TracerError};
+pub(crate) use inherited::Inherited;
+pub(crate) use job::{Job, Launch, TargetSpec};

@@ -1,0 +1,209 @@
+//! The tracer's main loop.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SigHandler, Signal, signal};
+use reqprobe_probes::target::{End, Stop, Target, TargetError, Waker};
+use reqprobe_requirements::Diagnostic;
+use reqprobe_requirements::channel::{Command, Update};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::alarm::Alarm;
+use super::job::Opened;
+use super::{Inherited, Job, wire};
+use crate::engine::Engine;
+
+/// How long a launched target may take to end by itself after Ctrl-C.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// How long the front end may take to say that it got the signal that killed the target too.
+const SIGNAL_SKEW: Duration = Duration::from_millis(250);
+
+/// Does the job that arrives on `channel`.
+pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
+    let mut incoming = BufReader::new(channel.try_clone()?);
+    let job: Job = wire::receive(&mut incoming).ok_or(io::ErrorKind::UnexpectedEof)?;
+    let inherited = Inherited::now();
+    let signals = Signals::new(
+        inherited.not_ignored(&[SIGINT, SIGTERM, SIGHUP]).into_iter().chain([SIGPIPE]),
+    )?;
+    // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
+    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+    let (engine, opened) = match prepare(&job, inherited, &channel) {
+        Ok(prepared) => prepared,
+        Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
+    };
+    let_go_of_standard_streams()?;
+
+    // A front end that is slow or suspended must never hold up the target.
+    let (updates, outgoing) = mpsc::channel();
+    let writer =
+        thread::spawn(move || outgoing.iter().try_for_each(|update| wire::send(&channel, &update)));
+    let waker = opened.target.waker();
+    let commands = listen(incoming, signals, &waker);
+    let run = Run {
+        engine,
+        target: opened.target,
+        pid: opened.pid,
+        commands,
+        updates,
+        alarm: Alarm::new(waker),
+        ends_at: job.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+        until_passed: job.until_passed,
+        started: false,
+        interrupted: false,
+    };
+    run.complete();
+    writer.join().unwrap_or(Ok(()))
+}
+
+/// Finds every fault in the requirements before the target is touched.
+fn prepare(
+    job: &Job,
+    inherited: Inherited,
+    channel: &UnixStream,
+) -> Result<(Engine, Opened), Vec<Diagnostic>> {
+    let (engine, warnings) = Engine::new(&job.target.options(&job.options), job.target.program())?;
+    if !warnings.is_empty() {
+        let _ = wire::send(channel, &Update::Warnings(warnings));
+    }
+    let opened = job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?;
+    Ok((engine, opened))
+}
+
+/// Whoever reads or feeds the target must see it close its streams.
+fn let_go_of_standard_streams() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    nix::unistd::dup2_stdin(&null)?;
+    Ok(nix::unistd::dup2_stdout(&null)?)
+}
+
+/// Passes commands on. The front end's death, and a signal to the tracer itself, end the run.
+fn listen(
+    mut incoming: BufReader<UnixStream>,
+    mut signals: Signals,
+    waker: &Waker,
+) -> Receiver<Command> {
+    let (sender, commands) = mpsc::channel();
+    let waker = waker.clone();
+    let pass_on = move |command| {
+        if sender.send(command).is_ok() {
+            waker();
+        }
+    };
+    let pass_on_too = pass_on.clone();
+    thread::spawn(move || {
+        std::iter::from_fn(|| wire::receive(&mut incoming))
+            .chain([Command::Finish])
+            .for_each(pass_on)
+    });
+    thread::spawn(move || signals.forever().for_each(|_| pass_on_too(Command::Finish)));
+    commands
+}
+
+struct Run {
+    engine: Engine,
+    target: Box<dyn Target>,
+    pid: Option<u32>,
+    commands: Receiver<Command>,
+    updates: Sender<Update>,
+    alarm: Alarm,
+    ends_at: Option<Instant>,
+    until_passed: bool,
+    started: bool,
+    interrupted: bool,
+}
+
+impl Run {
+    fn complete(mut self) {
+        let outcome = self.watch();
+        let end = match &outcome {
+            Ok(end) => end.clone(),
+            Err(_) => self.target.finish().unwrap_or(End::Detached),
+        };
+        let mut report = self.engine.finish(&mut *self.target, end);
+        report.error = outcome.err().map(|error| error.to_string());
+        self.announce_start();
+        drop(self.target);
+        let _ = self.updates.send(Update::Finished(report));
+    }
+
+    fn watch(&mut self) -> Result<End, TargetError> {
+        loop {
+            self.set_alarm();
+            let held = match self.target.next_stop()? {
+                Stop::Ended(end) => return Ok(self.attribute(end)),
+                Stop::Woken if !self.obey() => return self.end_early(),
+                stop => self.engine.handle(&mut *self.target, stop)?,
+            };
+            self.announce_start();
+            let changes = self.engine.changed_verdicts();
+            for (id, verdict) in changes {
+                self.send(Update::Verdict { id, verdict });
+            }
+            if self.until_passed && self.engine.steps_have_passed() {
+                return self.end_early();
+            }
+            if let Some(thread) = held {
+                self.target.resume(thread.id)?;
+            }
+        }
+    }
+
+    fn end_early(&mut self) -> Result<End, TargetError> {
+        self.engine.tick(&mut *self.target);
+        self.target.finish()
+    }
+
+    fn announce_start(&mut self) {
+        if !std::mem::replace(&mut self.started, true) {
+            self.send(Update::Started { pid: self.pid, report: self.engine.report() });
+        }
+    }
+
+    fn set_alarm(&mut self) {
+        let deadline = self
+            .engine
+            .time_to_deadline(&mut *self.target)
+            .and_then(|left| Instant::now().checked_add(left));
+        if let Some(time) = deadline.into_iter().chain(self.ends_at).min() {
+            self.alarm.ring_by(time);
+        }
+    }
+
+    /// Carries out the commands that have arrived, and returns whether the run goes on.
+    fn obey(&mut self) -> bool {
+        while let Ok(command) = self.commands.try_recv() {
+            match command {
+                Command::Snapshot => self.send(Update::Snapshot(self.engine.report())),
+                Command::Interrupt => {
+                    self.interrupted = true;
+                    self.ends_at = self.ends_at.into_iter().chain([Instant::now() + GRACE]).min();
+                }
+                Command::Finish => return false,
+            }
+        }
+        self.ends_at.is_none_or(|time| Instant::now() < time)
+    }
+
+    /// A signal that ended us and the target alike is not of the target's own making.
+    fn attribute(&mut self, end: End) -> End {
+        let End::Signalled(signal) = &end else { return end };
+        let ends_the_run = |command| matches!(command, Command::Interrupt | Command::Finish);
+        let shared = matches!(signal.as_str(), "SIGINT" | "SIGTERM" | "SIGHUP" | "SIGQUIT")
+            && (self.interrupted
+                || self.commands.recv_timeout(SIGNAL_SKEW).is_ok_and(ends_the_run));
+        if shared { End::Stopped } else { end }
+    }
+
+    fn send(&self, update: Update) {
+        // Without a front end the run is about to end anyway.
+        let _ = self.updates.send(update);
+    }
+}
