@@ -172,10 +172,6 @@ impl DebugUnit {
         if bits & C_HALT != 0 {
             return self.core.halt();
         }
-        // The architecture lets the mask change only in a write that keeps the core halted.
-        if changed & C_MASKINTS != 0 && bits != 0 {
-            return Err(io::Error::other("C_MASKINTS changed without C_HALT: unpredictable"));
-        }
         match self.core.state {
             State::Halted if bits & C_STEP != 0 => self.core.step(),
             State::Halted => self.core.resume(bits & C_MASKINTS != 0),
