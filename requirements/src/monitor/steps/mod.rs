@@ -301,7 +301,14 @@ impl Monitor for StepsMonitor {
     }
 
     fn verdict(&self) -> Verdict {
-        self.stages.iter().find(|stage| !stage.passed).map_or(Verdict::Passed, Stage::verdict)
+        let Some(blocking) = self.stages.iter().position(|stage| !stage.passed) else {
+            return Verdict::Passed;
+        };
+        // One object has passed the earlier steps, but another may have done so unseen, and gone on.
+        let strands =
+            |step: usize| self.stages[step].record.blind && !self.walks.at(step).is_empty();
+        let floor = if (0..blocking).any(strands) { Verdict::Unknown } else { Verdict::Pending };
+        self.stages[blocking].verdict().max(floor)
     }
 
     fn report(&self) -> VerificationReport {
@@ -310,6 +317,11 @@ impl Monitor for StepsMonitor {
             name: self.name.clone(),
             written: Some(self.span.place()),
             verdict: self.verdict(),
+            reason: self
+                .stages
+                .iter()
+                .find(|stage| stage.passed && stage.record.blind)
+                .and_then(|stage| stage.record.reason.clone()),
             failures: self.stages.iter().map(|stage| stage.record.failures).sum(),
             steps: (0..self.stages.len()).map(|step| self.step_report(step)).collect(),
             ..VerificationReport::default()

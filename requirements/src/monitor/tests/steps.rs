@@ -71,6 +71,16 @@ fn a_deadline_at_an_unobservable_step_is_not_missed() {
     assert_eq!(driver.finish(true).verdict, Verdict::Unknown);
 }
 
+#[test]
+fn objects_that_may_have_begun_unseen_make_it_unknown() {
+    let mut driver = steps("{ in = 'f', per = 'o' }, { in = 'g', per = 'o' }");
+    driver.call("f", &[("o", Some(1))]);
+    driver.monitor.unobservable(0, "no comparator is free".into());
+    assert_eq!(driver.call("g", &[("o", Some(2))]), Verdict::Unknown);
+    assert_eq!(driver.monitor.report().reason.as_deref(), Some("no comparator is free"));
+    assert_eq!(driver.call("g", &[("o", Some(1))]), Verdict::Passed);
+}
+
 #[derive(Clone, Debug)]
 struct Step {
     node: u8,
