@@ -56,7 +56,7 @@ pub(super) fn run(
         console::out(&placements(report, console::colour(io::stdout())));
     }
     let sound = protocols.check(files.iter().flat_map(|file| &file.requirements))?;
-    let outcome = if sound { "no errors" } else { "not every check passed" };
+    let outcome = if sound { "no errors" } else { "not every check holds" };
     let count = files.iter().map(|file| file.requirements.len()).sum();
     console::out(&format!(
         "{} in {}: {outcome}\n",

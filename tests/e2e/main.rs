@@ -12,5 +12,6 @@ mod support;
 
 mod exports;
 mod html;
+mod interfaces;
 mod list;
 mod models;
