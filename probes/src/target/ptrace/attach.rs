@@ -3,7 +3,7 @@
 use super::error::{PtraceError, Refusal, Result};
 use super::proc::{self, Facts};
 use super::sys::{self, Tid};
-use super::task::{Reason, State, Task};
+use super::task::{Reason, State, StopKind, Task};
 use super::{PtraceTarget, refusal};
 
 impl PtraceTarget {
@@ -24,13 +24,14 @@ impl PtraceTarget {
         while self.seize_new_threads(pid)? {
             self.halt(None)?;
         }
-        // A process that was starting a program has a first stop on its way already.
         let threads = self.tasks.iter().filter(|(_, task)| task.process == pid);
-        let mut idle = threads.filter(|(_, task)| task.state.is_stopped());
-        let (&tid, task) = idle.next().ok_or(PtraceError::Gone)?;
+        let stopped = threads.filter(|(_, task)| task.state.is_stopped());
+        let handiest = stopped.min_by_key(|(_, task)| task.stop != StopKind::Halt);
+        let (&tid, task) = handiest.ok_or(PtraceError::Gone)?;
         if !task.registers.is_64_bit() {
             return Err(PtraceError::Refused { pid, reason: Refusal::Unsuitable });
         }
+        // A process that was starting a program has a first stop on its way already.
         if task.state != State::Queued(Reason::Executed) {
             self.hold(tid)?;
             self.note_signal_masks(pid)?;

@@ -98,9 +98,9 @@ pub fn restart(task: &mut Task, memory: &Memory) {
 
 /// Job control makes these calls fail in a process that is not traced, too.
 pub fn let_fail(task: &mut Task) {
-    if has_left_such_a_call(task)
-        && (task.wait.take().is_some() || task.registers.has_failed_with(libc::EINTR))
-    {
+    task.wait = None;
+    let results = [libc::EINTR, ERESTARTNOHAND as i32];
+    if has_left_such_a_call(task) && results.iter().any(|&it| task.registers.has_failed_with(it)) {
         let call = task.registers.edit();
         (call.rax, call.orig_rax) = (-i64::from(libc::EINTR) as u64, u64::MAX);
     }

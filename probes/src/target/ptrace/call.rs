@@ -7,6 +7,7 @@ use nix::libc;
 use super::PtraceTarget;
 use super::error::{PtraceError, Result};
 use super::loader::Loader;
+use super::proc::Facts;
 use super::registers::Position;
 use super::remote::RED_ZONE;
 use super::space::Purpose;
@@ -242,7 +243,7 @@ impl PtraceTarget {
 
     /// The interruption of a function can overtake a fault or breakpoint that it has just met.
     fn drop_waiting_fault(&mut self, tid: Tid) -> Result<()> {
-        if super::proc::Facts::of(tid)?.mask("SigPnd") & FAULTS != 0 {
+        if Facts::of(tid)?.deliverable() & FAULTS != 0 {
             self.advance_past_halts(tid, Resume::Continue)?;
             self.keep_signal(tid, sys::signal_info(tid)?)?;
         }

@@ -1,8 +1,6 @@
 //! Takes in what `waitpid` says. It reports nothing and borrows no thread, so it can be called in
 //! the middle of any other work; what has to be done about a stop is queued.
 
-use std::time::{Duration, Instant};
-
 use nix::libc;
 
 use super::PtraceTarget;
@@ -17,22 +15,6 @@ use super::task::{Reason, State, StopKind};
 use crate::target::End;
 
 impl PtraceTarget {
-    /// News of any thread, or nothing once `deadline` has passed.
-    pub(super) fn wait_until(&mut self, deadline: Instant) -> Result<Option<(Tid, Status)>> {
-        let start = Instant::now();
-        loop {
-            let news = sys::poll()?;
-            let now = Instant::now();
-            if news.is_some() || now >= deadline {
-                return Ok(news);
-            }
-            match now - start {
-                waited if waited < Duration::from_micros(100) => std::thread::yield_now(),
-                waited => std::thread::sleep((waited / 4).min(Duration::from_millis(5))),
-            }
-        }
-    }
-
     /// Takes in all news that is there. `waitpid` prefers some threads, which would starve the rest.
     pub(super) fn collect_waiting(&mut self) -> Result<()> {
         while let Some((tid, status)) = sys::poll()? {
@@ -61,7 +43,6 @@ impl PtraceTarget {
         task.registers = Registers::fetch(tid)?;
         task.passing = false;
         task.wait.take_if(|wait| !wait.is_in(task.registers.get()));
-        space.memory.member = Some(tid);
         let mut reason = Reason::Nothing;
         match status {
             Status::Signal(_) => {
@@ -79,7 +60,7 @@ impl PtraceTarget {
                 // A halt overtakes the signal of a breakpoint that the thread has just run into.
                 let after_site =
                     space.sites.contains_key(&task.registers.get().rip.wrapping_sub(1));
-                if after_site && has_trap_waiting(tid)? {
+                if after_site && Facts::of(tid)?.deliverable() & TRAP != 0 {
                     return sys::resume(tid, Resume::Continue, 0);
                 }
                 if group_stop {
@@ -176,9 +157,4 @@ impl PtraceTarget {
         space.handler_frames.retain(|frame| frame.interrupted != Some(here));
         Ok(())
     }
-}
-
-fn has_trap_waiting(tid: Tid) -> Result<bool> {
-    let facts = Facts::of(tid)?;
-    Ok(facts.mask("SigPnd") & !facts.mask("SigBlk") & TRAP != 0)
 }

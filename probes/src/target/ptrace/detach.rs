@@ -8,7 +8,8 @@ use nix::unistd::Pid;
 use super::PtraceTarget;
 use super::error::{Result, unless_gone};
 use super::sys::{self, Resume, Tid};
-use super::task::{State, StopKind};
+use super::task::{State, StopKind, Task};
+use super::waiter::wait_until;
 use crate::target::SpaceId;
 
 /// How long we wait for threads that cannot be stopped. The kernel frees them when we exit.
@@ -22,7 +23,7 @@ impl PtraceTarget {
             for &pid in self.processes.keys().chain(self.newborn.keys()) {
                 let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
             }
-            let Some((tid, status)) = self.wait_until(Instant::now() + PATIENCE)? else { break };
+            let Some((tid, status)) = wait_until(Instant::now() + PATIENCE)? else { break };
             self.collect(tid, status)?;
             self.collect_waiting()?;
         }
@@ -44,13 +45,12 @@ impl PtraceTarget {
                 self.forget_task(tid);
             }
             // The end of a first thread is told only after that of all others.
-            let awaited = |(tid, task): (&Tid, &super::task::Task)| {
-                task.state != State::Exiting || *tid != task.process
-            };
+            let awaited =
+                |(tid, task): (&Tid, &Task)| task.state != State::Exiting || *tid != task.process;
             if !self.tasks.iter().any(awaited) {
                 break;
             }
-            let Some((tid, status)) = self.wait_until(deadline)? else { break };
+            let Some((tid, status)) = wait_until(deadline)? else { break };
             outcome = outcome.and(self.collect(tid, status));
         }
         while let Some((tid, status)) = sys::poll()? {

@@ -7,6 +7,7 @@ use super::error::{PtraceError, Result, unless_gone};
 use super::space::Purpose;
 use super::sys::{self, Tid};
 use super::task::{Reason, State};
+use super::waiter::wait_until;
 use crate::address::Address;
 use crate::target::{End, Stop};
 
@@ -34,13 +35,16 @@ impl PtraceTarget {
 
     fn await_news(&mut self) -> Result<()> {
         let winding_down = self.first_end.is_some() && self.spaces.values().all(|it| it.ignored);
+        if self.grace_ends.is_some() && self.spaces.values().any(|it| it.announced && !it.ignored) {
+            self.grace_ends = None;
+        }
         let news = if self.tasks.is_empty() {
             None
         } else if winding_down {
             let deadline = *self.grace_ends.get_or_insert_with(|| Instant::now() + GRACE);
-            if Instant::now() < deadline { self.wait_until(deadline)? } else { None }
+            if Instant::now() < deadline { wait_until(deadline)? } else { None }
         } else {
-            Some(sys::wait(-1)?)
+            Some(self.waiter.wait()?)
         };
         let Some((tid, status)) = news else {
             self.detach_all()?;

@@ -86,8 +86,11 @@ impl PtraceTarget {
         let version = parent.resumed_in_version;
         let is_thread = flags & libc::CLONE_THREAD as u64 != 0;
         let reported = !is_thread && space.announced && !space.ignored;
-        let copy = (flags & libc::CLONE_VM as u64 == 0)
-            .then(|| Space { announced: reported, ..space.fork(child, version) });
+        let copy = (flags & libc::CLONE_VM as u64 == 0).then(|| Space {
+            announced: reported,
+            ignored: !reported,
+            ..space.fork(child, version)
+        });
         // A new thread stops before its first instruction, so this wait is short.
         let status = match self.newborn.remove(&child) {
             Some(newborn) => newborn.status,
@@ -144,7 +147,6 @@ impl PtraceTarget {
     fn retire(&mut self, tid: Tid) -> Result<()> {
         unless_gone(self.adopt(tid))?;
         let Ok((task, space)) = self.task_and_space(tid) else { return Ok(()) };
-        space.memory.member.take_if(|member| *member == tid);
         if task.state != State::Exiting && space.announced && !space.ignored {
             self.reports.push_back(Stop::ThreadEnded(ThreadId(tid as u32)));
         }

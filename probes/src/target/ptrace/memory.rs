@@ -19,14 +19,15 @@ pub struct Memory {
     /// Ignores the protection of pages, and outlives any one thread. A program that the user may
     /// run but not read has none.
     file: Option<File>,
-    /// A living thread of the space, through which the protection of pages is respected.
+    /// A stopped thread of the space, through which the protection of pages is respected. One that
+    /// runs might be in another space by now.
     pub member: Option<Tid>,
 }
 
 impl Memory {
     pub fn open(tid: Tid) -> Self {
         let file = File::options().read(true).write(true).open(proc::path(tid, "mem"));
-        Self { file: file.ok(), member: Some(tid) }
+        Self { file: file.ok(), member: None }
     }
 
     pub fn is_accessible(&self) -> bool {

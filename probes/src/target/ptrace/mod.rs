@@ -32,6 +32,7 @@ mod space;
 mod sys;
 mod task;
 mod thread_local;
+mod waiter;
 mod wake;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -48,6 +49,7 @@ use self::family::{Newborn, Process};
 use self::space::{Purpose, Space};
 use self::sys::Tid;
 use self::task::{State, StopKind, Task};
+use self::waiter::Waiter;
 use self::wake::Bell;
 use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
 use crate::address::{Address, LoadBias};
@@ -74,6 +76,7 @@ pub struct PtraceTarget {
     grace_ends: Option<Instant>,
     /// How the run ended.
     end: Option<End>,
+    waiter: Waiter,
     bell: Arc<Bell>,
     clock: Clock,
 }
@@ -98,6 +101,7 @@ impl PtraceTarget {
             first_end: None,
             grace_ends: None,
             end: None,
+            waiter: Waiter::default(),
             bell: Arc::default(),
             clock: Clock::start(),
         }
@@ -143,6 +147,23 @@ impl PtraceTarget {
             (true, false) => self.clock.thread_resumed(),
             _ => {}
         }
+        let Some(space) = self.spaces.get_mut(&task.space) else { return };
+        if state.is_stopped() {
+            space.memory.member = Some(tid);
+        } else {
+            space.memory.member.take_if(|member| *member == tid);
+        }
+    }
+
+    /// A space, with one of its stopped threads at hand if there is any.
+    fn open_space(&mut self, id: SpaceId) -> Result<&mut Space, ReadError> {
+        let space = self.spaces.get_mut(&id).ok_or(ReadError::Gone)?;
+        if space.memory.member.is_none() {
+            let mut tasks = self.tasks.iter();
+            let stopped = tasks.find(|(_, task)| task.space == id && task.state.is_stopped());
+            space.memory.member = stopped.map(|(&tid, _)| tid);
+        }
+        Ok(space)
     }
 }
 
@@ -190,21 +211,21 @@ impl Target for PtraceTarget {
             buffer.fill(0);
             return Ok(());
         }
-        self.spaces.get(&space).ok_or(ReadError::Gone)?.read(address.0, buffer)
+        self.open_space(space)?.read(address.0, buffer)
     }
 
     fn write(&mut self, space: SpaceId, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
-        Ok(self.spaces.get(&space).ok_or(ReadError::Gone)?.memory.write(address.0, bytes)?)
+        Ok(self.open_space(space)?.memory.write(address.0, bytes)?)
     }
 
     fn set_breakpoint(&mut self, id: SpaceId, address: Address) -> Result<(), TargetError> {
-        let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
+        let Ok(space) = self.open_space(id) else { return Ok(()) };
         match space.arm(address.0, Purpose::Probe) {
             Err(TargetError::Access(ReadError::Gone)) => return Ok(()),
             outcome => outcome?,
         }
         // Slots are made at the first hit, but by then a program may have sandboxed itself.
-        if let Some(tid) = space.memory.member.filter(|_| space.scratch.is_empty())
+        if let Some(tid) = space.memory.member
             && self.task(tid).is_ok_and(|it| it.state == State::Held && it.stop != StopKind::Vfork)
         {
             unless_gone(self.allocate_scratch(tid, address.0, true, 0).map(drop))?;

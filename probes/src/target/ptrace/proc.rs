@@ -74,6 +74,11 @@ impl Facts {
         u64::from_str_radix(self.text(key), 16).unwrap_or(0)
     }
 
+    /// The signals that wait for this very thread, and that it does not block.
+    pub fn deliverable(&self) -> u64 {
+        self.mask("SigPnd") & !self.mask("SigBlk")
+    }
+
     pub fn has_ended(&self) -> bool {
         self.text("State").starts_with(['Z', 'X'])
     }

@@ -12,6 +12,7 @@ use super::proc::{self, Facts};
 use super::registers::Registers;
 use super::sys::{self, Resume, Status, Tid, bit};
 use super::task::StopKind;
+use super::waiter::wait_until;
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// The bytes below the stack pointer that a function may use without saying so.
@@ -46,8 +47,8 @@ impl PtraceTarget {
     fn wait_for(&mut self, tid: Tid, mut deadline: Option<Instant>) -> Result<Status> {
         loop {
             let news = match deadline {
-                Some(deadline) => self.wait_until(deadline)?,
-                None => Some(sys::wait(-1)?),
+                Some(deadline) => wait_until(deadline)?,
+                None => Some(self.waiter.wait()?),
             };
             match news {
                 None => {

@@ -103,7 +103,6 @@ impl Space {
             handler_frames: self.handler_frames.clone(),
             mask_watch: self.mask_watch.clone(),
             version: self.version,
-            ignored: self.ignored,
             ..Self::new(child)
         };
         if version != self.version {
