@@ -43,6 +43,10 @@ struct Course {
     #[arg(long)]
     strict: bool,
 
+    /// If the program exits with another status than 0, exit with that status
+    #[arg(long)]
+    pass_status: bool,
+
     /// Let stubs, mocks and queries change a target that reqprobe did not launch
     #[arg(long)]
     allow_changes: bool,
@@ -53,7 +57,7 @@ impl Verify {
     pub(super) fn run(self, target: TargetSpec) -> Result<ExitCode, Failure> {
         let Self {
             selection,
-            course: Course { timeout, until_passed, strict, allow_changes },
+            course: Course { timeout, until_passed, strict, pass_status, allow_changes },
             outputs,
         } = self;
         outputs.check()?;
@@ -61,7 +65,10 @@ impl Verify {
         let report = headless(&job)?;
         let written = outputs.write(&report);
         console::err(&text::render(&report, console::colour(io::stderr())));
-        written.map(|()| report.exit_status(strict).into())
+        let programs_status = report.target.status.filter(|&status| pass_status && status != 0);
+        let status = programs_status
+            .map_or(report.exit_status(strict), |status| u8::try_from(status).unwrap_or(1));
+        written.map(|()| status.into())
     }
 }
 
