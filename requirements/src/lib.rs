@@ -9,18 +9,23 @@ mod diagnostic;
 pub mod diff;
 pub mod edit;
 pub mod import;
+mod interner;
+mod limit;
 mod load;
 pub mod merge;
 pub mod model;
 pub mod monitor;
 mod plantuml;
+pub mod property;
 pub mod protocol;
 pub mod report;
+pub mod scenario;
 mod span;
 pub mod terminal;
 
 pub use atomic::write_atomically;
 pub use diagnostic::{Diagnostic, Severity, did_you_mean, nearest};
+pub use limit::Limit;
 pub use load::{Loaded, MAX_FILE_SIZE, load, load_text, read_text};
 pub use span::{Located, Place, SourceFile, Span};
 

@@ -2,6 +2,7 @@
 //!
 //! Each function takes a file's text and gives the new text, having made sure that it brings no new error.
 
+mod scenario;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,8 @@ use toml_edit::{Array, ArrayOfTables, InlineTable, Item, Table, TableLike, Value
 use crate::import::Editor;
 use crate::report::{ConditionText, NodeText};
 use crate::{Diagnostic, Place, SourceFile, load_text};
+
+pub use scenario::add_scenario_property;
 
 /// A step to be written.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

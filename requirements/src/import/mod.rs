@@ -24,6 +24,7 @@ pub use entry::{CHANGED, Doubt, REMOVED};
 pub use error::ImportError;
 pub use locate::{holds_model, is_model};
 pub use text::one_line;
+pub(crate) use update::relative;
 pub use update::{Suspicion, Update, update};
 use xml::XmlFile;
 

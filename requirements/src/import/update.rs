@@ -195,7 +195,7 @@ fn section(context: &str, table: InlineTable) -> String {
 }
 
 /// The way from `folder` to `file`.
-fn relative(file: &Path, folder: &Path) -> PathBuf {
+pub(crate) fn relative(file: &Path, folder: &Path) -> PathBuf {
     let (file, folder) =
         (real(folder_of(file)).join(file.file_name().unwrap_or_default()), real(folder));
     let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();

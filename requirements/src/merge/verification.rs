@@ -1,7 +1,7 @@
 //! What several runs say of one verification.
 
 use super::Seen;
-use crate::report::{End, Evidence, Kind, StepReport, Verdict, VerificationReport};
+use crate::report::{BranchCoverage, End, Evidence, Kind, StepReport, Verdict, VerificationReport};
 
 /// How much evidence a step keeps from runs that did not decide its verdict.
 const EVIDENCE: usize = 8;
@@ -48,8 +48,21 @@ pub(super) fn merge(group: Group) -> Option<VerificationReport> {
         failures: sum(runs.iter().map(|run| run.value.failures)),
         evidence: evidence(runs.iter().map(|run| run.part(&run.value.evidence))),
         steps: steps.collect(),
+        coverage: coverage(&runs),
         ..decisive.value.clone()
     })
+}
+
+/// The branches of the first run's diagram, covered if any run took them.
+fn coverage(runs: &[&Seen<VerificationReport>]) -> Vec<BranchCoverage> {
+    let mut merged = runs.first().map(|run| run.value.coverage.clone()).unwrap_or_default();
+    for run in runs {
+        for (ours, theirs) in merged.iter_mut().zip(&run.value.coverage) {
+            let is_same = ours.branch == theirs.branch && ours.written.line == theirs.written.line;
+            ours.covered |= is_same && theirs.covered;
+        }
+    }
+    merged
 }
 
 /// One step in all runs, of which the first decided the verification.

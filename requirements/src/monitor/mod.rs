@@ -2,6 +2,7 @@
 
 mod contract;
 mod datum;
+mod events;
 mod log;
 mod mock;
 mod protocol;
@@ -22,7 +23,7 @@ pub use watch::{Moment, Question, Variable, VariableKind, Wants, Watch};
 
 /// The monitors of a requirement, in the order of reports. One that cannot be made adds to `diagnostics` instead.
 pub fn for_requirement(
-    _file: &RequirementFile,
+    file: &RequirementFile,
     requirement: &Requirement,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Box<dyn Monitor>> {
@@ -34,12 +35,7 @@ pub fn for_requirement(
     monitors.extend(requirement.contracts.iter().map(contract::ContractMonitor::new).map(boxed));
     monitors.extend(requirement.protocols.iter().map(protocol::ProtocolMonitor::new).map(boxed));
     monitors.extend(requirement.mocks.iter().map(mock::MockMonitor::new).map(boxed));
-    let properties = requirement.properties.iter().map(|property| &property.span);
-    for span in properties.chain(requirement.scenarios.iter().map(|scenario| &scenario.span)) {
-        diagnostics.push(
-            Diagnostic::error("properties and scenarios cannot be verified on a program").at(span),
-        );
-    }
+    monitors.extend(events::monitors(file, requirement, diagnostics));
     monitors
 }
 
@@ -132,7 +128,6 @@ pub struct Ticket {
     /// Whether `post` and `throws` will be asked.
     pub(crate) judged: bool,
     /// The value of an event's `per` on entering.
-    #[allow(dead_code)]
     pub(crate) object: Option<Datum>,
     /// The walks through a list of steps that it may advance.
     pub(crate) claims: Vec<steps::Claim>,

@@ -4,6 +4,7 @@
 
 mod code;
 mod evidence;
+mod sequence;
 mod status;
 
 use schemars::JsonSchema;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Place;
 pub use code::{CodeSpan, Excerpt};
 pub use evidence::{Evidence, Frame, Truth};
+pub use sequence::{BranchCoverage, Mark, Sequence, SequenceMessage};
 pub use status::Tally;
 
 /// The `version` of the reports that this release writes.
@@ -264,6 +266,9 @@ pub struct VerificationReport {
     /// Its steps, transitions, calls or events. A contract has one.
     #[serde(default)]
     pub steps: Vec<StepReport>,
+    /// For a scenario: the branches of its diagram, and which the run took.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub coverage: Vec<BranchCoverage>,
 }
 
 /// One node of a verification, and what was seen there.

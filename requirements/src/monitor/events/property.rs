@@ -1,0 +1,287 @@
+//! Runs a property's automaton, once for each value of `per`.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::{EventMonitor, Faults, Judge, MAX_OBJECTS, Occurrence, for_object, too_many_objects};
+use crate::model::{self, Event, Formula, RequirementFile};
+use crate::monitor::Datum;
+use crate::property::{Automaton, Body, Pattern, Property, State};
+use crate::report::{Evidence, Kind, VerificationReport};
+use crate::{Diagnostic, Limit};
+
+/// How many of the latest events a failure shows.
+const TRAIL: usize = 12;
+
+pub(super) fn monitor(
+    file: &RequirementFile,
+    written: &model::Property,
+) -> Result<EventMonitor, Vec<Diagnostic>> {
+    let (text, read) = match &written.formula {
+        Formula::Holds(text) => (text, Property::from_pattern(text)),
+        Formula::Ltl(text) => (text, Property::from_ltl(text)),
+    };
+    let names: Vec<_> = file.events.iter().map(|event| event.name.as_str()).collect();
+    let property = read.map_err(|error| vec![error]).and_then(|it| it.among(&names, "event"));
+    let here = |errors: Vec<Diagnostic>| {
+        errors.into_iter().map(|it| it.at(&text.span)).collect::<Vec<_>>()
+    };
+    let property = property.map_err(here)?;
+    if let Some(within) = written.within.as_ref().filter(|_| response(&property).is_none()) {
+        let error =
+            Diagnostic::error("`within` applies only to `Q responds to P`").at(&within.span);
+        return Err(vec![error.help("leave it out, or write the property with `responds`")]);
+    }
+    let sees =
+        |event: &&Event| property.sees_everything() || property.names().contains(&event.name);
+    let events: Vec<_> = file.events.iter().filter(sees).collect();
+    let heading = VerificationReport {
+        kind: Kind::Property,
+        name: written.name.clone().unwrap_or_else(|| property.to_string()),
+        written: Some(written.span.place()),
+        ..VerificationReport::default()
+    };
+    let within = written.within.as_deref().copied();
+    let judge = match PropertyJudge::new(property, &events, within) {
+        Ok(judge) => Ok(Box::new(judge) as Box<dyn Judge>),
+        Err(limit) => Err(format!("could not finish: {limit}")),
+    };
+    Ok(EventMonitor::new(heading, &events, within.is_some(), judge))
+}
+
+fn response(property: &Property) -> Option<&str> {
+    match property.pattern() {
+        Some(Pattern { body: Body::Responds(response, _), .. }) => Some(response),
+        _ => None,
+    }
+}
+
+/// When a response is due, and a number that tells equal times apart.
+type Due = (Duration, u64);
+
+#[derive(Clone, Copy)]
+struct Machine {
+    state: State,
+    /// For the oldest trigger that has no response.
+    due: Option<Due>,
+}
+
+struct PropertyJudge {
+    property: Property,
+    automaton: Automaton,
+    /// The name and the letter of each event.
+    events: Vec<(String, usize)>,
+    within: Option<Duration>,
+    /// The event that has yet to occur for the property to have been put to the test.
+    awaited: Option<usize>,
+    /// Has seen the events without `per`. A new value starts from here. It is itself judged only
+    /// as long as there is no value.
+    common: Machine,
+    objects: IndexMap<Datum, Machine>,
+    /// The values whose verdict is in.
+    settled: HashSet<Datum>,
+    has_objects: bool,
+    /// The states in which events without `per` can do no harm. A value that is in the same such
+    /// state as `common` need not be remembered.
+    safe: Vec<bool>,
+    timers: BTreeMap<Due, Option<Datum>>,
+    timers_set: u64,
+    trail: VecDeque<(usize, Option<Datum>)>,
+    reported: bool,
+}
+
+/// What moves a machine.
+#[derive(Clone, Copy)]
+enum Cause {
+    Event(usize, Option<Duration>),
+    Late,
+}
+
+impl PropertyJudge {
+    fn new(property: Property, events: &[&Event], within: Option<Duration>) -> Result<Self, Limit> {
+        let automaton =
+            if within.is_some() { property.timed_automaton() } else { property.automaton() }?;
+        let shared = events.iter().filter(|event| event.per.is_none());
+        let mut shared: Vec<_> = shared.map(|event| property.letter(&event.name)).collect();
+        shared.extend(within.map(|_| property.names().len()));
+        let trigger = property.pattern().and_then(Pattern::trigger);
+        Ok(Self {
+            events: events
+                .iter()
+                .map(|it| (it.name.value.clone(), property.letter(&it.name)))
+                .collect(),
+            within,
+            awaited: events.iter().position(|event| Some(event.name.as_str()) == trigger),
+            common: Machine { state: Automaton::START, due: None },
+            objects: IndexMap::new(),
+            settled: HashSet::new(),
+            has_objects: false,
+            safe: automaton.safe_under(&shared),
+            timers: BTreeMap::new(),
+            timers_set: 0,
+            trail: VecDeque::new(),
+            reported: false,
+            property,
+            automaton,
+        })
+    }
+
+    /// Moves the machine of `object`, or the common one.
+    fn step(
+        &mut self,
+        object: Option<&Datum>,
+        cause: Cause,
+        faults: &mut Faults,
+    ) -> Result<(), String> {
+        let before = object.and_then(|object| self.objects.get(object)).copied();
+        let Machine { state, due } = before.unwrap_or(self.common);
+        // A new value inherits the deadline of the common machine, which keeps its own timer.
+        if let Some(due) = due.filter(|_| before.is_some() || object.is_none()) {
+            self.timers.remove(&due);
+        }
+        let late = self.property.names().len();
+        let letter = if let Cause::Event(event, _) = cause { self.events[event].1 } else { late };
+        let state = self.automaton.next(state, letter);
+        let mut machine = Machine { state, due: None };
+        if let (Some(within), Cause::Event(event, now)) = (self.within, cause) {
+            let owes = self.automaton.next(state, late) != state;
+            if owes || due.is_some() {
+                let now = now.ok_or("`within` needs a clock, and the target has none")?;
+                let answered = Some(self.events[event].0.as_str()) == response(&self.property);
+                let kept = due.filter(|_| !answered).map(|(time, _)| time);
+                self.timers_set += 1;
+                machine.due =
+                    owes.then(|| (kept.unwrap_or(now.saturating_add(within)), self.timers_set));
+                self.timers.extend(machine.due.map(|due| (due, object.cloned())));
+            }
+        }
+        if self.automaton.settled(state) == Some(false) && (object.is_some() || !self.has_objects) {
+            self.reported |= object.is_none();
+            faults.add(|| self.evidence(Some(cause), object));
+        }
+        self.keep(object, machine)
+    }
+
+    fn keep(&mut self, object: Option<&Datum>, machine: Machine) -> Result<(), String> {
+        let Some(object) = object else {
+            self.common = machine;
+            return Ok(());
+        };
+        let is_timed = machine.due.or(self.common.due).is_some();
+        if machine.state == self.common.state && self.safe[machine.state as usize] && !is_timed {
+            self.objects.swap_remove(object);
+        } else if self.automaton.settled(machine.state).is_some() {
+            self.objects.swap_remove(object);
+            self.settled.insert(object.clone());
+        } else {
+            self.objects.insert(object.clone(), machine);
+        }
+        if self.objects.len() + self.settled.len() > MAX_OBJECTS {
+            Err(too_many_objects())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Without a cause, the program ended.
+    fn evidence(&self, cause: Option<Cause>, object: Option<&Datum>) -> Evidence {
+        let whose = for_object(object);
+        let response = response(&self.property).unwrap_or_default();
+        let message = match (cause, self.within) {
+            (Some(Cause::Event(event, _)), _) => {
+                format!("`{}` broke the property{whose}", self.events[event].0)
+            }
+            (Some(Cause::Late), Some(within)) => {
+                format!(
+                    "`{response}` did not come within {}{whose}",
+                    humantime::format_duration(within)
+                )
+            }
+            _ if !response.is_empty() => {
+                format!("the program ended with `{response}` still owed{whose}")
+            }
+            _ => format!("the program ended before the property was met{whose}"),
+        };
+        let own =
+            self.trail.iter().filter(|(_, other)| other.is_none() || other.as_ref() == object);
+        let trail: Vec<_> = own.map(|&(event, _)| self.events[event].0.as_str()).collect();
+        Evidence {
+            condition: if self.property.pattern().is_some() { "holds" } else { "ltl" }.to_owned(),
+            text: Some(self.property.to_string()),
+            message: Some(message),
+            details: (!trail.is_empty())
+                .then(|| format!("latest events: {}", trail.join(", ")))
+                .into_iter()
+                .collect(),
+            ..Evidence::default()
+        }
+    }
+
+    /// The machines for which the property would not hold if nothing more happened.
+    fn owing(&self) -> impl Iterator<Item = Option<&Datum>> {
+        let common = (!self.has_objects).then_some((None, &self.common));
+        let all =
+            self.objects.iter().map(|(object, machine)| (Some(object), machine)).chain(common);
+        all.filter(|(_, machine)| !self.automaton.accepts(machine.state)).map(|(object, _)| object)
+    }
+}
+
+impl Judge for PropertyJudge {
+    fn occurred(&mut self, occurrence: Occurrence, faults: &mut Faults) -> Result<(), String> {
+        let Occurrence { event, object, time } = occurrence;
+        self.awaited.take_if(|awaited| *awaited == event);
+        if self.trail.len() == TRAIL {
+            self.trail.pop_front();
+        }
+        self.trail.push_back((event, object.clone()));
+        let cause = Cause::Event(event, time);
+        match object {
+            Some(object) if self.settled.contains(&object) => Ok(()),
+            Some(object) => {
+                self.has_objects = true;
+                self.step(Some(&object), cause, faults)
+            }
+            None => {
+                self.step(None, cause, faults)?;
+                let objects: Vec<_> = self.objects.keys().cloned().collect();
+                objects.iter().try_for_each(|object| self.step(Some(object), cause, faults))
+            }
+        }
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        self.timers.first_key_value().map(|((time, _), _)| *time)
+    }
+
+    fn tick(&mut self, now: Duration, faults: &mut Faults) {
+        while self.deadline().is_some_and(|due| due < now)
+            && let Some((_, object)) = self.timers.pop_first()
+        {
+            // This needs no clock and adds no value, so it cannot lose track.
+            let _ = self.step(object.as_ref(), Cause::Late, faults);
+        }
+    }
+
+    fn finish(&mut self, complete: bool, faults: &mut Faults) {
+        // A formula that nothing satisfies has failed before any event.
+        let hopeless = self.automaton.settled(Automaton::START) == Some(false);
+        if complete || hopeless {
+            self.owing().for_each(|object| faults.add(|| self.evidence(None, object)));
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        let holds = self.automaton.settled(self.common.state) == Some(true);
+        self.reported || (holds && self.objects.is_empty() && self.awaited.is_none())
+    }
+
+    fn waiting_for(&self) -> Option<String> {
+        let owed = self.owing().next().map(|object| match response(&self.property) {
+            Some(response) => format!("`{response}` is still owed{}", for_object(object)),
+            None => format!("the property is not met yet{}", for_object(object)),
+        });
+        owed.or(self.awaited.map(|event| format!("`{}` has not occurred", self.events[event].0)))
+    }
+}

@@ -1,0 +1,306 @@
+//! The minimal deterministic automaton of a formula.
+//!
+//! A state is what the rest of the trace still owes: alternatives, each a set of sub-formulas.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::Formula;
+use crate::Limit;
+use crate::interner::Interner;
+
+const MAX_STATES: usize = 100_000;
+/// Bounds the time and the memory of one construction, in visits to sub-formulas.
+const MAX_WORK: usize = 100_000_000;
+
+/// A state of an [`Automaton`].
+pub(crate) type State = u32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Automaton {
+    letters: usize,
+    /// A row of `letters` successors for each state.
+    table: Vec<State>,
+    accepting: Vec<bool>,
+}
+
+impl Automaton {
+    pub(crate) const START: State = 0;
+
+    /// The letters are `0..=named`. The last one is skipped over, unless the formula `sees_last`.
+    pub(super) fn new(formula: &Formula, named: usize, sees_last: bool) -> Result<Self, Limit> {
+        let mut builder = Builder::default();
+        let (root, _) = builder.normalise(formula);
+        let mut states: Interner<Owed> = Interner::default();
+        states.intern(vec![vec![root]]);
+        let mut automaton = Self { letters: named + 1, table: Vec::new(), accepting: Vec::new() };
+        let mut state = Self::START;
+        while let Some(owed) = states.get(state).cloned() {
+            if states.len() > MAX_STATES {
+                return Err(Limit::Automaton);
+            }
+            let met = |all: &Vec<Id>| all.iter().all(|&id| builder.holds_on_nothing(id));
+            automaton.accepting.push(owed.iter().any(met));
+            for letter in 0..=named {
+                let seen = letter < named || sees_last;
+                let next = if seen { states.intern(builder.step(&owed, letter)?) } else { state };
+                automaton.table.push(next);
+            }
+            state += 1;
+        }
+        automaton.minimised(&mut builder)
+    }
+
+    pub(crate) fn next(&self, state: State, letter: usize) -> State {
+        self.row(state)[letter]
+    }
+
+    /// Whether the property holds if the trace ends here.
+    pub(crate) fn accepts(&self, state: State) -> bool {
+        self.accepting[state as usize]
+    }
+
+    /// The verdict, if no continuation can change it.
+    pub(crate) fn settled(&self, state: State) -> Option<bool> {
+        // In a minimal automaton, such a state has no way out.
+        self.row(state).iter().all(|&next| next == state).then(|| self.accepts(state))
+    }
+
+    /// For each state, whether the property holds after any sequence of these letters.
+    pub(crate) fn safe_under(&self, letters: &[usize]) -> Vec<bool> {
+        let mut sources = vec![Vec::new(); self.accepting.len()];
+        for state in self.states() {
+            for &letter in letters {
+                sources[self.next(state, letter) as usize].push(state);
+            }
+        }
+        let mut safe = self.accepting.clone();
+        let mut unsafe_states: Vec<_> = self.states().filter(|&at| !self.accepts(at)).collect();
+        while let Some(state) = unsafe_states.pop() {
+            for &source in &sources[state as usize] {
+                if std::mem::take(&mut safe[source as usize]) {
+                    unsafe_states.push(source);
+                }
+            }
+        }
+        safe
+    }
+
+    pub(crate) fn states(&self) -> std::ops::Range<State> {
+        0..self.accepting.len() as State
+    }
+
+    fn row(&self, state: State) -> &[State] {
+        &self.table[state as usize * self.letters..][..self.letters]
+    }
+
+    /// Moore's algorithm. Classes are numbered by their first state, so the start stays 0.
+    fn minimised(self, builder: &mut Builder) -> Result<Self, Limit> {
+        let mut class: Vec<State> = self.accepting.iter().map(|&yes| yes.into()).collect();
+        let mut classes = 0;
+        loop {
+            builder.spend(self.table.len())?;
+            let mut signatures: Interner<Vec<State>> = Interner::default();
+            let signature = |state: State| {
+                self.row(state).iter().chain([&state]).map(|&to| class[to as usize]).collect()
+            };
+            class = self.states().map(|state| signatures.intern(signature(state))).collect();
+            if std::mem::replace(&mut classes, signatures.len()) == classes {
+                break;
+            }
+        }
+        let mut minimal = Self { letters: self.letters, table: Vec::new(), accepting: Vec::new() };
+        for state in self.states() {
+            if class[state as usize] == minimal.states().end {
+                minimal.accepting.push(self.accepts(state));
+                minimal.table.extend(self.row(state).iter().map(|&to| class[to as usize]));
+            }
+        }
+        Ok(minimal)
+    }
+}
+
+type Id = u32;
+
+/// Any one of these sorted sets must hold entirely. No set contains another.
+type Owed = Vec<Vec<Id>>;
+
+/// A formula in negation normal form.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Node {
+    Is(usize),
+    IsNot(usize),
+    All(Vec<Id>),
+    Any(Vec<Id>),
+    Next(Id),
+    /// The trace ends with this event, or it holds at the next.
+    WeakNext(Id),
+    Until(Id, Id),
+    /// The second holds up to and including the first place where the first does, or to the end.
+    Release(Id, Id),
+}
+
+#[derive(Default)]
+struct Builder {
+    nodes: Interner<Node>,
+    steps: HashMap<(Id, usize), Rc<Owed>>,
+    on_nothing: Vec<bool>,
+    work: usize,
+}
+
+impl Builder {
+    fn spend(&mut self, work: usize) -> Result<(), Limit> {
+        self.work = self.work.saturating_add(work);
+        if self.work > MAX_WORK { Err(Limit::Automaton) } else { Ok(()) }
+    }
+
+    fn add(&mut self, node: Node) -> Id {
+        let on_nothing = match &node {
+            Node::Is(_) | Node::Next(_) | Node::Until(..) => false,
+            Node::IsNot(_) | Node::WeakNext(_) | Node::Release(..) => true,
+            Node::All(parts) => parts.iter().all(|&part| self.holds_on_nothing(part)),
+            Node::Any(parts) => parts.iter().any(|&part| self.holds_on_nothing(part)),
+        };
+        let id = self.nodes.intern(node);
+        self.on_nothing.resize(self.nodes.len(), on_nothing);
+        id
+    }
+
+    fn holds_on_nothing(&self, id: Id) -> bool {
+        self.on_nothing[id as usize]
+    }
+
+    fn constants(&mut self) -> (Id, Id) {
+        (self.add(Node::All(Vec::new())), self.add(Node::Any(Vec::new())))
+    }
+
+    /// The formula and its negation.
+    fn normalise(&mut self, formula: &Formula) -> (Id, Id) {
+        let (yes, no) = self.constants();
+        let (positive, negative) = match formula {
+            Formula::Constant(value) => return if *value { (yes, no) } else { (no, yes) },
+            Formula::Not(inner) => {
+                let (inner, not_inner) = self.normalise(inner);
+                return (not_inner, inner);
+            }
+            Formula::Is(letter) => (Node::Is(*letter), Node::IsNot(*letter)),
+            Formula::All(parts) => {
+                let (parts, negated) = parts.iter().map(|part| self.normalise(part)).unzip();
+                (Node::All(parts), Node::Any(negated))
+            }
+            Formula::Any(parts) => {
+                let (parts, negated) = parts.iter().map(|part| self.normalise(part)).unzip();
+                (Node::Any(parts), Node::All(negated))
+            }
+            Formula::Same(left, right) => {
+                let ((a, not_a), (b, not_b)) = (self.normalise(left), self.normalise(right));
+                let mut both = |a, b| self.add(Node::All(vec![a, b]));
+                let same = Node::Any(vec![both(a, b), both(not_a, not_b)]);
+                (same, Node::Any(vec![both(a, not_b), both(not_a, b)]))
+            }
+            Formula::Next(inner) => {
+                let (inner, not_inner) = self.normalise(inner);
+                (Node::Next(inner), Node::WeakNext(not_inner))
+            }
+            Formula::Eventually(inner) => {
+                let (inner, not_inner) = self.normalise(inner);
+                (Node::Until(yes, inner), Node::Release(no, not_inner))
+            }
+            Formula::Always(inner) => {
+                let (inner, not_inner) = self.normalise(inner);
+                (Node::Release(no, inner), Node::Until(yes, not_inner))
+            }
+            Formula::Until(left, right) => {
+                let ((a, not_a), (b, not_b)) = (self.normalise(left), self.normalise(right));
+                (Node::Until(a, b), Node::Release(not_a, not_b))
+            }
+            Formula::Unless(left, right) => {
+                let ((a, not_a), (b, not_b)) = (self.normalise(left), self.normalise(right));
+                let either = self.add(Node::Any(vec![a, b]));
+                let neither = self.add(Node::All(vec![not_a, not_b]));
+                (Node::Release(b, either), Node::Until(not_b, neither))
+            }
+        };
+        (self.add(positive), self.add(negative))
+    }
+
+    /// What is owed after `letter`.
+    fn step(&mut self, owed: &Owed, letter: usize) -> Result<Owed, Limit> {
+        let mut alternatives = Vec::new();
+        for all in owed {
+            alternatives.extend(self.step_all(all, letter)?);
+        }
+        self.reduced(alternatives)
+    }
+
+    fn step_all(&mut self, all: &[Id], letter: usize) -> Result<Owed, Limit> {
+        all.iter().try_fold(vec![Vec::new()], |so_far, &id| {
+            let next = self.step_node(id, letter)?;
+            self.both(&so_far, &next)
+        })
+    }
+
+    fn step_node(&mut self, id: Id, letter: usize) -> Result<Rc<Owed>, Limit> {
+        if let Some(known) = self.steps.get(&(id, letter)) {
+            return Ok(Rc::clone(known));
+        }
+        // An entry of the cache weighs about as much as this many visits.
+        self.spend(25)?;
+        let truth = |value: bool| if value { vec![Vec::new()] } else { Vec::new() };
+        let (yes, no) = self.constants();
+        let alternatives = match self.nodes[id].clone() {
+            Node::Is(own) => truth(own == letter),
+            Node::IsNot(own) => truth(own != letter),
+            Node::All(parts) => self.step_all(&parts, letter)?,
+            Node::Any(parts) => {
+                self.step(&parts.into_iter().map(|part| vec![part]).collect(), letter)?
+            }
+            Node::Next(inner) => {
+                let more = self.add(Node::Until(yes, yes));
+                self.both(&vec![vec![inner]], &vec![vec![more]])?
+            }
+            Node::WeakNext(inner) => vec![vec![inner], vec![self.add(Node::Release(no, no))]],
+            Node::Until(left, right) => {
+                let (left, right) = (self.step_node(left, letter)?, self.step_node(right, letter)?);
+                [self.both(&left, &vec![vec![id]])?.as_slice(), &right].concat()
+            }
+            Node::Release(left, right) => {
+                let (left, right) = (self.step_node(left, letter)?, self.step_node(right, letter)?);
+                self.both(&right, &[left.as_slice(), &[vec![id]]].concat())?
+            }
+        };
+        let owed = Rc::new(self.reduced(alternatives)?);
+        self.steps.insert((id, letter), Rc::clone(&owed));
+        Ok(owed)
+    }
+
+    fn both(&mut self, left: &Owed, right: &Owed) -> Result<Owed, Limit> {
+        let mut alternatives = Vec::new();
+        for first in left {
+            for second in right {
+                // An allocation weighs about as much as 16 visits.
+                self.spend(16 + first.len() + second.len())?;
+                let mut all = [first.as_slice(), second].concat();
+                all.sort_unstable();
+                all.dedup();
+                alternatives.push(all);
+            }
+        }
+        self.reduced(alternatives)
+    }
+
+    /// In one order, and without those that ask for more than another.
+    fn reduced(&mut self, mut alternatives: Owed) -> Result<Owed, Limit> {
+        alternatives.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
+        let mut kept: Owed = Vec::new();
+        for all in alternatives {
+            self.spend(kept.len())?;
+            let asks_less = |less: &Vec<Id>| less.iter().all(|id| all.binary_search(id).is_ok());
+            if !kept.iter().any(asks_less) {
+                kept.push(all);
+            }
+        }
+        Ok(kept)
+    }
+}

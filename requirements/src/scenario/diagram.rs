@@ -1,0 +1,143 @@
+use crate::Span;
+use crate::report::{Mark, Sequence, SequenceMessage};
+
+/// A set of actors, one bit each.
+pub(crate) type Actors = u128;
+
+pub(super) const MAX_ACTORS: usize = Actors::BITS as usize;
+
+/// A sequence diagram, with every `ref` replaced by what it refers to.
+#[derive(Debug)]
+pub struct Diagram {
+    pub(super) name: String,
+    pub(super) actors: Vec<String>,
+    pub(super) labels: Vec<String>,
+    pub(super) arrows: Vec<Arrow>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) branches: Vec<Branch>,
+    pub(super) root: Part,
+}
+
+/// A message between particular actors, however often it is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Arrow {
+    pub(super) label: u32,
+    /// `None` outside the diagram. An arrow has at least one end inside.
+    pub(super) from: Option<usize>,
+    pub(super) to: Option<usize>,
+}
+
+/// One place where a message is written.
+#[derive(Debug)]
+pub(crate) struct Site {
+    pub(crate) arrow: u32,
+    /// The innermost branch that holds it.
+    pub(crate) branch: Option<usize>,
+    pub(crate) span: Span,
+}
+
+/// Something that an execution may take or leave: an operand of `alt`, or the body of `opt` or `loop`.
+#[derive(Debug)]
+pub(crate) struct Branch {
+    pub(crate) parent: Option<usize>,
+    /// The line that opens it.
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(super) enum Part {
+    /// A site.
+    Message(usize),
+    Sequence(Vec<Self>),
+    /// `opt` is an `alt` with an empty operand.
+    Alt(Vec<Self>),
+    Par(Vec<Self>),
+    Loop {
+        branch: usize,
+        body: Box<Self>,
+    },
+}
+
+impl Diagram {
+    /// Its title, or the name of its file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The distinct labels of its messages, in the order of their first use.
+    pub fn messages(&self) -> &[String] {
+        &self.labels
+    }
+
+    /// The index of an arrow's label among [`messages`](Self::messages).
+    pub(crate) fn label_of(&self, arrow: u32) -> usize {
+        self.arrows[arrow as usize].label as usize
+    }
+
+    pub(super) fn actors_at(&self, site: usize) -> Actors {
+        self.arrows[self.sites[site].arrow as usize].actors()
+    }
+
+    /// A drawing of these arrows, among the actors that they touch.
+    pub(crate) fn sequence(&self, arrows: impl IntoIterator<Item = (u32, Mark)>) -> Sequence {
+        let arrows: Vec<_> =
+            arrows.into_iter().map(|(arrow, mark)| (self.arrows[arrow as usize], mark)).collect();
+        let touched = arrows.iter().fold(0, |all, (arrow, _)| all | arrow.actors());
+        let column = |actor: usize| (touched & ((1 << actor) - 1)).count_ones() as usize;
+        let message = |(arrow, mark): (Arrow, Mark)| SequenceMessage {
+            label: self.labels[arrow.label as usize].clone(),
+            from: arrow.from.map(column),
+            to: arrow.to.map(column),
+            mark,
+        };
+        Sequence {
+            actors: self.names_of(touched),
+            messages: arrows.into_iter().map(message).collect(),
+            ..Sequence::default()
+        }
+    }
+
+    pub(super) fn names_of(&self, actors: Actors) -> Vec<String> {
+        members(actors).map(|actor| self.actors[actor].clone()).collect()
+    }
+}
+
+impl Arrow {
+    pub(super) fn actors(&self) -> Actors {
+        self.from.into_iter().chain(self.to).fold(0, |all, actor| all | 1 << actor)
+    }
+}
+
+impl Part {
+    pub(super) fn children(&self) -> &[Self] {
+        match self {
+            Self::Message(_) => &[],
+            Self::Sequence(parts) | Self::Alt(parts) | Self::Par(parts) => parts,
+            Self::Loop { body, .. } => std::slice::from_ref(body),
+        }
+    }
+
+    /// Calls `visit` on this part and all within it, in the order written.
+    pub(super) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.children().iter().for_each(|child| child.walk(visit));
+    }
+
+    pub(super) fn sites(&self) -> Vec<usize> {
+        let mut sites = Vec::new();
+        self.walk(&mut |part| {
+            if let Self::Message(site) = part {
+                sites.push(*site);
+            }
+        });
+        sites
+    }
+}
+
+pub(super) fn members(mut actors: Actors) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = actors.trailing_zeros() as usize;
+        actors &= actors.checked_sub(1)?;
+        Some(lowest)
+    })
+}
