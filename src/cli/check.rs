@@ -11,6 +11,7 @@ use reqprobe_requirements::{Diagnostic, Loaded, monitor};
 
 use super::options::Selection;
 use super::protocols::ProtocolOptions;
+use super::scenario::ScenarioOptions;
 use super::{Failure, console};
 use crate::bind::ProgramFile;
 use crate::engine::Engine;
@@ -27,10 +28,13 @@ pub(super) struct Arguments {
 
     #[command(flatten)]
     protocols: ProtocolOptions,
+
+    #[command(flatten)]
+    scenarios: ScenarioOptions,
 }
 
 pub(super) fn run(
-    Arguments { program, selection, protocols }: Arguments,
+    Arguments { program, selection, protocols, scenarios }: Arguments,
 ) -> Result<ExitCode, Failure> {
     let options = selection.options(true);
     let Loaded { files, mut diagnostics } = options.load();
@@ -55,7 +59,8 @@ pub(super) fn run(
     if let Some(report) = &placed {
         console::out(&placements(report, console::colour(io::stdout())));
     }
-    let sound = protocols.check(files.iter().flat_map(|file| &file.requirements))?;
+    let sound = protocols.check(files.iter().flat_map(|file| &file.requirements))?
+        & scenarios.check(&files)?;
     let outcome = if sound { "no errors" } else { "not every check holds" };
     let count = files.iter().map(|file| file.requirements.len()).sum();
     console::out(&format!(

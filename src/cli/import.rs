@@ -8,15 +8,18 @@ use reqprobe_requirements::import::{self, Import, Options, Update};
 use reqprobe_requirements::terminal::safe_line;
 use reqprobe_requirements::{Diagnostic, load_text, write_atomically};
 
-use super::{Failure, console, rewording};
+use super::{Failure, console, rewording, scenario};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// A Capella model (its file, .aird or folder), or a .reqif or .reqifz file
     model: PathBuf,
     /// The requirement file to create or update
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "FILE", required_unless_present = "scenarios")]
+    output: Option<PathBuf>,
+    /// Capella: also write each scenario into this folder, as PlantUML
+    #[arg(long, value_name = "DIR")]
+    scenarios: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     /// Put this before the id of each new requirement
@@ -52,16 +55,22 @@ impl Selection {
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let id_prefix = arguments.id_prefix.unwrap_or_default();
     let options = Options { id_prefix, ..arguments.selection.options() };
-    let output = &arguments.output;
     let import = Import::read(&arguments.model, &options).map_err(Diagnostic::from)?;
     console::diagnostics(&import.warnings);
+    let write_scenarios = || match &arguments.scenarios {
+        Some(folder) => scenario::write_scenarios(&import, &options, folder),
+        None => Ok(0),
+    };
+    let Some(output) = &arguments.output else {
+        return write_scenarios().map(|_| ExitCode::SUCCESS);
+    };
     let existing = read_existing(output)?;
     if !existing.trim().is_empty() {
         // What is no sound requirement file may be some other file, named by mistake.
         load_text(output, &existing).into_result().map_err(Failure::all)?;
     }
     let update = import::update(&import, output, &existing)?;
-    if update.is_empty() {
+    if write_scenarios()? == 0 && update.is_empty() {
         return Err(Diagnostic::from(import.nothing_selected()).into());
     }
     if let Some(text) = &update.text {

@@ -17,6 +17,7 @@ mod protocols;
 mod report;
 mod rewording;
 mod run;
+mod scenario;
 mod schema;
 mod verify;
 
@@ -52,6 +53,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Confirm the links of requirements that changed in the model
     Accept(accept::Arguments),
+    /// List the executions of a sequence diagram, model-check it, or export it
+    Scenario(scenario::Arguments),
     /// Merge and render saved runs
     Report(report::Arguments),
     /// Print the JSON Schema of requirement files, for editors
@@ -74,6 +77,7 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Import(arguments) => import::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Accept(arguments) => accept::run(arguments),
+        Command::Scenario(arguments) => scenario::run(arguments),
         Command::Report(arguments) => report::run(arguments),
     }
 }

@@ -17,10 +17,17 @@ const ROW_LINKS: usize = 3;
 #[template(path = "html/page.html")]
 struct Page<'a> {
     report: &'a Report,
+    /// The verdicts are about sequence diagrams, and no program ran.
+    of_diagrams: bool,
 }
 
 pub(crate) fn render(report: &Report) -> askama::Result<String> {
-    Page { report }.render().map(prose::without_controls)
+    Page { report, of_diagrams: false }.render().map(prose::without_controls)
+}
+
+/// For a report whose requirements stand for sequence diagrams.
+pub(crate) fn render_design(report: &Report) -> askama::Result<String> {
+    Page { report, of_diagrams: true }.render().map(prose::without_controls)
 }
 
 impl Page<'_> {
@@ -47,7 +54,8 @@ impl Page<'_> {
     fn headline(&self) -> (Verdict, String) {
         let tally = self.report.tally();
         let linked = self.report.requirements.len() - tally.unlinked;
-        let of_linked = format!("of {linked} linked {}", plural(linked, "requirement"));
+        let noun = if self.of_diagrams { "diagram" } else { "linked requirement" };
+        let of_linked = format!("of {linked} {}", plural(linked, noun));
         match Verdict::worst(self.report.requirements.iter().map(|it| it.verdict)) {
             Verdict::Unlinked => (Verdict::Unlinked, "No requirement is linked to code".to_owned()),
             Verdict::Failed => (Verdict::Failed, format!("{} {of_linked} failed", tally.failed)),

@@ -56,6 +56,8 @@ fn requirement(page: &mut Page, requirement: &RequirementReport, id_width: usize
     if is_explained {
         requirement.verifications.iter().for_each(|each| verification::render(page, each));
         page.gap();
+    } else {
+        requirement.verifications.iter().for_each(|each| verification::coverage(page, each));
     }
 }
 

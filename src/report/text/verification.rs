@@ -9,6 +9,7 @@ const HEADING: usize = 2;
 const BODY: usize = 12;
 /// How many failures of one step are shown, if they differ in more than their values.
 const MAX_FAILURES: usize = 3;
+const MAX_BRANCHES: usize = 10;
 
 pub(super) fn render(page: &mut Page, verification: &VerificationReport) {
     let written = verification.written.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -29,6 +30,7 @@ pub(super) fn render(page: &mut Page, verification: &VerificationReport) {
             dim(written),
         ],
     );
+    coverage(page, verification);
     if verification.verdict == Verdict::Passed {
         return;
     }
@@ -65,6 +67,24 @@ pub(super) fn render(page: &mut Page, verification: &VerificationReport) {
     more(page, verification.failures.saturating_sub(of_steps), own.len(), BODY);
     if let Some(reason) = &verification.reason {
         page.lines(BODY, reason);
+    }
+}
+
+/// How many branches of a scenario's diagram the run took, and the first few that it did not.
+pub(super) fn coverage(page: &mut Page, verification: &VerificationReport) {
+    let all = verification.coverage.len();
+    let missed: Vec<_> = verification.coverage.iter().filter(|branch| !branch.covered).collect();
+    if all > 0 {
+        let name = one_line(&verification.name);
+        let branches = if all == 1 { "branch" } else { "branches" };
+        page.line(
+            BODY,
+            [plain(format!("covered {} of {all} {branches} of {name}", all - missed.len()))],
+        );
+    }
+    for branch in missed.iter().take(MAX_BRANCHES) {
+        let line = plain(format!("not covered: {}", branch.branch));
+        page.line(BODY + 2, [line, dim(branch.written.to_string())]);
     }
 }
 
