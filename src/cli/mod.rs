@@ -14,11 +14,14 @@ mod nodes;
 mod options;
 mod outputs;
 mod protocols;
+mod remote;
 mod report;
 mod rewording;
 mod run;
 mod scenario;
 mod schema;
+#[cfg(feature = "swd")]
+mod swd;
 mod verify;
 
 use std::process::ExitCode;
@@ -41,6 +44,11 @@ enum Command {
     Run(run::Arguments),
     /// Verify a running process, then leave it running as it was
     Attach(attach::Arguments),
+    /// Verify firmware on a Cortex-M through a debug probe
+    #[cfg(feature = "swd")]
+    Swd(swd::Arguments),
+    /// Verify through a GDB server: QEMU, OpenOCD, J-Link or gdbserver
+    Remote(remote::Arguments),
     /// Validate the requirement files and, with a binary, show where every probe goes
     Check(check::Arguments),
     /// List the nodes and variables of a function, each node as a step ready to paste
@@ -70,6 +78,9 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Attach(arguments) => attach::run(arguments),
+        #[cfg(feature = "swd")]
+        Command::Swd(arguments) => swd::run(arguments),
+        Command::Remote(arguments) => remote::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::List(arguments) => list::run(arguments),

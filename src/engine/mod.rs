@@ -1,5 +1,6 @@
 //! The verification loop: takes a target's stops, drives the monitors, and arms what they want next.
 
+mod budget;
 mod check;
 mod dispatch;
 mod frame;
@@ -185,6 +186,9 @@ impl Engine {
         }
         self.notes.extend(target.notes());
         let mut report = self.report();
+        if let Some(halts) = target.halts() {
+            snapshot::record_halts(&mut report, halts);
+        }
         snapshot::record_end(&mut report.target, end);
         report
     }

@@ -1,6 +1,6 @@
 //! The engine's state as a report.
 
-use reqprobe_probes::target::End;
+use reqprobe_probes::target::{End, Halts};
 use reqprobe_requirements::report::{self, Frame, Report, RequirementReport, Verdict};
 
 use super::check::Check;
@@ -42,6 +42,16 @@ pub(super) fn record_end(target: &mut report::Target, end: End) {
         End::Detached => (report::End::Detached, None, None),
         End::Stopped => (report::End::Stopped, None, None),
     };
+}
+
+pub(super) fn record_halts(report: &mut Report, Halts { count, longest, total }: Halts) {
+    let (longest_us, total_us) = (longest.as_micros() as u64, total.as_micros() as u64);
+    report.target.halts = Some(report::Halts { count, longest_us, total_us });
+    report.notes.push(match count {
+        0 => "no probe halted the core".to_owned(),
+        1 => format!("the core was halted once, for {longest:.1?}"),
+        _ => format!("the core was halted {count} times, for {total:.1?} in all and {longest:.1?} at the longest"),
+    });
 }
 
 pub(super) fn fault_note(description: &str, backtrace: &[Frame]) -> String {

@@ -28,7 +28,12 @@ pub(crate) struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum TargetSpec {
     Launch(Launch),
-    Attach { pid: u32 },
+    Attach {
+        pid: u32,
+    },
+    #[cfg(feature = "swd")]
+    Swd(super::Swd),
+    Remote(super::Remote),
 }
 
 /// A program to start on the tracer's standard streams.
@@ -72,6 +77,13 @@ impl TargetSpec {
                 })
             }
             Self::Attach { pid } => files_of_process(*pid),
+            #[cfg(feature = "swd")]
+            Self::Swd(swd) => {
+                Ok(ProgramFile { path: swd.firmware.clone(), loaded_libraries: None })
+            }
+            Self::Remote(remote) => {
+                Ok(ProgramFile { path: remote.program.clone(), loaded_libraries: None })
+            }
         }
     }
 
@@ -79,6 +91,9 @@ impl TargetSpec {
         let process = match self {
             Self::Launch(launch) => PtraceTarget::launch(launch.for_ptrace(inherited)?),
             Self::Attach { pid } => PtraceTarget::attach(pid.cast_signed()),
+            #[cfg(feature = "swd")]
+            Self::Swd(swd) => return Ok(Opened { target: swd.open()?, pid: None }),
+            Self::Remote(remote) => return Ok(Opened { target: remote.open()?, pid: None }),
         };
         let process = process.map_err(|error| Diagnostic::error(error.to_string()))?;
         Ok(Opened { pid: Some(process.pid().cast_unsigned()), target: Box::new(process) })

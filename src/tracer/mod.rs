@@ -8,9 +8,15 @@ mod client;
 mod inherited;
 mod job;
 mod process;
+mod remote;
 mod serve;
+#[cfg(feature = "swd")]
+mod swd;
 mod wire;
 
 pub(crate) use client::{Commands, Streams, Tracer, TracerError};
 pub(crate) use inherited::Inherited;
 pub(crate) use job::{Job, Launch, TargetSpec};
+pub(crate) use remote::Remote;
+#[cfg(feature = "swd")]
+pub(crate) use swd::{Swd, diagnose};

@@ -39,7 +39,10 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
         Ok(prepared) => prepared,
         Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
     };
-    let_go_of_standard_streams()?;
+    // What is no process of this machine prints through us.
+    if opened.pid.is_some() {
+        let_go_of_standard_streams()?;
+    }
 
     // A front end that is slow or suspended must never hold up the target.
     let (updates, outgoing) = mpsc::channel();
@@ -74,6 +77,7 @@ fn prepare(
         let _ = wire::send(channel, &Update::Warnings(warnings));
     }
     let opened = job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?;
+    engine.check_budget(&*opened.target).map_err(|diagnostic| vec![diagnostic])?;
     Ok((engine, opened))
 }
 

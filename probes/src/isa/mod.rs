@@ -18,7 +18,7 @@ use crate::machine::{FrameRule, Register};
 pub fn of(architecture: Architecture) -> Option<&'static dyn Isa> {
     match architecture {
         Architecture::X86_64 => Some(&X86_64),
-        Architecture::Arm => None,
+        Architecture::Arm => Some(&Thumb),
     }
 }
 

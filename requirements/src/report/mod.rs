@@ -82,6 +82,20 @@ pub struct Target {
     /// The signal's name, with [`End::Signalled`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<String>,
+    /// What the run cost a chip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halts: Option<Halts>,
+}
+
+/// The times that a chip's core was halted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Halts {
+    /// How many there were.
+    pub count: u64,
+    /// The longest one, in microseconds.
+    pub longest_us: u64,
+    /// All of them together, in microseconds.
+    pub total_us: u64,
 }
 
 /// How a run ended.

@@ -107,7 +107,9 @@ impl Core {
 
     pub fn run(&mut self) -> Result<(), LinkError> {
         if self.status == Status::Halted {
+            let asked = Instant::now();
             self.with(|link| link.run())?;
+            self.before_resume.at_most += asked.elapsed();
             self.end_halt();
         }
         Ok(())
