@@ -10,4 +10,5 @@ pub mod placement;
 pub mod plan;
 mod source;
 pub mod target;
+pub mod types;
 pub mod watch;

@@ -66,7 +66,7 @@ impl Images {
         let placer = Placer::new(binary.clone(), self.options.clone());
         let image = Rc::new(Image {
             placer,
-            binder: Binder::new(binary.clone()),
+            binder: Binder::new(binary.clone(), self.options.source_map.clone()),
             binary,
             sources: RefCell::default(),
         });

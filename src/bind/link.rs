@@ -16,7 +16,6 @@ use super::{Image, Program};
 /// What the conditions of one monitor may refer to, besides the program.
 pub(crate) struct Scope {
     pub requirement: String,
-    pub queries: Rc<[String]>,
 }
 
 /// One copy of a node, with the watch's questions bound to it.
@@ -191,7 +190,7 @@ impl Link {
 
 impl Scope {
     pub fn environment<'a>(&'a self, variables: &'a [(String, ValueType)]) -> Environment<'a> {
-        Environment { requirement: &self.requirement, queries: &self.queries, variables }
+        Environment { requirement: &self.requirement, variables }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use reqprobe_probes::placement;
 use reqprobe_probes::watch::Watcher;
@@ -95,18 +94,12 @@ impl Engine {
         allow_changes: bool,
         faults: &mut Vec<Diagnostic>,
     ) {
-        let queries: Rc<[String]> = file.queries.iter().map(|query| query.value.clone()).collect();
         let add =
             |engine: &mut Self, monitor: Box<dyn Monitor>, id: &str, entry, faults: &mut Vec<_>| {
                 if !allow_changes {
                     faults.extend(changes_in(&*monitor));
                 }
-                engine.add_check(
-                    monitor,
-                    Scope { requirement: id.to_owned(), queries: queries.clone() },
-                    entry,
-                    faults,
-                )
+                engine.add_check(monitor, Scope { requirement: id.to_owned() }, entry, faults)
             };
         for requirement in &file.requirements {
             let entry = Some(self.requirements.len());

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use super::snapshot::{Reading, Snapshot};
 use super::{Call, Context, Encoding, EntryPlan, EntryState, Evaluated, Expr, Fact, Local, Op};
-use super::{MAX_ENTRIES, MAX_TEXT, Reason, Scalar, Search, Shape, Walk, When, arithmetic, walk};
+use super::{
+    MAX_ENTRIES, MAX_TEXT, NOT_COPIED, Reason, Scalar, Search, Shape, Walk, When, arithmetic, walk,
+};
 use crate::address::Address;
 use crate::machine::Register;
 
@@ -41,7 +43,7 @@ enum Entry<'a> {
 }
 
 fn not_copied() -> Reason {
-    "the old value was not copied: it is too large, too deep, or could not be read".into()
+    NOT_COPIED.into()
 }
 
 impl<'a> Interpreter<'a> {

@@ -29,6 +29,10 @@ pub const MAX_TEXT: u64 = 1 << 20;
 /// The most entries of a container, or turns of a quantifier, that a plan visits.
 pub const MAX_ENTRIES: u64 = 1 << 20;
 
+/// The reason for a reading of the entry state that has neither a slot nor a copy.
+pub const NOT_COPIED: &str =
+    "the old value was not copied: it is too large, too deep, or could not be read";
+
 /// Why a value is unknown.
 pub type Reason = Rc<str>;
 

@@ -1,101 +1,139 @@
-//! Binds conditions. Only the literals `true` and `false` are accepted.
-#![allow(dead_code, clippy::unused_self)]
+//! Binds conditions to a binary: looks their names up, checks their types, and lowers them to plans.
+
+mod access;
+mod bound;
+mod browse;
+mod builtins;
+mod cast;
+mod comparison;
+mod function;
+mod globals;
+mod lower;
+mod operators;
+mod program;
+mod query;
+mod scope;
+mod site;
+mod source;
+mod stub;
+mod term;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use bound::{Bound, Saved};
+use program::Request;
 use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement::Instance;
-use reqprobe_probes::plan::{Context, Effect};
-use reqprobe_requirements::monitor::{Datum, Outcome, Question};
+use reqprobe_probes::types::{Type, Types};
+use reqprobe_requirements::monitor::Question;
+use site::Site;
+use source::Sources;
+use term::Class;
 
-pub struct Binder;
+/// Binds conditions to one binary.
+pub struct Binder(Rc<Module>);
+
+struct Module {
+    types: Types,
+    sources: Sources,
+}
+
+/// What a condition may name besides the program's variables.
 pub struct Environment<'a> {
+    /// The value of `$requirement.id`.
     pub requirement: &'a str,
-    pub queries: &'a [String],
+    /// The monitor's variables in order, without their `$`.
     pub variables: &'a [(String, ValueType)],
 }
-#[derive(Clone)]
-pub struct ValueType;
-impl ValueType {
-    pub fn integer() -> Self {
-        Self
-    }
-    pub fn text() -> Self {
-        Self
-    }
-    pub fn any() -> Self {
-        Self
-    }
+
+/// The type of a value that a monitor keeps.
+#[derive(Clone, Debug)]
+pub struct ValueType(Option<Kept>);
+
+#[derive(Clone, Debug)]
+enum Kept {
+    Plain(Class),
+    /// An enumerator or a pointer.
+    Typed(Type),
 }
+
+/// What is wrong with a condition.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
+    /// The bytes of the condition's text that are at fault.
     pub span: Range<usize>,
+    /// What is wrong.
     pub message: String,
+    /// The way out.
     pub help: Option<String>,
+    /// Whether `span` is in the place of an assignment, and not in its value.
     pub in_place: bool,
 }
-#[derive(Clone, Default)]
-pub struct Saved {
-    _none: (),
+
+/// A mistake that does not know its span yet.
+#[derive(Clone, Debug)]
+struct Problem {
+    message: String,
+    help: Option<String>,
 }
-pub struct Bound(bool);
-impl Binder {
-    pub fn new(_: Rc<Binary>) -> Self {
-        Self
+
+type Checked<T> = Result<T, Problem>;
+
+impl Problem {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), help: None }
     }
+
+    fn help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+}
+
+impl ValueType {
+    /// That of a count.
+    pub fn integer() -> Self {
+        Self(Some(Kept::Plain(Class::Integer)))
+    }
+
+    /// That of a name.
+    pub fn text() -> Self {
+        Self(Some(Kept::Plain(Class::Text)))
+    }
+
+    /// That of a value that will never be known.
+    pub fn any() -> Self {
+        Self(None)
+    }
+}
+
+impl Module {
+    fn binary(&self) -> &Binary {
+        self.types.binary()
+    }
+}
+
+impl Binder {
+    /// One for `binary`, whose sources have moved as `source_map` says.
+    pub fn new(binary: Rc<Binary>, source_map: Vec<(PathBuf, PathBuf)>) -> Self {
+        Self(Rc::new(Module { types: Types::new(binary), sources: Sources::new(source_map) }))
+    }
+
+    /// Makes the plans that answer `question` at the probes of `instance`.
     pub fn bind(
         &self,
         question: &Question,
-        _: &Instance,
-        _: &Environment,
+        instance: &Instance,
+        environment: &Environment,
     ) -> Result<Bound, Vec<Mistake>> {
-        let message = "only `true` and `false` can be bound".to_owned();
-        question
-            .condition
-            .text
-            .parse()
-            .map(Bound)
-            .map_err(|_| vec![Mistake { span: 0..0, message, help: None, in_place: false }])
-    }
-}
-impl Bound {
-    pub const RETURNED: usize = usize::MAX;
-    pub fn save(&self, _: usize, _: &mut dyn Context, _: &[Option<Datum>]) -> Saved {
-        Saved::default()
-    }
-    pub fn test(&self, _: usize, _: &Saved, _: &mut dyn Context, _: &[Option<Datum>]) -> Outcome {
-        if self.0 { Outcome::True } else { Outcome::False }
-    }
-    pub fn value(
-        &self,
-        _: usize,
-        _: &Saved,
-        _: &mut dyn Context,
-        _: &[Option<Datum>],
-    ) -> Result<Datum, String> {
-        Ok(Datum::Bool(self.0))
-    }
-    pub fn explain(
-        &self,
-        _: usize,
-        _: &Saved,
-        _: &mut dyn Context,
-        _: &[Option<Datum>],
-    ) -> Vec<(String, String)> {
-        Vec::new()
-    }
-    pub fn effect(
-        &self,
-        _: usize,
-        _: &mut dyn Context,
-        _: &[Option<Datum>],
-    ) -> Result<Effect, String> {
-        Err("a literal has no effect".to_owned())
-    }
-    pub fn value_type(&self) -> ValueType {
-        ValueType
-    }
-    pub fn unknowns(&self) -> &[String] {
-        &[]
+        let sites = Site::of_instance(&self.0, instance);
+        Bound::new(Request::new(
+            &self.0,
+            question.clone(),
+            Some(question.wants.clone()),
+            sites,
+            environment,
+        ))
     }
 }

@@ -253,7 +253,7 @@ impl Binary {
     }
 
     /// Every unit, with a split one in place of its skeleton.
-    pub(in crate::binary) fn units(&self) -> impl Iterator<Item = Unit<'_>> {
+    pub(crate) fn units(&self) -> impl Iterator<Item = Unit<'_>> {
         self.debug_info()
             .units
             .iter()

@@ -1,0 +1,258 @@
+//! Calling conventions: in which registers arguments and results travel.
+
+mod c;
+mod rust;
+
+use super::{Kind, MAX_NESTING, Piece, Place, Type};
+use crate::binary::{Architecture, Binary};
+use crate::machine::Register;
+use crate::plan::{Expr, Reason, When};
+
+/// One function's calling convention.
+pub struct Convention<'a> {
+    architecture: Architecture,
+    hard_float: bool,
+    /// For Rust's own convention: whether a type is `repr(C)`, which only its source tells.
+    rust: Option<ReprC<'a>>,
+}
+
+type ReprC<'a> = &'a dyn Fn(&Type) -> Option<bool>;
+
+/// How a value travels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Passing {
+    /// In these parts; in none if it has no size.
+    Registers(Vec<Part>),
+    /// In memory that the caller provides, and names in [`Convention::result_pointer`].
+    Memory,
+}
+
+/// Some bytes of a value, in the low end of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// The first of them.
+    pub offset: u64,
+    /// Their number.
+    pub size: u64,
+    /// Where they are.
+    pub register: Register,
+    /// Whether only the lowest bit counts.
+    pub is_flag: bool,
+}
+
+/// Some bytes of a value that want registers of one class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Slot {
+    offset: u64,
+    size: u64,
+    class: Class,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Class {
+    Integer,
+    Flag,
+    Float,
+    X87,
+}
+
+/// The slots of a value, or `None` if it travels in memory.
+type Classified = Result<Option<Vec<Slot>>, Reason>;
+
+/// The registers that are still free.
+struct Registers {
+    integer: Vec<u16>,
+    float: Vec<u16>,
+}
+
+fn unknown_passing(ty: &Type) -> Reason {
+    format!("reqprobe does not know how a value of type `{ty}` is passed").into()
+}
+
+impl<'a> Convention<'a> {
+    /// That of C and C++: System V's on x86-64, the AAPCS on Arm.
+    pub fn c(binary: &Binary) -> Self {
+        Self { architecture: binary.architecture(), hard_float: binary.hard_float(), rust: None }
+    }
+
+    /// Rust's own.
+    pub fn rust(binary: &Binary, is_repr_c: ReprC<'a>) -> Self {
+        Self { rust: Some(is_repr_c), ..Self::c(binary) }
+    }
+
+    fn is_arm(&self) -> bool {
+        self.architecture == Architecture::Arm
+    }
+
+    fn word(&self) -> u64 {
+        if self.is_arm() { 4 } else { 8 }
+    }
+
+    /// The register in which a function is told where to put a result in memory.
+    pub fn result_pointer(&self) -> Register {
+        Register(if self.is_arm() { 0 } else { 5 })
+    }
+
+    /// The register in which it gives that address back, if it must.
+    pub fn returned_pointer(&self) -> Option<Register> {
+        (!self.is_arm()).then_some(Register(0))
+    }
+
+    fn classify(&self, ty: &Type, is_result: bool) -> Classified {
+        match (ty.size(), self.rust) {
+            (None, _) => Err(unknown_passing(ty)),
+            (Some(0), _) => Ok(Some(Vec::new())),
+            (_, Some(is_repr_c)) => rust::classify(ty, self.word(), is_repr_c),
+            _ if self.is_arm() => c::aapcs(ty, self.hard_float, is_result),
+            _ => c::system_v(ty),
+        }
+    }
+
+    /// How a result of this type travels.
+    pub fn result(&self, ty: &Type) -> Result<Passing, Reason> {
+        let Some(slots) = self.classify(ty, true)? else { return Ok(Passing::Memory) };
+        let mut free = match self.is_arm() {
+            true => Registers { integer: vec![0, 1], float: (64..72).collect() },
+            false => Registers { integer: vec![0, 1], float: vec![17, 18] },
+        };
+        self.assign(&slots, &mut free).map(Passing::Registers).ok_or_else(|| unknown_passing(ty))
+    }
+
+    /// The parts of each argument, if all travel in registers.
+    pub fn arguments(
+        &self,
+        parameters: &[Type],
+        result: &Passing,
+    ) -> Result<Vec<Vec<Part>>, Reason> {
+        let mut free = match self.is_arm() {
+            true => Registers { integer: (0..4).collect(), float: (64..80).collect() },
+            false => Registers { integer: vec![5, 4, 1, 2, 8, 9], float: (17..25).collect() },
+        };
+        if *result == Passing::Memory {
+            free.integer.remove(0);
+        }
+        let each = parameters.iter().map(|ty| {
+            let slots = self
+                .classify(ty, false)?
+                .filter(|slots| slots.iter().all(|slot| slot.class != Class::X87));
+            let parts = slots.and_then(|slots| self.assign(&slots, &mut free));
+            parts.ok_or_else(|| format!("its argument of type `{ty}` is passed in memory").into())
+        });
+        each.collect()
+    }
+
+    fn assign(&self, slots: &[Slot], free: &mut Registers) -> Option<Vec<Part>> {
+        let mut parts = Vec::new();
+        for &Slot { offset, size, class } in slots {
+            if class == Class::X87 {
+                parts.push(Part { offset, size, register: Register(33), is_flag: false });
+                continue;
+            }
+            let is_float = class == Class::Float && self.hard_float;
+            let pool = if is_float { &mut free.float } else { &mut free.integer };
+            // On Arm, a double word starts at an even register. Only float registers fill the gap later.
+            let mut next = 0;
+            if self.is_arm() && size == 8 {
+                next = pool.iter().position(|register| register.is_multiple_of(2))?;
+                if !is_float {
+                    pool.drain(..std::mem::take(&mut next));
+                }
+            }
+            for start in (0..size).step_by(self.word() as usize) {
+                let register = Register((next < pool.len()).then(|| pool.remove(next))?);
+                let size = self.word().min(size - start);
+                parts.push(Part {
+                    offset: offset + start,
+                    size,
+                    register,
+                    is_flag: class == Class::Flag,
+                });
+            }
+        }
+        Some(parts)
+    }
+
+    /// Where a result is once its function has returned.
+    pub fn returned(&self, passing: &Passing) -> Place {
+        match (passing, self.returned_pointer()) {
+            (Passing::Registers(parts), _) => {
+                Part::join(parts, |_, register| Expr::register(When::Now, register))
+            }
+            (Passing::Memory, Some(register)) => {
+                Place::Memory(When::Now, Expr::register(When::Now, register))
+            }
+            (Passing::Memory, None) => {
+                Place::Memory(When::Now, Expr::register(When::Entry, self.result_pointer()))
+            }
+        }
+    }
+}
+
+impl Part {
+    /// The place of a value whose `parts` are read by `read`, from each one's index and register.
+    pub fn join(parts: &[Self], read: impl Fn(usize, Register) -> Expr) -> Place {
+        let pieces = parts.iter().enumerate().map(|(index, part)| {
+            let bits = read(index, part.register);
+            let place = Place::Bits(if part.is_flag { bits.bits(0, 1, false) } else { bits });
+            Piece { start: 8 * part.offset, width: 8 * part.size, place }
+        });
+        Place::Pieces(pieces.collect())
+    }
+
+    /// This part's bits of the `ty` at `place`. A small signed integer is extended, as callers expect.
+    pub fn extended(&self, place: &Place, ty: &Type) -> Expr {
+        let bits =
+            place.slice(8 * self.offset, 8 * self.size).integer(0, 8 * self.size, ty.is_signed());
+        if ty.is_signed() { bits.bits(0, 8 * ty.pointer_size(), false) } else { bits }
+    }
+}
+
+impl Type {
+    /// The multiple of bytes at which its values lie.
+    pub(super) fn alignment(&self) -> Option<u64> {
+        alignment(self, 0)
+    }
+
+    /// Whether its bytes are all there is to a value, so that they can be copied.
+    pub fn is_plain(&self) -> bool {
+        is_plain(self, 0)
+    }
+}
+
+fn alignment(ty: &Type, depth: usize) -> Option<u64> {
+    let stated = |id: Option<_>| ty.0.binary.die(id?)?.unsigned(gimli::DW_AT_alignment);
+    if let Some(stated) = stated(ty.0.written).or_else(|| stated(ty.0.die)) {
+        return Some(stated).filter(|stated| *stated > 0);
+    }
+    match ty.kind() {
+        _ if depth > MAX_NESTING => None,
+        _ if ty.is_scalar() => ty.size(),
+        Kind::Void => Some(1),
+        Kind::Array { .. } if ty.die().is_none() => alignment(ty.target(), depth + 1),
+        Kind::Record | Kind::Union => {
+            let mut largest = 1;
+            for member in ty.members() {
+                let own = alignment(&member.ty, depth + 1)?;
+                let is_packed = member.width.is_none() && !(member.offset / 8).is_multiple_of(own);
+                if is_packed || !ty.size()?.is_multiple_of(own) {
+                    return Some(1);
+                }
+                largest = largest.max(own);
+            }
+            Some(largest)
+        }
+        _ => None,
+    }
+}
+
+fn is_plain(ty: &Type, depth: usize) -> bool {
+    let plain = |ty| is_plain(ty, depth + 1);
+    match ty.kind() {
+        _ if depth > MAX_NESTING => false,
+        Kind::Pointer(_) | Kind::Function | Kind::Incomplete | Kind::Unsupported => false,
+        Kind::Array { .. } => plain(ty.target()),
+        Kind::Record | Kind::Union => ty.members().iter().all(|member| plain(&member.ty)),
+        Kind::Variants => ty.variants().iter().all(|variant| plain(&variant.payload)),
+        _ => true,
+    }
+}

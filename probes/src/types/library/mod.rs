@@ -1,0 +1,45 @@
+//! Recognises the types of standard libraries.
+//!
+//! A type is known by its path, and its layout is read from its fields. Where those are not the
+//! ones expected, its values are opaque.
+
+mod cpp;
+mod qt;
+mod rust;
+
+pub(super) use cpp::optional_construction;
+
+use super::{Link, Object, Sequence, Type, View};
+use crate::plan::{Expr, Reason, Shape, Walk};
+
+/// Gives the view of a type whose fields are as expected.
+type Reader = fn(&Object) -> Option<View>;
+
+/// The view of a library's type, or `None` for any other.
+pub(super) fn view(object: &Object) -> Option<View> {
+    let ty = &object.ty;
+    let read =
+        if ty.is_rust() { rust::reader(ty) } else { cpp::reader(ty).or_else(|| qt::reader(ty)) }?;
+    Some(read(object).unwrap_or_else(|| View::Opaque(unrecognised(ty))))
+}
+
+pub(super) fn unrecognised(ty: &Type) -> Reason {
+    format!("the layout of `{ty}` in this binary is not one that reqprobe knows").into()
+}
+
+/// `length` elements side by side at `address`, which `owner` reaches by `link`.
+fn run(owner: &Object, link: Link, element: Type, address: Expr, length: Expr) -> Sequence {
+    Sequence::contiguous(owner.reach(link, element, address), Some(length))
+}
+
+/// A walk over the `count` entries that `owner` holds.
+fn walk(owner: &Object, shape: Shape, start: Expr, extent: Expr, count: Expr) -> Walk {
+    let when = owner.era.through(Link::Owned).when();
+    Walk { shape, when, pointer_size: owner.ty.pointer_size(), start, extent, count }
+}
+
+/// How many bytes into `ty` its field `name` starts, at any depth.
+fn offset_of(owner: &Object, ty: &Type, name: &str) -> Option<u64> {
+    let field = owner.reach(Link::Owned, ty.clone(), Expr::integer(0)).inner(name)?;
+    field.place.address().as_integer()?.try_into().ok()
+}

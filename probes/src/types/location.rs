@@ -1,0 +1,499 @@
+//! Turns DWARF location descriptions into places.
+
+use std::rc::Rc;
+
+use gimli::{AttributeValue, Operation, UnitOffset, constants as dw};
+
+use super::{Piece, Place, layout};
+use crate::address::FileAddress;
+use crate::binary::{Architecture, Die, Expression, Reader};
+use crate::machine::{FrameRule, Register};
+use crate::plan::{BinaryOp, Expr, Op, UnaryOp, When};
+
+/// Descriptions refer to one another no deeper than this.
+const MAX_DEPTH: usize = 4;
+/// Sound descriptions have far fewer operations than this.
+const MAX_OPERATIONS: usize = 400;
+
+/// A frame at one instruction, in which variables are looked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    /// The instruction; in a calling frame, the last byte of the call.
+    pub pc: FileAddress,
+    /// How many frames it lies above the current one.
+    pub depth: usize,
+    /// The state whose registers are the frame's.
+    pub registers: When,
+    /// The state in which pointers that lead to a variable are read.
+    pub pointers: When,
+    /// The state in which a variable in memory is read.
+    pub memory: When,
+    /// The rule for the frame's address, where the binary's own may not do.
+    pub rule: Option<FrameRule>,
+    /// How much of the frame exists.
+    pub stage: Stage,
+}
+
+/// How much of a frame exists at an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The function's first instruction: only what the caller passed.
+    Called,
+    /// All of it.
+    Built,
+    /// It is being built or taken down.
+    Changing,
+}
+
+impl Frame {
+    /// The finished frame at `pc`, read wholly in one state.
+    pub fn at(pc: FileAddress, when: When) -> Self {
+        Self {
+            pc,
+            depth: 0,
+            registers: when,
+            pointers: when,
+            memory: when,
+            rule: None,
+            stage: Stage::Built,
+        }
+    }
+
+    fn register(&self, register: Register) -> Expr {
+        Expr::new(Op::Register { when: self.registers, depth: self.depth, register })
+    }
+}
+
+/// Why a description gives no place. It completes a sentence about the variable.
+type Lost = &'static str;
+const OPTIMISED_OUT: Lost = "is optimised out here";
+const UNSUPPORTED: Lost = "has a location that reqprobe cannot follow";
+const NO_FRAME: Lost = "lies in a stack frame that is not set up at this instruction";
+
+/// Where `variable` is in `frame`.
+pub(super) fn locate(variable: Die, frame: &Frame) -> Place {
+    locate_nested(variable, frame, 0)
+}
+
+fn locate_nested(variable: Die, frame: &Frame, depth: usize) -> Place {
+    let found = match variable.expression(dw::DW_AT_location, frame.pc) {
+        Some(expression) => {
+            let is_exact = variable.is_location_list(dw::DW_AT_location);
+            Evaluation { variable, frame, is_exact, depth, stack: Vec::new() }.place(expression)
+        }
+        None => constant(variable).ok_or(OPTIMISED_OUT),
+    };
+    found.unwrap_or_else(|lost| missing(variable, lost))
+}
+
+fn missing(variable: Die, lost: Lost) -> Place {
+    Place::missing(format!("`{}` {lost}", variable.name().unwrap_or("the value")))
+}
+
+fn constant(variable: Die) -> Option<Place> {
+    if let Some(AttributeValue::Block(bytes)) = variable.attr(dw::DW_AT_const_value) {
+        return Some(Place::of_bytes(bytes.slice()));
+    }
+    if let Some(bits) = layout::constant(variable, dw::DW_AT_const_value) {
+        return Some(Place::Bits(Expr::integer(bits.cast_signed())));
+    }
+    Some(Place::of_bytes(&[variable.string(dw::DW_AT_const_value)?.as_bytes(), &[0]].concat()))
+}
+
+/// An entry of the DWARF stack: the low `width` bits of `value`.
+#[derive(Clone)]
+struct Word {
+    value: Expr,
+    width: u8,
+    sort: Sort,
+    /// Whether `value` has no other bits.
+    is_reduced: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Generic,
+    Signed,
+    Unsigned,
+    Float,
+}
+
+impl Word {
+    fn unsigned(self) -> Expr {
+        if self.is_reduced { self.value } else { self.value.bits(0, self.width, false) }
+    }
+
+    fn signed(self) -> Expr {
+        self.value.bits(0, self.width, true)
+    }
+
+    /// The number that it stands for; DWARF divides and compares generic entries as signed.
+    fn number(self) -> Expr {
+        if self.sort == Sort::Unsigned { self.unsigned() } else { self.signed() }
+    }
+
+    fn with(&self, value: Expr) -> Result<Self, Lost> {
+        if self.sort == Sort::Float {
+            Err(UNSUPPORTED)
+        } else {
+            Ok(Self { value, is_reduced: false, ..*self })
+        }
+    }
+}
+
+struct Evaluation<'a> {
+    variable: Die<'a>,
+    frame: &'a Frame,
+    /// Whether the description is for this very instruction, as against the whole of a scope.
+    is_exact: bool,
+    depth: usize,
+    stack: Vec<Word>,
+}
+
+impl<'a> Evaluation<'a> {
+    fn word_size(&self) -> u8 {
+        self.variable.binary().address_size()
+    }
+
+    fn generic(&self, value: Expr, is_reduced: bool) -> Word {
+        Word { value, width: self.word_size().saturating_mul(8), sort: Sort::Generic, is_reduced }
+    }
+
+    fn pop(&mut self) -> Result<Word, Lost> {
+        self.stack.pop().ok_or(UNSUPPORTED)
+    }
+
+    fn place(&mut self, expression: Expression<'a>) -> Result<Place, Lost> {
+        let mut operations = expression.operations();
+        let (mut pieces, mut start) = (Vec::new(), 0u64);
+        let mut current = None;
+        for _ in 0..MAX_OPERATIONS {
+            match operations.next().map_err(|_| UNSUPPORTED)? {
+                None if pieces.is_empty() => return current.unwrap_or_else(|| self.in_memory()),
+                None => return Ok(Place::Pieces(pieces.into())),
+                Some(Operation::Piece { size_in_bits: width, bit_offset }) => {
+                    let place = current.take().unwrap_or_else(|| self.in_memory());
+                    let place = place.unwrap_or_else(|lost| missing(self.variable, lost));
+                    pieces.push(Piece {
+                        start,
+                        width,
+                        place: place.slice(bit_offset.unwrap_or(0), width),
+                    });
+                    start = start.saturating_add(width);
+                    self.stack.clear();
+                }
+                Some(_) if matches!(current, Some(Err(_))) => {}
+                Some(_) if current.is_some() => current = Some(Err(UNSUPPORTED)),
+                Some(operation) => current = self.step(operation, expression).transpose(),
+            }
+        }
+        Err(UNSUPPORTED)
+    }
+
+    fn in_memory(&mut self) -> Result<Place, Lost> {
+        Ok(Place::Memory(self.frame.memory, self.stack.pop().ok_or(OPTIMISED_OUT)?.unsigned()))
+    }
+
+    /// Does one operation; some end the description with a place.
+    fn step(
+        &mut self,
+        operation: Operation<Reader<'a>>,
+        within: Expression<'a>,
+    ) -> Result<Option<Place>, Lost> {
+        let word = match operation {
+            Operation::Register { register } => return self.in_register(register.0).map(Some),
+            Operation::StackValue => return Ok(Some(Place::Bits(self.pop()?.value))),
+            Operation::ImplicitValue { data } => return Ok(Some(Place::of_bytes(data.slice()))),
+            Operation::ImplicitPointer { value, byte_offset } => {
+                let target =
+                    within.unit.die_at_section_offset(value).filter(|_| self.depth < MAX_DEPTH);
+                let start = u64::try_from(byte_offset).map_err(|_| UNSUPPORTED)?.saturating_mul(8);
+                let whole = locate_nested(target.ok_or(UNSUPPORTED)?, self.frame, self.depth + 1);
+                return Ok(Some(Place::PointerTo(Rc::new(whole.slice(start, u64::MAX - start)))));
+            }
+            Operation::Nop => return Ok(None),
+            Operation::Drop => return self.pop().map(|_| None),
+            Operation::Swap | Operation::Rot => {
+                let count = if operation == Operation::Swap { 2 } else { 3 };
+                let first = self.stack.len().checked_sub(count).ok_or(UNSUPPORTED)?;
+                self.stack[first..].rotate_right(1);
+                return Ok(None);
+            }
+            Operation::Pick { index } => {
+                self.stack.iter().rev().nth(index.into()).ok_or(UNSUPPORTED)?.clone()
+            }
+            Operation::UnsignedConstant { value } => self.generic(Expr::integer(value), false),
+            Operation::SignedConstant { value } => self.generic(Expr::integer(value), false),
+            Operation::Address { address } => self.address(address)?,
+            Operation::AddressIndex { index } => {
+                self.address(within.unit.indexed_address(index).ok_or(UNSUPPORTED)?)?
+            }
+            Operation::ConstantIndex { index } => self.generic(
+                Expr::integer(within.unit.indexed_address(index).ok_or(UNSUPPORTED)?),
+                true,
+            ),
+            Operation::TLS => {
+                let offset = match self.pop()?.value.op() {
+                    Op::Integer(offset) => u64::try_from(*offset).map_err(|_| UNSUPPORTED)?,
+                    Op::Address(offset) => offset.0,
+                    _ => return Err(UNSUPPORTED),
+                };
+                self.generic(Expr::new(Op::ThreadLocal(offset)), true)
+            }
+            Operation::RegisterOffset { register, offset, base_type } => {
+                if !self.is_exact
+                    && self.frame.stage != Stage::Built
+                    && !self.is_argument(register.0)
+                {
+                    return Err(NO_FRAME);
+                }
+                let is_whole = base_type.0 == 0 && !self.is_vector(register.0);
+                let value = if is_whole {
+                    self.frame.register(Register(register.0))
+                } else {
+                    self.wide(register.0)
+                };
+                Word {
+                    is_reduced: is_whole,
+                    ..self.typed(value.offset(offset), base_type, within)?
+                }
+            }
+            Operation::FrameOffset { offset } => self.generic(self.in_frame(offset)?, true),
+            Operation::CallFrameCFA => self.generic(self.frame_address()?, true),
+            Operation::Deref { base_type, size: size @ 1..=16, space: false } => {
+                let value = self.pop()?.unsigned().load(self.frame.pointers, size, false);
+                Word { is_reduced: true, ..self.typed(value, base_type, within)? }
+            }
+            Operation::EntryValue { expression } => {
+                self.entry_value(within.nested(expression.slice()))?
+            }
+            Operation::TypedLiteral { base_type, value } if value.len() <= 16 => self.typed(
+                Expr::integer(layout::little_endian(value.slice()).cast_signed()),
+                base_type,
+                within,
+            )?,
+            Operation::Reinterpret { base_type } => {
+                let bits = self.pop()?.value;
+                self.typed(bits, base_type, within)?
+            }
+            Operation::Convert { base_type } => {
+                let from = self.pop()?;
+                from.with(Expr::integer(0))?;
+                let value = if from.sort == Sort::Signed { from.signed() } else { from.unsigned() };
+                self.typed(Expr::integer(0), base_type, within)?.with(value)?
+            }
+            Operation::ParameterRef { .. } | Operation::Uninitialized => return Err(OPTIMISED_OUT),
+            other => self.arithmetic(other)?,
+        };
+        self.stack.push(word);
+        Ok(None)
+    }
+
+    fn arithmetic(&mut self, operation: Operation<Reader>) -> Result<Word, Lost> {
+        let top = self.pop()?;
+        let shape = top.clone();
+        match operation {
+            Operation::PlusConstant { value } => {
+                let is_reduced = top.is_reduced && value < 1 << 31;
+                return Ok(Word { is_reduced, ..shape.with(top.value.offset(value))? });
+            }
+            Operation::Neg => return shape.with(top.value.unary(UnaryOp::Negate)),
+            Operation::Abs => return shape.with(top.number().unary(UnaryOp::Abs)),
+            Operation::Not => {
+                return shape.with(top.value.binary(BinaryOp::BitXor, Expr::integer(-1)));
+            }
+            _ => {}
+        }
+        let below = self.pop()?;
+        let shape = below.with(Expr::integer(0))?;
+        let (op, left, right) = match operation {
+            Operation::Plus => (BinaryOp::Add, below.value, top.value),
+            Operation::Minus => (BinaryOp::Subtract, below.value, top.value),
+            Operation::And => (BinaryOp::BitAnd, below.value, top.value),
+            Operation::Or => (BinaryOp::BitOr, below.value, top.value),
+            Operation::Xor => (BinaryOp::BitXor, below.value, top.value),
+            Operation::Mul => (BinaryOp::Multiply, below.signed(), top.signed()),
+            Operation::Div => (BinaryOp::Divide, below.number(), top.number()),
+            Operation::Mod if shape.sort == Sort::Signed => {
+                (BinaryOp::Remainder, below.signed(), top.signed())
+            }
+            Operation::Mod => (BinaryOp::Remainder, below.unsigned(), top.unsigned()),
+            Operation::Shl => (BinaryOp::ShiftLeft, below.signed(), top.unsigned()),
+            Operation::Shr => (BinaryOp::ShiftRight, below.unsigned(), top.unsigned()),
+            Operation::Shra => (BinaryOp::ShiftRight, below.signed(), top.unsigned()),
+            Operation::Eq => (BinaryOp::Equal, below.number(), top.number()),
+            Operation::Ne => (BinaryOp::NotEqual, below.number(), top.number()),
+            Operation::Lt => (BinaryOp::Less, below.number(), top.number()),
+            Operation::Le => (BinaryOp::LessOrEqual, below.number(), top.number()),
+            Operation::Gt => (BinaryOp::Less, top.number(), below.number()),
+            Operation::Ge => (BinaryOp::LessOrEqual, top.number(), below.number()),
+            _ => return Err(UNSUPPORTED),
+        };
+        shape.with(left.binary(op, right))
+    }
+
+    fn typed(&self, value: Expr, base_type: UnitOffset, within: Expression) -> Result<Word, Lost> {
+        if base_type.0 == 0 {
+            return Ok(self.generic(value, false));
+        }
+        let ty = within.unit.die_at(base_type).ok_or(UNSUPPORTED)?;
+        let sort = match ty.attr(dw::DW_AT_encoding) {
+            Some(AttributeValue::Encoding(dw::DW_ATE_signed | dw::DW_ATE_signed_char)) => {
+                Sort::Signed
+            }
+            Some(AttributeValue::Encoding(dw::DW_ATE_float)) => Sort::Float,
+            _ => Sort::Unsigned,
+        };
+        // LLVM gives its one-bit type no bytes.
+        let size =
+            ty.unsigned(dw::DW_AT_byte_size).filter(|size| *size <= 16).ok_or(UNSUPPORTED)?;
+        let width = if ty.name().is_some_and(|name| name.ends_with("signed_1")) {
+            1
+        } else {
+            8 * size as u8
+        };
+        Ok(Word { value, width, sort, is_reduced: false })
+    }
+
+    /// A linker that discards a variable leaves its address as zero or all ones, give or take an offset.
+    fn address(&self, address: u64) -> Result<Word, Lost> {
+        let binary = self.variable.binary();
+        let highest = u64::MAX >> (64 - 8 * u32::from(binary.address_size().clamp(1, 8)));
+        let is_discarded =
+            (address == 0 && binary.symbol_at(FileAddress(0)).is_none()) || address >= highest - 1;
+        match is_discarded {
+            true => Err("was removed by the linker, as nothing uses it"),
+            false => Ok(self.generic(Expr::new(Op::Address(FileAddress(address))), true)),
+        }
+    }
+
+    fn is_arm(&self) -> bool {
+        self.variable.binary().architecture() == Architecture::Arm
+    }
+
+    fn is_vector(&self, register: u16) -> bool {
+        register > 16
+    }
+
+    /// Whether the register holds an argument at this instruction.
+    fn is_argument(&self, register: u16) -> bool {
+        let passes = match self.is_arm() {
+            true => matches!(register, 0..=3 | 64..=79 | 256..=263),
+            false => matches!(register, 1 | 2 | 4 | 5 | 8 | 9 | 17..=24),
+        };
+        passes && self.frame.stage == Stage::Called
+    }
+
+    /// A register's bits. Arm's double registers are read as the two single ones that they overlap.
+    fn wide(&self, register: u16) -> Expr {
+        match register {
+            256..=271 if self.is_arm() => {
+                let half = |half| self.frame.register(Register(64 + 2 * (register - 256) + half));
+                half(0).indexed(half(1), 1 << 32)
+            }
+            _ => self.frame.register(Register(register)),
+        }
+    }
+
+    fn in_register(&self, register: u16) -> Result<Place, Lost> {
+        if !self.is_exact && self.frame.stage == Stage::Called && !self.is_argument(register) {
+            return Err(OPTIMISED_OUT);
+        }
+        // gcc describes a double by the first of its two single registers.
+        if self.is_arm() && matches!(register, 64..=95) && register.is_multiple_of(2) {
+            let half = |start, register| Piece {
+                start,
+                width: 32,
+                place: Place::Bits(self.wide(register)),
+            };
+            return Ok(Place::Pieces([half(0, register), half(32, register + 1)].into()));
+        }
+        let bits = Place::Bits(self.wide(register));
+        Ok(match self.is_vector(register) {
+            true => bits,
+            false => Place::Pieces(
+                [Piece { start: 0, width: 8 * u64::from(self.word_size()), place: bits }].into(),
+            ),
+        })
+    }
+
+    /// Only at the function's first instruction is the value on entry still there.
+    fn entry_value(&self, inner: Expression<'a>) -> Result<Word, Lost> {
+        if self.frame.stage != Stage::Called || self.depth >= MAX_DEPTH {
+            return Err(OPTIMISED_OUT);
+        }
+        let mut nested = Evaluation { depth: self.depth + 1, stack: Vec::new(), ..*self };
+        match inner.operations().next() {
+            Ok(Some(Operation::Register { register })) => {
+                Ok(self.generic(self.wide(register.0), false))
+            }
+            Ok(Some(operation))
+                if inner.bytes.len() <= 4
+                    && matches!(operation, Operation::RegisterOffset { base_type, .. } if base_type.0 != 0) =>
+            {
+                nested.step(operation, inner)?;
+                nested.pop()
+            }
+            _ => Err(OPTIMISED_OUT),
+        }
+    }
+
+    fn frame_address(&self) -> Result<Expr, Lost> {
+        let rule = self.frame.rule.or_else(|| self.variable.binary().frame_rule(self.frame.pc));
+        let rule =
+            rule.ok_or("lies in a frame for which the binary has no call frame information")?;
+        let address = self.frame.register(rule.register).offset(rule.offset);
+        Ok(rule
+            .load
+            .map_or(address.clone(), |size| address.load(self.frame.registers, size, false)))
+    }
+
+    fn in_frame(&self, offset: i64) -> Result<Expr, Lost> {
+        let mut owners = std::iter::successors(Some(self.variable), |die| die.parent());
+        let function = owners.find(|die| die.tag() == dw::DW_TAG_subprogram).ok_or(UNSUPPORTED)?;
+        let base = function.expression(dw::DW_AT_frame_base, self.frame.pc).ok_or(UNSUPPORTED)?;
+        let is_built =
+            self.frame.stage == Stage::Built || function.is_location_list(dw::DW_AT_frame_base);
+        let mut operations = base.operations();
+        let (register, offset) = match (operations.next(), operations.next()) {
+            (Ok(Some(Operation::CallFrameCFA)), Ok(None))
+                if self.frame.stage == Stage::Built || self.is_exact =>
+            {
+                return Ok(self.frame_address()?.offset(offset));
+            }
+            (Ok(Some(Operation::CallFrameCFA)), Ok(None)) => {
+                return self.passed_on_stack(offset.into());
+            }
+            (Ok(Some(Operation::Register { register })), Ok(None)) => {
+                (register, i128::from(offset))
+            }
+            (Ok(Some(Operation::RegisterOffset { register, offset: base, .. })), Ok(None)) => {
+                (register, i128::from(offset) + i128::from(base))
+            }
+            _ => return Err(UNSUPPORTED),
+        };
+        if is_built && (self.frame.stage == Stage::Built || self.is_exact) {
+            return Ok(self.frame.register(Register(register.0)).offset(offset));
+        }
+        let settled = prologue_end(function).and_then(|pc| function.binary().frame_rule(pc));
+        let settled = settled.filter(|rule| rule.register.0 == register.0 && rule.load.is_none());
+        self.passed_on_stack(offset - i128::from(settled.ok_or(NO_FRAME)?.offset))
+    }
+
+    /// What lies above the frame's address is the caller's, and is there before any prologue.
+    fn passed_on_stack(&self, offset: i128) -> Result<Expr, Lost> {
+        if self.frame.stage == Stage::Called && offset >= 0 {
+            Ok(self.frame_address()?.offset(offset))
+        } else {
+            Err(NO_FRAME)
+        }
+    }
+}
+
+/// The first instruction at which the frame of `function` is built.
+pub(super) fn prologue_end(function: Die) -> Option<FileAddress> {
+    let code = function.ranges().into_iter().next()?;
+    let rows = function.binary().line_rows(code.clone());
+    let marked = rows.iter().find(|row| row.prologue_end);
+    marked.or_else(|| rows.iter().find(|row| row.address > code.start)).map(|row| row.address)
+}

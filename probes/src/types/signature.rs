@@ -1,0 +1,57 @@
+//! What a function takes and gives.
+
+use gimli::{AttributeValue, Operation, constants as dw};
+
+use super::{Type, Types};
+use crate::address::FileAddress;
+use crate::binary::Die;
+
+/// What a function takes and gives.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    /// The types of its parameters, `this` included.
+    pub parameters: Vec<Type>,
+    /// The type of its result.
+    pub result: Type,
+    /// Whether it takes further arguments.
+    pub is_variadic: bool,
+    /// Whether the compiler says that it does not follow the calling convention.
+    pub is_altered: bool,
+    /// Its index in the virtual table, if it has one.
+    pub virtual_index: Option<u64>,
+}
+
+impl Signature {
+    /// That of a function, or of an inlined copy of one.
+    pub fn of(types: &Types, function: Die) -> Self {
+        let mut declared = function;
+        for _ in 0..super::MAX_NESTING {
+            declared = declared.abstract_origin().unwrap_or(declared);
+        }
+        let children = || {
+            declared.children().flat_map(|child| match child.tag() {
+                dw::DW_TAG_GNU_formal_parameter_pack => child.children().collect(),
+                _ => vec![child],
+            })
+        };
+        let parameters = children().filter(|child| child.tag() == dw::DW_TAG_formal_parameter);
+        let is_unusual = matches!(
+            function.attr(dw::DW_AT_calling_convention),
+            Some(AttributeValue::CallingConvention(convention)) if convention != dw::DW_CC_normal
+                && !matches!(convention.0, 0xc3 | 0xc4) // LLVM's names for the Arm conventions
+        );
+        let is_clone =
+            types.binary().function(function.id()).is_some_and(|function| function.clone.is_some());
+        let slot = function.expression(dw::DW_AT_vtable_elem_location, FileAddress(0));
+        Self {
+            parameters: parameters.map(|parameter| types.get(parameter.type_of())).collect(),
+            result: types.get(function.type_of()),
+            is_variadic: children().any(|child| child.tag() == dw::DW_TAG_unspecified_parameters),
+            is_altered: is_unusual || is_clone,
+            virtual_index: slot.and_then(|slot| match slot.operations().next() {
+                Ok(Some(Operation::UnsignedConstant { value })) => Some(value),
+                _ => None,
+            }),
+        }
+    }
+}

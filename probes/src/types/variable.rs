@@ -1,0 +1,275 @@
+//! The variables of a function, and the program's statics.
+
+use gimli::{Operation, constants as dw};
+
+use super::{Era, Frame, Link, Object, Place, Stage, Type, Types, location};
+use crate::address::FileAddress;
+use crate::binary::{Die, DieId, Language};
+use crate::plan::{Expr, Op};
+
+/// Blocks nest no deeper than this; Rust opens one for each `let`.
+const MAX_BLOCK_DEPTH: usize = 1_000;
+
+/// A variable that the debug information describes.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable<'b> {
+    die: Die<'b>,
+    /// The innermost block around it, unless it is at its function's top level.
+    block: Option<Die<'b>>,
+    /// Its name. A part that a Rust closure captured is called `whole__part`.
+    pub name: &'b str,
+    /// How it gets its value.
+    pub storage: Storage,
+    /// How many blocks lie around it.
+    pub depth: usize,
+}
+
+/// How a variable gets its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// From the caller.
+    Parameter,
+    /// From the closure's environment.
+    Captured,
+    /// From the function's own code.
+    Local,
+    /// It outlives the call.
+    Static,
+}
+
+impl<'b> Variable<'b> {
+    /// Those of a function or an inlined copy, outer blocks first, without those of code inlined into it.
+    pub fn of_function(function: Die<'b>) -> Vec<Self> {
+        let mut found = Vec::new();
+        let mut scopes = std::collections::VecDeque::from([(function, None, 0)]);
+        let name = function.name().unwrap_or_default();
+        let is_closure = name.starts_with("{closure") || name.starts_with("{async");
+        while let Some((scope, block, depth)) = scopes.pop_front() {
+            let own: Vec<_> = scope.children().collect();
+            // A copy leaves out statics, and variables of which nothing is left.
+            let origins: Vec<_> = own.iter().filter_map(|die| die.abstract_origin()).collect();
+            let inherited = scope.abstract_origin().into_iter().flat_map(Die::children);
+            let inherited = inherited
+                .filter(|die| !origins.contains(die) && die.tag() != dw::DW_TAG_lexical_block);
+            for die in own.iter().copied().chain(inherited) {
+                let storage = match die.tag() {
+                    dw::DW_TAG_lexical_block if depth < MAX_BLOCK_DEPTH => {
+                        scopes.push_back((
+                            die,
+                            Some(die).filter(|die| !die.ranges().is_empty()).or(block),
+                            depth + 1,
+                        ));
+                        continue;
+                    }
+                    dw::DW_TAG_GNU_formal_parameter_pack => {
+                        scopes.push_back((die, block, depth));
+                        continue;
+                    }
+                    dw::DW_TAG_formal_parameter => Storage::Parameter,
+                    dw::DW_TAG_variable
+                        if die.is_declaration() || die.flag(dw::DW_AT_artificial) =>
+                    {
+                        continue;
+                    }
+                    dw::DW_TAG_variable if is_static(die) => Storage::Static,
+                    dw::DW_TAG_variable
+                        if is_closure && depth == 0 && is_captured(function, die) =>
+                    {
+                        Storage::Captured
+                    }
+                    dw::DW_TAG_variable => Storage::Local,
+                    _ => continue,
+                };
+                found.extend(die.name().map(|name| Self { die, block, name, storage, depth }));
+            }
+        }
+        found
+    }
+
+    /// The statics that answer to `name`, which may be a path.
+    pub fn statics(types: &'b Types, name: &str) -> Vec<Self> {
+        let describe = |die: Die<'b>| {
+            Some(Self { die, block: None, name: die.name()?, storage: Storage::Static, depth: 0 })
+        };
+        types.binary().find_statics(name).into_iter().filter_map(describe).collect()
+    }
+
+    /// Its entry in the debug information.
+    pub fn die(&self) -> Die<'b> {
+        self.die
+    }
+
+    /// Whether its block holds `pc`.
+    pub fn covers(&self, pc: FileAddress) -> bool {
+        self.block.is_none_or(|block| block.contains(pc))
+    }
+
+    /// The line and column of its declaration, each zero if not known.
+    pub fn position(&self) -> (u32, u32) {
+        self.die.declared_at().map_or((0, 0), |at| (at.line, at.column))
+    }
+
+    /// Whether a function declares it, in C or C++.
+    pub fn is_in_function(&self) -> bool {
+        let parent = self.die.origin().parent().map(Die::tag);
+        matches!(parent, Some(dw::DW_TAG_subprogram | dw::DW_TAG_lexical_block))
+    }
+
+    /// Whether other units can name it.
+    pub fn is_external(&self) -> bool {
+        self.die.flag(dw::DW_AT_external)
+    }
+
+    /// Whether its place changes with the instruction.
+    pub fn moves(&self) -> bool {
+        self.die.is_location_list(dw::DW_AT_location)
+    }
+
+    /// Its value in `frame`.
+    pub fn object(&self, types: &Types, frame: &Frame, era: Era) -> Object {
+        let ty = types.get(self.die.type_of());
+        let place = match self.storage {
+            Storage::Static => self.static_place(&ty, frame),
+            _ => location::locate(self.die, frame),
+        };
+        Object { ty, place, era }
+    }
+
+    /// A program may hold its own copy of a library's variable. All code then finds that one through
+    /// the global offset table, which also leads to variables of other modules.
+    fn static_place(&self, ty: &Type, frame: &Frame) -> Place {
+        let binary = self.die.binary();
+        let frame = Frame { stage: Stage::Built, pointers: frame.memory, ..*frame };
+        let described = location::locate(self.die, &frame);
+        let is_shared = binary.interpreter().is_none() && binary.is_position_independent();
+        let is_thread_local = described.address().contains(|op| matches!(op, Op::ThreadLocal(_)));
+        if !self.is_external()
+            || is_thread_local
+            || !(is_shared || matches!(described, Place::Missing(_)))
+        {
+            return described;
+        }
+        let name = self.die.linkage_name().unwrap_or(self.name);
+        let word = ty.pointer_size();
+        let table = binary.section(".got").unwrap_or_default();
+        let mut slots = (table.start.0..table.end.0).step_by(word.max(1).into()).map(FileAddress);
+        let at = |address| Expr::new(Op::Address(address));
+        let symbol =
+            binary.symbol(name).filter(|symbol| symbol.kind == crate::binary::SymbolKind::Data);
+        match (slots.find(|slot| binary.import_name(*slot) == Some(name)), symbol) {
+            (Some(slot), _) => {
+                Place::Memory(frame.memory, at(slot).load(frame.memory, word, false))
+            }
+            (None, Some(symbol)) => Place::Memory(frame.memory, at(symbol.address)),
+            (None, None) => described,
+        }
+    }
+}
+
+fn first_operations(variable: Die) -> Vec<Operation<crate::binary::Reader>> {
+    let is_single = !variable.is_location_list(dw::DW_AT_location);
+    let expression = variable.expression(dw::DW_AT_location, FileAddress(0)).filter(|_| is_single);
+    let Some(mut operations) = expression.map(|expression| expression.operations()) else {
+        return Vec::new();
+    };
+    std::iter::from_fn(|| operations.next().ok().flatten()).take(4).collect()
+}
+
+fn is_static(variable: Die) -> bool {
+    matches!(
+        first_operations(variable).as_slice(),
+        [Operation::Address { .. } | Operation::AddressIndex { .. }] | [_, Operation::TLS]
+    ) && variable.unit().language() != Language::Rust
+}
+
+/// Rust describes captures and the bindings of a parameter's pattern alike, but for where they are declared.
+fn is_captured(closure: Die, variable: Die) -> bool {
+    let line = |die: Die| die.declared_at().map(|at| at.line);
+    let is_indirect = first_operations(variable)
+        .iter()
+        .any(|operation| matches!(operation, Operation::Deref { .. }));
+    is_indirect || line(variable) < line(closure)
+}
+
+impl Types {
+    /// How much of the frame exists at `pc`, for an instruction that no probe vouches for.
+    pub fn stage_at(&self, pc: FileAddress) -> Stage {
+        let binary = self.binary();
+        let Some(function) = binary.function_at(pc) else { return Stage::Changing };
+        let end = binary.die(function.die).and_then(location::prologue_end);
+        match end {
+            _ if pc == function.entry => Stage::Called,
+            Some(end) if (function.entry..end).contains(&pc) => Stage::Changing,
+            _ => Stage::Built,
+        }
+    }
+
+    /// The functions that are at work at `pc`, innermost first: inlined copies, then their host.
+    pub fn functions_at(&self, pc: FileAddress) -> Vec<DieId> {
+        let scopes = self.binary().scopes_at(pc).into_iter().rev();
+        scopes.filter(|die| die.tag() != dw::DW_TAG_lexical_block).map(Die::id).collect()
+    }
+
+    /// Some functions with code that have a variable called `name`, looking in the unit of `near` first.
+    pub fn functions_with(&self, name: &str, near: Die, limit: usize) -> Vec<DieId> {
+        let roots =
+            std::iter::once(near.unit()).chain(self.binary().units()).map(|unit| unit.root());
+        let mut found = Vec::new();
+        for root in roots {
+            let mut pending = vec![root];
+            while let Some(die) = pending.pop().filter(|_| found.len() < limit) {
+                let is_function =
+                    matches!(die.tag(), dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine);
+                if is_function && !die.ranges().is_empty() && self.has_variable(die, name) {
+                    found.push(die.id());
+                }
+                pending.extend(die.children().filter(|child| child.children().next().is_some()));
+            }
+            if found.len() >= limit {
+                break;
+            }
+        }
+        found
+    }
+
+    fn has_variable(&self, function: Die, name: &str) -> bool {
+        Variable::of_function(function).iter().any(|variable| {
+            let has_member = || {
+                self.get(variable.die.type_of())
+                    .target()
+                    .field_names()
+                    .iter()
+                    .any(|own| own == name)
+            };
+            variable.name == name || (variable.name == "this" && has_member())
+        })
+    }
+}
+
+impl Object {
+    /// What the pointer `this` points to.
+    pub fn receiver(&self) -> Self {
+        self.pointee(Link::Raw)
+    }
+
+    /// The value of a `thread_local!`, given the static that stores it.
+    pub fn thread_local_value(&self) -> Self {
+        if !self.ty.family().starts_with("std::sys::thread_local") {
+            return self.clone();
+        }
+        let lazy = || {
+            let state = self.field("state")?.held().0;
+            let is_alive =
+                match state.ty.enumerators().into_iter().find(|(name, _)| name == "Alive") {
+                    Some((_, alive)) => state.number().equals(Expr::integer(alive)),
+                    None => state.cases().into_iter().find(|case| case.name == "Alive")?.holds,
+                };
+            Some(
+                self.field("value")?
+                    .only_if(&is_alive, &"this thread has not used the thread-local yet".into()),
+            )
+        };
+        let unknown = || self.retyped(self.ty.sibling(self.ty.name(), super::Kind::Unsupported, 0));
+        self.field("val").or_else(lazy).unwrap_or_else(unknown)
+    }
+}

@@ -1,0 +1,189 @@
+//! Names that are no variable of the frame: statics, thread-locals and enumerators.
+
+use reqprobe_probes::address::FileAddress;
+use reqprobe_probes::plan::Expr;
+use reqprobe_probes::types::{Era, Frame, Object, Type, Types, Variable};
+use reqprobe_requirements::did_you_mean;
+
+use super::scope::Scope;
+use super::term::Term;
+use super::{Checked, Problem};
+
+/// The statics in which Rust's `thread_local!` keeps its value, by the age of the compiler.
+const THREAD_LOCAL_STORES: [&str; 2] = ["__RUST_STD_INTERNAL_VAL", "VAL"];
+
+pub fn last_segment(path: &str) -> &str {
+    path.rsplit("::").next().unwrap_or(path)
+}
+
+fn read(types: &Types, variable: &Variable, era: Era) -> Object {
+    variable.object(types, &Frame::at(FileAddress(0), era.when()), era)
+}
+
+/// The static member `name` of a class or of one of its bases.
+pub fn static_member(types: &Types, class: &Type, name: &str, era: Era) -> Option<Object> {
+    class.with_bases().into_iter().filter(|class| !class.family().is_empty()).find_map(|class| {
+        let path = format!("{}::{name}", class.path());
+        let found = Variable::statics(types, name)
+            .into_iter()
+            .find(|variable| variable.die().path() == path)?;
+        Some(read(types, &found, era))
+    })
+}
+
+impl Scope<'_> {
+    /// What `written` means outside the function. `likely` are further names to suggest.
+    pub fn global(&self, written: &str, likely: &[String]) -> Checked<Term> {
+        let (types, name) =
+            (&self.module.types, written.trim_start_matches("::").trim_start_matches("crate::"));
+        let member = || static_member(types, &self.receiver()?.ty, written, self.era);
+        if let Some(object) = member()
+            .map_or_else(|| self.static_variable(written, name), |member| Ok(Some(member)))?
+        {
+            return Ok(Term::Object(object));
+        }
+        if let Some(term) = self.enumerator(name)?.or_else(|| self.thread_local(name)) {
+            return Ok(term);
+        }
+        if self.has(name) {
+            let (problem, help) = match self.is_whole_function() {
+                true => (
+                    "a local variable, which a condition on the whole function cannot see",
+                    "name a statement after its declaration with `at`",
+                ),
+                false => (
+                    "not in scope here",
+                    "`pre` and `old` see the names in scope before the node, `post` those after it",
+                ),
+            };
+            return Err(Problem::new(format!("`{name}` is {problem}")).help(help.to_owned()));
+        }
+        let binary = self.module.binary();
+        if let Ok([function]) = binary.find_functions(name, None).as_deref() {
+            let address = Expr::new(reqprobe_probes::plan::Op::Address(function.entry))
+                .offset(types.code_tag());
+            return Ok(Term::Address(Object::computed(
+                types.get(None).pointer(),
+                address,
+                self.era,
+            )));
+        }
+        if !binary.find_types(name).is_empty() {
+            return Err(Problem::new(format!("`{name}` is a type, not a value")));
+        }
+        let last = last_segment(name);
+        if self.module.sources.has_constant(binary, self.function, last)
+            || binary.symbol(name).is_some()
+        {
+            return Ok(Term::unknown(format!(
+                "`{name}` is in the source, but not in the debug information; if it is a constant or a macro, write its value"
+            )));
+        }
+        let members = self.receiver().map(|receiver| receiver.ty.field_names()).unwrap_or_default();
+        let near = || [likely, &self.names(), &members].concat();
+        let help = did_you_mean(last, near())
+            .or_else(|| {
+                did_you_mean(
+                    last,
+                    binary.static_names().into_iter().chain(binary.enumerator_names()),
+                )
+            })
+            .or_else(|| listing("in scope here", &[likely, &self.names()].concat()));
+        Err(Problem::new(format!("there is no variable or enumerator `{written}` here")).help(help))
+    }
+
+    /// How many namespaces the function shares with `path`, if `name` leads from one of them to it.
+    fn nearness(&self, path: &str, name: &str) -> Option<usize> {
+        let own = self.function?.path() + "::";
+        let scope = path.strip_suffix(name)?;
+        own.starts_with(scope).then_some(scope.len())
+    }
+
+    fn static_variable(&self, written: &str, name: &str) -> Checked<Option<Object>> {
+        let types = &self.module.types;
+        let mut found = Variable::statics(types, name);
+        found.retain(|variable| !variable.is_in_function() || name.contains("::"));
+        found.retain(|variable| !written.starts_with("::") || variable.die().path() == name);
+        // Rust's standard library has statics with everyday names.
+        found.retain(|variable| {
+            name.contains("::")
+                || !["std::", "core::", "alloc::"]
+                    .iter()
+                    .any(|library| variable.die().path().starts_with(library))
+        });
+        let rank = |variable: &Variable| {
+            let is_own_unit = self
+                .function
+                .is_some_and(|function| function.unit().root() == variable.die().unit().root());
+            (
+                self.nearness(&variable.die().path(), name),
+                is_own_unit && !self.is_rust(),
+                variable.is_external(),
+            )
+        };
+        let best = found.iter().map(rank).max();
+        found.retain(|variable| Some(rank(variable)) == best);
+        found.sort_by_key(|variable| read(types, variable, self.era).is_missing());
+        let describe = |variable: &Variable| match variable
+            .die()
+            .declared_at()
+            .filter(|_| !variable.is_external())
+        {
+            Some(at) => format!("`{}` at {at}", variable.die().path()),
+            None => format!("`{}`", variable.die().path()),
+        };
+        let mut distinct: Vec<_> = found.iter().map(describe).collect();
+        distinct.sort();
+        distinct.dedup();
+        if distinct.len() > 1 {
+            let help = format!(
+                "write more of its path; it may be {}",
+                distinct[..distinct.len().min(6)].join(", or ")
+            );
+            return Err(Problem::new(format!("several statics are called `{name}`")).help(help));
+        }
+        Ok(found.first().map(|variable| read(types, variable, self.era)))
+    }
+
+    fn enumerator(&self, name: &str) -> Checked<Option<Term>> {
+        let mut found = self.module.types.enumerators(name);
+        let is_own =
+            |ty: &Type| self.function.is_some_and(|function| ty.is_described_with(function));
+        if found.iter().any(|(ty, _)| is_own(ty)) {
+            found.retain(|(ty, _)| is_own(ty));
+        }
+        let Some((ty, value)) = found.first() else { return Ok(None) };
+        if let Some((other, _)) = found.iter().find(|(_, other)| other != value) {
+            let help = format!("write `{ty}::{0}` or `{other}::{0}`", last_segment(name));
+            return Err(Problem::new(format!("several enumerators are called `{name}`")).help(help));
+        }
+        Ok(Some(Term::Object(Object::computed(ty.clone(), Expr::integer(*value), self.era))))
+    }
+
+    fn thread_local(&self, name: &str) -> Option<Term> {
+        let (types, within) = (&self.module.types, format!("::{name}::{{"));
+        let stores = THREAD_LOCAL_STORES
+            .iter()
+            .filter(|_| self.is_rust())
+            .flat_map(|store| Variable::statics(types, store));
+        let own = stores.filter(|store| format!("::{}", store.die().path()).contains(&within));
+        let objects: Vec<_> = own.map(|store| read(types, &store, self.era)).collect();
+        let mut live: Vec<_> = objects.iter().filter(|object| !object.is_missing()).collect();
+        live.dedup_by_key(|object| object.place.address());
+        match live.as_slice() {
+            [only] => Some(Term::Object(only.thread_local_value())),
+            _ => objects.first().map(|_| {
+                Term::unknown(format!("the storage of the thread-local `{name}` cannot be told"))
+            }),
+        }
+    }
+}
+
+/// "in scope here: `a`, `b`", unless there is nothing to list.
+pub fn listing(title: &str, names: &[String]) -> Option<String> {
+    const SHOWN: usize = 12;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    (!names.is_empty()).then(|| {
+        format!("{title}: {}{}", shown.join(", "), if names.len() > SHOWN { ", …" } else { "" })
+    })
+}

@@ -1,0 +1,446 @@
+//! Walks a condition's syntax tree, and lowers each part to a term.
+
+use std::ops::Range;
+
+use reqprobe_probes::address::FileAddress;
+use reqprobe_probes::binary::{Die, DieId};
+use reqprobe_probes::plan::{self, BinaryOp, Fact, Local, Op, Reason, Walk, When};
+use reqprobe_probes::types::{Era, Frame, Object};
+use reqprobe_requirements::condition::{
+    Bounds, Condition, Expr, ExprKind, Name, Quantifier, Special,
+};
+use reqprobe_requirements::did_you_mean;
+
+use super::program::Request;
+use super::scope::{Scope, Viewpoint};
+use super::site::{Exit, Site};
+use super::term::{Class, Term};
+use super::{Checked, Kept, Mistake, Module, Problem};
+
+/// How many old elements are copied for a quantifier whose range is not known on entering.
+const BLIND_COPIES: u64 = 4096;
+/// In how many of the functions that may be the caller a condition is tried before the run.
+const TRIED_CALLERS: usize = 8;
+
+/// A part of a condition whose value explains the outcome.
+pub struct Part {
+    pub text: String,
+    pub term: Term,
+    /// The quantifiers around it, outermost first, and the index that decides each.
+    pub witnesses: Vec<(Local, plan::Expr)>,
+}
+
+/// A value that a plan may read from the entry state, for each index in these ranges.
+pub struct Copied {
+    term: Term,
+    ranges: Vec<(Local, Walk)>,
+}
+
+/// What lowering finds besides the term.
+#[derive(Default)]
+pub struct Findings {
+    pub mistakes: Vec<Mistake>,
+    pub unknowns: Vec<Reason>,
+    pub parts: Vec<Part>,
+    pub copies: Vec<Copied>,
+    /// Whether `caller` reached a frame whose return address was not given.
+    pub needs_caller: bool,
+    /// What the last such `caller` would be in one function that may be the caller.
+    pub likely: Option<Term>,
+}
+
+struct Index<'a> {
+    name: &'a str,
+    local: Local,
+    bounds: &'a Bounds,
+}
+
+pub struct Lowering<'a> {
+    pub module: &'a Module,
+    pub request: &'a Request,
+    pub site: &'a Site,
+    /// How the node was left; none on entering.
+    pub exit: Option<Exit>,
+    /// The return addresses of the frames above, as far as they are known.
+    callers: &'a [FileAddress],
+    condition: &'a Condition,
+    pub era: Era,
+    /// How many `caller`s lie around the part at hand.
+    pub frames_up: usize,
+    /// The function that stands in for an unknown caller.
+    trial: Option<Option<DieId>>,
+    indices: Vec<Index<'a>>,
+    pub findings: Findings,
+}
+
+impl Copied {
+    pub fn plan(&self) -> plan::Expr {
+        fn reads(term: &Term) -> Vec<plan::Expr> {
+            match term {
+                Term::Value(_, plan) => vec![plan.clone()],
+                Term::Object(object) | Term::Address(object) => vec![object.copy()],
+                Term::Choice(options) => options
+                    .iter()
+                    .flat_map(|(holds, option)| [vec![holds.clone()], reads(option)].concat())
+                    .collect(),
+                Term::Variant(_) | Term::Unknown(_) => Vec::new(),
+            }
+        }
+        let touch = |reads| plan::Expr::new(Op::Touch(reads));
+        self.ranges.iter().rev().fold(touch(reads(&self.term)), |inner, (local, range)| {
+            touch(vec![plan::Expr::exists(range.clone(), [*local, Local::fresh()], inner)])
+        })
+    }
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(
+        request: &'a Request,
+        site: &'a Site,
+        exit: Option<Exit>,
+        callers: &'a [FileAddress],
+    ) -> Self {
+        Self {
+            module: &request.module,
+            request,
+            site,
+            exit,
+            callers,
+            condition: &request.question.condition,
+            era: Era::Present,
+            frames_up: 0,
+            trial: None,
+            indices: Vec::new(),
+            findings: Findings::default(),
+        }
+    }
+
+    /// Lowers the place of an assignment.
+    pub fn place(
+        &mut self,
+        place: &'a Condition,
+        check: impl FnOnce(Term) -> Checked<Term>,
+    ) -> Term {
+        let (value, known) =
+            (std::mem::replace(&mut self.condition, place), self.findings.mistakes.len());
+        let term = check(self.quietly(&place.expr));
+        let term = self.checked(&place.expr.range, term);
+        self.findings.mistakes.iter_mut().skip(known).for_each(|mistake| mistake.in_place = true);
+        self.condition = value;
+        term
+    }
+
+    /// Records a problem as a mistake at `span`. The term that takes its place causes no further ones.
+    pub fn checked(&mut self, span: &Range<usize>, result: Checked<Term>) -> Term {
+        result.unwrap_or_else(|Problem { message, help }| {
+            let term = Term::unknown(message.as_str());
+            self.findings.mistakes.push(Mistake {
+                span: span.clone(),
+                message,
+                help,
+                in_place: false,
+            });
+            term
+        })
+    }
+
+    pub fn truth(&mut self, expr: &'a Expr) -> plan::Expr {
+        let truth = self.lower(expr).as_truth().map(Term::truth);
+        self.checked(&expr.range, truth).into_plan()
+    }
+
+    pub fn whole(&mut self, expr: &'a Expr) -> plan::Expr {
+        let whole = self.lower(expr).as_whole().map(Term::integer);
+        self.checked(&expr.range, whole).into_plan()
+    }
+
+    /// Lowers a part, and keeps it for explanations if it is a telling one.
+    pub fn lower(&mut self, expr: &'a Expr) -> Term {
+        use ExprKind::*;
+        use reqprobe_requirements::condition::UnaryOp::Deref;
+        let term = self.quietly(expr);
+        let is_telling = match &expr.kind {
+            Name(_) => {
+                !matches!(&term, Term::Object(object) if object.ty.enumerators().iter().any(|(name, _)| self.condition.quote(expr).ends_with(name.as_str())) && object.number().constant().is_some())
+            }
+            Field { .. } | Index { .. } | Unary { op: Deref, .. } | Old(_) | Caller(_) => true,
+            Special(_) | Variable(_) | Call { .. } | Query { .. } => true,
+            _ => false,
+        };
+        if is_telling && !(self.findings.needs_caller && matches!(term, Term::Unknown(_))) {
+            self.findings.unknowns.extend(term.never_known());
+        }
+        if is_telling && self.era == Era::Present && self.frames_up == 0 {
+            let text = self.condition.quote(expr).to_owned();
+            self.findings.parts.push(Part { text, term: term.clone(), witnesses: Vec::new() });
+        }
+        term
+    }
+
+    /// Lowers a part that is only the start of a longer path.
+    pub fn quietly(&mut self, expr: &'a Expr) -> Term {
+        let constant = |class, value: i128| Ok(Term::Value(class, plan::Expr::integer(value)));
+        let result = match &expr.kind {
+            ExprKind::Integer(value) => constant(Class::Integer, *value),
+            ExprKind::Char(value) => constant(Class::Character, u32::from(*value).into()),
+            ExprKind::Bool(value) => constant(Class::Bool, (*value).into()),
+            ExprKind::Null => constant(Class::Null, 0),
+            ExprKind::Float(value) => Ok(Term::Value(Class::Decimal, plan::Expr::float(*value))),
+            ExprKind::Text(value) => Ok(Term::Value(Class::Text, plan::Expr::text(value))),
+            ExprKind::Name(name) => self.name(name, &[]),
+            ExprKind::Special(special) => self.special(*special),
+            ExprKind::Variable(name) => self.monitor_variable(name),
+            ExprKind::Field { base, field } => return self.field(expr, base, field),
+            ExprKind::Index { base, index } => self.index(base, index),
+            ExprKind::Unary { op, operand } => self.unary(*op, operand),
+            ExprKind::Binary { op, left, right } => self.binary(*op, left, right),
+            ExprKind::Cast { value, to } => self.cast(value, to),
+            ExprKind::InRange { value, bounds } => self.in_range(value, bounds),
+            ExprKind::InList { value, items } => Ok(self.in_list(value, items)),
+            ExprKind::Is { value, variant } => return self.is(value, variant),
+            ExprKind::Call { function, arguments } => self.builtin(*function, arguments),
+            ExprKind::Quantified { quantifier, index, bounds, body } => {
+                Ok(self.quantified(*quantifier, index, bounds, body))
+            }
+            ExprKind::Old(inner) => Ok(self.old(inner)),
+            ExprKind::Caller(inner) => Ok(self.caller(inner)),
+            ExprKind::Query { function, listed, receiver, arguments } => {
+                self.query(function, listed, receiver.as_deref(), arguments)
+            }
+            ExprKind::Construct { .. } | ExprKind::Unit => {
+                Err(Problem::new("a value can only be built as the whole of `returns` or `set`"))
+            }
+        };
+        self.checked(&expr.range, result)
+    }
+
+    /// The state in which what cannot change during the node is read.
+    fn on_entering(&self) -> When {
+        if self.exit.is_some() { When::Entry } else { When::Now }
+    }
+
+    /// The function `levels` above the node's own, with its frame. Inlined calls count.
+    fn frame_above(&self, levels: usize) -> Option<(Option<DieId>, Frame)> {
+        let types = &self.module.types;
+        let own = types
+            .functions_at(self.site.enter.pc)
+            .into_iter()
+            .skip_while(|id| Some(*id) != self.site.function);
+        let here = self.site.enter.frame(self.on_entering());
+        let above = (1..).zip(self.callers).flat_map(|(depth, back)| {
+            let frame = Frame { depth, ..Frame::at(back.offset(-1), self.on_entering()) };
+            let functions: Vec<_> = types.functions_at(frame.pc).into_iter().map(Some).collect();
+            let functions = if functions.is_empty() { vec![None] } else { functions };
+            functions.into_iter().map(move |function| (function, frame))
+        });
+        let own: Vec<_> = own.map(|function| (Some(function), here)).collect();
+        let own = if own.is_empty() { vec![(self.site.function, here)] } else { own };
+        own.into_iter().chain(above).nth(levels)
+    }
+
+    /// The names that the part at hand can see.
+    pub fn scope(&self) -> Scope<'a> {
+        let when = self.era.when();
+        let (function, viewpoint) = match (self.trial, self.frames_up, self.exit) {
+            (Some(function), ..) => (function, Viewpoint::Anywhere),
+            (_, 0, Some(exit)) if self.era == Era::Present => {
+                (self.site.function, Viewpoint::After(exit))
+            }
+            (_, 0, _) => (self.site.function, Viewpoint::Before),
+            (_, levels, _) => match self.frame_above(levels) {
+                Some((function, frame)) => {
+                    (function, Viewpoint::Frame(Frame { memory: when, ..frame }))
+                }
+                None => (None, Viewpoint::Anywhere),
+            },
+        };
+        let function = function.and_then(|function| self.module.binary().die(function));
+        Scope::new(self.module, self.site, function, viewpoint, self.era)
+    }
+
+    /// The function that holds the node.
+    pub fn function(&self) -> Option<Die<'a>> {
+        self.module.binary().die(self.site.function?)
+    }
+
+    /// A quantifier's index, or a variable of the frame.
+    pub fn local(&mut self, name: &str) -> Option<Term> {
+        if let Some(index) = self.indices.iter().rev().find(|index| index.name == name) {
+            return Some(Term::integer(plan::Expr::local(index.local)));
+        }
+        let term = self.scope().local(name)?;
+        if matches!(&term, Term::Object(object) if object.era == Era::Argument) {
+            self.findings.copies.push(Copied { term: term.clone(), ranges: Vec::new() });
+        }
+        Some(term)
+    }
+
+    /// `likely` are further names to suggest.
+    pub fn name(&mut self, name: &str, likely: &[String]) -> Checked<Term> {
+        self.local(name).map_or_else(|| self.scope().global(name, likely), Ok)
+    }
+
+    fn special(&mut self, special: Special) -> Checked<Term> {
+        let ask = |class, when, fact| Term::Value(class, plan::Expr::new(Op::Ask { when, fact }));
+        let text = |text: &str| Term::Value(Class::Text, plan::Expr::text(text));
+        Ok(match special {
+            Special::Result => return self.result(),
+            Special::Time => ask(Class::Double, self.era.when(), Fact::Time),
+            Special::Thread => ask(Class::Text, self.era.when(), Fact::ThreadName),
+            Special::RequirementId => text(&self.request.requirement),
+            Special::Caller => match self.frame_above(self.frames_up + 1) {
+                Some((Some(function), _)) => {
+                    let name =
+                        self.module.binary().die(function).and_then(Die::name).unwrap_or_default();
+                    text(
+                        name.split('<')
+                            .next()
+                            .filter(|_| !name.starts_with("operator"))
+                            .unwrap_or(name),
+                    )
+                }
+                _ if self.frames_up == 0 => ask(Class::Text, self.on_entering(), Fact::CallerName),
+                frame => {
+                    self.findings.needs_caller |= frame.is_none();
+                    Term::unknown(NO_CALLER)
+                }
+            },
+        })
+    }
+
+    fn monitor_variable(&self, name: &str) -> Checked<Term> {
+        let variables = &self.request.variables;
+        let Some((index, (_, ty))) = variables.iter().enumerate().find(|(_, (own, _))| own == name)
+        else {
+            let help = did_you_mean(
+                &format!("${name}"),
+                variables.iter().map(|(own, _)| format!("${own}")),
+            );
+            return Err(Problem::new(format!("there is no `${name}` here")).help(help));
+        };
+        let input = plan::Expr::new(Op::Input(index));
+        Ok(match &ty.0 {
+            Some(Kept::Plain(class)) => Term::Value(*class, input),
+            Some(Kept::Typed(ty)) => Term::Address(Object::computed(ty.clone(), input, self.era)),
+            None => Term::unknown(format!("`${name}` is captured where its value cannot be read")),
+        })
+    }
+
+    fn range(&mut self, bounds: &'a Bounds) -> Walk {
+        let (start, end) = (self.whole(&bounds.start), self.whole(&bounds.end));
+        Walk::range(start.clone(), end.binary(BinaryOp::Subtract, start).offset(bounds.inclusive))
+    }
+
+    fn quantified(
+        &mut self,
+        quantifier: Quantifier,
+        index: &'a Name,
+        bounds: &'a Bounds,
+        body: &'a Expr,
+    ) -> Term {
+        let (range, entry) = (self.range(bounds), [Local::fresh(), Local::fresh()]);
+        let outside = self.findings.parts.len();
+        self.indices.push(Index { name: &index.text, local: entry[0], bounds });
+        let holds = self.truth(body);
+        self.indices.pop();
+        let decides = if quantifier == Quantifier::All { holds.negated() } else { holds };
+        let witness = plan::Expr::local(entry[0]).at_first(
+            range.clone(),
+            entry,
+            decides.clone(),
+            "no index decides".into(),
+        );
+        for part in self.findings.parts.iter_mut().skip(outside) {
+            part.witnesses.insert(0, (entry[0], witness.clone()));
+        }
+        let found = plan::Expr::exists(range, entry, decides);
+        Term::truth(if quantifier == Quantifier::All { found.negated() } else { found })
+    }
+
+    /// Lowers with `lower`, and forgets all that it finds but the mistakes, which it returns.
+    fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> (T, Vec<Mistake>) {
+        let kept = std::mem::take(&mut self.findings);
+        let result = lower(self);
+        (result, std::mem::replace(&mut self.findings, kept).mistakes)
+    }
+
+    fn old(&mut self, inner: &'a Expr) -> Term {
+        if self.exit.is_none() || self.era == Era::Past {
+            return self.lower(inner);
+        }
+        self.era = Era::Past;
+        let term = self.lower(inner).copied();
+        let mut ranges = Vec::new();
+        let uses = |name: &str| {
+            inner.any(&mut |part| matches!(&part.kind, ExprKind::Name(own) if own == name))
+        };
+        let needed =
+            self.indices.iter().rposition(|index| uses(index.name)).map_or(0, |last| last + 1);
+        for (local, bounds) in self.indices[..needed]
+            .iter()
+            .map(|index| (index.local, index.bounds))
+            .collect::<Vec<_>>()
+        {
+            let (range, _) = self.aside(|lowering| lowering.range(bounds));
+            let is_known = !matches!(range.count.constant(), Some(Err(_)));
+            let blind = || Walk::range(plan::Expr::integer(0), plan::Expr::integer(BLIND_COPIES));
+            ranges.push((local, if is_known { range } else { blind() }));
+        }
+        self.era = Era::Present;
+        self.findings.copies.push(Copied { term: term.clone(), ranges });
+        term
+    }
+
+    fn caller(&mut self, inner: &'a Expr) -> Term {
+        self.frames_up += 1;
+        let term = match self.frame_above(self.frames_up) {
+            _ if self.trial.is_some() => Term::unknown(NO_CALLER),
+            Some((Some(_), _)) => self.lower(inner),
+            Some((None, _)) => Term::unknown(NO_CALLER),
+            None => {
+                self.findings.needs_caller = true;
+                if self.callers.is_empty() {
+                    self.try_callers(inner);
+                }
+                Term::unknown(NO_CALLER)
+            }
+        };
+        self.frames_up -= 1;
+        term
+    }
+
+    /// Before the run the caller is not known. It is a mistake if no function would do.
+    fn try_callers(&mut self, inner: &'a Expr) {
+        let (mut functions, near) = (vec![None], self.function());
+        inner.any(&mut |part| {
+            if let (ExprKind::Name(name), Some(near)) = (&part.kind, near) {
+                functions.extend(
+                    self.module
+                        .types
+                        .functions_with(name, near, TRIED_CALLERS)
+                        .into_iter()
+                        .map(Some),
+                );
+            }
+            false
+        });
+        let is_complete = functions.len() <= TRIED_CALLERS;
+        let mut last = Vec::new();
+        for function in functions {
+            self.trial = Some(function);
+            let (term, mistakes) = self.aside(|lowering| lowering.lower(inner));
+            self.trial = None;
+            if mistakes.is_empty() {
+                self.findings.likely = Some(term);
+                return;
+            }
+            last = mistakes;
+        }
+        if is_complete {
+            self.findings.mistakes.extend(last);
+        }
+    }
+}
+
+const NO_CALLER: &str =
+    "the caller is not a function that this binary's debug information describes";

@@ -1,0 +1,147 @@
+//! Arithmetic and logic.
+
+use reqprobe_probes::plan::{self, BinaryOp as Op};
+use reqprobe_probes::types::{Kind, Object, View};
+use reqprobe_requirements::condition::{BinaryOp, Expr, ExprKind, UnaryOp};
+
+use super::access::{address_of, dereference, sized};
+use super::lower::Lowering;
+use super::term::{Class, Operand, Term};
+use super::{Checked, Problem};
+
+impl<'a> Lowering<'a> {
+    pub fn unary(&mut self, op: UnaryOp, operand: &'a Expr) -> Checked<Term> {
+        match op {
+            UnaryOp::Not => Ok(Term::truth(self.truth(operand).negated())),
+            UnaryOp::Complement => Ok(complement(self.whole(operand))),
+            UnaryOp::Negate => signed(&self.lower(operand), plan::UnaryOp::Negate),
+            UnaryOp::Deref => dereference(&self.quietly(operand)),
+            UnaryOp::AddressOf => address_of(&self.quietly(operand)),
+        }
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr) -> Checked<Term> {
+        let op = match op {
+            BinaryOp::And => return Ok(Term::truth(self.truth(left).and(self.truth(right)))),
+            BinaryOp::Or => return Ok(Term::truth(self.truth(left).or(self.truth(right)))),
+            BinaryOp::Implies => {
+                return Ok(Term::truth(self.truth(left).negated().or(self.truth(right))));
+            }
+            BinaryOp::Add => Op::Add,
+            BinaryOp::Subtract => Op::Subtract,
+            BinaryOp::Multiply => Op::Multiply,
+            BinaryOp::Divide => Op::Divide,
+            BinaryOp::Remainder => Op::Remainder,
+            BinaryOp::ShiftLeft => Op::ShiftLeft,
+            BinaryOp::ShiftRight => Op::ShiftRight,
+            BinaryOp::BitAnd => Op::BitAnd,
+            BinaryOp::BitXor => Op::BitXor,
+            BinaryOp::BitOr => Op::BitOr,
+            _ => return self.comparison(op, left, right),
+        };
+        let on_bits = matches!(op, Op::BitAnd | Op::BitXor | Op::BitOr);
+        let (left, right) = (self.operand(left, on_bits), self.operand(right, on_bits));
+        left.with_both(&right, &mut |left, right| match op {
+            Op::ShiftLeft | Op::ShiftRight => {
+                Ok(Term::integer(left.whole()?.binary(op, right.whole()?)))
+            }
+            _ if on_bits => bitwise(op, left, right),
+            _ => pointer_arithmetic(op, left, right).unwrap_or_else(|| arithmetic(op, left, right)),
+        })
+    }
+
+    /// In Rust's `flags & !MASK`, the `!` flips bits.
+    fn operand(&mut self, expr: &'a Expr, on_bits: bool) -> Term {
+        match &expr.kind {
+            ExprKind::Unary { op: UnaryOp::Not, operand } if on_bits && self.scope().is_rust() => {
+                let flipped = self.lower(operand).with(&mut |operand| match operand {
+                    Operand::Value(Class::Bool, plan) => Ok(Term::truth(plan.negated())),
+                    other => other.whole().map(complement),
+                });
+                self.checked(&operand.range, flipped)
+            }
+            _ => self.lower(expr),
+        }
+    }
+}
+
+fn complement(plan: plan::Expr) -> Term {
+    Term::integer(plan.binary(Op::BitXor, plan::Expr::integer(-1)))
+}
+
+/// `-x` or `abs(x)`.
+pub fn signed(term: &Term, op: plan::UnaryOp) -> Checked<Term> {
+    term.with(&mut |operand| {
+        let (class, plan) = operand.number()?;
+        Ok(Term::Value(if class.is_whole() { Class::Integer } else { class }, plan.unary(op)))
+    })
+}
+
+fn bitwise(op: Op, left: &Operand, right: &Operand) -> Checked<Term> {
+    let are_truths =
+        matches!((left, right), (Operand::Value(Class::Bool, _), Operand::Value(Class::Bool, _)));
+    Ok(Term::Value(
+        if are_truths { Class::Bool } else { Class::Integer },
+        left.whole()?.binary(op, right.whole()?),
+    ))
+}
+
+/// Two numbers, with a written one rounded to the precision of the other, and the class of their sum.
+pub fn balanced(left: &Operand, right: &Operand) -> Checked<(Class, plan::Expr, plan::Expr)> {
+    let (left, right) = (left.number()?, right.number()?);
+    let is_either = |class: &Class| left.0 == *class || right.0 == *class;
+    let class = [Class::Double, Class::Single, Class::Decimal]
+        .into_iter()
+        .find(is_either)
+        .unwrap_or(Class::Integer);
+    let rounded = |(own, plan): (Class, plan::Expr)| match (class, own) {
+        (Class::Single, Class::Decimal) => plan.unary(plan::UnaryOp::ToSingle),
+        _ => plan,
+    };
+    Ok((class, rounded(left), rounded(right)))
+}
+
+pub fn arithmetic(op: Op, left: &Operand, right: &Operand) -> Checked<Term> {
+    let (class, left, right) = balanced(left, right)?;
+    let exact = left.binary(op, right);
+    Ok(Term::Value(
+        class,
+        if class == Class::Single { exact.unary(plan::UnaryOp::ToSingle) } else { exact },
+    ))
+}
+
+/// The first element of an array, or what a pointer points to, and its address.
+pub fn pointee(operand: &Operand) -> Option<(Object, plan::Expr)> {
+    match operand {
+        Operand::Pointer { pointer, .. } => Some((pointer.target.clone(), pointer.address.clone())),
+        Operand::Compound(array, View::Sequence(elements))
+            if matches!(array.ty.kind(), Kind::Array { .. }) =>
+        {
+            Some((elements.first.clone(), array.place.address()))
+        }
+        _ => None,
+    }
+}
+
+/// As in C: in steps of what the pointer points to.
+fn pointer_arithmetic(op: Op, left: &Operand, right: &Operand) -> Option<Checked<Term>> {
+    let ((target, address), other) = match (op, pointee(left)) {
+        (Op::Add | Op::Subtract, Some(found)) => (found, right),
+        (Op::Add, None) => (pointee(right)?, left),
+        _ => return None,
+    };
+    let step = sized(&target).unwrap_or(Some(1)).map(plan::Expr::integer);
+    let step = step.unwrap_or_else(|| {
+        plan::Expr::unknown(format!("the size of `{}` is not known", target.ty))
+    });
+    Some(match (op, pointee(other)) {
+        (Op::Subtract, Some((_, start))) => {
+            Ok(Term::integer(address.binary(op, start).binary(Op::Divide, step)))
+        }
+        (_, Some(_)) => Err(Problem::new("two pointers cannot be added")),
+        (_, None) => other.whole().map(|count| {
+            let moved = address.binary(op, count.binary(Op::Multiply, step));
+            Term::Address(Object::computed(target.ty.pointer(), moved, target.era))
+        }),
+    })
+}

@@ -1,0 +1,195 @@
+//! The plans of one question, for one way into a node and one chain of callers.
+
+use std::rc::Rc;
+
+use reqprobe_probes::address::FileAddress;
+use reqprobe_probes::plan::{EntryPlan, Expr, Reason, When};
+use reqprobe_probes::types::{Kind, View};
+use reqprobe_requirements::monitor::{Moment, Question, Wants};
+
+use super::lower::{Findings, Lowering, Part};
+use super::site::{Exit, Extent, Site};
+use super::stub::Writes;
+use super::term::{Class, Operand, Term};
+use super::{Checked, Environment, Kept, Mistake, Module, ValueType};
+
+/// All that it takes to lower a question, which `caller` needs again for each call site.
+pub struct Request {
+    pub module: Rc<Module>,
+    pub question: Question,
+    /// Without it, the value is only shown.
+    wants: Option<Wants>,
+    pub sites: Vec<Site>,
+    pub requirement: String,
+    pub variables: Vec<(String, ValueType)>,
+}
+
+pub struct Program {
+    pub entry: EntryPlan,
+    /// By the probe at which each runs; one without a probe runs at any.
+    endings: Vec<(Option<usize>, Ending)>,
+    pub needs_caller: bool,
+    pub mistakes: Vec<Mistake>,
+    pub unknowns: Vec<Reason>,
+}
+
+/// A question at one probe.
+pub struct Ending {
+    /// Yields the answer.
+    pub plan: Expr,
+    pub value_type: ValueType,
+    pub writes: Writes,
+    pub whole: Term,
+    pub parts: Vec<Part>,
+}
+
+impl Request {
+    pub fn new(
+        module: &Rc<Module>,
+        question: Question,
+        wants: Option<Wants>,
+        sites: Vec<Site>,
+        environment: &Environment,
+    ) -> Self {
+        let (requirement, variables) =
+            (environment.requirement.to_owned(), environment.variables.to_vec());
+        Self { module: module.clone(), question, wants, sites, requirement, variables }
+    }
+
+    pub fn lower(&self, site: &Site, callers: &[FileAddress]) -> Program {
+        let exits = match (self.question.moment, &site.extent) {
+            (Moment::Enter, _) => vec![(None, None)],
+            // All exits of a function see the same: its arguments on entering, and its result.
+            (Moment::Throw, _) | (_, Extent::Function) => vec![(None, Some(Exit::Unwound))],
+            _ if site.exits.is_empty() => vec![(None, Some(Exit::Unwound))],
+            _ => site.exits.iter().map(|(probe, exit)| (Some(*probe), Some(*exit))).collect(),
+        };
+        let has_normal_exit = exits.iter().any(|(_, exit)| exit.is_some_and(Exit::is_normal));
+        let mut program = Program {
+            entry: EntryPlan::default(),
+            endings: Vec::new(),
+            needs_caller: false,
+            mistakes: Vec::new(),
+            unknowns: Vec::new(),
+        };
+        for (probe, exit) in exits {
+            let (mut ending, findings) = self.ending(Lowering::new(self, site, exit, callers));
+            if exit.is_some() {
+                ending.plan = program.entry.hoist(&ending.plan);
+            }
+            if ending.plan.reads(When::Entry) {
+                extend_distinct(
+                    &mut program.entry.copies,
+                    findings.copies.iter().map(|copy| copy.plan()),
+                );
+            }
+            if !has_normal_exit || exit.is_some_and(Exit::is_normal) {
+                extend_distinct(&mut program.unknowns, findings.unknowns);
+            }
+            extend_distinct(&mut program.mistakes, findings.mistakes);
+            program.needs_caller |= findings.needs_caller;
+            program.endings.push((probe, Ending { parts: findings.parts, ..ending }));
+        }
+        program
+    }
+
+    fn ending<'a>(&'a self, mut lowering: Lowering<'a>) -> (Ending, Findings) {
+        let root = &self.question.condition.expr;
+        let none = || Term::unknown("the question has no value");
+        let (mut writes, mut value_type) = (Writes::default(), ValueType::any());
+        let whole = match &self.wants {
+            Some(Wants::Result) => {
+                let made = lowering.returning(root).map(|made| writes = made);
+                lowering.checked(&root.range, made.map(|()| none()))
+            }
+            Some(Wants::Assignment { place }) => {
+                writes = lowering.assigning(place, root);
+                none()
+            }
+            _ => lowering.lower(root),
+        };
+        let answer = match &self.wants {
+            Some(Wants::Truth) => {
+                whole.as_truth().map(|plan| (plan, ValueType(Some(Kept::Plain(Class::Bool)))))
+            }
+            Some(wants @ (Wants::Value | Wants::Identity)) => {
+                let is_identity = matches!(wants, Wants::Identity);
+                let likely = lowering
+                    .findings
+                    .likely
+                    .as_ref()
+                    .and_then(|likely| kept(likely, is_identity).ok());
+                kept(&whole, is_identity)
+                    .map(|(plan, ty)| (plan, ValueType(ty.0.or(likely.and_then(|(_, ty)| ty.0)))))
+            }
+            _ => Ok((none().into_plan(), ValueType::any())),
+        };
+        let answer = answer.map(|(plan, ty)| {
+            value_type = ty;
+            Term::integer(plan)
+        });
+        let plan = lowering.checked(&root.range, answer).into_plan();
+        (Ending { plan, value_type, writes, whole, parts: Vec::new() }, lowering.findings)
+    }
+}
+
+fn extend_distinct<T: PartialEq>(all: &mut Vec<T>, new: impl IntoIterator<Item = T>) {
+    for item in new {
+        if !all.contains(&item) {
+            all.push(item);
+        }
+    }
+}
+
+/// The plan for a value that a monitor keeps, and its type.
+fn kept(term: &Term, is_identity: bool) -> Checked<(Expr, ValueType)> {
+    let is_reference =
+        matches!(term, Term::Object(object) if matches!(object.ty.kind(), Kind::Pointer(_)));
+    let mut found = None;
+    let value = term.with(&mut |operand| {
+        let (plan, ty) = match &operand {
+            Operand::Value(Class::Decimal, plan) => (plan.clone(), Kept::Plain(Class::Double)),
+            Operand::Value(class, plan) => (plan.clone(), Kept::Plain(*class)),
+            Operand::Enumerator(object) => (object.number(), Kept::Typed(object.ty.clone())),
+            Operand::Pointer { pointer, .. } if is_identity || !operand.is_text() => {
+                (pointer.address.clone(), Kept::Typed(pointer.target.ty.pointer()))
+            }
+            _ if operand.is_text() => (operand.text()?, Kept::Plain(Class::Text)),
+            Operand::Compound(object, view)
+                if is_identity || (is_reference && matches!(view, View::Record)) =>
+            {
+                (object.place.address(), Kept::Typed(object.ty.pointer()))
+            }
+            _ => {
+                let help = "keep its fields one by one, or its address with `&`".to_owned();
+                return Err(operand
+                    .is_not("a number, a text, an enumerator or a pointer")
+                    .help(help));
+            }
+        };
+        let is_like_first = match (&*found.get_or_insert(ty.clone()), &ty) {
+            (Kept::Plain(first), Kept::Plain(own)) => first == own,
+            (Kept::Typed(first), Kept::Typed(own)) => first.is_same(own),
+            _ => false,
+        };
+        Ok(if is_like_first {
+            Term::integer(plan)
+        } else {
+            Term::unknown("the variants' payloads differ in type")
+        })
+    })?;
+    Ok((value.into_plan(), ValueType(found)))
+}
+
+impl Program {
+    pub fn ending(&self, probe: usize) -> Option<&Ending> {
+        self.endings
+            .iter()
+            .find(|(own, _)| own.is_none_or(|own| own == probe))
+            .map(|(_, ending)| ending)
+    }
+
+    pub fn value_type(&self) -> ValueType {
+        self.endings.first().map_or_else(ValueType::any, |(_, ending)| ending.value_type.clone())
+    }
+}

@@ -1,0 +1,278 @@
+//! Calls of the target's own functions.
+
+use reqprobe_probes::binary::{Die, Function, LookupError};
+use reqprobe_probes::machine::Register;
+use reqprobe_probes::plan::{self, Call, Local, Op, When};
+use reqprobe_probes::types::{
+    Convention, Kind, Link, Object, Part, Passing, Piece, Place, Signature, Type, View,
+};
+use reqprobe_requirements::condition::{Expr, Name};
+
+use super::globals::last_segment;
+use super::lower::Lowering;
+use super::stub::scalar_bits;
+use super::term::{Class, Operand, Term};
+use super::{Checked, Problem};
+
+/// The largest result that a query may return in memory.
+const MAX_RESULT: u64 = 1 << 16;
+
+struct Callee<'a> {
+    function: Function,
+    die: Die<'a>,
+    signature: Signature,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn query(
+        &mut self,
+        name: &Name,
+        listed: &[String],
+        receiver: Option<&'a Expr>,
+        arguments: &'a [Expr],
+    ) -> Checked<Term> {
+        let receiver = receiver.map(|receiver| self.quietly(receiver));
+        if let Some(Term::Unknown(_)) = receiver {
+            return Ok(receiver.unwrap_or_else(|| Term::unknown("")));
+        }
+        let this = self.scope().receiver().filter(|_| receiver.is_none()).map(Term::Object);
+        let callees = match self.callees(listed, receiver.as_ref().or(this.as_ref()))? {
+            Ok(callees) => callees,
+            Err(reason) => return Ok(Term::unknown(reason)),
+        };
+        let count = arguments.len() + usize::from(receiver.is_some());
+        let mut outcome =
+            Err(Problem::new(format!("`{}` does not take {count} argument(s)", name.text)));
+        let mut lowered = None;
+        for callee in &callees {
+            let parameters = &callee.signature.parameters;
+            let first = match parameters.len().checked_sub(count) {
+                Some(0) => receiver.clone(),
+                Some(1) if this.is_some() => this.clone(),
+                _ => continue,
+            };
+            let rest: &Vec<_> = lowered.get_or_insert_with(|| {
+                let expected = parameters.iter().skip(usize::from(first.is_some()));
+                let like = |ty: &Type| {
+                    Term::Object(Object::computed(ty.clone(), plan::Expr::integer(0), self.era))
+                };
+                let likes: Vec<_> = expected.map(like).collect();
+                arguments
+                    .iter()
+                    .zip(likes)
+                    .map(|(argument, like)| self.lower_like(argument, &like))
+                    .collect()
+            });
+            let values: Vec<_> = first.into_iter().chain(rest.iter().cloned()).collect();
+            outcome = self.call(callee, &values);
+            if outcome.as_ref().is_ok_and(|term| !matches!(term, Term::Unknown(_))) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The functions that `listed` may mean, best first; or why none can be called.
+    fn callees(
+        &self,
+        listed: &[String],
+        receiver: Option<&Term>,
+    ) -> Checked<Result<Vec<Callee<'a>>, String>> {
+        let binary = self.module.binary();
+        let class = receiver.and_then(|receiver| match receiver {
+            Term::Object(object) | Term::Address(object) => Some(referent(object).ty),
+            _ => None,
+        });
+        let classes: Vec<_> = class
+            .iter()
+            .flat_map(Type::with_bases)
+            .map(Type::family)
+            .filter(|family| !family.is_empty())
+            .collect();
+        let methods = classes.iter().flat_map(|class| {
+            let fits = move |entry: &&String| {
+                entry.rsplit_once("::").is_none_or(|(path, _)| class.ends_with(path))
+            };
+            listed.iter().filter(fits).map(move |entry| format!("{class}::{}", last_segment(entry)))
+        });
+        let mut found: Vec<_> = methods
+            .flat_map(|method| binary.find_functions(&method, None).unwrap_or_default())
+            .collect();
+        let mut failure = None;
+        for entry in listed {
+            match binary.find_functions(entry, None) {
+                Ok(functions) => found.extend(functions),
+                Err(error) => failure = Some((entry, error)),
+            }
+        }
+        let is_callable = |function: &&Function| !function.inlined && function.clone.is_none();
+        let callees: Vec<_> = found
+            .iter()
+            .filter(is_callable)
+            .filter_map(|function| {
+                let die = binary.die(function.die)?;
+                Some(Callee {
+                    function: function.clone(),
+                    die,
+                    signature: Signature::of(&self.module.types, die),
+                })
+            })
+            .collect();
+        match failure {
+            _ if !callees.is_empty() => Ok(Ok(callees)),
+            Some((_, error @ (LookupError::NotFound { .. } | LookupError::Ambiguous { .. })))
+                if found.is_empty() =>
+            {
+                Err(Problem::new(error.to_string()).help(error.help()))
+            }
+            Some((entry, LookupError::NoDebugInfo { .. })) => {
+                Ok(Err(format!("the query `{entry}` has no debug information in this binary")))
+            }
+            _ => Ok(Err(format!(
+                "the query `{}` has no code of its own: it is inlined or unused",
+                listed.join("`, `")
+            ))),
+        }
+    }
+
+    fn call(&self, callee: &Callee, values: &[Term]) -> Checked<Term> {
+        let Callee { function, die, signature } = callee;
+        let when = self.era.when();
+        let places =
+            signature.parameters.iter().zip(values).map(|(ty, value)| argument(value, ty, when));
+        let places = places.collect::<Checked<Vec<_>>>()?;
+        let cannot =
+            |why: &str| Ok(Term::unknown(format!("`{}` cannot be called: {why}", function.path)));
+        if signature.is_variadic {
+            return cannot("it takes a variable number of arguments");
+        }
+        if let Some(reason) = self.module.lost_result(*die, signature) {
+            return cannot(reason);
+        }
+        let passing = self.module.by_convention(*die, |convention| {
+            let result = convention.result(&signature.result)?;
+            Ok((convention.arguments(&signature.parameters, &result)?, result))
+        });
+        let (parts, result) = match passing {
+            Ok(passing) => passing,
+            Err(reason) => return cannot(&reason),
+        };
+        let mut arguments = Vec::new();
+        for ((ty, place), parts) in signature.parameters.iter().zip(&places).zip(parts) {
+            arguments.extend(parts.iter().map(|part| (part.register, part.extended(place, ty))));
+        }
+        let word = signature.result.pointer_size();
+        let entry = match (signature.virtual_index, places.first()) {
+            (Some(index), Some(this)) => {
+                let table = this.integer(0, 8 * u64::from(word), false).load(when, word, false);
+                let tagged =
+                    table.indexed(plan::Expr::integer(index), word.into()).load(when, word, false);
+                tagged.offset(-self.module.types.code_tag())
+            }
+            _ => plan::Expr::new(Op::Address(function.entry)),
+        };
+        let call = |arguments: &[_], results: &[Register], result| {
+            plan::Expr::new(Op::Call(Call {
+                when,
+                function: entry.clone(),
+                arguments: arguments.to_vec(),
+                results: results.to_vec(),
+                result,
+            }))
+        };
+        let place = match result {
+            Passing::Registers(parts) => {
+                let results: Vec<_> = parts.iter().map(|part| part.register).collect();
+                Part::join(&parts, |index, _| call(&arguments, &results, index))
+            }
+            Passing::Memory => {
+                let Some(size) = signature.result.size().filter(|size| *size <= MAX_RESULT) else {
+                    return cannot("its result is too large");
+                };
+                let room = reserve(when, &vec![0; size as usize]);
+                arguments
+                    .push((Convention::c(self.module.binary()).result_pointer(), room.clone()));
+                Place::Memory(when, room.indexed(call(&arguments, &[], 0), 1))
+            }
+        };
+        Ok(Term::Object(Object { ty: signature.result.clone(), place, era: self.era }))
+    }
+}
+
+fn reserve(when: When, bytes: &[u8]) -> plan::Expr {
+    plan::Expr::new(Op::Reserve { when, id: Local::fresh(), bytes: bytes.into() })
+}
+
+/// What a value refers to, through references and one pointer.
+fn referent(object: &Object) -> Object {
+    match object.held() {
+        (_, View::Pointer(pointer)) => pointer.target,
+        (object, _) => object,
+    }
+}
+
+/// The bits of `value` as an argument of type `ty`.
+fn argument(value: &Term, ty: &Type, when: When) -> Checked<Place> {
+    let object = match value {
+        Term::Unknown(reason) => return Ok(Place::Missing(reason.clone())),
+        Term::Object(object) | Term::Address(object) => Some(object),
+        _ => None,
+    };
+    let layers = object.map(Object::wrappers).unwrap_or_default();
+    if let Kind::Pointer(link) = ty.kind() {
+        // A method's receiver, or any reference, is passed by the address of what it stands for.
+        let mut candidates = layers.iter().cloned().chain(object.map(referent));
+        if let Some(part) = candidates.find_map(|candidate| candidate.base(ty.target())) {
+            return Ok(Place::Bits(part.place.address()));
+        }
+        if let Term::Value(Class::Text, text) = value
+            && let Op::Text(text) = text.op()
+            && ty.target().is_byte()
+        {
+            return Ok(Place::Bits(reserve(when, &[text, &[0][..]].concat())));
+        }
+        if link == Link::Owned {
+            return Err(Problem::new("a query cannot take ownership of a `Box`"));
+        }
+    }
+    if ty.is_scalar() {
+        return scalar_bits(value, ty).map(Place::Bits);
+    }
+    if let Some(same) = layers
+        .iter()
+        .find(|layer| layer.ty.is_same(ty) && (ty.is_plain() || ty.name().starts_with('&')))
+    {
+        return Ok(same.place.clone());
+    }
+    let mut slice = None;
+    value.with(&mut |operand| {
+        slice = match &operand {
+            Operand::Value(Class::Text, text) if ty.name() == "&str" => match text.op() {
+                Op::Text(text) => {
+                    Some((reserve(when, text), plan::Expr::integer(text.len() as u64)))
+                }
+                _ => None,
+            },
+            Operand::Compound(_, View::Sequence(run))
+                if ty.name()
+                    == if operand.is_text() {
+                        "&str".to_owned()
+                    } else {
+                        format!("&[{}]", run.first.ty)
+                    } =>
+            {
+                run.start().map(|start| (start, run.len()))
+            }
+            _ => None,
+        };
+        slice
+            .as_ref()
+            .map(|_| value.clone())
+            .ok_or_else(|| Problem::new(format!("cannot pass {} as `{ty}`", operand.describe())))
+    })?;
+    let width = 8 * u64::from(ty.pointer_size());
+    let words = (0..).step_by(width as usize).zip(slice.map(<[_; 2]>::from).into_iter().flatten());
+    Ok(Place::Pieces(
+        words.map(|(start, word)| Piece { start, width, place: Place::Bits(word) }).collect(),
+    ))
+}

@@ -1,0 +1,311 @@
+//! The variables that a condition sees.
+//!
+//! Addresses alone do not tell: a C block also covers what it declares later, and a node's exit
+//! may lie outside the block that the node ends. So the source's order decides where it is known.
+
+use reqprobe_probes::binary::{Die, Language};
+use reqprobe_probes::placement::{Local, SourceSpan};
+use reqprobe_probes::plan::When;
+use reqprobe_probes::types::{Era, Frame, Kind, Object, Place, Stage, Storage, Variable};
+
+use super::Module;
+use super::site::{Exit, Extent, Site};
+use super::term::Term;
+
+/// From where a function's variables are seen.
+#[derive(Clone, Copy)]
+pub enum Viewpoint {
+    /// On entering the node.
+    Before,
+    /// On leaving it.
+    After(Exit),
+    /// In some other frame.
+    Frame(Frame),
+    /// From no instruction: only their types matter.
+    Anywhere,
+}
+
+pub struct Scope<'a> {
+    pub module: &'a Module,
+    pub function: Option<Die<'a>>,
+    pub era: Era,
+    site: &'a Site,
+    viewpoint: Viewpoint,
+    variables: Vec<Variable<'a>>,
+}
+
+/// What a name is to a node.
+enum Sight<'a> {
+    Visible(Variable<'a>),
+    /// It is in scope, but has no value, for this reason.
+    Lost(String),
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(
+        module: &'a Module,
+        site: &'a Site,
+        function: Option<Die<'a>>,
+        viewpoint: Viewpoint,
+        era: Era,
+    ) -> Self {
+        let variables = function.map(Variable::of_function).unwrap_or_default();
+        Self { module, function, era, site, viewpoint, variables }
+    }
+
+    pub fn is_rust(&self) -> bool {
+        self.function.is_some_and(|function| function.unit().language() == Language::Rust)
+    }
+
+    /// A variable of the function, something that it captured, or a member of `this`.
+    pub fn local(&self, name: &str) -> Option<Term> {
+        let is_closure_itself =
+            |object: &Object| name == "this" && object.receiver().ty.is_lambda();
+        let lost = match self.sight(name) {
+            Some(Sight::Visible(variable)) => match self.object(variable) {
+                object if is_closure_itself(&object) => None,
+                object => return Some(Term::Object(object)),
+            },
+            Some(Sight::Lost(reason)) => Some(Term::unknown(reason)),
+            None => None,
+        };
+        let part_of = format!("{name}__");
+        let in_part = || {
+            let part = self
+                .variables
+                .iter()
+                .find(|variable| self.is_rust() && variable.name.starts_with(&part_of))?;
+            Some(Term::unknown(format!(
+                "the closure captures only `{}`",
+                part.name.replace("__", ".")
+            )))
+        };
+        let member = || self.receiver()?.field(name).map(Term::Object);
+        self.captured(name).map(Term::Object).or_else(in_part).or(lost).or_else(member)
+    }
+
+    /// The names that [`Self::local`] finds, outermost first.
+    pub fn names(&self) -> Vec<String> {
+        let own = self.variables.iter().filter(|variable| self.sight(variable.name).is_some());
+        let mut names: Vec<_> = own.map(|variable| variable.name.to_owned()).collect();
+        if self.is_rust() {
+            names.iter_mut().for_each(|name| *name = name.replace("__", "."));
+        }
+        let captures = self.lambda().into_iter().flat_map(|lambda| lambda.ty.field_names());
+        names.extend(captures.map(|name| name.trim_start_matches("__").to_owned()));
+        names.retain(|name| name != "__closure" && self.local(&name.replace('.', "__")).is_some());
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        names
+    }
+
+    /// Whether the function has such a variable, in scope or not.
+    pub fn has(&self, name: &str) -> bool {
+        self.variables.iter().any(|variable| variable.name == name)
+    }
+
+    /// Whether the node is the function as a whole.
+    pub fn is_whole_function(&self) -> bool {
+        matches!(
+            (&self.site.extent, self.viewpoint),
+            (Extent::Function, Viewpoint::Before | Viewpoint::After(_))
+        )
+    }
+
+    fn parameter(&self, name: &str) -> Option<Object> {
+        let is_wanted =
+            |variable: &&Variable| variable.name == name && variable.storage == Storage::Parameter;
+        let object =
+            self.object(*self.variables.iter().find(is_wanted).filter(|_| !self.is_rust())?);
+        matches!(object.ty.kind(), Kind::Pointer(_)).then_some(object)
+    }
+
+    fn lambda(&self) -> Option<Object> {
+        Some(self.parameter("__closure").or_else(|| self.parameter("this"))?.receiver())
+            .filter(|object| object.ty.is_lambda())
+    }
+
+    /// gcc puts two underscores before the names of a lambda's captures.
+    fn captured(&self, name: &str) -> Option<Object> {
+        let lambda = self.lambda()?;
+        lambda.field(&format!("__{name}")).or_else(|| lambda.field(name))
+    }
+
+    /// What `this` points to.
+    pub fn receiver(&self) -> Option<Object> {
+        let this =
+            if self.lambda().is_some() { self.captured("this")? } else { self.parameter("this")? };
+        Some(if matches!(this.ty.kind(), Kind::Pointer(_)) { this.receiver() } else { this })
+    }
+
+    fn sight(&self, name: &str) -> Option<Sight<'a>> {
+        let named: Vec<_> =
+            self.variables.iter().copied().filter(|variable| variable.name == name).collect();
+        let at = |pc| {
+            let line = self.module.binary().location(pc).map_or(0, |at| at.line);
+            let is_declared = |variable: &Variable| {
+                variable.storage != Storage::Local
+                    || line == 0
+                    || self.is_rust()
+                    || variable.position().0 <= line
+            };
+            named
+                .iter()
+                .copied()
+                .rfind(|variable| variable.covers(pc) && is_declared(variable))
+                .map(Sight::Visible)
+        };
+        match (self.viewpoint, &self.site.extent) {
+            (Viewpoint::Anywhere, _) => named.first().copied().map(Sight::Visible),
+            (Viewpoint::Frame(frame), _) => at(frame.pc),
+            (_, Extent::Instruction) => at(self.site.enter.pc),
+            (_, Extent::Function) => {
+                match named.iter().find(|variable| variable.storage != Storage::Local) {
+                    Some(variable) => Some(Sight::Visible(*variable)),
+                    None if self.is_rust() && named.iter().any(|variable| variable.depth == 0) => {
+                        Some(Sight::Lost(format!(
+                            "`{name}` has no value yet when the function is entered; name a statement in it with `at`"
+                        )))
+                    }
+                    None => None,
+                }
+            }
+            (_, Extent::Part { span, locals }) => self.sight_in_part(name, &named, span, locals),
+        }
+    }
+
+    fn exit(&self) -> Option<Exit> {
+        if let Viewpoint::After(exit) = self.viewpoint { Some(exit) } else { None }
+    }
+
+    fn covers_normal_exit(&self, variable: &Variable) -> bool {
+        self.site.exits.iter().any(|(_, exit)| matches!(exit, Exit::At { point, early: false } if variable.covers(point.pc)))
+    }
+
+    fn sight_in_part(
+        &self,
+        name: &str,
+        named: &[Variable<'a>],
+        span: &SourceSpan,
+        locals: &[Local],
+    ) -> Option<Sight<'a>> {
+        let (exit, enter) = (self.exit(), self.site.enter.pc);
+        let declared_here = |variable| match exit {
+            Some(exit) if exit.is_normal() => Sight::Visible(variable),
+            _ => Sight::Lost(format!("`{name}` was not initialised, as the node was left early")),
+        };
+        let namesakes: Vec<_> = locals.iter().filter(|local| local.name == name).collect();
+        let is_in_source = |variable: &Variable| {
+            namesakes.iter().any(|local| local.position.line == variable.position().0)
+        };
+        let visible =
+            namesakes.iter().rfind(|local| local.before || (exit.is_some() && local.after));
+        if let Some(local) = visible {
+            let on_line = |variable: &&Variable| variable.position().0 == local.position.line;
+            let same_line: Vec<_> = named.iter().filter(on_line).copied().collect();
+            let by_column =
+                same_line.iter().find(|variable| variable.position().1 == local.position.column);
+            let by_block = || {
+                same_line.iter().rfind(|variable| match local.before {
+                    true => variable.covers(enter),
+                    false => self.covers_normal_exit(variable),
+                })
+            };
+            let is_alone =
+                namesakes.iter().filter(|other| other.position.line == local.position.line).count()
+                    == 1;
+            let only = || same_line.first().filter(|_| is_alone && same_line.len() == 1);
+            if let Some(variable) = by_column.or_else(by_block).or_else(only) {
+                return Some(if local.before {
+                    Sight::Visible(*variable)
+                } else {
+                    declared_here(*variable)
+                });
+            }
+        }
+        // Parameters, what macros declare, and all that a `line` node sees.
+        let mut others = named
+            .iter()
+            .copied()
+            .filter(|variable| variable.storage != Storage::Local || !is_in_source(variable));
+        let is_within = |variable: &Variable| {
+            let (line, column) = variable.position();
+            variable.storage == Storage::Local
+                && (span.start.line..=span.end.line).contains(&line)
+                && (column == 0 || (line, column) >= (span.start.line, span.start.column))
+                && !(self.is_rust() && variable.depth > 0 && variable.covers(enter))
+        };
+        let is_earlier = |variable: &Variable| {
+            let is_before = variable.storage != Storage::Local
+                || self.is_rust()
+                || variable.position().0 <= span.start.line;
+            variable.covers(enter) && is_before && !is_within(variable)
+        };
+        let new = others.clone().rfind(|variable| {
+            exit.is_some()
+                && is_within(variable)
+                && (variable.covers(enter) || self.covers_normal_exit(variable))
+        });
+        let earlier = others.rfind(is_earlier);
+        match (new, earlier, visible) {
+            (Some(variable), ..) => Some(declared_here(variable)),
+            (_, Some(variable), None) => Some(Sight::Visible(variable)),
+            (_, Some(variable), Some(local))
+                if local.before && variable.storage == Storage::Captured =>
+            {
+                Some(Sight::Visible(variable))
+            }
+            (.., Some(_)) => Some(Sight::Lost(format!(
+                "`{name}` is in the source, but the compiler kept no trace of it here"
+            ))),
+            (None, None, None) => None,
+        }
+    }
+
+    fn object(&self, variable: Variable) -> Object {
+        let (enter, when) = (self.site.enter, self.era.when());
+        let in_frame = |frame: Frame, era| variable.object(&self.module.types, &frame, era);
+        let lost = |why: &str| Object {
+            place: Place::missing(format!("`{}` {why}", variable.name)),
+            ..in_frame(enter.frame(when), self.era)
+        };
+        let object = match (self.viewpoint, variable.storage) {
+            (Viewpoint::Frame(frame), _) => return in_frame(frame, self.era),
+            (Viewpoint::Before | Viewpoint::Anywhere, _) | (_, Storage::Static) => {
+                in_frame(enter.frame(when), self.era)
+            }
+            (_, Storage::Parameter) if self.is_whole_function() => {
+                in_frame(enter.frame(When::Entry), Era::Argument)
+            }
+            (_, _) if self.is_whole_function() => {
+                in_frame(Frame { memory: When::Now, ..enter.frame(When::Entry) }, self.era)
+            }
+            (Viewpoint::After(Exit::Replaced), _) => {
+                lost("is gone, as the function ended in a tail call")
+            }
+            (Viewpoint::After(exit), _) => {
+                // An exit may lie where the frame is half taken down, so its address is kept from the start.
+                let kept =
+                    in_frame(Frame { registers: When::Entry, ..enter.frame(When::Now) }, self.era);
+                let is_in_frame =
+                    matches!(kept.place, Place::Memory(..)) && enter.stage == Stage::Built;
+                match exit {
+                    _ if is_in_frame && !variable.moves() => kept,
+                    Exit::At { point, .. } => in_frame(point.frame(When::Now), self.era),
+                    _ if is_in_frame && !self.site.optimised => kept,
+                    _ => lost("cannot be found once its frame is unwound"),
+                }
+            }
+        };
+        let is_inlined_entry =
+            self.is_whole_function() && self.site.optimised && enter.stage != Stage::Called;
+        let is_stored_later = variable.storage == Storage::Parameter
+            && !variable.moves()
+            && matches!(object.place, Place::Memory(..));
+        if is_inlined_entry && is_stored_later {
+            lost("may not be stored yet where this inlined copy starts")
+        } else {
+            object
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Where in the code a condition is evaluated.
+
+use reqprobe_probes::address::FileAddress;
+use reqprobe_probes::binary::DieId;
+use reqprobe_probes::machine::FrameRule;
+use reqprobe_probes::placement::{Instance, Local, Probe, Role, SourceSpan};
+use reqprobe_probes::plan::When;
+use reqprobe_probes::types::{Frame, Stage};
+
+use super::Module;
+
+/// One way into a copy of a node, and all the ways out.
+pub struct Site {
+    /// The function or inlined copy that holds the node, or is it.
+    pub function: Option<DieId>,
+    pub extent: Extent,
+    pub optimised: bool,
+    /// The index of the probe that enters the node.
+    pub probe: usize,
+    pub enter: Point,
+    /// The probes that leave it, by index.
+    pub exits: Vec<(usize, Exit)>,
+}
+
+/// How much of its function a node is.
+pub enum Extent {
+    Function,
+    /// A statement, an expression or a line, with the source's locals if those are known.
+    Part {
+        span: SourceSpan,
+        locals: Vec<Local>,
+    },
+    /// An instruction at which someone looks around.
+    Instruction,
+}
+
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub pc: FileAddress,
+    pub rule: Option<FrameRule>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy)]
+pub enum Exit {
+    /// At an instruction of the node's own frame.
+    At { point: Point, early: bool },
+    /// The frame's registers are lost, but its memory is intact.
+    Unwound,
+    /// Another function has taken the frame's place.
+    Replaced,
+}
+
+impl Point {
+    pub fn frame(self, when: When) -> Frame {
+        Frame { rule: self.rule, stage: self.stage, ..Frame::at(self.pc, when) }
+    }
+}
+
+impl Exit {
+    /// Whether the node ran to its end, and so initialised what it declares.
+    pub fn is_normal(self) -> bool {
+        matches!(self, Self::At { early: false, .. })
+    }
+}
+
+impl Site {
+    /// One for each probe that enters `instance`.
+    pub fn of_instance(module: &Module, instance: &Instance) -> Vec<Self> {
+        let probes = || instance.probes.iter().enumerate();
+        let is_leaving = |pc| {
+            probes().any(|(_, probe)| {
+                probe.address == pc && matches!(probe.role, Role::Return | Role::TailCall)
+            })
+        };
+        let point = |probe: &Probe| {
+            let stage = match instance.entry {
+                Some(entry) if entry == probe.address => Stage::Called,
+                Some(_) => Stage::Built,
+                None if is_leaving(probe.address) => Stage::Changing,
+                None => module.types.stage_at(probe.address),
+            };
+            Point { pc: probe.address, rule: Some(probe.frame), stage }
+        };
+        let exit = |(index, probe): (usize, &Probe)| match probe.role {
+            Role::Leave { early } => Some((index, Exit::At { point: point(probe), early })),
+            Role::Return => Some((index, Exit::At { point: point(probe), early: true })),
+            Role::TailCall => Some((index, Exit::Replaced)),
+            _ => None,
+        };
+        let site = |(index, probe)| Self {
+            function: Some(instance.function),
+            extent: match instance.is_function {
+                true => Extent::Function,
+                false => Extent::Part {
+                    span: instance.location.clone(),
+                    locals: instance.locals.clone(),
+                },
+            },
+            optimised: instance.optimised,
+            probe: index,
+            enter: point(probe),
+            exits: probes().filter_map(exit).collect(),
+        };
+        probes().filter(|(_, probe)| matches!(probe.role, Role::Enter)).map(site).collect()
+    }
+
+    /// The instruction at `pc`.
+    pub fn at(module: &Module, pc: FileAddress) -> Self {
+        let function = module.types.functions_at(pc).first().copied();
+        let die = function.and_then(|function| module.binary().die(function));
+        Self {
+            function,
+            extent: Extent::Instruction,
+            optimised: die.is_some_and(|die| die.is_optimised()),
+            probe: 0,
+            enter: Point { pc, rule: None, stage: module.types.stage_at(pc) },
+            exits: Vec::new(),
+        }
+    }
+}

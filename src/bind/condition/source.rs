@@ -1,0 +1,206 @@
+//! What only the source tells: constants that left no trace, and Rust's `extern` and `repr(C)`.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use reqprobe_probes::binary::{Binary, Die};
+
+/// The most files that one search reads.
+const MAX_FILES: usize = 400;
+
+/// The program's source files, as tokens.
+pub struct Sources {
+    map: Vec<(PathBuf, PathBuf)>,
+    files: RefCell<HashMap<PathBuf, Rc<[Token]>>>,
+}
+
+/// A word, a quoted text or one other character, and its line.
+type Token = (String, u32);
+
+impl Sources {
+    pub fn new(map: Vec<(PathBuf, PathBuf)>) -> Self {
+        Self { map, files: RefCell::default() }
+    }
+
+    fn moved(&self, path: &Path) -> PathBuf {
+        let moved =
+            self.map.iter().find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)));
+        moved.unwrap_or_else(|| path.to_owned())
+    }
+
+    /// None for a file that cannot be read.
+    fn tokens(&self, path: &Path) -> Rc<[Token]> {
+        let read = || {
+            let bytes =
+                path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+            tokenise(&String::from_utf8_lossy(&bytes)).into()
+        };
+        self.files.borrow_mut().entry(path.to_owned()).or_insert_with(read).clone()
+    }
+
+    /// The first answer of `look` in the program's own files, starting with that of `function`.
+    ///
+    /// A header or module that holds only constants is not in the debug information, so this
+    /// also follows `#include "…"` and `mod`.
+    fn search<T>(
+        &self,
+        binary: &Binary,
+        function: Option<Die>,
+        look: impl Fn(&[Token]) -> Option<T>,
+    ) -> Option<T> {
+        let is_foreign = |path: &PathBuf| {
+            path.starts_with("/usr/include")
+                || path.starts_with("/usr/lib")
+                || path.starts_with("/rustc")
+                || path.components().any(|part| part.as_os_str() == ".cargo")
+        };
+        let own = function.and_then(Die::declared_at).map(|at| at.file.path.clone());
+        let others = binary
+            .source_files("")
+            .into_iter()
+            .map(|file| file.path.clone())
+            .filter(|path| !is_foreign(path));
+        let mut files: Vec<_> =
+            own.into_iter().chain(others).map(|path| self.moved(&path)).collect();
+        for index in 0..MAX_FILES {
+            let file = files.get(index)?.clone();
+            let tokens = self.tokens(&file);
+            if let Some(answer) = look(&tokens) {
+                return Some(answer);
+            }
+            let named = named_files(&file, &tokens)
+                .filter(|path| !files.contains(path) && path.is_file())
+                .collect::<Vec<_>>();
+            files.splice(index + 1..index + 1, named);
+        }
+        None
+    }
+
+    /// Whether the source has a constant, macro or static called `name`.
+    pub fn has_constant(&self, binary: &Binary, function: Option<Die>, name: &str) -> bool {
+        self.search(binary, function, |tokens| names_constant(tokens, name).then_some(())).is_some()
+    }
+
+    /// Whether a Rust function is declared with a foreign ABI, if its source can be read.
+    pub fn is_extern(&self, function: Die) -> Option<bool> {
+        let at = function.declared_at()?;
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let name = function.name()?.split('<').next()?;
+        let start = tokens
+            .windows(2)
+            .position(|pair| pair[0].0 == "fn" && pair[1].0 == name && pair[1].1 >= at.line)?;
+        let mut before = tokens[..start].iter().rev().map(|(text, _)| text.as_str());
+        Some(
+            matches!(
+                (before.next(), before.next()),
+                (Some("extern"), _) | (Some(_), Some("extern"))
+            ) && tokens[start - 1].0 != "\"Rust\"",
+        )
+    }
+
+    /// Whether Rust's struct or union `name` is `repr(C)`, if its source can be found.
+    pub fn is_repr_c(&self, binary: &Binary, function: Option<Die>, name: &str) -> Option<bool> {
+        self.search(binary, function, |tokens| {
+            let start = tokens.windows(2).position(|pair| {
+                matches!(pair[0].0.as_str(), "struct" | "union") && pair[1].0 == name
+            })?;
+            let words = tokens[..start].iter().rev().map(|(text, _)| text.as_str());
+            let attributes: Vec<_> =
+                words.take_while(|text| !matches!(*text, ";" | "{" | "}")).collect();
+            Some(attributes.contains(&"repr") && attributes.contains(&"C"))
+        })
+    }
+}
+
+fn named_files<'a>(file: &'a Path, tokens: &'a [Token]) -> impl Iterator<Item = PathBuf> + 'a {
+    let folder = file.parent().unwrap_or(file);
+    tokens.windows(2).flat_map(move |pair| match (pair[0].0.as_str(), pair[1].0.as_str()) {
+        ("include", name) if name.starts_with('"') => vec![folder.join(name.trim_matches('"'))],
+        ("mod", name) => [folder.to_owned(), file.with_extension("")]
+            .iter()
+            .flat_map(|folder| {
+                [folder.join(format!("{name}.rs")), folder.join(name).join("mod.rs")]
+            })
+            .collect(),
+        _ => Vec::new(),
+    })
+}
+
+fn names_constant(tokens: &[Token], name: &str) -> bool {
+    let is_capitalised = name.trim_start_matches(['_', 'k']).starts_with(char::is_uppercase);
+    let (mut braces, mut parentheses, mut is_lasting, mut previous) = (0i64, 0i64, false, "");
+    for (text, _) in tokens {
+        match text.as_str() {
+            "{" | "}" | ";" => {
+                braces += i64::from(text == "{") - i64::from(text == "}");
+                is_lasting = false;
+            }
+            "(" | ")" => parentheses += if text == "(" { 1 } else { -1 },
+            "static" | "extern" | "constexpr" | "thread_local" => is_lasting = previous != "'",
+            word if word == name && previous != "." => {
+                if is_capitalised
+                    || previous == "define"
+                    || (parentheses == 0 && (braces == 0 || is_lasting))
+                {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+        previous = text;
+    }
+    false
+}
+
+fn tokenise(mut rest: &str) -> Vec<Token> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut tokens, mut line) = (Vec::new(), 1u32);
+    while let Some(first) = rest.chars().next() {
+        let through = |from: usize, end: &str| {
+            rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
+        };
+        let (length, is_token) = match first {
+            '/' if rest.starts_with("//") => (through(2, "\n"), false),
+            '/' if rest.starts_with("/*") => (through(2, "*/"), false),
+            '\'' if rest.as_bytes().get(2) == Some(&b'\'') => (3, false),
+            '"' => (quoted_length(rest), true),
+            _ if is_word(first) => (rest.find(|c| !is_word(c)).unwrap_or(rest.len()), true),
+            _ => (first.len_utf8(), !first.is_whitespace()),
+        };
+        let (text, after) = rest.split_at(length);
+        if is_token {
+            tokens.push((text.to_owned(), line));
+        }
+        line = line.saturating_add(text.matches('\n').count() as u32);
+        rest = after;
+    }
+    tokens
+}
+
+/// A text that is not closed ends with its line, so that one stray quote spoils no more.
+fn quoted_length(text: &str) -> usize {
+    let mut is_escaped = true;
+    let end = text.find(|c| {
+        let ends = !is_escaped && matches!(c, '"' | '\n');
+        is_escaped = !is_escaped && c == '\\';
+        ends
+    });
+    end.map_or(text.len(), |end| end + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constants_are_told_from_locals_fields_and_comments() {
+        let source = "#define limit 3 // Comment\nstatic int unused;\nstruct s { int field; };\n\
+                      static int f(int argument) { int local = '{' + EINVAL; puts(\"Quoted\"); }";
+        let tokens = tokenise(source);
+        let found = |name: &&str| names_constant(&tokens, name);
+        assert!(["limit", "unused", "EINVAL"].iter().all(found));
+        assert!(!["Comment", "field", "argument", "local", "Quoted"].iter().any(found));
+    }
+}
