@@ -36,8 +36,11 @@ pub(super) fn render(
     // These two keys hold no condition, and their message tells it all.
     let is_condition = !matches!(evidence.condition.as_str(), "within" | "final");
     if let Some(text) = evidence.text.as_deref().filter(|_| is_condition) {
-        let statement =
-            format!("{} is {}: {}", evidence.condition, evidence.outcome, one_line(text));
+        let subject = match evidence.condition.as_str() {
+            "holds" | "ltl" => "property",
+            key => key,
+        };
+        let statement = format!("{subject} is {}: {}", evidence.outcome, one_line(text));
         page.line(indent, [emphasised(&statement)]);
     }
     let width = column(evidence.values.iter().map(|(part, _)| one_line(part)));

@@ -103,7 +103,8 @@ fn verification(page: &mut Page, verification: &VerificationReport) {
     for (index, step) in verification.steps.iter().enumerate() {
         let is_ordered = matches!(verification.kind, Kind::Steps | Kind::Mock);
         let number = if is_ordered { format!("{}. ", index + 1) } else { String::new() };
-        let label = step.label.as_ref().map(|label| format!("({label})")).unwrap_or_default();
+        let label = step.label.as_ref().filter(|&label| step.node.function.as_ref() != Some(label));
+        let label = label.map(|label| format!("({label})")).unwrap_or_default();
         line(vec![plain(format!("{number}{}", step.node)), dim(label), location(step)]);
     }
 }
