@@ -1,6 +1,29 @@
-//! Protocols on their own.
+//! Protocols, mocks and stubs on a real program, and protocols on their own.
 
-use crate::support::Scratch;
+use std::fs;
+
+use crate::support::{Scratch, test_target};
+
+each_compiler!(planted_faults_are_found_and_explained: gcc, clang);
+fn planted_faults_are_found_and_explained(compiler: &str) {
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &test_target("interfaces/link.c"), &[]);
+    let requirements = fs::read_to_string(test_target("interfaces/link.req.toml")).unwrap();
+    let verified = scratch.verify(&program, &requirements, &[]);
+    verified.assert_as_commented(&requirements);
+    assert_eq!(verified.output.stdout, "100/0 -1/7 100/0 polls=2\n");
+    for part in [
+        "channel_send is not allowed in state init, for channel = 0x",
+        "allowed there: channel_open",
+        "the program ended in state open",
+        "> channel_close   channel_open",
+        "quality is a percentage",
+        "link_quality returned -1 and set *noise = $calls + 5 in 1 of 3 calls",
+        "link_ready returned false in 2 of",
+    ] {
+        assert!(verified.output.stderr.contains(part), "{part}\n{}", verified.output.stderr);
+    }
+}
 
 const STACK: &str = r#"[[requirement]]
 id = "STACK/1"
