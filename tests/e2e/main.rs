@@ -10,8 +10,12 @@
 #[macro_use]
 mod support;
 
+mod exits;
 mod exports;
 mod html;
 mod interfaces;
 mod list;
+mod login;
 mod models;
+mod runners;
+mod sessions;

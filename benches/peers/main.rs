@@ -1,0 +1,41 @@
+//! Runs reqprobe beside its peers on the same jobs, and prints the ratios.
+//!
+//! `cargo bench --bench peers [-- SECTION...]`, where the sections are those of [`SECTIONS`].
+
+mod calls;
+mod measure;
+mod start_up;
+
+use std::path::{Path, PathBuf};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Section = (&'static str, fn() -> Result<()>);
+
+const SECTIONS: &[Section] =
+    &[("calls", calls::cost), ("start-up", start_up::ripgrep), ("memory", calls::memory)];
+
+fn main() -> Result<()> {
+    let asked: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if let Some(unknown) =
+        asked.iter().find(|&name| SECTIONS.iter().all(|(section, _)| section != name))
+    {
+        return Err(format!("there is no section `{unknown}`").into());
+    }
+    for (name, run) in SECTIONS
+        .iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|each| each == name))
+    {
+        println!("\n{name}");
+        run()?;
+    }
+    Ok(())
+}
+
+fn test_target(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("test-targets/bench").join(name)
+}
+
+fn scratch(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}

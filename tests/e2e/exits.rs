@@ -1,0 +1,34 @@
+//! However the code leaves a node, its end is judged once.
+
+use crate::support::verify_fixture;
+
+fn returns_gotos_and_long_jumps(compiler: &str) {
+    verify_fixture(compiler, "exits/jumps.c", &[]);
+}
+each_compiler!(returns_gotos_and_long_jumps: gcc, clang);
+
+#[test]
+fn long_jumps_in_a_static_program_with_dwarf_4() {
+    verify_fixture("gcc", "exits/jumps.c", &["-static", "-gdwarf-4"]);
+}
+
+fn exceptions(compiler: &str) {
+    verify_fixture(compiler, "exits/exceptions.cpp", &[]);
+}
+each_compiler!(exceptions: gxx, clangxx);
+
+#[test]
+fn exceptions_in_a_static_program() {
+    verify_fixture("g++", "exits/exceptions.cpp", &["-static"]);
+}
+
+#[test]
+fn panics() {
+    verify_fixture("rustc", "exits/panics.rs", &[]);
+}
+
+fn tail_calls(compiler: &str) {
+    let verified = verify_fixture(compiler, "exits/tail.c", &["-O2"]);
+    assert_eq!(verified.step("left-when-the-last-one-returns")["optimised"], true);
+}
+each_compiler!(tail_calls: gcc, clang);
