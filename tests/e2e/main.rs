@@ -10,6 +10,7 @@
 #[macro_use]
 mod support;
 
+mod doubles;
 mod exits;
 mod exports;
 mod html;
