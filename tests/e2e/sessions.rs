@@ -32,7 +32,7 @@ fn a_test_drives_the_program_and_waits_for_verdicts() -> Result<(), Error> {
 
     let failure =
         catch_unwind(|| report.assert_passed()).unwrap_err().downcast::<String>().unwrap();
-    for part in ["AUTH-3", "accept_login(ui)", "ui.error_box.visible = true", "Welcome, ada"] {
+    for part in ["AUTH-3", "accept_login(ui)", "ui.error_box.visible   = true", "Welcome, ada"] {
         assert!(failure.contains(part), "{failure}");
     }
     Ok(())
