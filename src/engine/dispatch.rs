@@ -226,8 +226,15 @@ impl Observer for Dispatcher {
         for (index, subscriber) in subscribers.iter().enumerate() {
             let is_last =
                 subscribers.get(index + 1).is_none_or(|next| next.check != subscriber.check);
-            let visit =
-                &mut Visit { node: &subscriber.node, frame, probe, saved: &[], serial, is_last };
+            let visit = &mut Visit {
+                node: &subscriber.node,
+                frame,
+                probe,
+                saved: &[],
+                threw: false,
+                serial,
+                is_last,
+            };
             let monitor = &mut self.check_mut(subscriber.check).monitor;
             let mut reply = monitor.entered(subscriber.watch, visit);
             if let Some(ticket) = reply.follow.take() {
@@ -257,8 +264,15 @@ impl Observer for Dispatcher {
         let mut kept = kept.into_iter().peekable();
         while let Some(Followed { subscriber, ticket, serial, saved }) = kept.next() {
             let is_last = kept.peek().is_none_or(|next| next.subscriber.check != subscriber.check);
-            let visit =
-                &mut Visit { node: &subscriber.node, frame, probe, saved: &saved, serial, is_last };
+            let visit = &mut Visit {
+                node: &subscriber.node,
+                frame,
+                probe,
+                saved: &saved,
+                threw: exit == Exit::Threw,
+                serial,
+                is_last,
+            };
             self.check_mut(subscriber.check).monitor.exited(
                 subscriber.watch,
                 ticket,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqprobe_probes::address::{Address, LoadBias};
 use reqprobe_probes::binary::{self, CallerFrame, StackFrame};
-use reqprobe_probes::isa;
+use reqprobe_probes::isa::{self, Destination, Flow, Instruction};
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 use reqprobe_probes::plan::Context;
 use reqprobe_probes::target::{Stopped, Target, Thread};
@@ -103,6 +103,24 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// Whether the call that returns to `return_address` went to an optimised function that does not hold `pc`.
+fn is_tail_called(Loaded { binary, bias }: &Loaded, return_address: Address, pc: Address) -> bool {
+    /// The lengths of a direct call on x86-64 and in Thumb.
+    const CALL_LENGTHS: [i64; 2] = [5, 4];
+    let end = bias.in_file(return_address);
+    let callee = CALL_LENGTHS.into_iter().find_map(|length| {
+        let call = end.offset(-length)..end;
+        match isa::of(binary.architecture())?.decode(&**binary, &[call]).ok()?.as_slice() {
+            [Instruction { flow: Flow::Call(Destination::Direct(callee)), .. }] => {
+                binary.function_at(*callee)
+            }
+            _ => None,
+        }
+    });
+    let callee = callee.and_then(|callee| binary.die(callee.die));
+    callee.is_some_and(|callee| callee.is_optimised() && !callee.contains(bias.in_file(pc)))
+}
+
 /// `main`, or Rust's `crate::main`.
 fn is_main(function: &str) -> bool {
     function
@@ -154,6 +172,10 @@ impl Context for Frame<'_> {
             .ok_or("the calling frame cannot be found")?;
         let call = caller.pc.offset(-1);
         let module = Loaded::holding(self.modules, call).ok_or("the caller is in no known file")?;
+        let pc = Address(self.register(Register::PC).map_err(|error| error.to_string())? as u64);
+        if is_tail_called(module, caller.pc, pc) {
+            return Err("the caller has left no frame: it made a tail call".to_owned());
+        }
         module
             .binary
             .function_name_at(module.bias.in_file(call))

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use reqprobe_probes::placement::Instance;
 use reqprobe_probes::plan::Context;
 use reqprobe_requirements::monitor::{Datum, Execution, Moment, Outcome, Ticket, Watch};
-use reqprobe_requirements::report::Evidence;
+use reqprobe_requirements::report::{self, Evidence};
 
 use super::frame::Frame;
 use crate::bind::BoundNode;
@@ -18,6 +19,7 @@ pub(super) struct Visit<'a, 'target> {
     pub saved: &'a [Saved],
     pub serial: u64,
     pub is_last: bool,
+    pub threw: bool,
 }
 
 impl Visit<'_, '_> {
@@ -25,16 +27,35 @@ impl Visit<'_, '_> {
     pub fn save(&mut self, watch: &Watch, ticket: &Ticket) -> Vec<Saved> {
         let questions =
             watch.questions.iter().zip(&self.node.questions).filter(|_| ticket.is_judged());
-        let save =
-            |(question, bound): (&reqprobe_requirements::monitor::Question, &Result<Bound, _>)| {
-                match bound {
-                    Ok(bound) if question.moment != Moment::Enter => {
-                        bound.save(self.probe, self.frame, ticket.variables())
-                    }
-                    _ => Saved::default(),
-                }
-            };
-        questions.map(save).collect()
+        let saved = questions.map(|(question, bound)| match bound {
+            Ok(bound) if question.moment != Moment::Enter => {
+                bound.save(self.probe, self.frame, ticket.variables())
+            }
+            _ => Saved::default(),
+        });
+        saved.collect()
+    }
+
+    /// Starts at the node, although at its end the thread stands somewhere behind it.
+    fn backtrace(&mut self) -> Vec<report::Frame> {
+        let (mut frames, Instance { name, location, is_function, .. }) =
+            (self.frame.backtrace(), &self.node.instance);
+        let node = report::Frame {
+            function: name.clone(),
+            file: Some(location.path.display().to_string()),
+            line: Some(location.start.line),
+        };
+        // Functions that were inlined into the next statement may lie above the node's own.
+        let own = frames.iter().position(|frame| frame.function == *name);
+        let unwound =
+            report::Frame { function: "(unwound to)".to_owned(), ..report::Frame::default() };
+        match own {
+            _ if self.threw => drop(frames.splice(..0, [node, unwound])),
+            Some(0) if *is_function => {}
+            Some(own) => drop(frames.splice(..=own, [node])),
+            None => frames.insert(0, node),
+        }
+        frames
     }
 
     fn ask<Answer>(
@@ -83,7 +104,7 @@ impl Execution for Visit<'_, '_> {
             source_line: image
                 .placer
                 .source_line(&instance.location.path, instance.location.start.line),
-            backtrace: if backtrace { self.frame.backtrace() } else { Vec::new() },
+            backtrace: if backtrace { self.backtrace() } else { Vec::new() },
             ..Evidence::default()
         }
     }

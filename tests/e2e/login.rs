@@ -48,7 +48,12 @@ fn shows_every_kind_of_result() {
     assert_mentions(&output.stdout, &["[!] Wrong user or password", "[*] Welcome, ada"]);
     assert_mentions(
         &output.stderr,
-        &["accept_login(ui);", "ui.error_box.visible   = true", "thread login", "login_button_action  login.c:52"],
+        &[
+            "accept_login(ui);",
+            "ui.error_box.visible   = true",
+            "thread login",
+            "login_button_action  login.c:52",
+        ],
     );
 
     let report = report(&scratch);
