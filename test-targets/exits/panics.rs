@@ -14,6 +14,8 @@ impl Drop for Noisy {
 
 fn share(text: &str) -> Option<u32> {
     let _noisy = Noisy;
+    // A frame of more than a page is described in another way.
+    let _large = [0u8; 10_000];
     let people = text.parse::<u32>().ok()?;
     if people > 100 {
         return Some(0);

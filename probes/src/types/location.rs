@@ -455,19 +455,29 @@ impl<'a> Evaluation<'a> {
         let is_built =
             self.frame.stage == Stage::Built || function.is_location_list(dw::DW_AT_frame_base);
         let mut operations = base.operations();
-        let (register, offset) = match (operations.next(), operations.next()) {
-            (Ok(Some(Operation::CallFrameCFA)), Ok(None))
-                if self.frame.stage == Stage::Built || self.is_exact =>
-            {
+        let operations: Vec<_> = std::iter::from_fn(|| operations.next().transpose())
+            .take(4)
+            .collect::<Result<_, _>>()
+            .map_err(|_| UNSUPPORTED)?;
+        let (base, offset) = match operations.as_slice() {
+            [base] => (base, offset),
+            // LLVM's form for a frame of more than a page, whose stack it probes.
+            [
+                base @ Operation::CallFrameCFA,
+                Operation::SignedConstant { value },
+                Operation::Plus,
+            ] => (base, offset.wrapping_add(*value)),
+            _ => return Err(UNSUPPORTED),
+        };
+        let (register, offset) = match *base {
+            Operation::CallFrameCFA if self.frame.stage == Stage::Built || self.is_exact => {
                 return Ok(self.frame_address()?.offset(offset));
             }
-            (Ok(Some(Operation::CallFrameCFA)), Ok(None)) => {
+            Operation::CallFrameCFA => {
                 return self.passed_on_stack(offset.into());
             }
-            (Ok(Some(Operation::Register { register })), Ok(None)) => {
-                (register, i128::from(offset))
-            }
-            (Ok(Some(Operation::RegisterOffset { register, offset: base, .. })), Ok(None)) => {
+            Operation::Register { register } => (register, i128::from(offset)),
+            Operation::RegisterOffset { register, offset: base, .. } => {
                 (register, i128::from(offset) + i128::from(base))
             }
             _ => return Err(UNSUPPORTED),
