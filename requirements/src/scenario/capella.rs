@@ -140,7 +140,9 @@ impl<'m> Writer<'m> {
                 // Other operators have one operand in UML. Capella draws more, one after the other.
                 Point::Operand(fragment, _) => match fragment.attribute("operator") {
                     Some("ALT" | "PAR") => format!("else {}", guard(model, Some(at))),
-                    _ => format!("== {} ==", guard(model, Some(at)).trim_matches(['[', ']'])),
+                    _ => Some(guard(model, Some(at)))
+                        .filter(|guard| !guard.is_empty())
+                        .map_or_else(String::new, |guard| format!("== {guard} ==")),
                 },
                 Point::Finish(_) => "end".to_owned(),
             };

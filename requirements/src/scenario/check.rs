@@ -181,7 +181,7 @@ impl<'a> Checker<'a> {
     fn implied(&mut self, progress: Progress<'_>) -> Counterexample {
         let diagram = self.diagram;
         let own = (0..diagram.actors.len()).map(|actor| self.term(&diagram.root, Some(actor)));
-        let mut crowds: Interner<Box<[Term]>> = Interner::default();
+        let mut crowds: Interner<Crowd> = Interner::default();
         let crowd = crowds.intern(own.collect::<Result<_, _>>()?);
         let mut member = Membership::new(diagram, self.bounds);
         let start = (crowd, member.space.whole(diagram)?);
@@ -203,7 +203,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The arrows for which both ends are ready, each with what is then left to every actor.
-    fn joint_moves(&mut self, own: &[Term]) -> Result<Vec<(u32, Box<[Term]>)>, Limit> {
+    fn joint_moves(&mut self, own: &[Term]) -> Result<Vec<(u32, Crowd)>, Limit> {
         let mut offered = Vec::new();
         for &term in own {
             offered.extend(self.space.moves(term)?.iter().map(|next| next.symbol));
@@ -212,7 +212,7 @@ impl<'a> Checker<'a> {
         offered.dedup();
         let mut joint = Vec::new();
         'arrows: for arrow in offered {
-            let mut next: Box<[Term]> = own.into();
+            let mut next: Crowd = own.into();
             for actor in members(self.diagram.arrows[arrow as usize].actors()) {
                 match self.space.after(own[actor], |symbol| symbol == arrow)? {
                     Some(rest) => next[actor] = rest,
@@ -235,6 +235,9 @@ impl<'a> Checker<'a> {
 }
 
 type Counterexample = Result<Option<Sequence>, Limit>;
+
+/// What is left to each actor.
+type Crowd = Box<[Term]>;
 
 fn strayed((_, rest): Node) -> bool {
     rest == STRAYED

@@ -275,3 +275,15 @@ fn following_a_drifting_run_takes_bounded_memory() {
     }
     assert!(follower.may_end(&position));
 }
+
+#[test]
+fn a_loop_of_independent_options_has_one_position() {
+    let options: String = (0..8).map(|at| format!("opt\nA{at} -> B{at} : m{at}\nend\n")).collect();
+    let (mut follower, start) =
+        Follower::new(parse(&format!("loop\n{options}end")).unwrap()).unwrap();
+    let mut position = start.clone();
+    for label in [3, 1, 7, 7, 0, 5] {
+        assert!(follower.advance(&mut position, label).unwrap().is_some());
+        assert_eq!(position, start);
+    }
+}

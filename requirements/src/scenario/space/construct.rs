@@ -71,10 +71,32 @@ impl Space {
     }
 
     pub(super) fn looped(&mut self, body: Term) -> Result<Term, Limit> {
-        match self.facts(body).shape {
-            Shape::Done | Shape::Loop(_) => Ok(body),
-            _ => self.add(Shape::Loop(body)),
+        match self.turn(body)? {
+            DONE => Ok(DONE),
+            turn => self.add(Shape::Loop(turn)),
         }
+    }
+
+    /// A simpler body for the same loop. Optional parts become turns of their own, which leaves far
+    /// fewer ways to read a run.
+    fn turn(&mut self, body: Term) -> Result<Term, Limit> {
+        match self.facts(body).shape {
+            _ if !self.may_end(body) => Ok(body),
+            Shape::Loop(inner) => Ok(inner),
+            Shape::Times(inner, _) => self.turn(inner),
+            Shape::Sequence(a, b) | Shape::Turns(a, b) | Shape::Either(a, b) => {
+                let (a, b) = (self.turn(a)?, self.turn(b)?);
+                if a == DONE || b == DONE { Ok(a.max(b)) } else { self.either(a, b) }
+            }
+            Shape::Done | Shape::Message(_) | Shape::Both(..) => Ok(body),
+        }
+    }
+
+    /// Whether `narrow` is the loop `wide` without some of its actors, and so adds nothing before it.
+    fn absorbs(&mut self, wide: Term, narrow: Term) -> Result<bool, Limit> {
+        let (all, some) = (self.facts(wide), self.facts(narrow));
+        let are_loops = matches!((all.shape, some.shape), (Shape::Loop(_), Shape::Loop(_)));
+        Ok(are_loops && self.without(wide, all.may & !some.may)? == Some(narrow))
     }
 
     pub(super) fn times(&mut self, body: Term, count: u32) -> Result<Term, Limit> {
@@ -97,6 +119,9 @@ impl Space {
             Shape::Turns(next, rest) => (next, rest),
             _ => (b, DONE),
         };
+        if self.absorbs(next, a)? {
+            return Ok(b);
+        }
         let [(body, count), (next_body, more)] =
             [a, next].map(|term| match self.facts(term).shape {
                 Shape::Times(body, count) => (body, count),
@@ -117,7 +142,7 @@ impl Space {
         if facts.depth > MAX_DEPTH {
             return Err(Limit::Drift);
         }
-        if self.terms.len() + self.overtaken.len() / 4 > self.max_terms() {
+        if self.terms.len() + self.overtaken.len() > self.max_terms() {
             return Err(Limit::States(self.max_states));
         }
         let term = self.terms.len() as Term;

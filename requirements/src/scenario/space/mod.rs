@@ -70,7 +70,7 @@ pub(crate) struct Space {
     terms: Vec<Facts>,
     known: HashMap<Shape, Term>,
     moves: Vec<Move>,
-    overtaken: HashMap<(Term, u32), Option<Term>>,
+    overtaken: HashMap<(Term, Actors), Option<Term>>,
     max_states: usize,
 }
 
@@ -138,45 +138,49 @@ impl Space {
 
     /// What is left of `term` if it has to do without the actors of `symbol`; `None` if it cannot.
     pub(super) fn overtake(&mut self, term: Term, symbol: u32) -> Result<Option<Term>, Limit> {
-        let (facts, actors) = (self.facts(term), self.actors[symbol as usize]);
+        self.without(term, self.actors[symbol as usize])
+    }
+
+    fn without(&mut self, term: Term, actors: Actors) -> Result<Option<Term>, Limit> {
+        let facts = self.facts(term);
         if facts.may & actors == 0 {
             return Ok(Some(term));
         }
         if facts.must & actors != 0 {
             return Ok(None);
         }
-        if let Some(&known) = self.overtaken.get(&(term, symbol)) {
+        if let Some(&known) = self.overtaken.get(&(term, actors)) {
             return Ok(known);
         }
         let rest = match facts.shape {
             Shape::Done | Shape::Message(_) => None,
-            Shape::Sequence(a, b) => self.overtake_pair([a, b], symbol, Self::sequence)?,
-            Shape::Turns(a, b) => self.overtake_pair([a, b], symbol, Self::turns)?,
-            Shape::Both(a, b) => self.overtake_pair([a, b], symbol, Self::both)?,
-            Shape::Either(a, b) => match (self.overtake(a, symbol)?, self.overtake(b, symbol)?) {
+            Shape::Sequence(a, b) => self.pair_without([a, b], actors, Self::sequence)?,
+            Shape::Turns(a, b) => self.pair_without([a, b], actors, Self::turns)?,
+            Shape::Both(a, b) => self.pair_without([a, b], actors, Self::both)?,
+            Shape::Either(a, b) => match (self.without(a, actors)?, self.without(b, actors)?) {
                 (Some(a), Some(b)) => Some(self.either(a, b)?),
                 (a, b) => a.or(b),
             },
             Shape::Loop(body) => {
-                let body = self.overtake(body, symbol)?.unwrap_or(DONE);
+                let body = self.without(body, actors)?.unwrap_or(DONE);
                 Some(self.looped(body)?)
             }
             Shape::Times(body, count) => {
-                self.overtake(body, symbol)?.map(|body| self.times(body, count)).transpose()?
+                self.without(body, actors)?.map(|body| self.times(body, count)).transpose()?
             }
         };
-        self.overtaken.insert((term, symbol), rest);
+        self.overtaken.insert((term, actors), rest);
         Ok(rest)
     }
 
-    fn overtake_pair(
+    fn pair_without(
         &mut self,
         [a, b]: [Term; 2],
-        symbol: u32,
+        actors: Actors,
         join: Join,
     ) -> Result<Option<Term>, Limit> {
-        let Some(a) = self.overtake(a, symbol)? else { return Ok(None) };
-        self.overtake(b, symbol)?.map(|b| join(self, a, b)).transpose()
+        let Some(a) = self.without(a, actors)? else { return Ok(None) };
+        self.without(b, actors)?.map(|b| join(self, a, b)).transpose()
     }
 
     fn move_range(&mut self, term: Term) -> Result<Range<usize>, Limit> {
