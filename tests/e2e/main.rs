@@ -19,4 +19,5 @@ mod list;
 mod login;
 mod models;
 mod runners;
+mod scenarios;
 mod sessions;
