@@ -9,6 +9,7 @@ use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement::{ListedNode, Options, PlaceError, Placer, Selector};
 use reqprobe_requirements::Diagnostic;
 
+use super::options::path_pair;
 use super::{Failure, console};
 
 /// Deeper nodes are indented no further.
@@ -28,13 +29,8 @@ pub(super) struct Arguments {
     #[arg(long)]
     trust_optimised: bool,
     /// Read sources that were compiled under OLD from NEW
-    #[arg(long, value_name = "OLD=NEW", value_parser = prefixes)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = path_pair)]
     source_map: Vec<(PathBuf, PathBuf)>,
-}
-
-fn prefixes(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
-    let (old, new) = text.split_once('=').ok_or("expected OLD=NEW")?;
-    Ok((old.into(), new.into()))
 }
 
 fn failure(message: impl ToString, help: Option<String>) -> Failure {

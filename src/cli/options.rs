@@ -31,7 +31,7 @@ impl Selection {
     }
 }
 
-fn path_pair(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+pub(super) fn path_pair(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
     let (old, new) = text.split_once('=').ok_or("write it as OLD=NEW, such as /build/src=./src")?;
     Ok((old.into(), new.into()))
 }

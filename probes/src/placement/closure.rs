@@ -92,9 +92,10 @@ fn is_compiled_from(annotated: &Annotated, callable: Node<'_>) -> bool {
         .filter(|&index| !is_macro_code(index))
         .filter_map(|index| annotated.offsets[index])
         .collect();
-    // rustc positions a closure's return just past its end.
+    // rustc positions a closure's return just past its end, or that of its parentheses.
     let covers = |node: Node<'_>| {
-        positions.iter().all(|at| (node.span().start..=node.span().end).contains(at))
+        let span = node.whole().span();
+        positions.iter().all(|at| (span.start..=span.end).contains(at))
     };
     let mut nested = callable.subtree().skip(1).filter(|node| node.kind() == Kind::Callable);
     !positions.is_empty()

@@ -10,17 +10,11 @@ fn is_label(node: Node<'_>) -> bool {
     node.kind() == Kind::Labelled && !matches!(node.words().next(), Some(b"case" | b"default"))
 }
 
-/// The loops that repeat `node`, innermost first. A block after `MACRO(...)` counts as one.
+/// The loops that repeat `node`, innermost first.
 fn loops_around(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    let inner = node
-        .lineage()
-        .take_while(|inner| inner.parent().is_some_and(|parent| parent.kind() != Kind::Callable));
-    inner.filter_map(|inner| match inner.parent() {
-        Some(parent) if parent.kind() == Kind::Loop && inner.part() != Part::Initialiser => {
-            Some(parent)
-        }
-        _ => inner.follows_macro().then_some(inner),
-    })
+    let repeated =
+        node.lineage().zip(node.enclosing()).filter(|(inner, _)| inner.part() != Part::Initialiser);
+    repeated.map(|(_, outer)| outer).filter(|outer| outer.kind() == Kind::Loop)
 }
 
 /// The jumps by which control can leave `node`.
@@ -181,10 +175,7 @@ pub fn check_lone_jump(
     region: &Region<'_>,
 ) -> Result<(), Refusal> {
     let code = region.code;
-    let mut statement = node
-        .lineage()
-        .find(|outer| outer.kind() == Kind::Statement && outer.core() == node.core())
-        .unwrap_or(node);
+    let mut statement = node;
     let (source, branches) = loop {
         let parent = statement.parent().ok_or(Refusal::SharedJump)?;
         match (parent.kind(), parent.children().take_while(|sibling| *sibling != statement).last())

@@ -91,6 +91,8 @@ pub(super) enum Refusal {
     SourceNewer(PathBuf),
     #[error("{} has no definition of `{name}` at line {line}: it has changed since it was compiled, or a macro writes the function", path.display())]
     NoDefinition { path: PathBuf, name: String, line: u32 },
+    #[error("`{0}` is in the source, but the program has no code for it")]
+    Dropped(String),
     #[error("the function was not compiled from C, C++ or Rust source")]
     NoSource,
     #[error(
@@ -159,6 +161,9 @@ impl Refusal {
             }
             NoDefinition { .. } => {
                 "rebuild the program; a function that a macro writes can be named by `in` alone"
+            }
+            Dropped(_) => {
+                "the compiler drops what is never used or is inlined to nothing; use it, or build without optimisation"
             }
             NoSource => "name the function by `in` alone, or use `line`",
             NotParsed => "name the statement around it, or use `line`",

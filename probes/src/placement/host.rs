@@ -73,7 +73,37 @@ impl Host {
         {
             host.sites[index] = Site::Nowhere;
         }
+        if code.compiler == Compiler::Gcc && !code.optimised {
+            host.disown_inherited_code();
+        }
         host
+    }
+
+    /// gcc writes no row for code without a position. Where code of another position jumps into the
+    /// middle of a row, the rest of it is nobody's, unless that is the test of a macro's loop.
+    fn disown_inherited_code(&mut self) {
+        let code = Rc::clone(&self.code);
+        for index in 0..code.len() {
+            let (start, Site::At(location)) = (self.row_starts[index], &self.sites[index]) else {
+                continue;
+            };
+            let is_other = |&from: &usize| {
+                code.phases[from] == Phase::Normal && self.location(from) != Some(location)
+            };
+            if start == index || !code.predecessors[index].iter().any(is_other) {
+                continue;
+            }
+            let rest = index
+                ..(index..code.len())
+                    .find(|&next| self.row_starts[next] != start)
+                    .unwrap_or(code.len());
+            let is_alike = |other: usize| self.location(other) == Some(location);
+            let goes_back =
+                |from: usize| code.successors[from].iter().any(|&to| to < index && is_alike(to));
+            if !(index..code.len()).take_while(|&next| is_alike(next)).any(goes_back) {
+                self.sites[rest].fill(Site::Nowhere);
+            }
+        }
     }
 
     fn attribute_inlined_code(&mut self, function: Die<'_>) {

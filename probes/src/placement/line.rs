@@ -27,7 +27,7 @@ fn classify(host: &Host, source: Option<&Annotated>, line: &SourceSpan) -> Vec<C
         _ => Class::Foreign,
     };
     let mut classes: Vec<Class> = (0..code.len()).map(class).collect();
-    region::disown_inherited(host, &mut classes, is_positioned);
+
     // Only clang keeps a `break` a jump of its own.
     if code.compiler == Compiler::Clang && !classes.contains(&Class::Own) {
         let jumps = (0..code.len()).filter(|&index| {

@@ -4,6 +4,7 @@ use super::sources::Annotated;
 use super::{PlaceError, Placer, Selector};
 use crate::binary::{Die, Function};
 use crate::source::{Kind, Node, Part, Pattern, SourceSpan};
+use crate::types::spelling::spell;
 
 /// A node that a requirement could name.
 #[derive(Clone, Debug)]
@@ -140,7 +141,7 @@ fn variables(function: Die<'_>, source: Option<&Annotated>) -> Vec<Variable> {
                     let line = die.declared_at().map(|at| at.line);
                     variables.push(Variable {
                         name: name.to_owned(),
-                        type_name: die.type_of().and_then(Die::name).unwrap_or_default().to_owned(),
+                        type_name: spell(die.type_of()),
                         line,
                         is_argument,
                     });

@@ -8,6 +8,7 @@ mod callee;
 mod closure;
 mod code;
 mod context;
+mod dropped;
 mod error;
 mod function;
 mod host;

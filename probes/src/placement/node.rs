@@ -23,9 +23,7 @@ impl<'a> Subject<'a> {
         // An arm runs when its value does, not when its pattern is tried.
         let node =
             if node.kind() == Kind::Arm { node.children().last().unwrap_or(node) } else { node };
-        let whole =
-            node.lineage().take_while(|outer| outer.core() == node.core()).last().unwrap_or(node);
-        Self { host, node, whole }
+        Self { host, node, whole: node.whole() }
     }
 
     fn instance(&self, probes: Vec<Probe>, code: &[bool]) -> Instance {
@@ -161,8 +159,26 @@ impl<'a> Subject<'a> {
             {
                 parent.span().start..span.end
             }
+            // g++ positions what follows a `&&` or a `?:` on the last token that it has read.
+            _ if self.host.host.code.compiler == Compiler::Gcc
+                && self.host.syntax.language == Language::Cpp
+                && self.ends_choice() =>
+            {
+                span.start
+                    ..self
+                        .host
+                        .syntax
+                        .tokens_in(span.clone())
+                        .last()
+                        .map_or(span.end, |last| last.start)
+            }
             _ => span,
         }
+    }
+
+    fn ends_choice(&self) -> bool {
+        let ends_alike = |outer: &Node<'_>| outer.span().end == self.whole.span().end;
+        self.whole.enclosing().take_while(ends_alike).any(|outer| outer.kind() == Kind::Choice)
     }
 
     /// Whether the instruction is positioned in a macro's definition or otherwise outside the function's text.
@@ -211,9 +227,7 @@ impl<'a> Subject<'a> {
             _ if is_positioned(index) => Class::Own,
             _ => Class::Foreign,
         };
-        let mut classes: Vec<Class> = (0..code.len()).map(class).collect();
-        region::disown_inherited(&host.host, &mut classes, is_positioned);
-        classes
+        (0..code.len()).map(class).collect()
     }
 
     /// A row is a point, so parts of an expression can be positioned on the one around it, and the other way round.
@@ -249,7 +263,7 @@ impl<'a> Subject<'a> {
         }
         // gcc positions a test on the operator before it, and an argument on its call.
         let starts_at_operator = host.node(head).is_some_and(|first| first.kind() == Kind::Choice)
-            && self.own_text() == node.span();
+            && self.own_text().start == node.span().start;
         let has_effect_in = |inner: Node<'_>| {
             (0..code.len()).any(|index| {
                 classes[index] == Class::Own
@@ -339,7 +353,20 @@ impl<'a> Subject<'a> {
         let only_spills =
             !assigns && (!node.is_statement() || matches!(node.core().kind(), Kind::Jump(_)));
         let limit = if only_spills { Effect::Frame } else { Effect::Registers };
-        if region.detached().iter().any(|&index| region.code.effect(index) > limit) {
+        let code = region.code;
+        // g++ may position the destruction of a variable on its declaration.
+        let destroys = |index: usize| {
+            code.compiler == Compiler::Gcc
+                && node.kind() == Kind::Declaration
+                && code.callee_name(index).is_some_and(|name| name.starts_with(b"~"))
+        };
+        let ends_scope = || {
+            region.exits().into_iter().any(|exit| context::is_early(self.host, node, region, exit))
+        };
+        if members(&region.inside).any(destroys) && ends_scope() {
+            return Err(Refusal::Stray);
+        }
+        if region.detached().iter().any(|&index| code.effect(index) > limit && !destroys(index)) {
             Err(Refusal::Pieces)
         } else {
             Ok(())

@@ -2,7 +2,7 @@
 
 use super::code::{Code, Phase, Set, members};
 use super::error::Refusal;
-use super::host::Host;
+
 use super::{Probe, Role};
 use crate::isa::Effect;
 
@@ -33,25 +33,6 @@ pub struct Region<'c> {
     pub heads: Vec<usize>,
     pub inside: Set,
     growth: Growth,
-}
-
-/// Takes from a node what it only inherited from a row of its own, and other code jumps to.
-pub fn disown_inherited(host: &Host, classes: &mut [Class], is_positioned: impl Fn(usize) -> bool) {
-    let code = &host.code;
-    let mut is_disowned = vec![false; code.len()];
-    let mut pending: Vec<usize> = (0..code.len()).filter(|&index| is_positioned(index)).collect();
-    while let Some(index) = pending.pop() {
-        let is_outside = |&from: &usize| is_disowned[from] || !is_positioned(from);
-        if !is_disowned[index]
-            && is_positioned(index)
-            && host.may_inherit(index)
-            && code.predecessors[index].iter().any(is_outside)
-        {
-            is_disowned[index] = true;
-            classes[index] = Class::Neutral;
-            pending.extend(&code.successors[index]);
-        }
-    }
 }
 
 pub fn heads(code: &Code, classes: &[Class]) -> Vec<usize> {
@@ -87,12 +68,10 @@ impl<'c> Region<'c> {
                 false,
                 is_neutral,
             );
-            let completes = |index: usize| {
-                !shared[index]
-                    && code.phases[index] == Phase::Normal
-                    && code.effect(index) >= Effect::Frame
-            };
-            goals.extend(members(&reached).filter(|&index| is_neutral(index) && completes(index)));
+            let completes = |index: usize| !shared[index] && code.effect(index) >= Effect::Frame;
+            let course = code
+                .forward(heads.iter().copied(), false, |index| classes[index] != Class::Foreign);
+            goals.extend(members(&course).filter(|&index| is_neutral(index) && completes(index)));
         }
         let starts = goals.iter().flat_map(|&goal| code.predecessors[goal].iter().copied());
         let leads_on = code.backward(

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::error::Refusal;
 use super::sources::Annotated;
 use super::{Key, PlaceError, Placer};
-use crate::binary::Function;
+use crate::binary::{Function, LookupError};
 use crate::source::{Node, Pattern, Position, SourceSpan};
 
 /// How many matches an error lists.
@@ -20,7 +20,14 @@ impl Placer {
         name: &str,
         file: Option<&str>,
     ) -> Result<Vec<Function>, PlaceError> {
-        let mut functions = self.binary.find_functions(name, file)?;
+        let mut functions = self.binary.find_functions(name, file).map_err(|error| {
+            let is_absent = matches!(error, LookupError::NotFound { .. });
+            let definition = is_absent.then(|| self.definition_in_source(name, file)).flatten();
+            definition.map_or_else(
+                || error.into(),
+                |location| Refusal::Dropped(name.to_owned()).at(location),
+            )
+        })?;
         functions.retain(|function| !function.delegates);
         Ok(functions)
     }

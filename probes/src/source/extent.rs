@@ -17,6 +17,34 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
+    /// Where the file first defines a function called `name`.
+    pub fn definition(text: &SourceText, language: Language, name: &str) -> Option<usize> {
+        let bytes = text.bytes();
+        let mut previous: &[u8] = b"";
+        let found = Lexer::new(bytes, 0, language).find(|token| {
+            let before = std::mem::replace(&mut previous, &bytes[token.clone()]);
+            let rest = || Lexer::new(bytes, token.end, language);
+            // In C a definition's name follows its type or its class, where a call's follows an operator or a bracket.
+            let can_precede = match language {
+                Language::Rust => before == b"fn",
+                _ => {
+                    before.last().is_some_and(|&byte| is_word_byte(byte) || b"*&>:".contains(&byte))
+                }
+            };
+            previous == name.as_bytes()
+                && can_precede
+                && rest().next().is_some_and(|next| matches!(&bytes[next], b"(" | b"<"))
+                && body(bytes, rest(), language).is_some_and(|body| {
+                    rest()
+                        .take_while(|token| token.start < body[0].start)
+                        .map(|token| nesting(&bytes[token]))
+                        .sum::<i32>()
+                        == 0
+                })
+        });
+        found.map(|token| token.start)
+    }
+
     /// Every function called `name` that starts on `line`; failing that, a body that follows a macro there, as in `TEST(a, b) {`.
     pub fn find(
         text: &SourceText,
@@ -74,10 +102,10 @@ fn body(
         let is_scope = word == b":" && (bytes.get(token.end) == Some(&b':') || previous == b":");
         // In `S() : a{1} {}` the first brace belongs to the initialiser.
         let initialises = !body.is_empty() && !matches!(previous, b")" | b"}" | b"." | b"try");
-        let opens = word == b"{" && depth <= 0 && !initialises;
+        let opens = word == b"{" && depth == 0 && !initialises;
         if opens
             || !body.is_empty()
-            || language == Language::Cpp && depth <= 0 && matches!(word, b":" | b"try") && !is_scope
+            || language == Language::Cpp && depth == 0 && matches!(word, b":" | b"try") && !is_scope
         {
             body.push(token);
         }
@@ -97,10 +125,11 @@ fn body(
             }
         }
         // Only the parameter declarations of old-style C may end in a semicolon before the body.
-        if word == b";" && depth <= 0 && (language != Language::C || previous == b")") {
+        if word == b";" && depth == 0 && (language != Language::C || previous == b")") {
             return None;
         }
-        depth += nesting(word);
+        // The name may stand in brackets itself: `void (*f(int))(void) {`.
+        depth = (depth + nesting(word)).max(0);
         previous = word;
     }
     None

@@ -96,6 +96,7 @@ pub fn kind(node: Node<'_>) -> Kind {
         "parenthesized_expression" | "condition_clause" => Kind::Parentheses,
         "identifier" | "self" | "this" | "true" | "false" | "null" | "nullptr" => Kind::Atom,
         "scoped_identifier" | "qualified_identifier" | "concatenated_string" => Kind::Atom,
+        "mutable_specifier" | "mut_pattern" | "ref_pattern" => Kind::Binding,
         "init_statement" | "empty_statement" => Kind::Other,
         other if other.ends_with("_statement") => Kind::Statement,
         other if other.ends_with("_expression") => Kind::Expression,

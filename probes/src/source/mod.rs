@@ -1,5 +1,6 @@
 //! Source files, the syntax of one function at a time, and the patterns that name its nodes.
 
+mod disguise;
 mod extent;
 mod grammar;
 mod lexer;

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::grammar::{self, STANDARD_MACROS};
-use super::lexer::{Lexer, Token, nesting};
+use super::lexer::{Lexer, Token};
 use super::preprocessor::is_directive;
 use super::tree::Entry;
-use super::{Extent, Kind, Language, Part, SourceText, Syntax, locals};
+use super::{Extent, Kind, Language, Part, SourceText, Syntax, disguise, locals};
 
 impl Syntax {
     /// Parses a body under a signature of our own, since real ones are full of macros.
@@ -77,10 +77,14 @@ impl Draft {
                 to.iter_mut().filter(|byte| !byte.is_ascii()).for_each(|byte| *byte = b'x');
             }
         }
-        if language == Language::Rust {
-            disguise_macros_as_calls(bytes, &tokens, |token, byte| {
-                body[token.start - start] = byte
-            });
+        let mut replace = |span: Token, with: &[u8]| {
+            let text = &mut body[span.start - start..span.end - start];
+            text.fill(b' ');
+            text.iter_mut().zip(with).for_each(|(old, new)| *old = *new);
+        };
+        match language {
+            Language::Rust => disguise::macros_as_calls(bytes, &tokens, &mut replace),
+            _ => disguise::macros_as_loops(bytes, &tokens, &mut replace),
         }
         let buffer = [signature, &body].concat();
         let mut parser = tree_sitter::Parser::new();
@@ -156,33 +160,11 @@ impl Draft {
         }) {
             kind = Kind::Expression;
         }
+        if kind == Kind::If && !syntax.bytes(&self.span(node)).starts_with(b"if") {
+            kind = Kind::Loop;
+        }
         let part =
             grammar::part(node, field, parent, syntax.entries[parent_index].kind, &self.buffer);
         Entry { kind, part, span: self.span(node), parent: Some(parent_index), end: 0, callee }
-    }
-}
-
-/// Turns `vec![a; n]` into `vec (a, n)`, so that the arguments become nodes.
-fn disguise_macros_as_calls(bytes: &[u8], tokens: &[Token], mut replace: impl FnMut(&Token, u8)) {
-    let word = |index: usize| tokens.get(index).map_or(&[][..], |token| &bytes[token.clone()]);
-    // For each open bracket, whether it holds a macro's arguments.
-    let mut open = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        match nesting(word(index)) {
-            1 => {
-                let is_macro = index >= 2
-                    && word(index) != b"{"
-                    && word(index - 1) == b"!"
-                    && STANDARD_MACROS.contains(&word(index - 2));
-                if is_macro {
-                    replace(&tokens[index - 1], b' ');
-                    replace(token, b'(');
-                }
-                open.push(is_macro);
-            }
-            -1 if open.pop() == Some(true) => replace(token, b')'),
-            0 if word(index) == b";" && open.last() == Some(&true) => replace(token, b','),
-            _ => {}
-        }
     }
 }

@@ -59,6 +59,16 @@ fn member_initialisers_and_handlers_belong_to_the_function() {
 }
 
 #[test]
+fn a_macro_before_a_block_is_a_loop() {
+    let syntax =
+        parse(C, "void f() { if (a) for_each(p, struct s) { g(); } FOREVER { g(); } h(); }");
+    for pattern in ["for_each(...) ...", "FOREVER ..."] {
+        assert_eq!(Pattern::new(pattern, C).find(&syntax)[0].kind(), Kind::Loop);
+    }
+    assert_eq!(find(&syntax, "if ..."), ["if (a) for_each(p, struct s) { g(); }"]);
+}
+
+#[test]
 fn old_style_parameters_are_skipped() {
     assert_eq!(find(&parse(C, "int f(a, b) int a; int b; { return a; }"), "return a").len(), 1);
 }

@@ -243,23 +243,6 @@ impl<'s> Node<'s> {
         self.kind() == Kind::Other && self.words().next() == Some(b"macro_rules")
     }
 
-    /// Whether it is a C block that follows a macro instead of a keyword, as in `FOR_EACH(item) {`.
-    pub fn follows_macro(self) -> bool {
-        let before = self
-            .syntax
-            .tokens_in(0..self.span().start)
-            .last()
-            .map(|token| self.syntax.bytes(token));
-        let stands_alone = |parent: Self| match parent.kind() {
-            Kind::Other => !matches!(parent.words().next(), Some(b"else" | b"catch")),
-            kind => matches!(kind, Kind::Block | Kind::Labelled | Kind::Error),
-        };
-        self.kind() == Kind::Block
-            && self.syntax.language != Language::Rust
-            && before.is_some_and(|word| !matches!(word, b";" | b"{" | b"}" | b":"))
-            && self.parent().is_some_and(stands_alone)
-    }
-
     /// Whether parentheses enclose it more closely than a block does.
     pub fn is_in_parentheses(self) -> bool {
         let opens = |outer: Self| outer.words().next().filter(|word| matches!(*word, b"(" | b"{"));
@@ -273,6 +256,11 @@ impl<'s> Node<'s> {
             .filter(|outer| outer.kind() == Kind::Call)
             .last()
             .unwrap_or(self)
+    }
+
+    /// The node with its semicolon and the parentheses around it.
+    pub fn whole(self) -> Self {
+        self.lineage().take_while(|outer| outer.core() == self.core()).last().unwrap_or(self)
     }
 
     /// The node without its semicolon and the parentheses around it.

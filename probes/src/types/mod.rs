@@ -13,7 +13,7 @@ mod object;
 mod place;
 mod render;
 mod signature;
-mod spelling;
+pub(crate) mod spelling;
 mod variable;
 mod view;
 

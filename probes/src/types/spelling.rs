@@ -7,7 +7,7 @@ use crate::binary::{Architecture, Binary, Die};
 use crate::plan::FloatFormat;
 
 /// The name of a type as its source might write it, without paths.
-pub(super) fn spell(mut die: Option<Die>) -> String {
+pub(crate) fn spell(mut die: Option<Die>) -> String {
     let mut suffix = String::new();
     for _ in 0..MAX_NESTING {
         let Some(current) = die else { break };

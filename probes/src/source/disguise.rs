@@ -1,0 +1,68 @@
+//! Rewrites the uses of macros into what the grammars understand, keeping every offset.
+
+use super::grammar::STANDARD_MACROS;
+use super::lexer::{Token, is_word_byte, nesting};
+
+/// Overwrites some text, filling up with spaces.
+type Replace<'a> = &'a mut dyn FnMut(Token, &[u8]);
+
+/// Turns `vec![a; n]` into `vec (a, n)`, so that the arguments become nodes.
+pub fn macros_as_calls(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
+    let word = |index: usize| &bytes[tokens[index].clone()];
+    // For each open bracket, whether it holds a macro's arguments.
+    let mut open = Vec::new();
+    for (index, token) in tokens.iter().cloned().enumerate() {
+        match nesting(word(index)) {
+            1 => {
+                let is_macro = index >= 2
+                    && word(index) != b"{"
+                    && word(index - 1) == b"!"
+                    && STANDARD_MACROS.contains(&word(index - 2));
+                if is_macro {
+                    replace(tokens[index - 1].clone(), b"");
+                    replace(token, b"(");
+                }
+                open.push(is_macro);
+            }
+            -1 if open.pop() == Some(true) => replace(token, b")"),
+            0 if word(index) == b";" && open.last() == Some(&true) => replace(token, b","),
+            _ => {}
+        }
+    }
+}
+
+/// Turns `for_each(item, list) {` and `FOREVER {` into `if(1) {`, which the parser then takes for a loop.
+pub fn macros_as_loops(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
+    const KEYWORDS: [&[u8]; 6] = [b"if", b"for", b"while", b"switch", b"catch", b"constexpr"];
+    let word = |index: usize| &bytes[tokens[index].clone()];
+    // For each open bracket, its index and whether statements stand in it.
+    let mut open: Vec<(usize, bool)> = Vec::new();
+    let mut last_closed = 0;
+    for index in 0..tokens.len() {
+        if word(index) == b"{"
+            && index >= 2
+            && open.last().is_some_and(|(_, has_statements)| *has_statements)
+        {
+            let name = if word(index - 1) == b")" { last_closed.max(2) - 1 } else { index - 1 };
+            let starts_statement =
+                matches!(word(name - 1), b";" | b"{" | b"}" | b"else" | b")" | b"do")
+                    || word(name - 1) == b":" && name >= 2 && word(name - 2) != b":";
+            let is_macro = match name + 1 == index {
+                true => {
+                    word(name).len() > 2
+                        && word(name).iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_')
+                }
+                false => is_word_byte(word(name)[0]) && !KEYWORDS.contains(&word(name)),
+            };
+            let head = tokens[name].start..tokens[index].start;
+            if starts_statement && is_macro {
+                replace(head.clone(), if head.len() >= 5 { b"if(1)" } else { b"" });
+            }
+        }
+        match nesting(word(index)) {
+            1 => open.push((index, word(index) == b"{" && (index == 0 || word(index - 1) != b"="))),
+            -1 => last_closed = open.pop().map_or(0, |(start, _)| start),
+            _ => {}
+        }
+    }
+}

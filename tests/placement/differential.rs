@@ -1,0 +1,102 @@
+//! Compares what reqprobe counts on random programs with what a guarded copy of each counts itself.
+//!
+//! `REQPROBE_SEEDS=0..40` runs more than the quick set, and `REQPROBE_KEEP=FOLDER` keeps the programs.
+
+use std::ops::Range;
+use std::path::Path;
+
+use crate::generate::{Language, Tally, Truth, generate};
+use crate::support::Scratch;
+
+const QUICK: Range<u64> = 0..2;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("REQPROBE_SEEDS") else { return QUICK };
+    let (first, end) = text.split_once("..").expect("REQPROBE_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// The flags of a seed's unoptimised build, and the level of its optimised one.
+fn flags(compiler: &str, seed: usize) -> ([&'static str; 4], &'static str) {
+    match compiler {
+        "rustc" => {
+            let model = ["-Crelocation-model=pie", "-Crelocation-model=static"][seed / 2 % 2];
+            let level = [
+                "-Copt-level=2",
+                "-Copt-level=1",
+                "-Copt-level=3",
+                "-Copt-level=s",
+                "-Copt-level=z",
+            ][seed % 5];
+            (
+                [
+                    "-Awarnings",
+                    ["-Cdwarf-version=4", "-Cdwarf-version=5"][seed % 2],
+                    model,
+                    "-Cdebuginfo=2",
+                ],
+                level,
+            )
+        }
+        _ => {
+            let [compile, link] =
+                [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]][seed.div_ceil(2) % 2];
+            (
+                ["-w", ["-gdwarf-4", "-gdwarf-5"][seed % 2], compile, link],
+                ["-O2", "-O1", "-O3", "-Os", "-Og"][seed % 5],
+            )
+        }
+    }
+}
+
+fn random_programs_are_counted_exactly(compiler: &str) {
+    let (language, extension) = match compiler {
+        "gcc" | "clang" => (Language::C, "c"),
+        "rustc" => (Language::Rust, "rs"),
+        _ => (Language::Cpp, "cpp"),
+    };
+    let (mut unoptimised, mut optimised) = (Tally::default(), Tally::default());
+    for seed in seeds() {
+        let (scratch, program) = (Scratch::new(), generate(language, seed, seed % 3 != 2));
+        let (flags, level) = flags(compiler, seed as usize);
+        let file = format!("seed{seed}.{extension}");
+        let text = format!("{}{}", program.plain, program.main());
+        if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
+            std::fs::write(Path::new(&folder).join(&file), &text).unwrap();
+        }
+        let source = scratch.write(&file, text);
+        let guarded = scratch.compile(
+            compiler,
+            &scratch.write(&format!("guarded.{extension}"), &program.guarded),
+            &flags[..1],
+        );
+        let log = scratch.execute(&mut scratch.command(guarded)).stdout;
+        let truth = Truth::new(&program, &log);
+        for (level, tally) in [(None, &mut unoptimised), (Some(level), &mut optimised)] {
+            let flags: Vec<&str> = flags.into_iter().chain(level).collect();
+            let build = format!("{file} {}", flags[1..].join(" "));
+            let verified = scratch.verify(
+                &scratch.compile(compiler, &source, &flags),
+                &truth.requirements(&file, level.is_none() && std::env::var_os("HACK").is_none()),
+                &[],
+            );
+            assert_eq!(
+                verified.output.stdout.lines().last(),
+                log.lines().last(),
+                "{build} ran differently from its guarded copy"
+            );
+            truth.judge(&verified.report, &build, tally);
+        }
+    }
+    println!("{compiler}, unoptimised: {unoptimised:.4}{compiler}, optimised: {optimised}");
+    assert!(
+        unoptimised.wrong.is_empty() && optimised.wrong.is_empty(),
+        "some nodes were counted wrong"
+    );
+    assert!(
+        unoptimised.percent_exact() >= 90.0 && optimised.exact > 0,
+        "too many nodes were refused"
+    );
+}
+
+each_compiler!(random_programs_are_counted_exactly: gcc, clang, gxx, clangxx, rustc);

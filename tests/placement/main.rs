@@ -1,0 +1,20 @@
+//! Placement, tested through the binary on what real compilers make.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+#[macro_use]
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../e2e/support.rs"]
+mod support;
+
+mod differential;
+mod generate;
+mod listing;
+mod shapes;
+mod sources;
+mod sqlite;

@@ -1,0 +1,62 @@
+//! Shapes of code that the random programs lack.
+
+use crate::support::{Scratch, test_target, verify_fixture};
+
+fn c_constructs(compiler: &str) {
+    verify_fixture(compiler, "placement/shapes.c", &[]);
+}
+
+fn cpp_constructs(compiler: &str) {
+    verify_fixture(compiler, "placement/objects.cpp", &[]);
+}
+
+fn rust_constructs(compiler: &str) {
+    verify_fixture(compiler, "placement/bodies.rs", &[]);
+}
+
+fn optimised_code_is_proven_or_refused(compiler: &str) {
+    let verified = verify_fixture(compiler, "placement/optimised.c", &["-O2"]);
+    assert_eq!(verified.step("call")["optimised"], true);
+    assert!(verified.step("statement")["reason"].as_str().unwrap().contains("--trust-optimised"));
+}
+
+fn trusted_nodes_are_marked_approximate(compiler: &str) {
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &test_target("placement/optimised.c"), &["-O2"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "statement" # passed entered=2 left=2
+        contract = [{ in = "either", at = "seen = 1", post = "seen == 1" }]
+        [[requirement]]
+        id = "inlined" # passed entered=4
+        contract = [{ in = "small" }]
+        [[requirement]]
+        id = "proven" # passed entered=4
+        contract = [{ in = "forward", at = "other(n)" }]"#;
+    let verified = scratch.verify(&program, requirements, &["--trust-optimised"]);
+    verified.assert_as_commented(requirements);
+    let marks =
+        ["statement", "inlined", "proven"].map(|id| verified.step(id)["approximate"] == true);
+    assert_eq!(marks, [true, true, false]);
+}
+
+fn a_collapsed_local_macro_is_observed(compiler: &str) {
+    let scratch = Scratch::new();
+    let program = scratch.compile(
+        compiler,
+        &test_target("placement/bodies.rs"),
+        &["-Ccollapse-macro-debuginfo=yes"],
+    );
+    let requirements = r#"
+        [[requirement]]
+        id = "macro" # passed entered=1 left=1
+        contract = [{ in = "with_macro", at = "two_steps!()", post = "STEPS == old(STEPS) + 2" }]"#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+
+each_compiler!(c_constructs: gcc, clang);
+each_compiler!(cpp_constructs: gxx, clangxx);
+each_compiler!(rust_constructs: rustc);
+each_compiler!(optimised_code_is_proven_or_refused: gcc, clang);
+each_compiler!(trusted_nodes_are_marked_approximate: gcc, clang);
+each_compiler!(a_collapsed_local_macro_is_observed: rustc);

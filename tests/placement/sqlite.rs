@@ -1,0 +1,122 @@
+//! Compares counts on SQLite with gcov's. Needs `REQPROBE_SQLITE`, a folder with the amalgamation, in which it builds.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::{Scratch, test_target};
+
+const FUNCTIONS: usize = 300;
+/// Of how many of those functions the statements are counted too.
+const OPENED: usize = 120;
+/// Hotter code would only make the run slow.
+const MOST_HITS: u64 = 2000;
+
+fn run_in(folder: &Path, command: &str) -> String {
+    let mut words = command.split(' ');
+    let output =
+        Command::new(words.next().unwrap()).args(words).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Builds `plain`, and gives gcov's counts for the same workload.
+fn build(folder: &Path) -> Value {
+    std::fs::copy(test_target("placement/sqlite_workload.c"), folder.join("workload.c")).unwrap();
+    for (name, flag) in [("plain", "-g"), ("counted", "--coverage")] {
+        if !folder.join(format!("{name}.o")).exists() {
+            run_in(folder, &format!("gcc -O0 {flag} -c sqlite3.c -o {name}.o"));
+        }
+        run_in(folder, &format!("gcc -O0 {flag} workload.c {name}.o -lm -o {name}"));
+    }
+    let _ = std::fs::remove_file(folder.join("counted.gcda"));
+    run_in(folder, "./counted");
+    let mut report: Value =
+        serde_json::from_str(&run_in(folder, "gcov --json-format --stdout counted.o")).unwrap();
+    let files = report["files"].as_array_mut().unwrap();
+    files.iter_mut().find(|file| file["file"] == "sqlite3.c").unwrap().take()
+}
+
+/// The step that `reqprobe nodes` prints on `listed`, and its line, if gcov's count of that line is the statement's:
+/// it is all of the line, or an `if` or `switch` whose head is. gcov counts the turns of loops.
+fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
+    let (step, comment) = listed.trim().split_once(", # sqlite3.c:")?;
+    let line: usize = comment.split(':').next()?.parse().ok()?;
+    let quoted = step.split_once("at = ")?.1;
+    let at = quoted[1..].split(&quoted[..1]).next()?;
+    let squeeze = |text: &str| text.split_whitespace().collect::<String>();
+    let (at, text) = (squeeze(at), squeeze(source[line - 1].split("/*").next()?));
+    let opens_block = (at.starts_with("if(") || at.starts_with("switch("))
+        && at.split("...").next() == text.strip_suffix('{');
+    (opens_block || text.strip_suffix(';') == Some(&at)).then_some((step, line as u64))
+}
+
+#[test]
+#[ignore = "needs the SQLite amalgamation in REQPROBE_SQLITE"]
+fn sqlite_is_counted_as_gcov_counts_it() {
+    let folder =
+        PathBuf::from(std::env::var_os("REQPROBE_SQLITE").expect("REQPROBE_SQLITE names a folder"));
+    let (gcov, scratch, program) = (build(&folder), Scratch::new(), folder.join("plain"));
+    let source = std::fs::read_to_string(folder.join("sqlite3.c")).unwrap();
+    let source: Vec<&str> = source.lines().collect();
+    let number = |item: &Value, key: &str| item[key].as_u64().unwrap();
+    let lines: HashMap<u64, u64> = gcov["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|line| (number(line, "line_number"), number(line, "count")))
+        .collect();
+    let mut functions: Vec<&Value> = gcov["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|function| (1..=MOST_HITS).contains(&number(function, "execution_count")))
+        .collect();
+    functions.sort_by_key(|function| number(function, "start_line"));
+    fastrand::Rng::with_seed(1).shuffle(&mut functions);
+
+    let mut expected: Vec<(String, u64)> = Vec::new();
+    for (index, function) in functions.iter().take(FUNCTIONS).enumerate() {
+        let name = function["name"].as_str().unwrap();
+        expected.push((format!("{{ in = \"{name}\" }}"), number(function, "execution_count")));
+        if index < OPENED {
+            let listing = scratch.reqprobe(&["nodes", program.to_str().unwrap(), name]).stdout;
+            let steps = listing.lines().filter_map(|listed| countable(listed, &source));
+            let counted =
+                steps.filter_map(|(step, line)| Some((step.to_owned(), *lines.get(&line)?)));
+            expected.extend(counted.filter(|(_, count)| *count <= MOST_HITS));
+        }
+    }
+    let mut requirements = String::new();
+    for (index, (step, _)) in expected.iter().enumerate() {
+        let keys = step.strip_suffix(" }").unwrap();
+        writeln!(
+            requirements,
+            "[[requirement]]\nid = \"{index}\"\ncontract = [{keys}, post = \"true\" }}]"
+        )
+        .unwrap();
+    }
+    std::fs::write(folder.join("counts.req.toml"), &requirements).unwrap();
+
+    let verified = scratch.verify(&program, &requirements, &[]);
+    let (mut unknown, mut wrong) = (0, 0);
+    for (index, (name, count)) in expected.iter().enumerate() {
+        let step = verified.step(&index.to_string());
+        if step["verdict"] == "unknown" {
+            println!("unknown: {name} {}: {}", step["location"], step["reason"]);
+            unknown += 1;
+        } else if step["entered"] != *count || step["left"] != *count {
+            println!(
+                "WRONG: {name} {}: gcov {count}, entered {}, left {}",
+                step["location"], step["entered"], step["left"]
+            );
+            wrong += 1;
+        }
+    }
+    let executed = expected.iter().filter(|(_, count)| *count > 0).count();
+    println!("{} nodes, of which {executed} ran: {unknown} unknown, {wrong} wrong", expected.len());
+    assert!(wrong == 0 && unknown * 20 <= expected.len() && expected.len() > 2 * FUNCTIONS);
+}
