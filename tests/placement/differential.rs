@@ -77,7 +77,7 @@ fn random_programs_are_counted_exactly(compiler: &str) {
             let build = format!("{file} {}", flags[1..].join(" "));
             let verified = scratch.verify(
                 &scratch.compile(compiler, &source, &flags),
-                &truth.requirements(&file, level.is_none() && std::env::var_os("HACK").is_none()),
+                &truth.requirements(&file, level.is_none()),
                 &[],
             );
             assert_eq!(

@@ -7,11 +7,7 @@ fn every_listed_step_can_be_pasted(compiler: &str) {
         "gcc" => (
             "shapes.c",
             "*",
-            &[
-                "#   code: const char *",
-                "#   result: int (line 19)",
-                "at = \"while (count--) ...\"",
-            ],
+            &["#   code: char *", "#   result: int (line 19)", "at = \"while (count--) ...\""],
         ),
         "clang++" => ("objects.cpp", "sorted", &["at = \"next()\", nth = 2", "at = \"throw 'c'\""]),
         _ => ("bodies.rs", "task", &["at = \"step(10)\"", "unknown: it contains an `await`"]),

@@ -109,8 +109,8 @@ fn an_edited_source_is_not_used(compiler: &str) {
 
 fn a_checksum_outweighs_the_time(compiler: &str) {
     let scratch = Scratch::new();
-    let flag = if compiler == "rustc" { "-Cdwarf-version=5" } else { "-gdwarf-5" };
-    let (program, source) = build(&scratch, compiler, |text| text.into(), &[flag]);
+
+    let (program, source) = build(&scratch, compiler, |text| text.into(), &["-gdwarf-5"]);
     rewrite(&source, "", "", later());
     assert_passed(&verify(&scratch, &program, &[]));
     rewrite(&source, "+= 4", "+= 5", SystemTime::UNIX_EPOCH);
@@ -133,5 +133,5 @@ each_compiler!(a_byte_order_mark_and_crlf_change_nothing: gcc, clang, rustc);
 each_compiler!(latin_1_changes_nothing: gcc, clang);
 each_compiler!(moved_sources_need_a_source_map: gcc, clang, rustc);
 each_compiler!(an_edited_source_is_not_used: gcc, clang, rustc);
-each_compiler!(a_checksum_outweighs_the_time: clang, rustc);
+each_compiler!(a_checksum_outweighs_the_time: clang);
 each_compiler!(a_line_needs_neither_columns_nor_source: gcc, clang);

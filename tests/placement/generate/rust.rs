@@ -70,7 +70,7 @@ impl Writer<'_> {
         };
         let signature = match number {
             2 => "<const N: u32>(mut a: u32, mut b: u32)",
-            3 => "((mut a, mut b): (u32, u32))",
+            3 => "(mut a: u32, (mut b, _): (u32, u32))",
             _ => "(mut a: u32, mut b: u32)",
         };
         let scope = Scope { depth: usize::from(number == 0), ..Scope::function(number) };
@@ -87,7 +87,7 @@ impl Writer<'_> {
     fn callee(&mut self, number: usize, argument: &str) -> String {
         match number {
             2 => format!("f2::<{}>({argument}, 1)", self.dice.below(2)),
-            3 => format!("f3(({argument}, 1))"),
+            3 => format!("f3({argument}, (1, 2))"),
             _ => format!("f{number}({argument}, 1)"),
         }
     }

@@ -34,7 +34,7 @@ pub struct Tally {
 
 fn one_of(term: &str, values: impl Iterator<Item = u64>) -> String {
     let values: BTreeSet<u64> = values.collect();
-    if std::env::var_os("HACK").is_none() && (1..=LONGEST_LIST).contains(&values.len()) {
+    if (1..=LONGEST_LIST).contains(&values.len()) {
         format!("({term}) in {:?}", Vec::from_iter(values))
     } else {
         "true".into()
