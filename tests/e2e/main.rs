@@ -10,6 +10,7 @@
 #[macro_use]
 mod support;
 
+mod attach;
 mod doubles;
 mod exits;
 mod exports;
@@ -18,6 +19,7 @@ mod interfaces;
 mod list;
 mod login;
 mod models;
+mod processes;
 mod runners;
 mod scenarios;
 mod sessions;

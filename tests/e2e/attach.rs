@@ -1,0 +1,197 @@
+//! `reqprobe attach`: however it ends, the process goes on as it was.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, kill};
+use serde_json::Value;
+
+use crate::support::{Running, Scratch, TIME_OUT, test_target};
+
+pub const ECHO: &str = r#"
+[[requirement]]
+id = "waits"
+contract = [{ in = "await_byte", post = "true" }]
+
+[[requirement]]
+id = "answers"
+verification = [{ step = [{ in = "answer", pre = "byte == 'x'" }] }]
+"#;
+
+/// A process that answers each byte of its input.
+pub struct Peer {
+    pub running: Running,
+}
+
+impl Peer {
+    pub fn start(command: &mut Command) -> Self {
+        let running = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let mut peer = Self { running };
+        peer.assert_answers();
+        peer
+    }
+
+    pub fn next_byte(&mut self) -> Option<u8> {
+        let output = self.running.0.stdout.as_mut().unwrap();
+        let mut watched = [PollFd::new(output.as_fd(), PollFlags::POLLIN)];
+        assert_eq!(poll(&mut watched, PollTimeout::try_from(TIME_OUT).unwrap()), Ok(1), "it hangs");
+        let mut byte = [0];
+        output.read_exact(&mut byte).ok().map(|()| byte[0])
+    }
+
+    pub fn assert_answers(&mut self) {
+        let _ = self.running.0.stdin.as_mut().unwrap().write_all(b"x");
+        assert_eq!(self.next_byte(), Some(b'x'), "it ended: {}", self.running.wait());
+    }
+
+    fn file(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.running.pid())
+    }
+
+    /// The place and bytes of all executable memory.
+    fn code(&self) -> Vec<(u64, Vec<u8>)> {
+        let memory = File::open(self.file("mem")).unwrap();
+        let read = |line: &str| {
+            let (start, end) = line.split(' ').next().unwrap().split_once('-').unwrap();
+            let [start, end] = [start, end].map(|it| u64::from_str_radix(it, 16).unwrap());
+            let mut bytes = vec![0; (end - start) as usize];
+            memory.read_exact_at(&mut bytes, start).unwrap();
+            (start, bytes)
+        };
+        let maps = fs::read_to_string(self.file("maps")).unwrap();
+        maps.lines().filter(|line| line.contains(" r-xp ")).map(read).collect()
+    }
+}
+
+struct Attached {
+    reqprobe: Running,
+    messages: BufReader<std::process::ChildStderr>,
+}
+
+impl Attached {
+    fn start(scratch: &Scratch, process: &str, options: &[&str]) -> Self {
+        let _ = fs::remove_file(scratch.path("report.json"));
+        let mut command = scratch.reqprobe_command();
+        command.args(["attach", "--json", "report.json"]).args(options).arg(process);
+        let mut reqprobe = Running::start(command.stderr(Stdio::piped()));
+        Self { messages: BufReader::new(reqprobe.0.stderr.take().unwrap()), reqprobe }
+    }
+
+    fn await_probes(&mut self) {
+        let mut line = String::new();
+        self.messages.read_line(&mut line).unwrap();
+        assert!(line.starts_with("verifying"), "{line}");
+    }
+
+    /// The tracer shares standard error, so its end shows there even after reqprobe was killed.
+    fn finish(mut self) -> (Option<i32>, String) {
+        let status = self.reqprobe.wait().code();
+        let mut messages = String::new();
+        self.messages.read_to_string(&mut messages).unwrap();
+        (status, messages)
+    }
+}
+
+fn echo(scratch: &Scratch) -> (Peer, String) {
+    scratch.write("echo.req.toml", ECHO);
+    let program = scratch.compile("gcc", &test_target("processes/echo.c"), &[]);
+    let peer = Peer::start(&mut scratch.command(program));
+    let pid = peer.running.pid().to_string();
+    (peer, pid)
+}
+
+fn report(scratch: &Scratch) -> Value {
+    serde_json::from_str(&scratch.read("report.json")).unwrap()
+}
+
+#[test]
+fn each_signal_ends_the_run_with_a_report() {
+    let scratch = Scratch::new();
+    let (mut peer, pid) = echo(&scratch);
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        let mut attached = Attached::start(&scratch, &pid, &[]);
+        attached.await_probes();
+        peer.assert_answers();
+        peer.assert_answers();
+        kill(attached.reqprobe.pid(), signal).unwrap();
+        let (status, messages) = attached.finish();
+        assert_eq!(status, Some(0), "{signal}: {messages}");
+        assert_eq!(report(&scratch)["target"]["end"], "detached");
+        peer.assert_answers();
+    }
+}
+
+#[test]
+fn a_node_that_was_entered_before_the_attach_is_not_left() {
+    let scratch = Scratch::new();
+    let (mut peer, _) = echo(&scratch);
+    while !fs::read_to_string(peer.file("stat")).unwrap().contains(") S ") {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let by_name = scratch.path("echo");
+    let mut attached = Attached::start(&scratch, by_name.to_str().unwrap(), &["--until-passed"]);
+    attached.await_probes();
+    peer.assert_answers();
+    attached.finish();
+    let requirements = &report(&scratch)["requirements"];
+    let waits = &requirements[0]["verifications"][0]["steps"][0];
+    assert_eq!((&waits["entered"], &waits["left"]), (&0.into(), &0.into()));
+    assert_eq!(requirements[1]["verdict"], "passed");
+    peer.assert_answers();
+}
+
+#[test]
+fn a_second_tracer_is_told_of_the_first() {
+    let scratch = Scratch::new();
+    let (mut peer, pid) = echo(&scratch);
+    let mut first = Attached::start(&scratch, &pid, &[]);
+    first.await_probes();
+    let (status, messages) = Attached::start(&scratch, &pid, &[]).finish();
+    assert_eq!(status, Some(2));
+    assert!(messages.contains("already"), "{messages}");
+    peer.assert_answers();
+}
+
+/// `REQPROBE_ATTACHES=200` makes this the long version.
+#[test]
+fn a_busy_process_survives_attaches_that_end_at_any_moment() {
+    let attaches = std::env::var("REQPROBE_ATTACHES").map_or(16, |count| count.parse().unwrap());
+    let scratch = Scratch::new();
+    let requirements =
+        r#"requirement = [{ id = "calls", contract = [{ in = "probe", post = "true" }] }]"#;
+    scratch.write("server.req.toml", requirements);
+    let source =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("probes/tests/ptrace/programs/server.c");
+    let mut server = Peer::start(&mut scratch.command(scratch.compile("gcc", &source, &["-w"])));
+    let (pid, code) = (server.running.pid().to_string(), server.code());
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut set_up = Duration::ZERO;
+    let endings = [None, Some(Signal::SIGINT), Some(Signal::SIGTERM), Some(Signal::SIGKILL)];
+    for (turn, ending) in endings.into_iter().cycle().take(attaches).enumerate() {
+        let timeout = format!("{}ms", random.u32(1..60));
+        let options = if ending.is_none() { &["--timeout", &timeout][..] } else { &[] };
+        let start = std::time::Instant::now();
+        let mut attached = Attached::start(&scratch, &pid, options);
+        if let Some(signal) = ending {
+            // Every other round is cut short while reqprobe starts and its probes go in.
+            if turn / 4 % 2 == 0 {
+                attached.await_probes();
+                set_up = start.elapsed();
+                std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
+            } else {
+                std::thread::sleep(set_up.mul_f64(random.f64()));
+            }
+            kill(attached.reqprobe.pid(), signal).unwrap();
+        }
+        let (status, messages) = attached.finish();
+        assert_ne!(status, Some(2), "{messages}");
+        server.assert_answers();
+        assert!(server.code() == code, "attach {turn} left the code changed: {messages}");
+    }
+}
