@@ -189,8 +189,7 @@ fn files_of_process(pid: u32) -> Result<ProgramFile, Diagnostic> {
         }
     }
     Err(if denied {
-        Diagnostic::error(format!("process {pid} belongs to another user, or forbids debugging"))
-            .help("run reqprobe as root, or with the capability CAP_SYS_PTRACE")
+        Diagnostic::error(ptrace::explain_refusal(process.pid).to_string())
     } else {
         Diagnostic::error(format!(
             "process {pid} runs no program: it has ended, or is part of the kernel"

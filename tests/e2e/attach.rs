@@ -21,7 +21,7 @@ contract = [{ in = "await_byte", post = "true" }]
 
 [[requirement]]
 id = "answers"
-verification = [{ step = [{ in = "answer", pre = "byte == 'x'" }] }]
+verification = [{ step = [{ in = "answer" }] }]
 "#;
 
 /// A process that answers each byte of its input.

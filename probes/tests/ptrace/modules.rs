@@ -92,6 +92,19 @@ fn musl_s_loader_is_followed() {
 }
 
 #[test]
+fn a_program_that_is_started_through_its_loader_is_the_program() {
+    isolated(|| {
+        let program = Program::build("family.c", &[]);
+        let mut launch = program.launch(program.path.to_str().unwrap());
+        launch.program = "/lib64/ld-linux-x86-64.so.2".into();
+        let stop = PtraceTarget::launch(launch).unwrap().next_stop().unwrap();
+        let Stop::Modules { modules, .. } = stop else { panic!("{stop:?}") };
+        let programs: Vec<_> = modules.iter().filter(|module| module.is_program).collect();
+        assert!(matches!(programs[..], [only] if only.image == program.path), "{modules:?}");
+    });
+}
+
+#[test]
 fn static_programs_are_seen_at_their_first_instruction() {
     isolated(|| {
         for flag in ["-static", "-static-pie"] {

@@ -12,6 +12,7 @@ scenes! { "signals.c":
     a_blocked_trap_stays_blocked_and_pending: "blocked_trap", ["probe"];
     an_ignored_trap_stays_ignored: "ignored_trap", ["probe"];
     ignored_signals_neither_end_nor_prolong_a_wait: "ignored_signal", ["probe"];
+    job_control_still_ends_a_wait: "stopped_in_a_wait", ["probe"];
     a_stopped_child_stays_stopped_until_continued: "job_control", ["probe"];
 }
 

@@ -37,7 +37,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// Every ELF file that is mapped to be run. The program is the one that holds `entry`.
+    /// Every ELF file that is mapped to be run. The one that holds `entry` was given to `exec`.
     pub fn all(tid: Tid, memory: &Memory, mappings: &[Mapping], entry: u64) -> Vec<Self> {
         let mut images = Vec::<Self>::new();
         for start in mappings.iter().filter(|it| it.offset == 0 && it.name.is_absolute()) {

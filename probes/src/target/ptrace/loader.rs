@@ -27,6 +27,7 @@ const L_LD: u64 = 16;
 const L_NEXT: u64 = 24;
 /// Lists in the target may be damaged into cycles.
 const LONGEST_LIST: usize = 1 << 16;
+const LOADERS: [&str; 2] = ["ld-linux", "ld-musl"];
 const C_LIBRARIES: [&str; 5] = ["libc.so", "libc-", "libpthread", "ld-linux", "ld-musl"];
 
 #[derive(Clone, Default)]
@@ -88,7 +89,9 @@ impl Loader {
 
     /// Gives each library the name by which it was asked for, which is often a symbolic link.
     fn link(&mut self, memory: &Memory) {
-        for map in self.link_maps(memory) {
+        let maps = self.link_maps(memory);
+        let first = maps.first().copied();
+        for map in maps {
             let Some(dynamic) = pointer(memory, map, L_LD) else { continue };
             let image = self.modules.iter_mut().find(|image| image.range.contains(&dynamic));
             let Some(image) = image.filter(|image| image.link_map.is_none()) else { continue };
@@ -101,6 +104,11 @@ impl Loader {
                     None => {}
                 }
             }
+        }
+        // Where the loader was run as a command, the program is the first thing that it loaded.
+        if self.modules.iter().any(|it| it.link_map.is_some() && it.link_map == first) {
+            self.modules.iter_mut().for_each(|it| it.module.is_program = it.link_map == first);
+            self.modules.sort_by_key(|image| !image.module.is_program);
         }
     }
 }
@@ -131,12 +139,13 @@ impl PtraceTarget {
         let inside = if base == 0 { space.loader.entry } else { base };
         let mut found = [None; 2];
         if let Some(image) = space.loader.modules.iter().find(|it| it.range.contains(&inside)) {
+            space.loader.is_dynamic |= image.is_named(&LOADERS);
             image.find_symbols(&["_dl_debug_state", "_r_debug"], &mut found);
         }
         let [hook, rendezvous] = found;
         space.loader.rendezvous = rendezvous;
         let hooked = hook.is_some_and(|hook| space.arm(hook, Purpose::Loader).is_ok());
-        Ok(hooked && base != 0)
+        Ok(hooked && space.loader.is_dynamic)
     }
 
     /// Whether there is something to tell.

@@ -42,6 +42,7 @@ use std::time::{Duration, Instant};
 pub use error::{PtraceError, Refusal};
 pub use find::find_process;
 pub use launch::Launch;
+pub use refusal::explain_refusal;
 
 use self::clock::Clock;
 use self::error::{Result, unless_gone};

@@ -37,6 +37,11 @@ impl Circumstances {
     }
 }
 
+/// Why the process may not be traced, for one who was refused a look at its files.
+pub fn explain_refusal(pid: i32) -> PtraceError {
+    explain(pid, pid)
+}
+
 /// The error for a thread of process `pid` that could not be seized.
 pub fn explain(pid: Tid, tid: Tid) -> PtraceError {
     let (Ok(theirs), Ok(ours)) = (Facts::of(tid), Facts::of(proc::own_pid())) else {

@@ -1,4 +1,5 @@
 #include "common.h"
+#include <poll.h>
 #include <sys/epoll.h>
 
 /* `load` and `wait_for_byte` are probed at their first instruction. */
@@ -145,6 +146,24 @@ static void ignored_signal(void) {
     CHECK(result == 0);
 }
 
+/* Stops end this call early even without a tracer. */
+static void stopped_in_a_wait(void) {
+    struct epoll_event event;
+    pid_t parent = getpid();
+    pipe(ends);
+    if (fork() == 0) {
+        close(ends[1]);
+        while (poll(&(struct pollfd){ends[0]}, 1, 5) == 0)
+            kill(parent, SIGSTOP), usleep(5000), kill(parent, SIGCONT);
+        _exit(0);
+    }
+    probe();
+    int result = epoll_wait(epoll_create1(0), &event, 1, -1), error = errno;
+    close(ends[1]);
+    wait(NULL);
+    CHECK(result == -1 && error == EINTR);
+}
+
 static void job_control(void) {
     int status;
     pipe(ends);
@@ -179,6 +198,7 @@ int main(int argc, char **argv) {
     SCENE(ignored_trap);
     SCENE(ignored_signal);
     SCENE(job_control);
+    SCENE(stopped_in_a_wait);
     SCENE(crash);
     return tell_calls();
 }
