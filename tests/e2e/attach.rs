@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
@@ -40,7 +41,9 @@ impl Peer {
     pub fn next_byte(&mut self) -> Option<u8> {
         let output = self.running.0.stdout.as_mut().unwrap();
         let mut watched = [PollFd::new(output.as_fd(), PollFlags::POLLIN)];
-        assert_eq!(poll(&mut watched, PollTimeout::try_from(TIME_OUT).unwrap()), Ok(1), "it hangs");
+        let limit = PollTimeout::try_from(TIME_OUT).unwrap();
+        let mut attempts = std::iter::repeat_with(|| poll(&mut watched, limit));
+        assert_eq!(attempts.find(|it| *it != Err(Errno::EINTR)), Some(Ok(1)), "it hangs");
         let mut byte = [0];
         output.read_exact(&mut byte).ok().map(|()| byte[0])
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill, killpg};
 
@@ -77,7 +78,11 @@ fn conversation(scratch: &Scratch) -> Peer {
     scratch.write("echo.req.toml", ECHO);
     let program = scratch.compile("gcc", &test_target("processes/echo.c"), &[]);
     Peer::start(
-        scratch.reqprobe_command().args(["run", "--json", "report.json", "--"]).arg(program),
+        scratch
+            .reqprobe_command()
+            .args(["run", "--json", "report.json", "--"])
+            .arg(program)
+            .stderr(Stdio::null()),
     )
 }
 
