@@ -50,19 +50,23 @@ pub(crate) struct Images {
     options: placement::Options,
     /// By device and inode. Each image keeps its file mapped, so no inode is used again meanwhile.
     by_file: HashMap<(u64, u64), Rc<Image>>,
+    by_build: HashMap<String, Rc<Image>>,
 }
 
 impl Images {
     pub fn new(options: placement::Options) -> Self {
-        Self { options, by_file: HashMap::new() }
+        Self { options, by_file: HashMap::new(), by_build: HashMap::new() }
     }
 
-    /// The same file gives the same image, by whichever path.
+    /// The same file by whichever path, and any copy of the same build, give the same image.
     pub fn open(&mut self, path: &Path) -> Result<Rc<Image>, OpenError> {
         if let Some(known) = self.known(path) {
-            return Ok(known.clone());
+            return Ok(known);
         }
         let binary = Rc::new(Binary::open(path)?);
+        if let Some(known) = self.of_same_build(&binary) {
+            return Ok(known);
+        }
         let placer = Placer::new(binary.clone(), self.options.clone());
         let image = Rc::new(Image {
             placer,
@@ -71,11 +75,21 @@ impl Images {
             sources: RefCell::default(),
         });
         self.by_file.extend(identity(path).map(|file| (file, image.clone())));
+        self.by_build.extend(image.binary.build_id().map(|build| (build, image.clone())));
         Ok(image)
     }
 
-    pub fn known(&self, path: &Path) -> Option<&Rc<Image>> {
-        self.by_file.get(&identity(path)?)
+    /// The image that `path` would give, if that is open already.
+    pub fn find(&self, path: &Path) -> Option<Rc<Image>> {
+        self.known(path).or_else(|| self.of_same_build(&Binary::open(path).ok()?))
+    }
+
+    fn known(&self, path: &Path) -> Option<Rc<Image>> {
+        self.by_file.get(&identity(path)?).cloned()
+    }
+
+    fn of_same_build(&self, binary: &Binary) -> Option<Rc<Image>> {
+        self.by_build.get(&binary.build_id()?).cloned()
     }
 }
 

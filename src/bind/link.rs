@@ -1,5 +1,6 @@
 //! The link from one watch of a monitor to every copy of its node in the code.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -34,6 +35,8 @@ pub(crate) struct Link {
     /// The parts of the step's report that are known before the run.
     placed: StepReport,
     searched: Vec<Rc<Image>>,
+    /// Whether the node is in a library, of which the program may load another file than we expect.
+    pub in_library: bool,
 }
 
 impl Link {
@@ -46,9 +49,10 @@ impl Link {
     ) -> Vec<Self> {
         let mut links = Vec::new();
         for watch in watches {
-            let mut link = Self::default();
+            let mut link = Self { in_library: watch.node.module.is_some(), ..Self::default() };
             let variables = variable_types(watch, &links);
             for (image, placed) in search(&watch.node, program, faults) {
+                link.in_library |= !Rc::ptr_eq(&image, &program.main);
                 faults.extend(link.add(watch, &scope.environment(&variables), image, placed));
             }
             if let Some(reason) = link.unobservable.as_ref().filter(|_| watch.changes_target()) {
@@ -63,7 +67,8 @@ impl Link {
         links
     }
 
-    /// Links a watch to a library that has just been loaded, if its `module` names that file.
+    /// Links a watch to a library that has just been loaded, if its `module` names that file, or if
+    /// it takes the place of one that the watch is linked to.
     /// Returns how many nodes it had before. By now a mistake can only make the node unobservable.
     pub fn load(
         links: &mut [Self],
@@ -75,7 +80,10 @@ impl Link {
     ) -> Option<usize> {
         let (earlier, [link, ..]) = links.split_at_mut_checked(index)? else { return None };
         let is_new = !link.searched.iter().any(|searched| Rc::ptr_eq(searched, image));
-        if !(is_new && names_module(watch.node.module.as_ref()?, path)) {
+        let is_named = watch.node.module.as_ref().is_some_and(|module| names_module(module, path));
+        let stands_in =
+            link.searched.iter().any(|searched| library_name(searched) == library_name(image));
+        if !(is_new && (is_named || stands_in)) {
             return None;
         }
         let (known, variables) = (link.nodes.len(), variable_types(watch, earlier));
@@ -233,6 +241,10 @@ fn search(
         None => return missed,
     }
     Vec::new()
+}
+
+fn library_name(image: &Image) -> Option<&OsStr> {
+    image.binary.soname().map(OsStr::new).or_else(|| image.binary.path().file_name())
 }
 
 fn place(node: &Node, image: &Image) -> Placed {

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement;
 use reqprobe_requirements::Diagnostic;
 
@@ -50,14 +49,8 @@ impl Program {
     }
 
     /// The program's image, if `path` is its file or a copy of the same build.
-    pub fn same_as(&self, path: &Path) -> Option<&Rc<Image>> {
-        let is_same_file =
-            self.images.known(path).is_some_and(|image| Rc::ptr_eq(image, &self.main));
-        let is_same_build = || {
-            let build = self.main.binary.build_id();
-            build.is_some() && Binary::open(path).is_ok_and(|other| other.build_id() == build)
-        };
-        (is_same_file || is_same_build()).then_some(&self.main)
+    pub fn same_as(&self, path: &Path) -> Option<Rc<Image>> {
+        self.images.find(path).filter(|image| Rc::ptr_eq(image, &self.main))
     }
 
     /// Why no name can be found in it, if that is so.

@@ -48,7 +48,7 @@ pub(super) struct Dispatcher {
 impl Dispatcher {
     pub fn add(&mut self, check: Check, watcher: &mut Watcher<Vec<Followed>>) -> CheckId {
         let (id, watches) = (CheckId(self.checks.len()), check.links.len());
-        if check.monitor.watches().iter().any(|watch| watch.node.module.is_some()) {
+        if check.links.iter().any(|link| link.in_library) {
             self.with_modules.push(id);
         }
         self.checks.push(check);
@@ -100,7 +100,7 @@ impl Dispatcher {
         &mut self.checks[id.0]
     }
 
-    /// The checks that name a library, which may be loaded at any time.
+    /// The checks with a node in a library, which may be loaded at any time.
     pub fn with_modules(&self) -> Vec<CheckId> {
         self.with_modules.clone()
     }

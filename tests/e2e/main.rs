@@ -16,6 +16,7 @@ mod exits;
 mod exports;
 mod html;
 mod interfaces;
+mod libraries;
 mod list;
 mod login;
 mod models;
