@@ -59,3 +59,20 @@ fn a_call_that_does_not_return_is_cut_off() {
         }
     });
 }
+
+#[test]
+fn a_panic_is_cut_off_before_its_hook() {
+    isolated(|| {
+        for edition in ["--edition=2015", "--edition=2024"] {
+            let program = Program::build("panics.rs", &[edition]);
+            let mut run = Run::launch(program.launch(""), &program, &["panics"]);
+            let (thread, _) = run.next_hit().unwrap();
+            let function = run.address(thread, "panics");
+            let outcome = run.target.call(thread.id, function, &[(RDI, 1)], &[], AMPLE);
+            assert!(matches!(outcome, Err(CallError::Threw)), "{outcome:?}");
+            run.target.resume(thread.id).unwrap();
+            run.run_on();
+            assert_eq!(run.output(), "panicking: false\n");
+        }
+    });
+}

@@ -45,7 +45,11 @@ pub struct Program {
 
 impl Program {
     pub fn build(source: &str, flags: &[&str]) -> Self {
-        let compiler = if source.ends_with(".cpp") { "c++" } else { "cc" };
+        let compiler = match source.rsplit('.').next() {
+            Some("cpp") => "c++",
+            Some("rs") => "rustc",
+            _ => "cc",
+        };
         Self::build_with(compiler, source, flags)
     }
 
@@ -54,7 +58,10 @@ impl Program {
         // Short, unique, and whole in the kernel's 15 bytes for a name.
         let path = directory().join(format!("{}{}", &source[..4], std::process::id()));
         let mut command = Command::new(compiler);
-        command.arg(sources.join(source)).args(["-w", "-pthread", "-o"]).arg(&path).args(flags);
+        if compiler != "rustc" {
+            command.args(["-w", "-pthread"]);
+        }
+        command.arg(sources.join(source)).arg("-o").arg(&path).args(flags);
         assert!(command.status().unwrap().success());
         Self { data: std::fs::read(&path).unwrap(), path }
     }

@@ -22,6 +22,9 @@ const DIRECTION_FLAG: u64 = 1 << 10;
 /// Finding `errno` is no part of the time that the caller grants.
 const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
 
+/// Where Rust's standard library starts to count a thread as panicking.
+const RUST_PANICS: [&str; 3] = ["rust_begin_unwind", "panic_with_hook", "resume_unwind"];
+
 /// A way of not returning. Each is cut off at its start, before it prints or changes anything.
 #[derive(Clone, Copy)]
 enum Escape {
@@ -40,8 +43,10 @@ impl Escape {
             b"abort" | b"__assert_fail" | b"__stack_chk_fail" => Some(Self::Abort),
             b"exit" | b"quick_exit" | b"pthread_exit" => Some(Self::Exit),
             b"longjmp" | b"siglongjmp" | b"__longjmp_chk" => Some(Self::Jump),
-            _ if symbol.ends_with(b"rust_begin_unwind") => Some(Self::Throw),
-            _ => None,
+            _ => {
+                let mangled = str::from_utf8(symbol).ok()?;
+                RUST_PANICS.iter().any(|name| mangled.contains(name)).then_some(Self::Throw)
+            }
         }
     }
 
