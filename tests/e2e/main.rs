@@ -13,6 +13,7 @@ mod support;
 mod attach;
 mod doubles;
 mod exits;
+mod conditions;
 mod exports;
 mod html;
 mod interfaces;
