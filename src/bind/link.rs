@@ -158,7 +158,7 @@ impl Link {
             watch
                 .questions
                 .iter()
-                .map(|question| image.binder.bind(question, instance, environment))
+                .map(|question| image.binder.bind(&watch.node, question, instance, environment))
                 .collect()
         };
         let bound: Vec<_> = placement.instances.iter().map(bind_all).collect();

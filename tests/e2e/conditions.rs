@@ -30,7 +30,8 @@ fn read_checks(source: &Path) -> (String, Vec<Check>) {
     for (key, rest) in body.lines().filter_map(|line| line.split_once(' ')) {
         let (condition, text) = rest.split_once(" # ").unwrap_or((rest, ""));
         let mut add = |condition: &str, verdict| {
-            let contract = format!("{node}, {} = {}", key.trim_end_matches(['?', '!']), json!(condition));
+            let contract =
+                format!("{node}, {} = {}", key.trim_end_matches(['?', '!']), json!(condition));
             checks.push(Check { contract, verdict, text: text.to_owned() });
         };
         match (key.chars().last().unwrap(), condition.split_once('{')) {
@@ -62,7 +63,8 @@ fn check(compiler: &str, source: &str, flags: &[&str]) {
     let is_optimised = flags.iter().any(|flag| flag.starts_with("-O"));
     let program = scratch.compile(compiler, &source, flags);
     let (header, checks) = read_checks(&source);
-    let (mistakes, checks): (Vec<_>, Vec<_>) = checks.into_iter().partition(|check| check.verdict == "mistake");
+    let (mistakes, checks): (Vec<_>, Vec<_>) =
+        checks.into_iter().partition(|check| check.verdict == "mistake");
     let verified = scratch.verify(&program, &requirements(&header, &checks), &[]);
     assert_eq!(verified.output.stdout, scratch.execute(&mut scratch.command(&program)).stdout);
 
@@ -72,7 +74,13 @@ fn check(compiler: &str, source: &str, flags: &[&str]) {
         let (verdict, found) = (&requirement["verdict"], requirement["verifications"].to_string());
         if verdict != check.verdict || !found.contains(&check.text) {
             let list = if is_optimised && verdict == "unknown" { &mut unknown } else { &mut wrong };
-            list.push(format!("{}\n  is {verdict}, not {} {}: {}", check.contract, check.verdict, check.text, details(&verified, id)));
+            list.push(format!(
+                "{}\n  is {verdict}, not {} {}: {}",
+                check.contract,
+                check.verdict,
+                check.text,
+                details(&verified, id)
+            ));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -81,7 +89,8 @@ fn check(compiler: &str, source: &str, flags: &[&str]) {
 
     if !is_optimised && !mistakes.is_empty() {
         scratch.write("wrong.req.toml", requirements(&header, &mistakes));
-        let output = scratch.reqprobe(&["check", "-r", "wrong.req.toml", program.to_str().unwrap()]);
+        let output =
+            scratch.reqprobe(&["check", "-r", "wrong.req.toml", program.to_str().unwrap()]);
         assert_eq!(output.status, Some(2));
         let said = output.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
         for mistake in mistakes {
@@ -135,3 +144,14 @@ fn rust_results(compiler: &str) {
     check(compiler, "results.rs", &["-O"]);
 }
 each_compiler!(rust_results: rustc);
+
+fn stubs_build_rusts_values(compiler: &str) {
+    let (scratch, source) = (Scratch::new(), test_target("conditions/stubs.rs"));
+    let requirements = fs::read_to_string(source.with_extension("req.toml")).unwrap();
+    let verified = scratch.verify(&scratch.compile(compiler, &source, &[]), &requirements, &[]);
+    verified.assert_as_commented(&requirements);
+    let printed =
+        "-100 Some(0.25) None Err(Code(-7))\nOk(1099511627777) None Ok(()) (3, Some(500))\n";
+    assert_eq!(verified.output.stdout, printed);
+}
+each_compiler!(stubs_build_rusts_values: rustc);

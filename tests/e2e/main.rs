@@ -11,9 +11,9 @@
 mod support;
 
 mod attach;
+mod conditions;
 mod doubles;
 mod exits;
-mod conditions;
 mod exports;
 mod html;
 mod interfaces;

@@ -22,7 +22,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
-pub use convention::{Convention, Part, Passing};
+pub use convention::{Argument, Convention, Part, Passing};
 use gimli::constants as dw;
 pub use layout::{Member, Tag, Variant};
 pub use location::{Frame, Stage};

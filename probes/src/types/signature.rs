@@ -2,9 +2,9 @@
 
 use gimli::{AttributeValue, Operation, constants as dw};
 
-use super::{Type, Types};
+use super::{Type, Types, Variable};
 use crate::address::FileAddress;
-use crate::binary::Die;
+use crate::binary::{Die, DieId, Language};
 
 /// What a function takes and gives.
 #[derive(Clone, Debug)]
@@ -19,9 +19,17 @@ pub struct Signature {
     pub is_altered: bool,
     /// Its index in the virtual table, if it has one.
     pub virtual_index: Option<u64>,
+    /// Whether `parameters` are all that a call passes, and as it passes them.
+    pub is_complete: bool,
+    entries: Vec<DieId>,
 }
 
 impl Signature {
+    /// Which of the parameters `variable` is.
+    pub fn position(&self, variable: &Variable) -> Option<usize> {
+        self.entries.iter().position(|entry| *entry == variable.die().origin().id())
+    }
+
     /// That of a function, or of an inlined copy of one.
     pub fn of(types: &Types, function: Die) -> Self {
         let mut declared = function;
@@ -34,7 +42,15 @@ impl Signature {
                 _ => vec![child],
             })
         };
-        let parameters = children().filter(|child| child.tag() == dw::DW_TAG_formal_parameter);
+        let parameters: Vec<_> =
+            children().filter(|child| child.tag() == dw::DW_TAG_formal_parameter).collect();
+        // Not listed are a Rust closure's environment and the promotions of a C function without a
+        // prototype. Some variants of a constructor lack the parameters that gcc invents.
+        let is_invented =
+            |parameter: &Die| matches!(parameter.name(), Some("__in_chrg" | "__vtt_parm"));
+        let is_complete = !function.name().is_some_and(|name| name.starts_with('{'))
+            && (function.unit().language() != Language::C || function.flag(dw::DW_AT_prototyped))
+            && !parameters.iter().any(is_invented);
         let is_unusual = matches!(
             function.attr(dw::DW_AT_calling_convention),
             Some(AttributeValue::CallingConvention(convention)) if convention != dw::DW_CC_normal
@@ -44,7 +60,9 @@ impl Signature {
             types.binary().function(function.id()).is_some_and(|function| function.clone.is_some());
         let slot = function.expression(dw::DW_AT_vtable_elem_location, FileAddress(0));
         Self {
-            parameters: parameters.map(|parameter| types.get(parameter.type_of())).collect(),
+            is_complete,
+            entries: parameters.iter().map(|parameter| parameter.origin().id()).collect(),
+            parameters: parameters.iter().map(|parameter| types.get(parameter.type_of())).collect(),
             result: types.get(function.type_of()),
             is_variadic: children().any(|child| child.tag() == dw::DW_TAG_unspecified_parameters),
             is_altered: is_unusual || is_clone,

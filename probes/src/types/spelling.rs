@@ -6,6 +6,9 @@ use super::{Kind, MAX_NESTING};
 use crate::binary::{Architecture, Binary, Die};
 use crate::plan::FloatFormat;
 
+/// The arguments of a template with a longer name are left out.
+const MAX_NAME: usize = 60;
+
 /// The name of a type as its source might write it, without paths.
 pub(crate) fn spell(mut die: Option<Die>) -> String {
     let mut suffix = String::new();
@@ -39,7 +42,13 @@ fn without_paths(name: &str) -> String {
             |c: char| pieces.clone().next().is_some() && (c.is_alphanumeric() || c == '_');
         short.push_str(piece.trim_end_matches(is_qualifier));
     }
-    short.replace(", Global>", ">")
+    let short = short
+        .replace(", Global>", ">")
+        .replace("basic_string<char, char_traits<char>, allocator<char> >", "string");
+    match short.split_once('<') {
+        Some((template, _)) if short.len() > MAX_NAME => format!("{template}<…>"),
+        _ => short,
+    }
 }
 
 pub(super) fn family(die: Die) -> String {

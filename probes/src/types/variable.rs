@@ -16,7 +16,7 @@ pub struct Variable<'b> {
     die: Die<'b>,
     /// The innermost block around it, unless it is at its function's top level.
     block: Option<Die<'b>>,
-    /// Its name. A part that a Rust closure captured is called `whole__part`.
+    /// Its name, which a parameter may lack. A part that a Rust closure captured is called `whole__part`.
     pub name: &'b str,
     /// How it gets its value.
     pub storage: Storage,
@@ -80,7 +80,8 @@ impl<'b> Variable<'b> {
                     dw::DW_TAG_variable => Storage::Local,
                     _ => continue,
                 };
-                found.extend(die.name().map(|name| Self { die, block, name, storage, depth }));
+                let name = die.name().or((storage == Storage::Parameter).then_some(""));
+                found.extend(name.map(|name| Self { die, block, name, storage, depth }));
             }
         }
         found
@@ -118,6 +119,11 @@ impl<'b> Variable<'b> {
     /// Whether other units can name it.
     pub fn is_external(&self) -> bool {
         self.die.flag(dw::DW_AT_external)
+    }
+
+    /// Whether the linker dropped it, as far as the symbol table tells. Its address does not, if it is thread-local.
+    pub fn is_discarded(&self) -> bool {
+        self.die.linkage_name().is_some_and(|name| self.die.binary().symbol(name).is_none())
     }
 
     /// Whether its place changes with the instruction.

@@ -1,7 +1,7 @@
 //! Comparisons, `in` and `is`.
 
 use reqprobe_probes::plan::{self, BinaryOp as Op};
-use reqprobe_probes::types::{Object, View};
+use reqprobe_probes::types::{Kind, Object, View};
 use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name};
 use reqprobe_requirements::did_you_mean;
 
@@ -21,6 +21,16 @@ impl<'a> Lowering<'a> {
         let variants = self.variants_of(other, name);
         if variants.iter().any(|variant| variant == last_segment(name)) {
             return Term::Variant(last_segment(name).to_owned());
+        }
+        let is_code = |operand| {
+            Ok(plan::Expr::integer(
+                matches!(operand, Operand::Pointer { pointer, .. } if matches!(pointer.target.ty.kind(), Kind::Function | Kind::Void)),
+            ))
+        };
+        if other.plan(is_code).is_ok_and(|is_code| is_code.as_integer() == Some(1))
+            && let Some(function) = self.function_named(expr)
+        {
+            return function;
         }
         match self.name(name, &variants) {
             Ok(_) => self.lower(expr),
@@ -63,8 +73,15 @@ impl<'a> Lowering<'a> {
         variants
     }
 
+    fn may_be_variant(&mut self, name: &str) -> bool {
+        let types = &self.module.types;
+        let is_enumerator = || !types.enumerators(name).is_empty();
+        self.local(name).is_none()
+            && (is_enumerator() || !matches!(self.name(name, &[]), Ok(Term::Object(_))))
+    }
+
     pub fn comparison(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr) -> Checked<Term> {
-        let is_constant = matches!(&left.kind, ExprKind::Name(name) if self.name(name, &[]).is_err() || !self.module.types.enumerators(name).is_empty() && self.local(name).is_none());
+        let is_constant = matches!(&left.kind, ExprKind::Name(name) if self.may_be_variant(name));
         let (left, right) = if is_constant {
             let right = self.lower(right);
             (self.lower_like(left, &right), right)

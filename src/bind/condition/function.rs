@@ -1,8 +1,10 @@
 //! How a function takes its arguments and gives its result, and `$result` itself.
 
-use reqprobe_probes::binary::{Die, Language};
-use reqprobe_probes::plan::Reason;
-use reqprobe_probes::types::{Convention, Era, Kind, Object, Place, Signature, Type};
+use reqprobe_probes::binary::{Compiler, Die, Language};
+use reqprobe_probes::plan::{Expr, Reason, When};
+use reqprobe_probes::types::{
+    Convention, Era, Kind, Object, Part, Passing, Place, Signature, Type,
+};
 
 use super::globals::last_segment;
 use super::lower::Lowering;
@@ -47,11 +49,60 @@ impl Module {
         if self.binary().function(function.id()).is_none_or(|function| function.inlined) {
             return Some("the function was inlined here, so its result is nowhere to be found");
         }
+        // Clang says so only from version 15 on.
+        let version = function
+            .unit()
+            .producer()
+            .split_once("clang version ")
+            .and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+        if version.is_some_and(|major: u32| major < 15) && self.is_private_to_llvm(function) {
+            return Some(
+                "clang before 15 may drop the result of an optimised static function without saying so",
+            );
+        }
         signature.is_altered.then_some("the optimiser changed how the function returns its result")
+    }
+
+    /// Whether LLVM optimised the function knowing all its callers.
+    pub fn is_private_to_llvm(&self, function: Die) -> bool {
+        let symbol = self
+            .binary()
+            .function(function.id())
+            .and_then(|function| self.binary().symbol_at(function.entry));
+        function.is_optimised()
+            && function.unit().compiler() != Compiler::Gcc
+            && !symbol.is_some_and(|symbol| symbol.global)
     }
 }
 
 impl Lowering<'_> {
+    /// The address at which the node's function was told to put its result, read on entering.
+    pub fn result_address(&self, function: Die, when: When) -> Option<Expr> {
+        let binary = self.module.binary();
+        Convention::result_address(
+            binary,
+            binary.function(function.id())?.entry,
+            self.site.enter.pc,
+            when,
+        )
+    }
+
+    fn returned(&self, function: Die, passing: &Passing) -> Place {
+        if let Passing::Registers(parts) = passing {
+            return Part::join(parts, |_, register| Expr::register(When::Now, register));
+        }
+        // An optimiser may leave out the giving back of the address.
+        let given_back =
+            Convention::c(self.module.binary()).returned_pointer().filter(|_| !self.site.optimised);
+        match given_back
+            .map(|register| Expr::register(When::Now, register))
+            .or_else(|| self.result_address(function, When::Entry))
+        {
+            Some(address) => Place::Memory(When::Now, address),
+            None => Place::missing("the address of the result is lost in the function's prologue"),
+        }
+    }
+
     pub fn result(&mut self) -> Checked<Term> {
         let is_function = matches!(self.site.extent, Extent::Function)
             && self.exit.is_some()
@@ -79,9 +130,7 @@ impl Lowering<'_> {
                 let passing = self
                     .module
                     .by_convention(function, |convention| convention.result(&signature.result));
-                passing.map_or_else(Place::Missing, |passing| {
-                    Convention::c(self.module.binary()).returned(&passing)
-                })
+                passing.map_or_else(Place::Missing, |passing| self.returned(function, &passing))
             }
         };
         Ok(Term::Object(Object { ty: signature.result, place, era: Era::Present }))

@@ -1,7 +1,7 @@
 //! Names that are no variable of the frame: statics, thread-locals and enumerators.
 
 use reqprobe_probes::address::FileAddress;
-use reqprobe_probes::plan::Expr;
+use reqprobe_probes::plan::{Expr, Op};
 use reqprobe_probes::types::{Era, Frame, Object, Type, Types, Variable};
 use reqprobe_requirements::did_you_mean;
 
@@ -59,17 +59,15 @@ impl Scope<'_> {
             return Err(Problem::new(format!("`{name}` is {problem}")).help(help.to_owned()));
         }
         let binary = self.module.binary();
-        if let Ok([function]) = binary.find_functions(name, None).as_deref() {
-            let address = Expr::new(reqprobe_probes::plan::Op::Address(function.entry))
-                .offset(types.code_tag());
-            return Ok(Term::Address(Object::computed(
-                types.get(None).pointer(),
-                address,
-                self.era,
-            )));
-        }
+
         if !binary.find_types(name).is_empty() {
             return Err(Problem::new(format!("`{name}` is a type, not a value")));
+        }
+        if binary.find_functions(name, None).is_ok() {
+            let help = format!(
+                "to call it, list it in `queries` and write `{name}(…)`; its address is `&{name}`"
+            );
+            return Err(Problem::new(format!("`{name}` is a function, not a variable")).help(help));
         }
         let last = last_segment(name);
         if self.module.sources.has_constant(binary, self.function, last)
@@ -90,6 +88,17 @@ impl Scope<'_> {
             })
             .or_else(|| listing("in scope here", &[likely, &self.names()].concat()));
         Err(Problem::new(format!("there is no variable or enumerator `{written}` here")).help(help))
+    }
+
+    /// The address of the one function called `name`.
+    pub fn function_address(&self, name: &str) -> Option<Term> {
+        let (types, found) =
+            (&self.module.types, self.module.binary().find_functions(name, None).ok()?);
+        let mut whole =
+            found.iter().filter(|function| !function.inlined && function.clone.is_none());
+        let (Some(function), None) = (whole.next(), whole.next()) else { return None };
+        let address = Expr::new(Op::Address(function.entry)).offset(types.code_tag());
+        Some(Term::Address(Object::computed(types.get(None).pointer(), address, self.era)))
     }
 
     /// How many namespaces the function shares with `path`, if `name` leads from one of them to it.
@@ -166,8 +175,12 @@ impl Scope<'_> {
             .iter()
             .filter(|_| self.is_rust())
             .flat_map(|store| Variable::statics(types, store));
-        let own = stores.filter(|store| format!("::{}", store.die().path()).contains(&within));
-        let objects: Vec<_> = own.map(|store| read(types, &store, self.era)).collect();
+        let mut own: Vec<_> =
+            stores.filter(|store| format!("::{}", store.die().path()).contains(&within)).collect();
+        if own.len() > 1 && !own.iter().all(Variable::is_discarded) {
+            own.retain(|store| !store.is_discarded());
+        }
+        let objects: Vec<_> = own.iter().map(|store| read(types, store, self.era)).collect();
         let mut live: Vec<_> = objects.iter().filter(|object| !object.is_missing()).collect();
         live.dedup_by_key(|object| object.place.address());
         match live.as_slice() {

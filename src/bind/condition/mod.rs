@@ -1,6 +1,7 @@
 //! Binds conditions to a binary: looks their names up, checks their types, and lowers them to plans.
 
 mod access;
+mod arguments;
 mod bound;
 mod browse;
 mod builtins;
@@ -27,6 +28,7 @@ use program::Request;
 use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement::Instance;
 use reqprobe_probes::types::{Type, Types};
+use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::Question;
 use site::Site;
 use source::Sources;
@@ -120,14 +122,19 @@ impl Binder {
         Self(Rc::new(Module { types: Types::new(binary), sources: Sources::new(source_map) }))
     }
 
-    /// Makes the plans that answer `question` at the probes of `instance`.
+    /// Makes the plans that answer `question` at the probes of `instance`, a copy of `node`.
     pub fn bind(
         &self,
+        node: &Node,
         question: &Question,
         instance: &Instance,
         environment: &Environment,
     ) -> Result<Bound, Vec<Mistake>> {
-        let sites = Site::of_instance(&self.0, instance);
+        let sites = Site::of_instance(
+            &self.0,
+            instance,
+            node.function.as_ref().map(|name| name.value.as_str()),
+        );
         Bound::new(Request::new(
             &self.0,
             question.clone(),

@@ -16,7 +16,9 @@ impl<'a> Lowering<'a> {
             UnaryOp::Complement => Ok(complement(self.whole(operand))),
             UnaryOp::Negate => signed(&self.lower(operand), plan::UnaryOp::Negate),
             UnaryOp::Deref => dereference(&self.quietly(operand)),
-            UnaryOp::AddressOf => address_of(&self.quietly(operand)),
+            UnaryOp::AddressOf => {
+                self.function_named(operand).map_or_else(|| address_of(&self.quietly(operand)), Ok)
+            }
         }
     }
 
@@ -48,6 +50,12 @@ impl<'a> Lowering<'a> {
             _ if on_bits => bitwise(op, left, right),
             _ => pointer_arithmetic(op, left, right).unwrap_or_else(|| arithmetic(op, left, right)),
         })
+    }
+
+    /// The address of the function that `expr` names, unless it names a value.
+    pub fn function_named(&mut self, expr: &Expr) -> Option<Term> {
+        let ExprKind::Name(name) = &expr.kind else { return None };
+        self.name(name, &[]).err().and_then(|_| self.scope().function_address(name))
     }
 
     /// In Rust's `flags & !MASK`, the `!` flips bits.

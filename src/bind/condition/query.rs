@@ -4,7 +4,7 @@ use reqprobe_probes::binary::{Die, Function, LookupError};
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::plan::{self, Call, Local, Op, When};
 use reqprobe_probes::types::{
-    Convention, Kind, Link, Object, Part, Passing, Piece, Place, Signature, Type, View,
+    Argument, Convention, Kind, Link, Object, Part, Passing, Piece, Place, Signature, Type, View,
 };
 use reqprobe_requirements::condition::{Expr, Name};
 
@@ -32,8 +32,8 @@ impl<'a> Lowering<'a> {
         arguments: &'a [Expr],
     ) -> Checked<Term> {
         let receiver = receiver.map(|receiver| self.quietly(receiver));
-        if let Some(Term::Unknown(_)) = receiver {
-            return Ok(receiver.unwrap_or_else(|| Term::unknown("")));
+        if let Some(Term::Unknown(reason)) = receiver {
+            return Ok(Term::Unknown(reason));
         }
         let this = self.scope().receiver().filter(|_| receiver.is_none()).map(Term::Object);
         let callees = match self.callees(listed, receiver.as_ref().or(this.as_ref()))? {
@@ -146,12 +146,15 @@ impl<'a> Lowering<'a> {
         if signature.is_variadic {
             return cannot("it takes a variable number of arguments");
         }
+        if !self.module.takes_arguments_as_declared(*die) {
+            return cannot("the optimiser may have changed how it takes its arguments");
+        }
         if let Some(reason) = self.module.lost_result(*die, signature) {
             return cannot(reason);
         }
         let passing = self.module.by_convention(*die, |convention| {
             let result = convention.result(&signature.result)?;
-            Ok((convention.arguments(&signature.parameters, &result)?, result))
+            Ok((convention.arguments(&signature.parameters, &result), result))
         });
         let (parts, result) = match passing {
             Ok(passing) => passing,
@@ -159,6 +162,9 @@ impl<'a> Lowering<'a> {
         };
         let mut arguments = Vec::new();
         for ((ty, place), parts) in signature.parameters.iter().zip(&places).zip(parts) {
+            let Argument::Registers(parts) = parts else {
+                return cannot(&format!("its argument of type `{ty}` is passed in memory"));
+            };
             arguments.extend(parts.iter().map(|part| (part.register, part.extended(place, ty))));
         }
         let word = signature.result.pointer_size();

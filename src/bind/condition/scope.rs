@@ -3,6 +3,9 @@
 //! Addresses alone do not tell: a C block also covers what it declares later, and a node's exit
 //! may lie outside the block that the node ends. So the source's order decides where it is known.
 
+use std::cell::OnceCell;
+
+use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Die, Language};
 use reqprobe_probes::placement::{Local, SourceSpan};
 use reqprobe_probes::plan::When;
@@ -32,6 +35,8 @@ pub struct Scope<'a> {
     site: &'a Site,
     viewpoint: Viewpoint,
     variables: Vec<Variable<'a>>,
+    /// The parameters by the names that the interface gives them.
+    aliases: OnceCell<Vec<(String, Variable<'a>)>>,
 }
 
 /// What a name is to a node.
@@ -50,7 +55,7 @@ impl<'a> Scope<'a> {
         era: Era,
     ) -> Self {
         let variables = function.map(Variable::of_function).unwrap_or_default();
-        Self { module, function, era, site, viewpoint, variables }
+        Self { module, function, era, site, viewpoint, variables, aliases: OnceCell::new() }
     }
 
     pub fn is_rust(&self) -> bool {
@@ -87,13 +92,18 @@ impl<'a> Scope<'a> {
     /// The names that [`Self::local`] finds, outermost first.
     pub fn names(&self) -> Vec<String> {
         let own = self.variables.iter().filter(|variable| self.sight(variable.name).is_some());
-        let mut names: Vec<_> = own.map(|variable| variable.name.to_owned()).collect();
+        let mut names: Vec<_> = self.aliases().iter().map(|(alias, _)| alias.clone()).collect();
+        names.extend(own.map(|variable| variable.name.to_owned()));
         if self.is_rust() {
             names.iter_mut().for_each(|name| *name = name.replace("__", "."));
         }
         let captures = self.lambda().into_iter().flat_map(|lambda| lambda.ty.field_names());
         names.extend(captures.map(|name| name.trim_start_matches("__").to_owned()));
-        names.retain(|name| name != "__closure" && self.local(&name.replace('.', "__")).is_some());
+        names.retain(|name| {
+            !name.is_empty()
+                && name != "__closure"
+                && self.local(&name.replace('.', "__")).is_some()
+        });
         let mut seen = std::collections::HashSet::new();
         names.retain(|name| seen.insert(name.clone()));
         names
@@ -138,11 +148,32 @@ impl<'a> Scope<'a> {
         Some(if matches!(this.ty.kind(), Kind::Pointer(_)) { this.receiver() } else { this })
     }
 
+    fn aliases(&self) -> &[(String, Variable<'a>)] {
+        self.aliases.get_or_init(|| match (&self.site.asked_as, self.function) {
+            (Some(path), Some(function)) if self.is_whole_function() => {
+                self.module.interface_parameters(path, function, &self.variables)
+            }
+            _ => Vec::new(),
+        })
+    }
+
+    /// The line of this function that is at work at `pc`, even if that is in code inlined into it.
+    fn line_at(&self, pc: FileAddress) -> u32 {
+        let (binary, functions) = (self.module.binary(), self.module.types.functions_at(pc));
+        let callee = functions.windows(2).find(|pair| Some(pair[1]) == self.function.map(Die::id));
+        callee
+            .map_or_else(|| binary.location(pc), |pair| binary.die(pair[0])?.called_at())
+            .map_or(0, |at| at.line)
+    }
+
     fn sight(&self, name: &str) -> Option<Sight<'a>> {
+        if let Some((_, parameter)) = self.aliases().iter().find(|(alias, _)| alias == name) {
+            return Some(Sight::Visible(*parameter));
+        }
         let named: Vec<_> =
             self.variables.iter().copied().filter(|variable| variable.name == name).collect();
         let at = |pc| {
-            let line = self.module.binary().location(pc).map_or(0, |at| at.line);
+            let line = self.line_at(pc);
             let is_declared = |variable: &Variable| {
                 variable.storage != Storage::Local
                     || line == 0
@@ -297,15 +328,20 @@ impl<'a> Scope<'a> {
                 }
             }
         };
-        let is_inlined_entry =
-            self.is_whole_function() && self.site.optimised && enter.stage != Stage::Called;
-        let is_stored_later = variable.storage == Storage::Parameter
-            && !variable.moves()
-            && matches!(object.place, Place::Memory(..));
-        if is_inlined_entry && is_stored_later {
-            lost("may not be stored yet where this inlined copy starts")
-        } else {
-            object
+        let is_optimised_argument = self.is_whole_function()
+            && self.site.optimised
+            && variable.storage == Storage::Parameter;
+        match self.function.filter(|_| is_optimised_argument) {
+            Some(function) if enter.stage == Stage::Called => self.module.as_called(
+                function,
+                &variable,
+                object,
+                if self.exit().is_some() { When::Entry } else { when },
+            ),
+            Some(_) if !variable.moves() && matches!(object.place, Place::Memory(..)) => {
+                lost("may not be stored yet where this inlined copy starts")
+            }
+            _ => object,
         }
     }
 }

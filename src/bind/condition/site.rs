@@ -13,6 +13,8 @@ use super::Module;
 pub struct Site {
     /// The function or inlined copy that holds the node, or is it.
     pub function: Option<DieId>,
+    /// The name by which the node asked for it, which may be an interface's.
+    pub asked_as: Option<String>,
     pub extent: Extent,
     pub optimised: bool,
     /// The index of the probe that enters the node.
@@ -66,7 +68,7 @@ impl Exit {
 
 impl Site {
     /// One for each probe that enters `instance`.
-    pub fn of_instance(module: &Module, instance: &Instance) -> Vec<Self> {
+    pub fn of_instance(module: &Module, instance: &Instance, asked_as: Option<&str>) -> Vec<Self> {
         let probes = || instance.probes.iter().enumerate();
         let is_leaving = |pc| {
             probes().any(|(_, probe)| {
@@ -90,6 +92,7 @@ impl Site {
         };
         let site = |(index, probe)| Self {
             function: Some(instance.function),
+            asked_as: asked_as.map(str::to_owned),
             extent: match instance.is_function {
                 true => Extent::Function,
                 false => Extent::Part {
@@ -111,6 +114,7 @@ impl Site {
         let die = function.and_then(|function| module.binary().die(function));
         Self {
             function,
+            asked_as: None,
             extent: Extent::Instruction,
             optimised: die.is_some_and(|die| die.is_optimised()),
             probe: 0,

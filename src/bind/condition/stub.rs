@@ -87,7 +87,9 @@ impl<'a> Lowering<'a> {
             .map_err(|why| refused(&why).help(None))?
         {
             Passing::Memory => {
-                let room = plan::Expr::register(When::Now, convention.result_pointer());
+                let room = self.result_address(function, When::Now).ok_or_else(|| {
+                    refused("the address of its result is lost in its prologue").help(None)
+                })?;
                 let registers = convention
                     .returned_pointer()
                     .map(|register| (register, room.clone()))

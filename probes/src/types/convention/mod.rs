@@ -1,9 +1,11 @@
 //! Calling conventions: in which registers arguments and results travel.
 
 mod c;
+mod prologue;
 mod rust;
 
 use super::{Kind, MAX_NESTING, Piece, Place, Type};
+use crate::address::FileAddress;
 use crate::binary::{Architecture, Binary};
 use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
@@ -25,6 +27,30 @@ pub enum Passing {
     Registers(Vec<Part>),
     /// In memory that the caller provides, and names in [`Convention::result_pointer`].
     Memory,
+}
+
+/// How an argument travels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// In these parts.
+    Registers(Vec<Part>),
+    /// As a copy, whose address is in this register.
+    Indirect(Register),
+    /// On the stack, or in a way that is not known.
+    Elsewhere,
+}
+
+impl Argument {
+    /// Where it is at its function's first instruction.
+    pub fn place(&self, when: When) -> Option<Place> {
+        match self {
+            Self::Registers(parts) => {
+                Some(Part::join(parts, |_, register| Expr::register(when, register)))
+            }
+            Self::Indirect(register) => Some(Place::Memory(when, Expr::register(when, *register))),
+            Self::Elsewhere => None,
+        }
+    }
 }
 
 /// Some bytes of a value, in the low end of a register.
@@ -118,12 +144,8 @@ impl<'a> Convention<'a> {
         self.assign(&slots, &mut free).map(Passing::Registers).ok_or_else(|| unknown_passing(ty))
     }
 
-    /// The parts of each argument, if all travel in registers.
-    pub fn arguments(
-        &self,
-        parameters: &[Type],
-        result: &Passing,
-    ) -> Result<Vec<Vec<Part>>, Reason> {
+    /// How each argument travels.
+    pub fn arguments(&self, parameters: &[Type], result: &Passing) -> Vec<Argument> {
         let mut free = match self.is_arm() {
             true => Registers { integer: (0..4).collect(), float: (64..80).collect() },
             false => Registers { integer: vec![5, 4, 1, 2, 8, 9], float: (17..25).collect() },
@@ -131,14 +153,19 @@ impl<'a> Convention<'a> {
         if *result == Passing::Memory {
             free.integer.remove(0);
         }
-        let each = parameters.iter().map(|ty| {
-            let slots = self
-                .classify(ty, false)?
-                .filter(|slots| slots.iter().all(|slot| slot.class != Class::X87));
-            let parts = slots.and_then(|slots| self.assign(&slots, &mut free));
-            parts.ok_or_else(|| format!("its argument of type `{ty}` is passed in memory").into())
+        let address = [Slot { offset: 0, size: self.word(), class: Class::Integer }];
+        // Past an argument that may or may not have taken registers, nothing is known.
+        let known = parameters.iter().map_while(|ty| match self.classify(ty, false).ok()? {
+            Some(slots) if slots.iter().any(|slot| slot.class == Class::X87) => {
+                Some(Argument::Elsewhere)
+            }
+            Some(slots) => self.assign(&slots, &mut free).map(Argument::Registers),
+            None if self.rust.is_some() || !c::is_trivial_for_calls(ty, 0) => {
+                Some(Argument::Indirect(self.assign(&address, &mut free)?.first()?.register))
+            }
+            None => (!self.is_arm()).then_some(Argument::Elsewhere),
         });
-        each.collect()
+        known.chain(std::iter::repeat(Argument::Elsewhere)).take(parameters.len()).collect()
     }
 
     fn assign(&self, slots: &[Slot], free: &mut Registers) -> Option<Vec<Part>> {
@@ -172,19 +199,15 @@ impl<'a> Convention<'a> {
         Some(parts)
     }
 
-    /// Where a result is once its function has returned.
-    pub fn returned(&self, passing: &Passing) -> Place {
-        match (passing, self.returned_pointer()) {
-            (Passing::Registers(parts), _) => {
-                Part::join(parts, |_, register| Expr::register(When::Now, register))
-            }
-            (Passing::Memory, Some(register)) => {
-                Place::Memory(When::Now, Expr::register(When::Now, register))
-            }
-            (Passing::Memory, None) => {
-                Place::Memory(When::Now, Expr::register(When::Entry, self.result_pointer()))
-            }
-        }
+    /// Where a function that starts at `entry` was told to put its result, for a thread that stands
+    /// at `pc`, no later than the end of the prologue.
+    pub fn result_address(
+        binary: &Binary,
+        entry: FileAddress,
+        pc: FileAddress,
+        when: When,
+    ) -> Option<Expr> {
+        prologue::value_from_entry(binary, Self::c(binary).result_pointer(), entry, pc, when)
     }
 }
 

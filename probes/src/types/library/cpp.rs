@@ -165,12 +165,18 @@ fn list(list: &Object) -> Option<View> {
     Some(View::Sequence(Sequence::linked(entries)))
 }
 
-/// A map's key and value, or a set's element.
-fn split(container: &Object, stored: Object) -> Option<(Object, Option<Object>)> {
-    match container.ty.family().ends_with("map") {
-        true => Some((stored.field("first")?, Some(stored.field("second")?))),
-        false => Some((stored, None)),
+/// A map's key and value, or a set's element, in a node. Clang often leaves the pair's type out.
+fn stored(container: &Object, header: &Type, node: Expr) -> Option<(Object, Option<Object>)> {
+    let key = container.ty.argument(0)?;
+    if !container.ty.family().ends_with("map") {
+        return Some((after(container, header, key, node)?, None));
     }
+    let value = container.ty.argument(1)?;
+    let start =
+        header.size()?.checked_next_multiple_of(key.alignment()?.max(value.alignment()?))?;
+    let second = start.checked_add(key.size()?)?.checked_next_multiple_of(value.alignment()?)?;
+    let at = |ty, offset: u64| container.reach(Link::Owned, ty, node.clone().offset(offset));
+    Some((at(key, start), Some(at(value, second))))
 }
 
 fn tree(container: &Object) -> Option<View> {
@@ -181,7 +187,7 @@ fn tree(container: &Object) -> Option<View> {
     let (root, count) = (header.inner_number("_M_parent")?, tree.inner_number("_M_node_count")?);
     Some(View::Keyed(Entries::new(
         walk(container, shape, root, Expr::integer(0), count),
-        |node, _| split(container, after(container, &header.ty, tree.ty.argument(1)?, node)?),
+        |node, _| stored(container, &header.ty, node),
     )?))
 }
 
@@ -192,7 +198,7 @@ fn hash_table(container: &Object) -> Option<View> {
     let (first, count) = (header.inner_number("_M_nxt")?, table.inner_number("_M_element_count")?);
     Some(View::Keyed(Entries::new(
         walk(container, shape, first, Expr::integer(0), count),
-        |node, _| split(container, after(container, &header.ty, table.ty.argument(1)?, node)?),
+        |node, _| stored(container, &header.ty, node),
     )?))
 }
 

@@ -1,5 +1,7 @@
 //! What only the source tells: constants that left no trace, and Rust's `extern` and `repr(C)`.
 
+mod parameters;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

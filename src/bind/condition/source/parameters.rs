@@ -1,0 +1,180 @@
+//! What the source says of parameters.
+
+use reqprobe_probes::binary::{Binary, Die};
+
+use super::{Sources, Token};
+
+/// Words that end the type of a C++ parameter without a name.
+const TYPE_WORDS: [&str; 12] = [
+    "int", "char", "short", "long", "unsigned", "signed", "float", "double", "bool", "void",
+    "const", "volatile",
+];
+
+impl Sources {
+    /// Whether the text of `function` may change its parameter `name`, if that text can be read.
+    pub fn may_assign(&self, function: Die, name: &str) -> Option<bool> {
+        let at = function.declared_at()?;
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let words = words(tokens.get(tokens.iter().position(|(_, line)| *line >= at.line)?..)?);
+        let body = words.iter().position(|word| *word == "{")?;
+        let end = body + group(&words[body..]).len();
+        let is_rust = function.unit().language() == reqprobe_probes::binary::Language::Rust;
+        let is_changed = |index: usize| match is_rust {
+            true => words[..index].ends_with(&["mut"]) && !words[..index].ends_with(&["&", "mut"]),
+            false => index > body && is_assigned(&words[..index], &words[index + 1..]),
+        };
+        words[..body]
+            .contains(&name)
+            .then(|| (0..end).any(|index| words[index] == name && is_changed(index)))
+            .or((name == "this").then_some(false))
+    }
+
+    /// The names of the `count` parameters of `method` in the trait or class `owner`, but for `self`.
+    pub fn method_parameters(
+        &self,
+        binary: &Binary,
+        near: Die,
+        owner: &str,
+        method: &str,
+        count: usize,
+    ) -> Option<Vec<Option<String>>> {
+        self.search(binary, Some(near), |tokens| {
+            declared_parameters(&words(tokens), owner, method, count)
+        })
+    }
+}
+
+fn words(tokens: &[Token]) -> Vec<&str> {
+    tokens.iter().map(|(text, _)| text.as_str()).collect()
+}
+
+/// The words from an opening bracket up to, but without, the one that closes it.
+fn group<'w, 's>(words: &'w [&'s str]) -> &'w [&'s str] {
+    let mut depth = 0i64;
+    let end = words.iter().position(|word| {
+        depth += i64::from(matches!(*word, "{" | "(" | "["))
+            - i64::from(matches!(*word, "}" | ")" | "]"));
+        depth == 0
+    });
+    &words[..end.unwrap_or(words.len())]
+}
+
+/// Whether the variable between `before` and `after`, or a field of it, is changed or has its address taken.
+fn is_assigned(before: &[&str], mut after: &[&str]) -> bool {
+    if matches!(before, [.., "."] | [.., "-", ">"]) {
+        return false;
+    }
+    while let [".", _, rest @ ..] = after {
+        after = rest;
+    }
+    let is_pointee = matches!(after, ["[", ..] | ["-", ">", ..]);
+    let is_stepped = matches!(after, ["+", "+", ..] | ["-", "-", ..]);
+    let is_set = match after {
+        ["=", "=", ..] => false,
+        ["=", ..]
+        | ["+" | "-" | "*" | "/" | "%" | "&" | "|" | "^", "=", ..]
+        | ["<", "<", "=", ..]
+        | [">", ">", "=", ..] => true,
+        _ => false,
+    };
+    let is_prefixed =
+        matches!(before, [.., "+", "+"] | [.., "-", "-"] | [.., "(" | "," | "=", "&"]);
+    is_stepped || (is_set && before.last() != Some(&"*")) || (is_prefixed && !is_pointee)
+}
+
+fn declared_parameters(
+    words: &[&str],
+    owner: &str,
+    method: &str,
+    count: usize,
+) -> Option<Vec<Option<String>>> {
+    let starts = (0..words.len()).filter(
+        |at| matches!(words[*at..], ["trait" | "class" | "struct", name, ..] if name == owner),
+    );
+    let mut lists = starts.flat_map(|start| {
+        let open = words[start..]
+            .iter()
+            .position(|word| matches!(*word, "{" | ";"))
+            .map_or(words.len(), |open| start + open);
+        let (body, is_rust) = (group(&words[open..]), words[start] == "trait");
+        let declares = move |at: &usize| {
+            body[*at] == method
+                && if is_rust { body[..*at].ends_with(&["fn"]) } else { is_virtual(&body[..*at]) }
+        };
+        (0..body.len()).filter(declares).filter_map(move |at| {
+            let open = at + body[at..].iter().position(|word| *word == "(")?;
+            Some(parameter_names(group(&body[open..]).get(1..)?, is_rust))
+        })
+    });
+    let mut fitting = lists.by_ref().filter(|names| names.len() == count);
+    let first = fitting.next()?;
+    fitting.all(|other| other == first).then_some(first)
+}
+
+fn is_virtual(before: &[&str]) -> bool {
+    before
+        .iter()
+        .rev()
+        .take_while(|word| !matches!(**word, ";" | "{" | "}" | "("))
+        .any(|word| *word == "virtual")
+}
+
+fn parameter_names(list: &[&str], is_rust: bool) -> Vec<Option<String>> {
+    let (mut depth, mut previous) = (0i64, "");
+    let parameters = list.split(|word| {
+        let closes = matches!(*word, ")" | "]" | "}") || (*word == ">" && previous != "-");
+        depth += i64::from(matches!(*word, "(" | "[" | "{" | "<")) - i64::from(closes);
+        previous = word;
+        depth == 0 && *word == ","
+    });
+    let name = |parameter: &[&str]| {
+        let head = parameter
+            .split(|word| if is_rust { *word == ":" } else { matches!(*word, "=" | "[") })
+            .next()?;
+        let (last, rest) = head.split_last()?;
+        let has_type = rest.iter().any(|word| !matches!(*word, "const" | "struct" | "enum"))
+            && rest.last() != Some(&":");
+        let is_name = last.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && (is_rust || (has_type && !TYPE_WORDS.contains(last)));
+        is_name.then(|| (*last).to_owned())
+    };
+    let real = parameters.filter(|parameter| !matches!(parameter, [] | ["void"]));
+    real.map(name).filter(|name| name.as_deref() != Some("self")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tokenise;
+    use super::*;
+
+    fn names(source: &str, count: usize) -> Option<String> {
+        let names = declared_parameters(&words(&tokenise(source)), "Store", "put", count)?;
+        Some(names.iter().map(|name| name.as_deref().unwrap_or("-")).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn interfaces_name_their_parameters() {
+        let cpp = "class Store; class Store : Base { virtual bool put(const std::map<int, int> &all, std::string, unsigned int, int n = f(1, 2)) = 0; };";
+        assert_eq!(names(cpp, 4).as_deref(), Some("all - - n"));
+        assert_eq!(names(cpp, 3), None);
+        let rust =
+            "trait Store { fn put<T>(&mut self, mut key: &str, f: impl Fn(u8, T) -> u8, n: u8); }";
+        assert_eq!(names(rust, 3).as_deref(), Some("key f n"));
+    }
+
+    #[test]
+    fn assignments_are_told_from_uses() {
+        let changes = |source: &&str| {
+            let tokens = tokenise(source);
+            let words = words(&tokens);
+            let at = words.iter().position(|word| *word == "n").unwrap();
+            is_assigned(&words[..at], &words[at + 1..])
+        };
+        assert!(["n = 1", "n.a.b <<= 1", "*n++ = 0", "--n", "f(&n)"].iter().all(changes));
+        assert!(
+            !["n == 1", "n <= 1", "*n = 0", "n->a = 1", "n[0] = 1", "s.n = 1", "a & n"]
+                .iter()
+                .any(changes)
+        );
+    }
+}
