@@ -8,6 +8,7 @@ use std::ops::Range;
 
 pub use guard::{Condition, Guard};
 pub use thumb::Thumb;
+pub(crate) use thumb::WayOut;
 pub use x86::X86_64;
 
 use crate::address::FileAddress;

@@ -51,8 +51,19 @@ impl Evidence {
             return;
         }
         let location = variable.fixed_expression(gimli::DW_AT_location);
+        let is_slot = |operation: &Operation<_>| match *operation {
+            Operation::FrameOffset { .. } => true,
+            // On ARMv6-M, LLVM reaches every slot from the stack pointer.
+            Operation::RegisterOffset { register: gimli::Arm::SP, .. } => {
+                variable.binary().architecture() == Architecture::Arm
+                    && location.is_some_and(|location| {
+                        location.bytes.last() != Some(&gimli::DW_OP_stack_value.0)
+                    })
+            }
+            _ => false,
+        };
         match location.and_then(|location| location.operations().next().ok()?) {
-            Some(Operation::FrameOffset { .. }) => {
+            Some(operation) if is_slot(&operation) => {
                 self.in_slots += 1;
                 self.parameters_in_slots +=
                     usize::from(variable.tag() == gimli::DW_TAG_formal_parameter);

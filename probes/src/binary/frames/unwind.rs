@@ -5,6 +5,7 @@ use gimli::{CfaRule, EvaluationResult, RegisterRule, Value};
 use super::Rules;
 use crate::address::{Address, FileAddress};
 use crate::binary::{Architecture, Binary};
+use crate::isa::{Thumb, WayOut};
 use crate::machine::{Machine, ReadError, Register};
 
 /// Cortex-M's `PSP`, which has no DWARF number. It leads from a handler to the thread that it interrupted.
@@ -89,6 +90,9 @@ impl Architecture {
     }
 }
 
+/// The frame's address, the return address, and the caller's registers.
+type Unwound = (u64, u64, Vec<(Register, u64)>);
+
 struct Step<'a> {
     machine: &'a mut dyn Machine,
     rules: Rules,
@@ -165,6 +169,44 @@ impl Step<'_> {
         }
     }
 
+    fn by_rules(
+        &mut self,
+        architecture: Architecture,
+        link: gimli::Register,
+    ) -> Result<Unwound, UnwindError> {
+        let (frame, mut registers) = (self.frame()?, Vec::new());
+        let interrupted = self.rules.description.is_signal_trampoline();
+        for register in (0..16).map(gimli::Register).filter(|register| *register != link) {
+            if (architecture.preserves(register.0)
+                || interrupted && self.rules.row.register(register).is_some())
+                && let Ok(value) = self.recover(register, frame)
+            {
+                registers.push((Register(register.0), value));
+            }
+        }
+        Ok((frame, self.recover(link, frame)?, registers))
+    }
+
+    fn by_instruction(&mut self, way_out: WayOut) -> Result<Unwound, UnwindError> {
+        let stack = self.register(gimli::Register(Architecture::Arm.stack_pointer().0))?;
+        let list = if let WayOut::Pops(list) = way_out { list } else { 0 };
+        let slot = |number: u16| {
+            stack.wrapping_add(4 * u64::from((list & ((1 << number) - 1)).count_ones()))
+        };
+        let mut registers = Vec::new();
+        for number in (0..16).filter(|&number| Architecture::Arm.preserves(number)) {
+            let value = match list >> number & 1 {
+                1 => self.load(slot(number), 4),
+                _ => self.register(gimli::Register(number)),
+            };
+            registers.extend(value.map(|value| (Register(number), value)));
+        }
+        Ok(match way_out {
+            WayOut::Pops(_) => (slot(15).wrapping_add(4), self.load(slot(15), 4)?, registers),
+            WayOut::Through(link) => (stack, self.register(gimli::Register(link.0))?, registers),
+        })
+    }
+
     /// Goes on through the registers that a Cortex-M core pushed when it entered a handler.
     fn leave_exception(
         &mut self,
@@ -228,22 +270,20 @@ impl Binary {
             _ => {}
         }
         let mut step = Step { machine, rules, pc, word_size: self.address_size() };
-        let frame = step.frame()?;
-        let return_address = step.recover(link, frame)?;
+        // Compilers for Thumb describe few epilogues, so there the instruction itself is asked.
+        let way_out = (architecture == Architecture::Arm && !is_return_address)
+            .then(|| Thumb.way_out(self, self.frame_range(pc)?, pc));
+        let (frame, return_address, registers) = match way_out.flatten() {
+            Some(way_out) => step.by_instruction(way_out)?,
+            None => step.by_rules(architecture, link)?,
+        };
         let mut caller = CallerFrame {
             pc: Address(self.code_address(return_address).0),
             callee_frame: Address(frame),
             interrupted,
-            registers: vec![(architecture.stack_pointer(), frame)],
+            registers,
         };
-        for register in (0..16).map(gimli::Register).filter(|register| *register != link) {
-            if (architecture.preserves(register.0)
-                || interrupted && step.rules.row.register(register).is_some())
-                && let Ok(value) = step.recover(register, frame)
-            {
-                caller.set(Register(register.0), value);
-            }
-        }
+        caller.set(architecture.stack_pointer(), frame);
         match (architecture, return_address) {
             (_, 0) | (Architecture::Arm, 0xffff_ffff) => return Err(UnwindError::Outermost),
             (Architecture::Arm, 0xffff_ff00..) => {

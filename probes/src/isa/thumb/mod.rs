@@ -72,6 +72,38 @@ impl Isa for Thumb {
     }
 }
 
+/// Where the last instruction of a frame finds the return address.
+pub(crate) enum WayOut {
+    /// On the stack, after the other registers of this list.
+    Pops(u16),
+    /// In this register. The frame is down already.
+    Through(Register),
+}
+
+impl Thumb {
+    /// `None` unless the instruction at `pc` returns from `function`, or is a tail call.
+    pub(crate) fn way_out(
+        self,
+        image: &dyn Image,
+        function: Range<FileAddress>,
+        pc: FileAddress,
+    ) -> Option<WayOut> {
+        let (operation, _) = decode(image, pc.0 as u32)?;
+        let register = match operation.control {
+            Control::Pop => return Some(WayOut::Pops(operation.clobbers)),
+            Control::Jump(target) if !function.contains(&address(target)) => LR,
+            Control::JumpTo(Source::Offset(register, 0)) => register,
+            Control::JumpTo(_) => LR,
+            _ => return None,
+        };
+        let function = self.decode(image, &[function]).ok()?;
+        let index = function.iter().position(|instruction| instruction.address == pc)?;
+        let link = if function[index].flow == Flow::Return { register } else { LR };
+        let is_down = self.frame_rule(image, &function, index)? == self.frame_at_entry();
+        is_down.then_some(WayOut::Through(Register(link.into())))
+    }
+}
+
 /// The operation at `address`, and its length.
 fn decode(image: &dyn Image, address: u32) -> Option<(Operation, u8)> {
     let halfword = |address| array(image, address).map(u16::from_le_bytes);
