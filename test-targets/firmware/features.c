@@ -56,6 +56,12 @@ int main(void) {
     configure((struct port *)0x3f000000);
     configure(0);
     raise_level(sum(3, 1, 2, 3));
+#ifdef CRASH
+    broken();
+#endif
+#ifdef RESET
+    for (REGISTER(0xe000ed0c) = 0x05fa0004;;) {}
+#endif
     board_print_number(level + (int)scale(1.5f, widen(2), 4.0, -1));
     return 3;
 }

@@ -11,6 +11,8 @@
 mod support;
 
 mod attach;
+#[cfg(feature = "swd")]
+mod boards;
 mod conditions;
 mod doubles;
 mod exits;

@@ -10,7 +10,7 @@ use crate::support::Scratch;
 
 const QUICK: Range<u64> = 0..2;
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("REQPROBE_SEEDS") else { return QUICK };
     let (first, end) = text.split_once("..").expect("REQPROBE_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()

@@ -13,8 +13,11 @@
 mod support;
 
 mod differential;
+#[path = "../e2e/boards/firmware.rs"]
+mod firmware;
 mod generate;
 mod listing;
 mod shapes;
 mod sources;
 mod sqlite;
+mod thumb;

@@ -249,6 +249,9 @@ pub fn qemu_server(board: Board, firmware: &Path) -> io::Result<(Command, Socket
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
     let mut command = qemu::command(board, true);
-    command.arg("-semihosting").arg("-kernel").arg(firmware).stdin(OwnedFd::from(listener));
+    command
+        .args(["-semihosting-config", "enable=on,target=gdb", "-kernel"])
+        .arg(firmware)
+        .stdin(OwnedFd::from(listener));
     Ok((command, address))
 }

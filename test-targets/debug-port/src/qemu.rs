@@ -7,6 +7,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
+
 use crate::Board;
 
 /// The stub's numbers for registers.
@@ -28,6 +31,10 @@ pub fn command(board: Board, listening: bool) -> Command {
         // Counting instructions keeps the firmware's timing apart from the load on the host.
         .args(["-icount", "shift=3"])
         .args(["-chardev", &format!("socket,id=stub,fd=0{mode}"), "-gdb", "chardev:stub"]);
+    // QEMU outlives its debugger, so it is tied to the thread that starts it.
+    let die_with_us = || Ok(set_pdeathsig(Signal::SIGKILL)?);
+    // SAFETY: the closure makes one async-signal-safe system call and does not allocate.
+    unsafe { command.pre_exec(die_with_us) };
     command
 }
 

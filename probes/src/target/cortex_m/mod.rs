@@ -37,7 +37,7 @@ use clock::{Clock, Frequency};
 use link::{Access, CoreRegister, Link, Status};
 use memory_map::MemoryMap;
 use stops::{Catches, Hold};
-use system::{CPACR, EXCEPTION_NUMBER, RESET};
+use system::{CPACR, EXCEPTION_NUMBER, ICSR, RESET};
 
 const THREAD: ThreadId = ThreadId(1);
 
@@ -377,7 +377,11 @@ impl Target for CortexM {
     }
 
     fn thread_name(&mut self, _thread: ThreadId) -> Option<String> {
-        let status = self.core_register(CoreRegister::Xpsr).ok()??;
+        let status = match self.hold {
+            Some(Hold::Fault { .. }) => self.core_register(CoreRegister::Xpsr).ok()??,
+            // This takes fewer transfers than a register of the core.
+            _ => self.core.word(ICSR).ok()?,
+        };
         Some(system::exception_name(status & EXCEPTION_NUMBER))
     }
 

@@ -79,12 +79,13 @@ impl RemoteLink {
         let mut fields = packet.split(|&byte| byte == b',');
         let (call, arguments) = (fields.next(), fields.map_while(number).collect::<Vec<_>>());
         let result = match (call, arguments.as_slice()) {
-            (Some(b"Fwrite"), &[file @ (1 | 2), address, length]) => {
+            (Some(b"Fwrite"), &[1 | 2, address, length]) => {
                 let mut bytes = vec![0; length.min(LONGEST_WRITE) as usize];
                 if !self.connection.read(address, &mut bytes)? {
                     bytes.clear();
                 }
-                print(&bytes, file == 2);
+                // QEMU sends all of the console as standard error.
+                print(&bytes, false);
                 format!("{:x},0", bytes.len())
             }
             (Some(b"Fisatty"), [0..=2]) => "1,0".to_owned(),

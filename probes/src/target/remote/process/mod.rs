@@ -24,6 +24,8 @@ use modules::Files;
 
 pub const FEATURES: &str =
     "multiprocess+;swbreak+;fork-events+;vfork-events+;exec-events+;xmlRegisters=i386";
+/// The server starts each new thread with a `SIGSTOP`, and aborts if told to pass that on.
+const STOP: u8 = 17;
 /// GDB's numbers for signals end below this.
 const SIGNALS: u8 = 152;
 
@@ -85,7 +87,7 @@ impl Process {
     pub fn new(mut connection: Connection, program: &Binary) -> Result<Self, RemoteError> {
         let other = || RemoteError::OtherTarget("an x86-64 Linux process, as gdbserver does");
         let passed: Vec<_> =
-            (1..SIGNALS).filter(|&n| n != TRAP).map(|n| format!("{n:x}")).collect();
+            (1..SIGNALS).filter(|n| ![TRAP, STOP].contains(n)).map(|n| format!("{n:x}")).collect();
         if !(connection.supports("multiprocess")
             && connection.command("QNonStop:1")?
             && connection.command("QThreadEvents:1")?

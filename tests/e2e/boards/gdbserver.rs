@@ -1,0 +1,75 @@
+//! A Linux program behind `gdbserver`.
+
+use std::fs::File;
+use std::path::Path;
+
+use super::bench::{fixture, start_server};
+use crate::support::{Running, Scratch, Verified, installed, test_target};
+
+/// Starts `program` under the server, and verifies it as if it were `claimed`.
+fn verify(
+    scratch: &Scratch,
+    program: &Path,
+    claimed: &Path,
+    requirements: &str,
+    options: &[&str],
+) -> (Running, Verified) {
+    let mut server = scratch.command("gdbserver");
+    server
+        .args(["--once", "127.0.0.1:0"])
+        .arg(program)
+        .stdout(File::create(scratch.path("printed")).unwrap());
+    let (server, port) = start_server(&mut server, "Listening on port ");
+    scratch.write("test.req.toml", requirements);
+    scratch.write("report.json", "null");
+    let mut command = scratch.reqprobe_command();
+    command
+        .args(["remote", "--json", "report.json", &format!("127.0.0.1:{port}")])
+        .arg(claimed)
+        .args(options);
+    let output = scratch.execute(&mut command);
+    (
+        server,
+        Verified { output, report: serde_json::from_str(&scratch.read("report.json")).unwrap() },
+    )
+}
+
+#[test]
+fn threads_signals_children_and_jumps_are_followed() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &test_target("served/busy.c"), &["-fPIE", "-pie"]);
+    let requirements = fixture("served/busy.req.toml");
+    let (mut server, run) =
+        verify(&scratch, &program, &program, &requirements, &["--allow-changes"]);
+    run.assert_as_commented(&requirements);
+    assert_eq!(run.report["target"]["status"], 7, "{}", run.output.stderr);
+    server.wait();
+    assert_eq!(scratch.read("printed"), "total 106, sensor 42\n");
+}
+
+#[test]
+fn a_program_runs_on_after_an_early_end_or_a_refusal() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let other =
+        scratch.compile("gcc", &scratch.write("other.c", "void add(void) {} int main() {}"), &[]);
+    let program = scratch.compile("gcc", &test_target("served/busy.c"), &[]);
+    let requirements = "[[requirement]]\nid = 'ADD'\nverification = [{ step = [{ in = 'add', when = '$calls == 30' }] }]";
+    for (claimed, status, said) in [(&program, 0, "was left running"), (&other, 2, "does not run")]
+    {
+        let (mut server, run) =
+            verify(&scratch, &program, claimed, requirements, &["--until-passed"]);
+        assert!(
+            run.output.status == Some(status) && run.output.stderr.contains(said),
+            "{}",
+            run.output.stderr
+        );
+        server.wait();
+        assert_eq!(scratch.read("printed"), "total 106, sensor 0\n");
+    }
+}

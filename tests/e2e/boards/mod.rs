@@ -1,0 +1,9 @@
+//! Firmware on simulated boards, and programs behind GDB servers.
+
+mod bench;
+mod chips;
+mod firmware;
+mod gdbserver;
+mod rover;
+mod usage;
+mod ways_out;

@@ -1,0 +1,111 @@
+//! The differential test on Cortex-M: the guarded copy runs here, and the plain one in QEMU.
+
+use std::process::Stdio;
+
+use debug_port::Board;
+
+use crate::differential::seeds;
+use crate::firmware;
+use crate::generate::{Language, Tally, Truth, generate};
+use crate::support::{Running, Scratch, test_target};
+
+const C_MAIN: &str = r#"
+#ifdef __cplusplus
+extern "C"
+#endif
+void board_print_number(unsigned long);
+int main(void) { run(); board_print_number(TICKS); return 0; }
+"#;
+
+fn rust_main() -> String {
+    format!(
+        "#[path = {:?}] mod board;
+        extern \"C\" fn on_tick() {{}}
+        fn main() -> u32 {{ run(); board::print_number(unsafe {{ TICKS }}); 0 }}",
+        test_target("robot/board/board.rs")
+    )
+}
+
+fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
+    let (compiler, extension, flags): (_, _, &[&str]) = match language {
+        Language::C => ("gcc", "c", &["-w"]),
+        Language::Cpp => ("g++", "cpp", &["-w", "-fno-exceptions", "-fno-rtti"]),
+        Language::Rust => ("rustc", "rs", &["-Awarnings"]),
+    };
+    let (mut unoptimised, mut optimised) = (Tally::default(), Tally::default());
+    for seed in seeds() {
+        let board = boards[seed as usize % boards.len()];
+        let (scratch, program) =
+            (Scratch::new(), generate(language, seed, language == Language::C && seed % 3 == 1));
+        let guarded = scratch.write(&format!("guarded.{extension}"), &program.guarded);
+        let log = scratch
+            .execute(&mut scratch.command(scratch.compile(compiler, &guarded, &flags[..1])))
+            .stdout;
+        let truth = Truth::new(&program, &log);
+
+        let file = format!("seed{seed}.{extension}");
+        let (text, level) = match language {
+            Language::Rust => (
+                format!("#![no_std] #![no_main] {}{}", program.plain, rust_main()),
+                ["-Copt-level=s", "-Copt-level=2", "-Copt-level=1"],
+            ),
+            _ => (program.plain.clone() + C_MAIN, ["-Os", "-O2", "-Og"]),
+        };
+        let source = scratch.write(&file, text);
+        for (level, tally) in
+            [(None, &mut unoptimised), (Some(level[seed as usize % 3]), &mut optimised)]
+        {
+            let flags: Vec<&str> = flags.iter().copied().chain(level).collect();
+            let build = format!("{file} {} {}", board.machine, level.unwrap_or_default());
+            let Some(elf) = firmware::build(&scratch, board, &[&source], &flags, "firmware.elf")
+            else {
+                return;
+            };
+            let (mut qemu, address) = debug_port::qemu_server(board, &elf).unwrap();
+            let _qemu = Running::start(qemu.stderr(Stdio::null()));
+            scratch.write("test.req.toml", truth.requirements(&file, level.is_none()));
+            let ran = scratch.reqprobe(&[
+                "remote",
+                "--json",
+                "report.json",
+                &address.to_string(),
+                "firmware.elf",
+            ]);
+            assert_eq!(
+                Some(&*format!("end {}", ran.stdout)),
+                log.lines().last(),
+                "{build}: {}",
+                ran.stderr
+            );
+            truth.judge(
+                &serde_json::from_str(&scratch.read("report.json")).unwrap(),
+                &build,
+                tally,
+            );
+        }
+    }
+    println!("{language:?}, unoptimised: {unoptimised:.4}{language:?}, optimised: {optimised}");
+    assert!(
+        unoptimised.wrong.is_empty() && optimised.wrong.is_empty(),
+        "some nodes were counted wrong"
+    );
+    assert!(
+        unoptimised.percent_exact() >= 85.0 && optimised.exact > 0,
+        "too many nodes were refused"
+    );
+}
+
+#[test]
+fn c() {
+    random_firmware_is_counted_exactly(Language::C, &Board::ALL);
+}
+
+#[test]
+fn cpp() {
+    random_firmware_is_counted_exactly(Language::Cpp, &[Board::CORTEX_M4, Board::CORTEX_M0]);
+}
+
+#[test]
+fn rust() {
+    random_firmware_is_counted_exactly(Language::Rust, &[Board::CORTEX_M0, Board::CORTEX_M3]);
+}
