@@ -30,7 +30,7 @@ void give_up(void) {
 
 static void on_signal(int signal) {
     (void)signal;
-    add(6);
+    add(3);
 }
 
 static void *work(void *unused) {
@@ -46,6 +46,8 @@ int main(int count, char **arguments) {
     for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
     signal(SIGUSR1, on_signal);
     raise(SIGUSR1);
+    signal(SIGTRAP, on_signal);
+    __asm__ volatile("int3");
     if (fork() == 0) {
         add(3);
         execl(arguments[0], arguments[0], "again", NULL);

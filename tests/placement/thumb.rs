@@ -51,6 +51,9 @@ fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
             ),
             _ => (program.plain.clone() + C_MAIN, ["-Os", "-O2", "-Og"]),
         };
+        if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
+            std::fs::write(std::path::Path::new(&folder).join(&file), &text).unwrap();
+        }
         let source = scratch.write(&file, text);
         for (level, tally) in
             [(None, &mut unoptimised), (Some(level[seed as usize % 3]), &mut optimised)]

@@ -117,6 +117,9 @@ fn ending(target: &Target) -> String {
 fn summary(page: &mut Page, report: &Report) {
     let ended = |target: &Target| match target.end {
         End::Signalled => styled(Style::Red, ending(target)),
+        End::Detached if report.error.is_some() && report.runs.is_empty() => {
+            plain(format!("{} was let go after an error", target.program))
+        }
         _ => plain(ending(target)),
     };
     for run in &report.runs {

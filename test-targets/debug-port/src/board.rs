@@ -17,6 +17,8 @@ pub struct Board {
     /// The second revision of the breakpoint unit matches any address, the first only code memory.
     pub(crate) second_revision: bool,
     pub(crate) cycle_counter: bool,
+    /// The size of the blocks within which the access port's address counts on.
+    pub(crate) block: u32,
 }
 
 impl Board {
@@ -30,6 +32,7 @@ impl Board {
         comparators: 4,
         second_revision: false,
         cycle_counter: false,
+        block: 1024,
     };
 
     /// ARMv7-M.
@@ -39,6 +42,7 @@ impl Board {
         clock: 12_500_000,
         comparators: 6,
         cycle_counter: true,
+        block: 4096,
         ..Self::CORTEX_M0
     };
 
@@ -61,6 +65,7 @@ impl Board {
         comparators: 8,
         second_revision: true,
         cycle_counter: true,
+        block: 1024,
     };
 
     /// Every board.

@@ -54,7 +54,7 @@ pub struct DebugUnit {
     /// The addresses in the peripheral region that the debugger has read.
     pub peripheral_reads: Vec<u32>,
     pub reported_sleep: bool,
-    board: Board,
+    pub board: Board,
     registers: Registers,
     status_reads: u32,
 }

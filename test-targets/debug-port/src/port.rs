@@ -110,8 +110,8 @@ impl Port {
             (0x0c, _) => {
                 let (address, size) = (self.tar, 1 << (self.csw & 7).min(2));
                 if self.csw & 0x30 != 0 {
-                    // The address counts on within its kibibyte only.
-                    self.tar = address & !0x3ff | address.wrapping_add(size) & 0x3ff;
+                    let within = self.unit.board.block - 1;
+                    self.tar = address & !within | address.wrapping_add(size) & within;
                 }
                 return self.bus(address, size as usize, data);
             }

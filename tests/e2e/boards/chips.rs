@@ -160,4 +160,8 @@ fn a_reset_by_the_firmware_is_noticed(board: Board, way: Way) {
     run.assert_as_commented(requirements);
     assert!(run.output.stderr.contains("the chip was reset once"), "{}", run.output.stderr);
 }
-on_benches!(a_reset_by_the_firmware_is_noticed: m3_swd = CORTEX_M3 by Swd, m3_qemu = CORTEX_M3 by Qemu);
+on_benches!(a_reset_by_the_firmware_is_noticed:
+    m3_swd = CORTEX_M3 by Swd,
+    m3_qemu = CORTEX_M3 by Qemu,
+    m3_openocd = CORTEX_M3 by OpenOcd,
+);

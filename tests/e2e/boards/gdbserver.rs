@@ -59,7 +59,11 @@ fn a_program_runs_on_after_an_early_end_or_a_refusal() {
     let other =
         scratch.compile("gcc", &scratch.write("other.c", "void add(void) {} int main() {}"), &[]);
     let program = scratch.compile("gcc", &test_target("served/busy.c"), &[]);
-    let requirements = "[[requirement]]\nid = 'ADD'\nverification = [{ step = [{ in = 'add', when = '$calls == 30' }] }]";
+    let requirements = r#"
+        [[requirement]]
+        id = "ADD"
+        contract = [{ in = "add", post = "true" }]
+        verification = [{ step = [{ in = "add", when = "$calls == 30" }] }]"#;
     for (claimed, status, said) in [(&program, 0, "was left running"), (&other, 2, "does not run")]
     {
         let (mut server, run) =

@@ -89,6 +89,13 @@ fn the_connection_is_lost(board: Board, way: Way) {
     assert_ne!(run.output.status, Some(0));
     assert!(run.output.stderr.contains("lost the connection"), "{}", run.output.stderr);
     assert!(run.step("STEP")["entered"].as_u64() > Some(0));
+    assert!(!run.output.stderr.contains("left running"), "{}", run.output.stderr);
+    if way == Way::Swd {
+        let again =
+            bench.scratch.execute(&mut bench.command(WATCH, &["--allow-halt", "--until-passed"]));
+        assert_eq!(again.status, Some(0), "{}", again.stderr);
+        bench.assert_left_running();
+    }
 }
 on_benches!(the_connection_is_lost: m3_swd = CORTEX_M3 by Swd, m3_openocd = CORTEX_M3 by OpenOcd);
 

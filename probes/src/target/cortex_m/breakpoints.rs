@@ -9,7 +9,7 @@ use super::system::{BKPT, CLIDR, CODE_END};
 use crate::address::Address;
 use crate::target::TargetError;
 
-const TRAP: [u8; 2] = [0, BKPT];
+pub const TRAP: [u8; 2] = [0, BKPT];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {

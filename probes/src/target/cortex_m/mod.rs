@@ -391,6 +391,13 @@ impl Target for CortexM {
 
     fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        if self.core.check().is_err() {
+            notes.push(
+                "the breakpoints could not be cleared, so the core may be halted; \
+                 connect again, or cycle its power"
+                    .into(),
+            );
+        }
         if self.resets > 0 {
             let times =
                 if self.resets == 1 { "once".into() } else { format!("{} times", self.resets) };
@@ -403,10 +410,18 @@ impl Target for CortexM {
             notes.push("code in RAM was watched from the start of `main` on".into());
         }
         if self.used_semihosting && self.end == Some(End::Detached) {
-            notes.push("the firmware uses semihosting, and cannot go on from its next request without a debugger".into());
+            notes.push(
+                "the firmware uses semihosting, and cannot go on from its next request \
+                 without a debugger"
+                    .into(),
+            );
         }
         if self.clock.as_ref().is_some_and(Clock::was_missed) {
-            notes.push("the cycle counter disagreed with the host's clock, so time is unknown; it may stop in sleep, or the frequency may be wrong".into());
+            notes.push(
+                "the cycle counter disagreed with the host's clock, so time is unknown; \
+                 it may stop in sleep, or the frequency may be wrong"
+                    .into(),
+            );
         }
         notes
     }

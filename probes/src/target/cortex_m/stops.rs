@@ -6,7 +6,7 @@ use super::link::{CoreRegister, LinkError, Status};
 use super::system::{
     BKPT, DEMCR, EXCEPTION_NUMBER, HARD_FAULT, ICSR, RESET, VC_CORERESET, VC_HARDERR,
 };
-use super::{CortexM, semihosting};
+use super::{CortexM, breakpoints, semihosting};
 use crate::address::{Address, LoadBias};
 use crate::target::{End, Module, Stop, TargetError};
 
@@ -43,8 +43,8 @@ impl Hold {
 pub enum Catches {
     #[default]
     Nothing,
-    /// The debug unit's vector catch, with `DEMCR` as we found it.
-    Vectors { found: u32 },
+    /// The debug unit's vector catch.
+    Vectors,
     /// So many breakpoints on the handlers, where a server keeps the debug unit from us.
     Handlers(usize),
 }
@@ -55,8 +55,9 @@ impl Catches {
     }
 
     pub fn clear(&mut self, core: &mut Core) -> Result<(), LinkError> {
-        if let Self::Vectors { found } = *self {
-            core.modify(DEMCR, CATCHES, found)?;
+        // A catch that was set before we came would only halt the core with no debugger to see it.
+        if let Self::Vectors = self {
+            core.modify(DEMCR, CATCHES, 0)?;
         }
         Ok(())
     }
@@ -65,15 +66,15 @@ impl Catches {
 impl CortexM {
     /// Announces a new address space, and catches its end.
     pub(super) fn start_space(&mut self, at_reset: bool) -> Result<(), TargetError> {
-        let found = self.core.modify(DEMCR, CATCHES, CATCHES)?;
+        self.core.modify(DEMCR, CATCHES, CATCHES)?;
         if self.core.word(DEMCR)? & CATCHES != CATCHES {
             let handlers = [RESET, HARD_FAULT].map(|exception| self.firmware.handler(exception));
             self.catches = Catches::Handlers(handlers.iter().flatten().count());
             for handler in handlers.into_iter().flatten() {
                 self.breakpoints.set_own(&mut self.core, handler)?;
             }
-        } else if !matches!(self.catches, Catches::Vectors { .. }) {
-            self.catches = Catches::Vectors { found };
+        } else {
+            self.catches = Catches::Vectors;
         }
         if at_reset {
             self.core.excuse_halt();
@@ -164,6 +165,11 @@ impl CortexM {
         }
         match self.instruction(pc)? {
             Some([_, BKPT]) => self.leave(pc),
+            // A run that lost its connection has left this behind.
+            Some(original) if self.core.array(pc)? == Some(breakpoints::TRAP) => {
+                self.core.write(pc, &original)?;
+                self.run()
+            }
             // A boot loader comes before the firmware's own reset handler.
             _ if self.core.get(CoreRegister::LR)? == u32::MAX && !self.is_firmware(pc) => {
                 self.restart()
@@ -250,7 +256,7 @@ impl CortexM {
     fn restart(&mut self) -> Result<(), TargetError> {
         self.core.halt()?;
         self.core.take_reset();
-        let lost_catch = matches!(self.catches, Catches::Vectors { .. })
+        let lost_catch = matches!(self.catches, Catches::Vectors)
             && self.core.is_live()
             && self.core.word(DEMCR)? & VC_CORERESET == 0;
         self.breakpoints.clear_all(&mut self.core)?;

@@ -63,8 +63,10 @@ impl DebugUnit {
         drop(session.core(0)?);
         let mut port = Port::new(session, address);
         let comparators = Comparators::from_control(port.read_banked(FP_CTRL)?);
+        // A run that lost its connection in a step has left the interrupts masked.
+        let masked = port.read_banked(DHCSR)? & C_MASKINTS != 0;
         let slots = vec![None; comparators.count];
-        Ok(Self { port, comparators, slots, masked: false, was_reset: false, armed: false })
+        Ok(Self { port, comparators, slots, masked, was_reset: false, armed: false })
     }
 
     /// The session, for probe-rs to use as it likes.
@@ -150,7 +152,7 @@ impl DebugUnit {
 
     pub fn reset(&mut self) -> Result<(), Error> {
         self.session().core(0)?.reset_and_halt(PATIENCE)?;
-        self.read_status()?;
+        self.masked = self.read_status()? & C_MASKINTS != 0;
         Ok(())
     }
 

@@ -10,6 +10,7 @@ use crate::address::Address;
 use crate::target::cortex_m::LinkError;
 use crate::target::{End, SpaceId, Stop, Thread, ThreadId};
 
+const INT3: u8 = 0xcc;
 /// After this long without a thread's stop, we ask whether it still lives.
 const DOUBT: Duration = Duration::from_millis(200);
 
@@ -279,9 +280,26 @@ impl Process {
             Some(space) if space.breakpoints.contains(&pc) && space.borrowed => {
                 self.stops.push_back(Stop::Missed("a child of `vfork` is not watched".to_owned()));
             }
+            Some(space) if !space.stands_at(pc) => return self.pass_stray_trap(task, pc),
             _ => {}
         }
         self.go_on(task, Some(pc))
+    }
+
+    /// The trap is one of ours that was cleared since, or an `int3` of the program's own.
+    fn pass_stray_trap(&mut self, task: Task, pc: u64) -> Result<(), LinkError> {
+        let mut byte = [0];
+        self.select(task)?;
+        self.plant(pc, false)?;
+        self.connection.read(pc, &mut byte)?;
+        match self.threads.get_mut(&task.thread).filter(|_| byte == [INT3]) {
+            Some(thread) => {
+                let after = u128::from(pc) + 1;
+                self.description.write(&mut self.connection, &mut thread.known, "rip", after)?;
+                self.run(task, TRAP)
+            }
+            None => self.run(task, 0),
+        }
     }
 
     fn fork(&mut self, parent: Task, child: Task, borrowed: bool) -> Result<(), LinkError> {

@@ -42,6 +42,9 @@ pub struct Process {
     /// What the server has reported, and we have not looked at.
     events: VecDeque<Reply>,
     stops: VecDeque<Stop>,
+    /// Every address that has had a breakpoint. A child gets those that stood when it was forked,
+    /// which we learn of only later.
+    ever_planted: BTreeSet<u64>,
     first_process: u32,
     spaces_made: u32,
     /// How the first process ended.
@@ -105,6 +108,7 @@ impl Process {
             selected: None,
             events: VecDeque::new(),
             stops: VecDeque::new(),
+            ever_planted: BTreeSet::new(),
             first_process: 0,
             spaces_made: 0,
             end: None,
@@ -164,16 +168,21 @@ impl Process {
 
     /// Returns whether the server did it. Its process must be selected.
     fn plant(&mut self, address: u64, set: bool) -> Result<bool, LinkError> {
+        self.ever_planted.insert(address);
         self.connection.command(&format!("{}0,{address:x},1", if set { 'Z' } else { 'z' }))
     }
 
     fn release(&mut self) -> Result<(), LinkError> {
         self.stop_threads(|_| true)?;
-        let mut processes: BTreeSet<_> =
+        let processes: BTreeSet<_> =
             self.threads.values().map(|thread| thread.task.process).collect();
-        processes.extend(self.spaces.keys());
-        // The server takes its breakpoints out, and passes on the signals that were pending.
+        // The server passes on the signals that were pending, but leaves its breakpoints in.
         for process in processes {
+            for address in self.ever_planted.clone() {
+                if self.select_process(process)? {
+                    self.plant(address, false)?;
+                }
+            }
             self.connection.command(&format!("D;{process:x}"))?;
         }
         Ok(())
@@ -252,8 +261,7 @@ impl Target for Process {
 
     fn set_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
         let process = self.select_space(space)?;
-        let stands = self.spaces.get(&process).is_some_and(|space| space.stands_at(address.0));
-        if !stands && !self.plant(address.0, true)? {
+        if !self.plant(address.0, true)? {
             return Err(TargetError::Breakpoint {
                 address,
                 reason: "the server refused it".into(),
@@ -266,7 +274,8 @@ impl Target for Process {
     fn clear_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
         let process = self.select_space(space)?;
         let space = self.spaces.get_mut(&process).ok_or(ReadError::Gone)?;
-        if space.breakpoints.remove(&address.0) && !space.stands_at(address.0) {
+        space.breakpoints.remove(&address.0);
+        if !space.stands_at(address.0) {
             self.plant(address.0, false)?;
         }
         for thread in self.threads.values_mut().filter(|thread| thread.task.process == process) {
