@@ -8,6 +8,7 @@ pub mod condition;
 mod diagnostic;
 pub mod diff;
 pub mod edit;
+mod fingerprint;
 pub mod import;
 mod interner;
 mod limit;
@@ -25,6 +26,7 @@ pub mod terminal;
 
 pub use atomic::write_atomically;
 pub use diagnostic::{Diagnostic, Severity, did_you_mean, nearest};
+pub use fingerprint::Fingerprints;
 pub use limit::Limit;
 pub use load::{Loaded, MAX_FILE_SIZE, load, load_text, read_text};
 pub use span::{Located, Place, SourceFile, Span};

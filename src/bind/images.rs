@@ -91,6 +91,11 @@ impl Images {
     fn of_same_build(&self, binary: &Binary) -> Option<Rc<Image>> {
         self.by_build.get(&binary.build_id()?).cloned()
     }
+
+    /// The image that holds this very binary.
+    pub fn of(&self, binary: &Rc<Binary>) -> Option<&Rc<Image>> {
+        self.by_file.values().find(|image| Rc::ptr_eq(&image.binary, binary))
+    }
 }
 
 fn identity(path: &Path) -> Option<(u64, u64)> {

@@ -23,6 +23,10 @@ pub(super) struct Arguments {
     #[arg(value_name = "ELF")]
     program: Option<PathBuf>,
 
+    /// Browse the checks of the protocols in the terminal UI
+    #[arg(long)]
+    tui: bool,
+
     #[command(flatten)]
     selection: Selection,
 
@@ -34,8 +38,11 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(
-    Arguments { program, selection, protocols, scenarios }: Arguments,
+    Arguments { program, tui, selection, protocols, scenarios }: Arguments,
 ) -> Result<ExitCode, Failure> {
+    if tui {
+        reqprobe_tui::require_terminal()?;
+    }
     let options = selection.options(true);
     let Loaded { files, mut diagnostics } = options.load();
     let mut placed = None;
@@ -59,7 +66,7 @@ pub(super) fn run(
     if let Some(report) = &placed {
         console::out(&placements(report, console::colour(io::stdout())));
     }
-    let sound = protocols.check(files.iter().flat_map(|file| &file.requirements))?
+    let sound = protocols.check(files.iter().flat_map(|file| &file.requirements), tui)?
         & scenarios.check(&files)?;
     let outcome = if sound { "no errors" } else { "not every check holds" };
     let count = files.iter().map(|file| file.requirements.len()).sum();

@@ -22,6 +22,7 @@ mod scenario;
 mod schema;
 #[cfg(feature = "swd")]
 mod swd;
+mod tui;
 mod verify;
 
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use reqprobe_requirements::model::{Protocol, Requirement};
-use reqprobe_requirements::protocol::{self, Limits};
+use reqprobe_requirements::protocol::{self, Limits, ProtocolCheck};
 use reqprobe_requirements::report::Verdict;
 use reqprobe_requirements::{Diagnostic, write_atomically};
 
@@ -26,24 +26,33 @@ pub(super) struct ProtocolOptions {
 }
 
 impl ProtocolOptions {
-    /// Prints the table of each protocol, and tells whether all have passed.
+    /// Prints the table of each protocol, or with `tui` shows them, and tells whether all have passed.
     pub(super) fn check<'a>(
         &self,
         requirements: impl IntoIterator<Item = &'a Requirement>,
+        tui: bool,
     ) -> Result<bool, Failure> {
-        let (mut all_passed, mut names) = (true, HashSet::new());
+        let (mut checks, mut names) = (Vec::new(), HashSet::new());
         for requirement in requirements {
             for protocol in &requirement.protocols {
                 if let Some(folder) = &self.diagrams {
                     draw(&requirement.id, protocol, folder, &mut names)?;
                 }
-                all_passed &= self.explore(&requirement.id, protocol) == Verdict::Passed;
+                let check = self.explore(protocol);
+                if !tui {
+                    let colour = console::colour(io::stdout());
+                    console::out(&(text::protocol::render(&requirement.id, &check, colour) + "\n"));
+                }
+                checks.push((requirement.id.value.clone(), check));
             }
         }
-        Ok(all_passed)
+        if tui {
+            reqprobe_tui::browse_checks(&checks)?;
+        }
+        Ok(checks.iter().all(|(_, check)| check.verdict() == Verdict::Passed))
     }
 
-    fn explore(&self, id: &str, protocol: &Protocol) -> Verdict {
+    fn explore(&self, protocol: &Protocol) -> ProtocolCheck {
         let show = |text: &str| {
             if io::stderr().is_terminal() {
                 console::err(&format!("{CLEAR_LINE}{text}"));
@@ -54,8 +63,7 @@ impl ProtocolOptions {
             show(&format!("exploring a protocol: {states} states"))
         });
         show("");
-        console::out(&(text::protocol::render(id, &check, console::colour(io::stdout())) + "\n"));
-        check.verdict()
+        check
     }
 }
 

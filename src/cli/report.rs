@@ -19,6 +19,9 @@ pub(super) struct Arguments {
     /// Also fail for an unlinked or suspect requirement, or a step that failed before it passed
     #[arg(long)]
     strict: bool,
+    /// Browse the result in the terminal UI
+    #[arg(long)]
+    tui: bool,
     #[command(flatten)]
     outputs: Outputs,
 }
@@ -39,7 +42,11 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         return Err(Failure::all(faults));
     }
     let (mut report, warnings) = merge::merge(&reports);
-    console::err(&text::render(&report, console::colour(io::stderr())));
+    if arguments.tui {
+        reqprobe_tui::browse(report.clone())?;
+    } else {
+        console::err(&text::render(&report, console::colour(io::stderr())));
+    }
     console::diagnostics(&warnings.iter().map(Diagnostic::warning).collect::<Vec<_>>());
     report.notes.extend(warnings);
     arguments.outputs.write(&report)?;

@@ -31,6 +31,10 @@ pub(super) struct Verify {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The run")]
 struct Course {
+    /// Watch and steer the run in the terminal UI
+    #[arg(long)]
+    tui: bool,
+
     /// End the run after this long, such as 10s or 2m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
@@ -57,12 +61,13 @@ impl Verify {
     pub(super) fn run(self, target: TargetSpec) -> Result<ExitCode, Failure> {
         let Self {
             selection,
-            course: Course { timeout, until_passed, strict, pass_status, allow_changes },
+            course: Course { tui, timeout, until_passed, strict, pass_status, allow_changes },
             outputs,
         } = self;
         outputs.check()?;
-        let job = Job { options: selection.options(allow_changes), target, timeout, until_passed };
-        let report = headless(&job)?;
+        let options = selection.options(allow_changes);
+        let job = Job { options, target, timeout, until_passed, interactive: tui };
+        let report = if tui { super::tui::steer(job) } else { headless(&job) }?;
         let written = outputs.write(&report);
         console::err(&text::render(&report, console::colour(io::stderr())));
         let programs_status = report.target.status.filter(|&status| pass_status && status != 0);

@@ -8,7 +8,7 @@ use reqprobe_requirements::report::{Kind, StubReport, Verdict, VerificationRepor
 
 use crate::bind::{Link, Scope};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct CheckId(pub usize);
 
 /// A verification or a stub.

@@ -40,6 +40,16 @@ impl<'a> Frame<'a> {
             .and_then(|pc| Loaded::holding(modules, pc))
             .map(|module| module.bias)
             .unwrap_or_default();
+        Self::in_module(target, thread, bias, modules)
+    }
+
+    /// A thread, as the conditions of the module with this bias see it.
+    pub fn in_module(
+        target: &'a mut dyn Target,
+        thread: Thread,
+        bias: LoadBias,
+        modules: &'a [Loaded],
+    ) -> Self {
         Self { thread: Stopped { target, thread }, bias, modules, reserved: None }
     }
 
@@ -122,7 +132,7 @@ fn is_tail_called(Loaded { binary, bias }: &Loaded, return_address: Address, pc:
 }
 
 /// `main`, or Rust's `crate::main`.
-fn is_main(function: &str) -> bool {
+pub(super) fn is_main(function: &str) -> bool {
     function
         .strip_suffix("main")
         .is_some_and(|path| path.is_empty() || path.find("::") == path.len().checked_sub(2))

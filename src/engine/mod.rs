@@ -4,20 +4,24 @@ mod budget;
 mod check;
 mod dispatch;
 mod frame;
+mod live;
 mod setup;
 mod snapshot;
 mod visit;
 
+use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread};
 use reqprobe_probes::watch::{Loaded, Watcher};
 use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
 
-use crate::bind::{Link, Program};
+use crate::bind::{Image, Link, Program};
 use check::CheckId;
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
+pub(crate) use live::{Live, View};
 pub(crate) use setup::Options;
 
 /// One requirement of the run.
@@ -106,32 +110,30 @@ impl Engine {
         for module in libraries {
             // Such a file holds no node; if a `module` names it, the report says that it was not seen.
             let Ok(image) = self.program.images.open(&module.image) else { continue };
-            for id in self.dispatcher.with_modules() {
-                let check = self.dispatcher.check_mut(id);
-                let watches = check.monitor.watches().iter().enumerate();
-                let grown: Vec<_> = watches
-                    .filter_map(|(index, watch)| {
-                        Some((
-                            index,
-                            Link::load(
-                                &mut check.links,
-                                index,
-                                watch,
-                                &check.scope,
-                                &module.path,
-                                &image,
-                            )?,
-                        ))
-                    })
-                    .collect();
-                for (watch, known) in grown {
-                    self.dispatcher.subscribe(id, watch, known, &mut self.watcher);
-                }
-            }
+            self.link_library(&module.path, &image);
             loaded.push(Loaded { binary: image.binary.clone(), bias: module.bias });
         }
         self.watcher.load(target, thread.space, loaded);
         Ok(())
+    }
+
+    /// Links the watches whose `module` names this library.
+    fn link_library(&mut self, path: &Path, image: &Rc<Image>) {
+        for id in self.dispatcher.with_modules() {
+            let check = self.dispatcher.check_mut(id);
+            let watches = check.monitor.watches().iter().enumerate();
+            let grown: Vec<_> = watches
+                .filter_map(|(index, watch)| {
+                    Some((
+                        index,
+                        Link::load(&mut check.links, index, watch, &check.scope, path, image)?,
+                    ))
+                })
+                .collect();
+            for (watch, known) in grown {
+                self.dispatcher.subscribe(id, watch, known, &mut self.watcher);
+            }
+        }
     }
 
     /// How long the target may run before a deadline passes.

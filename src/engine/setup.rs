@@ -59,7 +59,14 @@ impl Engine {
         options: &Options,
         program: Result<ProgramFile, Diagnostic>,
     ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
-        let Loaded { files, mut diagnostics } = options.load();
+        Self::with_files(options.load(), options, program)
+    }
+
+    pub(super) fn with_files(
+        Loaded { files, mut diagnostics }: Loaded,
+        options: &Options,
+        program: Result<ProgramFile, Diagnostic>,
+    ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
         let placing = placement::Options {
             trust_optimised: options.trust_optimised,
             source_map: options.source_map.clone(),
@@ -127,7 +134,7 @@ impl Engine {
 }
 
 /// An error for each place where the monitor would change the target or run code in it.
-fn changes_in(monitor: &dyn Monitor) -> Vec<Diagnostic> {
+pub(super) fn changes_in(monitor: &dyn Monitor) -> Vec<Diagnostic> {
     let mut faults = Vec::new();
     for watch in monitor.watches() {
         if watch.changes_target() {
@@ -147,7 +154,7 @@ fn changes_in(monitor: &dyn Monitor) -> Vec<Diagnostic> {
 }
 
 /// Sorted by place, and each once although several monitors share an event.
-fn in_reading_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+pub(super) fn in_reading_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
     diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
     diagnostics.sort_by_cached_key(|each| {

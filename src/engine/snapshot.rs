@@ -27,7 +27,7 @@ impl Engine {
         }
     }
 
-    fn requirement_report(&self, entry: &Entry) -> RequirementReport {
+    pub(super) fn requirement_report(&self, entry: &Entry) -> RequirementReport {
         let verifications: Vec<_> =
             entry.checks.iter().map(|&id| self.dispatcher.check(id).report()).collect();
         let verdict = Verdict::worst(verifications.iter().map(|verification| verification.verdict));

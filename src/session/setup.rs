@@ -106,6 +106,7 @@ impl Setup {
     }
 
     fn job(&self, target: TargetSpec) -> Job {
-        Job { options: self.options.clone(), target, timeout: None, until_passed: false }
+        let options = self.options.clone();
+        Job { options, target, timeout: None, until_passed: false, interactive: false }
     }
 }

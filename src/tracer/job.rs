@@ -23,6 +23,8 @@ pub(crate) struct Job {
     pub target: TargetSpec,
     pub timeout: Option<Duration>,
     pub until_passed: bool,
+    /// A person steers the run, so every event must stop the target and reach the monitors.
+    pub interactive: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +66,11 @@ impl TargetSpec {
             allow_changes: options.allow_changes || matches!(self, Self::Launch(_)),
             ..options.clone()
         }
+    }
+
+    /// Whether the run begins at the program's first instruction.
+    pub(super) fn starts_afresh(&self) -> bool {
+        matches!(self, Self::Launch(_))
     }
 
     /// Finds the files without touching the target.

@@ -10,6 +10,7 @@ mod job;
 mod process;
 mod remote;
 mod serve;
+mod steer;
 #[cfg(feature = "swd")]
 mod swd;
 mod wire;

@@ -1,5 +1,6 @@
 //! The tracer's main loop.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
@@ -10,14 +11,15 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use reqprobe_probes::target::{End, Stop, Target, TargetError, Waker};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Command, Update};
+use reqprobe_requirements::channel::{Command, Request, Update};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::alarm::Alarm;
 use super::job::Opened;
+use super::steer::Steering;
 use super::{Inherited, Job, wire};
-use crate::engine::Engine;
+use crate::engine::{Engine, Live};
 
 /// How long a launched target may take to end by itself after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(2);
@@ -35,7 +37,7 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
     )?;
     // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-    let (engine, opened) = match prepare(&job, inherited, &channel) {
+    let (engine, live, opened) = match prepare(&job, inherited, &channel) {
         Ok(prepared) => prepared,
         Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
     };
@@ -61,8 +63,10 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
         until_passed: job.until_passed,
         started: false,
         interrupted: false,
+        finished: false,
+        requests: VecDeque::new(),
     };
-    run.complete();
+    run.complete(live.map(|live| Steering::new(live, job.target.starts_afresh())));
     writer.join().unwrap_or(Ok(()))
 }
 
@@ -71,14 +75,19 @@ fn prepare(
     job: &Job,
     inherited: Inherited,
     channel: &UnixStream,
-) -> Result<(Engine, Opened), Vec<Diagnostic>> {
-    let (engine, warnings) = Engine::new(&job.target.options(&job.options), job.target.program())?;
+) -> Result<(Engine, Option<Live>, Opened), Vec<Diagnostic>> {
+    let (options, program) = (job.target.options(&job.options), job.target.program());
+    let (engine, live, warnings) = if job.interactive {
+        Live::new(&options, program).map(|(engine, live, said)| (engine, Some(live), said))?
+    } else {
+        Engine::new(&options, program).map(|(engine, said)| (engine, None, said))?
+    };
     if !warnings.is_empty() {
         let _ = wire::send(channel, &Update::Warnings(warnings));
     }
     let opened = job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?;
     engine.check_budget(&*opened.target).map_err(|diagnostic| vec![diagnostic])?;
-    Ok((engine, opened))
+    Ok((engine, live, opened))
 }
 
 /// Whoever reads or feeds the target must see it close its streams.
@@ -111,22 +120,26 @@ fn listen(
     commands
 }
 
-struct Run {
-    engine: Engine,
-    target: Box<dyn Target>,
+pub(super) struct Run {
+    pub engine: Engine,
+    pub target: Box<dyn Target>,
     pid: Option<u32>,
-    commands: Receiver<Command>,
+    pub commands: Receiver<Command>,
     updates: Sender<Update>,
-    alarm: Alarm,
-    ends_at: Option<Instant>,
+    pub alarm: Alarm,
+    pub ends_at: Option<Instant>,
     until_passed: bool,
     started: bool,
-    interrupted: bool,
+    pub interrupted: bool,
+    /// Whether the front end has said to finish.
+    pub finished: bool,
+    /// Those that have arrived, and wait for [`Steering`].
+    pub requests: VecDeque<Request>,
 }
 
 impl Run {
-    fn complete(mut self) {
-        let outcome = self.watch();
+    fn complete(mut self, mut steering: Option<Steering>) {
+        let outcome = self.watch(&mut steering);
         let end = match &outcome {
             Ok(end) => end.clone(),
             Err(_) => self.target.finish().unwrap_or(End::Detached),
@@ -134,24 +147,36 @@ impl Run {
         let mut report = self.engine.finish(&mut *self.target, end);
         report.error = outcome.err().map(|error| error.to_string());
         self.announce_start();
+        if let Some(steering) = &mut steering {
+            report = steering.linger(&mut self, report);
+        }
         drop(self.target);
         let _ = self.updates.send(Update::Finished(report));
     }
 
-    fn watch(&mut self) -> Result<End, TargetError> {
+    fn watch(&mut self, steering: &mut Option<Steering>) -> Result<End, TargetError> {
         loop {
             self.set_alarm();
-            let held = match self.target.next_stop()? {
+            let stop = self.target.next_stop()?;
+            if let (Stop::Modules { modules, .. }, Some(steering)) = (&stop, &mut *steering) {
+                steering.live.note_modules(modules);
+            }
+            let held = match stop {
                 Stop::Ended(end) => return Ok(self.attribute(end)),
                 Stop::Woken if !self.obey() => return self.end_early(),
                 stop => self.engine.handle(&mut *self.target, stop)?,
             };
             self.announce_start();
             let changes = self.engine.changed_verdicts();
-            for (id, verdict) in changes {
+            for (id, verdict) in changes.into_iter().filter(|_| steering.is_none()) {
                 self.send(Update::Verdict { id, verdict });
             }
             if self.until_passed && self.engine.steps_have_passed() {
+                return self.end_early();
+            }
+            if let Some(steering) = steering
+                && !steering.attend(self, held)?
+            {
                 return self.end_early();
             }
             if let Some(thread) = held {
@@ -190,23 +215,38 @@ impl Run {
                     self.interrupted = true;
                     self.ends_at = self.ends_at.into_iter().chain([Instant::now() + GRACE]).min();
                 }
-                Command::Finish => return false,
+                Command::Finish => self.finished = true,
+                Command::Steer(request) => self.requests.push_back(request),
             }
         }
-        self.ends_at.is_none_or(|time| Instant::now() < time)
+        !self.finished && self.ends_at.is_none_or(|time| Instant::now() < time)
     }
 
     /// A signal that ended us and the target alike is not of the target's own making.
     fn attribute(&mut self, end: End) -> End {
         let End::Signalled(signal) = &end else { return end };
-        let ends_the_run = |command| matches!(command, Command::Interrupt | Command::Finish);
         let shared = matches!(signal.as_str(), "SIGINT" | "SIGTERM" | "SIGHUP" | "SIGQUIT")
-            && (self.interrupted
-                || self.commands.recv_timeout(SIGNAL_SKEW).is_ok_and(ends_the_run));
+            && (self.interrupted || self.hears_of_signal());
         if shared { End::Stopped } else { end }
     }
 
-    fn send(&self, update: Update) {
+    fn hears_of_signal(&mut self) -> bool {
+        let deadline = Instant::now() + SIGNAL_SKEW;
+        loop {
+            match self.commands.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Err(_) => return false,
+                Ok(Command::Interrupt | Command::Steer(Request::Signalled)) => return true,
+                Ok(Command::Finish) => {
+                    self.finished = true;
+                    return true;
+                }
+                Ok(Command::Steer(request)) => self.requests.push_back(request),
+                Ok(Command::Snapshot) => {}
+            }
+        }
+    }
+
+    pub fn send(&self, update: Update) {
         // Without a front end the run is about to end anyway.
         let _ = self.updates.send(update);
     }

@@ -8,6 +8,7 @@ mod tests;
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 use toml_edit::{Array, ArrayOfTables, InlineTable, Item, Table, TableLike, Value};
 
@@ -18,7 +19,7 @@ use crate::{Diagnostic, Place, SourceFile, load_text};
 pub use scenario::add_scenario_property;
 
 /// A step to be written.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NewStep {
     /// Its code.
     pub node: NodeText,
@@ -47,10 +48,7 @@ pub fn add_step(
     });
     let requirement = requirement.ok_or_else(|| missing(format!("requirement `{id}`")))?;
 
-    let conditions = step.conditions.iter().filter(|each| !each.text.trim().is_empty());
-    let node = keys(&step.node).into_iter().filter_map(|(key, value)| Some((key, value?)));
-    let step: Table =
-        node.chain(conditions.map(|each| (each.label.as_str(), each.text.trim().into()))).collect();
+    let step = table_of(step);
     match list {
         None => {
             let steps = Item::ArrayOfTables([step].into_iter().collect());
@@ -66,6 +64,17 @@ pub fn add_step(
         }
     }
     no_worse(path, text, editor.finish(""))
+}
+
+/// `step` as a table of its own, to be pasted below a `[[requirement.verification]]`.
+pub fn step_text(step: &NewStep) -> String {
+    format!("[[requirement.verification.step]]\n{}", table_of(step))
+}
+
+fn table_of(step: &NewStep) -> Table {
+    let conditions = step.conditions.iter().filter(|each| !each.text.trim().is_empty());
+    let node = keys(&step.node).into_iter().filter_map(|(key, value)| Some((key, value?)));
+    node.chain(conditions.map(|each| (each.label.as_str(), each.text.trim().into()))).collect()
 }
 
 /// Makes the node that reports give as `written` name `node` instead. Its conditions stay.

@@ -1,9 +1,15 @@
 //! What a front end and the tracer say to each other, as plain serialisable values.
 
+mod interactive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Diagnostic;
 use crate::report::{Report, Verdict};
+pub use interactive::{
+    Action, Changes, Draft, Effect, Event, Function, News, Node, Part, Pause, Request, Until,
+    Variable,
+};
 
 /// From a front end to the tracer. A channel that closes counts as [`Command::Finish`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +21,8 @@ pub enum Command {
     Interrupt,
     /// End the run now.
     Finish,
+    /// Only for an interactive job.
+    Steer(Request),
 }
 
 /// From the tracer to its front end.
@@ -40,6 +48,8 @@ pub enum Update {
     },
     /// The results so far.
     Snapshot(Report),
+    /// Only from an interactive job, which sends no [`Update::Verdict`].
+    News(News),
     /// The run is over, and the target is restored. The last update.
     Finished(Report),
 }

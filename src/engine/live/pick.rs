@@ -1,0 +1,201 @@
+//! Answers the node picker: what the program has, and whether a new step fits it.
+
+use std::rc::Rc;
+
+use reqprobe_probes::placement::{ListedNode, Role};
+use reqprobe_requirements::channel::{Draft, Function, Node, Part};
+use reqprobe_requirements::condition::{Condition, Context};
+use reqprobe_requirements::monitor::{Moment, Variable, VariableKind, Wants, Watch};
+use reqprobe_requirements::report::{CodeSpan, NodeText, StepReport};
+use reqprobe_requirements::{
+    Diagnostic, Located, SourceFile, edit, model, read_text, write_atomically,
+};
+
+use super::{Live, checks_of};
+use crate::bind::{Image, Link, Scope};
+use crate::engine::Engine;
+
+impl Engine {
+    /// The functions of the program and of its own libraries.
+    pub fn functions(&mut self) -> Vec<Function> {
+        let listings = self.own_images().into_iter().flat_map(|it| it.binary.function_names());
+        listings
+            .map(|listing| Function {
+                name: listing.path,
+                file: listing.file.map(|file| file.path.display().to_string()).unwrap_or_default(),
+                line: listing.line,
+            })
+            .collect()
+    }
+
+    /// The function, then its nodes, each named as briefly as it can be.
+    pub fn nodes(&mut self, function: &Function) -> Result<Vec<Node>, Diagnostic> {
+        let is_meant = |listed: &[ListedNode]| {
+            listed.first().is_some_and(|first| {
+                first.location.path.as_os_str() == function.file.as_str()
+                    && first.location.start.line == function.line
+            })
+        };
+        let mut fault = None;
+        for image in self.own_images() {
+            for file in [None, function.file.rsplit('/').next(), Some(&function.file)] {
+                match image.placer.nodes(&function.name, file) {
+                    Ok(listed) => {
+                        let mut functions = listed.chunk_by(|_, next| next.depth > 0);
+                        if let Some(meant) = functions.find(|listed| is_meant(listed)) {
+                            return Ok(meant.iter().map(|listed| node(listed, &image)).collect());
+                        }
+                    }
+                    Err(error) => _ = fault.get_or_insert(error),
+                }
+            }
+        }
+        Err(match fault {
+            Some(error) => {
+                Diagnostic::error(error.to_string()).maybe_help(error.help().map(Into::into))
+            }
+            None => Diagnostic::error(format!("`{}` has no code of its own", function.name)),
+        })
+    }
+
+    /// The names that the last word of `text` may begin, in a condition on `node`.
+    pub fn complete_at(&mut self, node: &NodeText, text: &str) -> Vec<String> {
+        let scope = Scope { requirement: String::new() };
+        let links = Link::all(&[watch_of(node)], &scope, &mut self.program, &mut Vec::new());
+        let Some(bound) = links.first().and_then(|link| link.nodes.first()) else {
+            return Vec::new();
+        };
+        let entry = bound.instance.probes.iter().find(|probe| probe.role == Role::Enter);
+        entry.map(|probe| bound.image.binder.complete(text, probe.address)).unwrap_or_default()
+    }
+
+    fn own_images(&mut self) -> Vec<Rc<Image>> {
+        [vec![self.program.main.clone()], self.program.libraries(false)].concat()
+    }
+}
+
+impl Live {
+    /// What is wrong with a step, each fault with the label of its condition or an empty one.
+    pub fn vet(&self, engine: &mut Engine, draft: &Draft) -> Vec<(String, Diagnostic)> {
+        let queries: Vec<_> = match self.requirement(&draft.id) {
+            Ok((file, _)) => file.queries.iter().map(|query| query.value.clone()).collect(),
+            Err(fault) => return vec![(String::new(), fault)],
+        };
+        let list = draft.list.and_then(|list| checks_of(engine, &draft.id).get(list).copied());
+        let earlier = list.map_or(&[][..], |id| engine.dispatcher.check(id).monitor.watches());
+        let (earlier, mut bare) = (earlier.to_vec(), watch_of(&draft.step.node));
+        bare.variables.extend(captures(&earlier));
+        let variables: Vec<_> = bare.variables.iter().map(|each| each.name.clone()).collect();
+        let scope = Scope { requirement: draft.id.clone() };
+        let mut link = |watch: &Watch| {
+            let (mut faults, mut step) = (Vec::new(), StepReport::default());
+            let watches = [&earlier[..], std::slice::from_ref(watch)].concat();
+            let link = Link::all(&watches, &scope, &mut engine.program, &mut faults).pop();
+            link.as_ref().inspect(|link| link.describe(&mut step));
+            let doubts = link.and_then(|link| link.unobservable).into_iter().chain(step.notes);
+            faults.extend(doubts.map(Diagnostic::warning));
+            faults
+        };
+        let of_node = link(&bare);
+        let mut faults: Vec<_> = of_node.iter().map(|it| (String::new(), it.clone())).collect();
+        for condition in draft.step.conditions.iter().filter(|each| !each.text.trim().is_empty()) {
+            let moment = if condition.label == "post" { Moment::Leave } else { Moment::Enter };
+            let old = moment == Moment::Leave;
+            let result = old && bare.node.is_function();
+            let context =
+                Context { queries: &queries, variables: &variables, old, result, construct: false };
+            let found = match Condition::parse_text(&condition.text, context) {
+                Err(fault) => vec![fault],
+                Ok(parsed) if parsed.has_query() && !self.options.allow_changes => {
+                    vec![Diagnostic::error("a query needs --allow-changes on this target")]
+                }
+                Ok(parsed) => {
+                    let mut watch = bare.clone();
+                    watch.ask(&condition.label, &parsed, moment, Wants::Truth);
+                    link(&watch)
+                }
+            };
+            let own = found.into_iter().filter(|fault| !of_node.contains(fault));
+            faults.extend(own.map(|fault| (condition.label.clone(), fault)));
+        }
+        faults
+    }
+
+    /// Writes a step to its requirement's file, and takes that file up.
+    pub fn add(&mut self, engine: &mut Engine, draft: &Draft) -> Result<Part, Vec<Diagnostic>> {
+        // Indices of lists, and whether the result can be run, depend on what the files hold now.
+        self.reload(engine)?;
+        let faults = self.vet(engine, draft).into_iter().map(|(_, fault)| fault);
+        let errors: Vec<_> = faults.filter(Diagnostic::is_error).collect();
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let part = self.write(draft).map_err(|fault| vec![fault])?;
+        self.removed.contains(&draft.id).then(|| self.install(engine, &draft.id)).transpose()?;
+        self.reload(engine).map(|_| part)
+    }
+
+    fn write(&self, Draft { id, list, step }: &Draft) -> Result<Part, Diagnostic> {
+        let (file, requirement) = self.requirement(id)?;
+        let path = file.path();
+        let text = edit::add_step(path, &read_text(path)?, id, *list, step)?;
+        write_atomically(path, text).map_err(|error| {
+            Diagnostic::error(format!("cannot write the file: {error}")).in_file(path)
+        })?;
+        let lists = &requirement.verifications;
+        let list = list.unwrap_or(lists.len());
+        let step = lists.get(list).map_or(0, |list| list.steps.len());
+        Ok(Part { id: id.clone(), verification: Some(list), step: Some(step) })
+    }
+}
+
+fn node(listed: &ListedNode, image: &Image) -> Node {
+    let (selector, span) = (listed.selector.clone(), &listed.location);
+    Node {
+        text: NodeText {
+            function: selector.function,
+            at: selector.at,
+            nth: selector.nth,
+            file: selector.file,
+            ..NodeText::default()
+        },
+        code: CodeSpan {
+            path: image.placer.source_path(&span.path).display().to_string(),
+            line: span.start.line,
+            column: span.start.column,
+            end_line: span.end.line,
+            end_column: span.end.column,
+        },
+        depth: listed.depth,
+    }
+}
+
+/// A watch on a node that stands in no file.
+fn watch_of(node: &NodeText) -> Watch {
+    let span = SourceFile::new("step", "").span(0..0);
+    let text =
+        |text: &Option<String>| text.clone().map(|value| Located { value, span: span.clone() });
+    Watch::new(&model::Node {
+        function: text(&node.function),
+        at: text(&node.at),
+        nth: node.nth.map(|value| Located { value, span: span.clone() }),
+        file: text(&node.file),
+        line: None,
+        module: None,
+        span,
+    })
+}
+
+/// What the steps of a list have captured for the next one.
+fn captures(watches: &[Watch]) -> Vec<Variable> {
+    let mut captures = Vec::new();
+    for (watch, earlier) in watches.iter().enumerate() {
+        for (question, asked) in earlier.questions.iter().enumerate() {
+            captures.extend(asked.label.strip_prefix("capture.").map(|name| Variable {
+                name: name.to_owned(),
+                kind: VariableKind::Capture { watch, question },
+            }));
+        }
+    }
+    captures
+}
