@@ -233,7 +233,8 @@ impl Shelf {
             return Ok(self.file(&path)?.iter().map(renamed).collect());
         }
         let files = diagram_files(&own.with_file_name("").join("."), false);
-        Ok(files.iter().flat_map(|path| self.file(path).unwrap_or_default().to_vec()).collect())
+        let files = files.iter().filter_map(|path| Some(own.with_file_name(path.file_name()?)));
+        Ok(files.flat_map(|path| self.file(&path).unwrap_or_default().to_vec()).collect())
     }
 }
 

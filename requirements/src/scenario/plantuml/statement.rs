@@ -144,7 +144,7 @@ impl<'a> Statements<'a> {
     }
 
     fn statement(&mut self, line: &'a str) -> Result<Option<Statement<'a>>, Diagnostic> {
-        if let Some(message) = message(line) {
+        if let Some(message) = message(line).filter(|_| !is_pointer_guard(line)) {
             self.refuse_macros(&message)?;
             return Ok((!message.hidden).then_some(Statement::Message(message)));
         }
@@ -278,6 +278,13 @@ fn after_colon(text: &str) -> Option<&str> {
 
 fn without_colour(text: &str) -> &str {
     text.strip_prefix('#').map_or(text, |colour| first_word(colour).1)
+}
+
+/// `else x->ready` is a guard, although it could be read as a crossed arrow from `else`.
+fn is_pointer_guard(line: &str) -> bool {
+    let (word, rest) = first_word(line);
+    let word = word.to_lowercase();
+    (word == "else" || operator(&word).is_some()) && rest.starts_with(['o', 'x'])
 }
 
 fn is_participant(word: &str) -> bool {

@@ -73,6 +73,11 @@ fn decoration_changes_nothing() {
 }
 
 #[test]
+fn a_guard_with_a_pointer_is_no_message() {
+    assert_eq!(read("alt o->ready\nA -> B : a\nelse x->late\nA -> B : b\nend"), ["A>B:a", "A>B:b"]);
+}
+
+#[test]
 fn return_answers_the_latest_open_call() {
     let text = "A -> B ++ : a\nB -> C : b\nactivate C\nC -> D : c\nalt\nreturn d\nelse\nreturn e\nend\nreturn f";
     assert_eq!(read(text)[3..], ["C>B:d", "C>B:e", "B>A:f"]);
