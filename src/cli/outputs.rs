@@ -1,5 +1,7 @@
 //! The files that a report is written to.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use reqprobe_requirements::report::Report;
@@ -44,12 +46,23 @@ impl Outputs {
 
     /// Refuses before a run the paths that could not be written after it.
     pub(super) fn check(&self) -> Result<(), Failure> {
-        all_of(self.files().filter_map(|(path, _)| {
+        all_of(self.files().enumerate().filter_map(|(index, (path, _))| {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
             match folder {
                 _ if path.is_dir() => {
                     Some(cannot_write(path, "it is a folder").help("name a file in it"))
                 }
+                _ if path == Path::new("-") => Some(
+                    cannot_write(path, "a report needs a file")
+                        .help("name /dev/stdout for standard output"),
+                ),
+                _ if is_input(path) => Some(
+                    cannot_write(path, "it is a program or a requirement file")
+                        .help("name the file for the report right after its option"),
+                ),
+                _ if self.files().take(index).any(|(other, _)| other == path) => Some(
+                    cannot_write(path, "two reports would go there").help("give each its own file"),
+                ),
                 Some(folder) if !folder.is_dir() => Some(
                     cannot_write(path, "its folder does not exist")
                         .help(format!("create {}", folder.display())),
@@ -66,6 +79,15 @@ impl Outputs {
             written.err().map(|error| cannot_write(path, error))
         }))
     }
+}
+
+/// What a forgotten file name after `--json` would destroy.
+fn is_input(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && (path.extension().is_some_and(|extension| extension == "toml")
+            || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && start == *b"\x7fELF")
 }
 
 fn cannot_write(path: &Path, reason: impl std::fmt::Display) -> Diagnostic {

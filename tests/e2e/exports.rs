@@ -119,3 +119,21 @@ fn every_bad_run_is_named_and_nothing_is_written() {
     }
     assert!(!scratch.path("out.html").exists());
 }
+
+#[test]
+fn a_report_replaces_no_input_and_no_other_report() {
+    let scratch = Scratch::new();
+    scratch.write("run.json", door_run().to_string());
+    scratch.write("door", "\x7fELF");
+    scratch.write("door.req.toml", "");
+    for options in [
+        &["--json", "door"][..],
+        &["--html", "door.req.toml"],
+        &["--json", "-"],
+        &["--json", "both", "--junit", "both"],
+    ] {
+        let output = scratch.reqprobe(&[&["report", "run.json"], options].concat());
+        assert!(output.status == Some(2) && output.stderr.contains("cannot write"), "{output:?}");
+    }
+    assert_eq!(scratch.read("door") + &scratch.read("door.req.toml"), "\x7fELF");
+}
