@@ -30,6 +30,24 @@ fn stubs_work_in_optimised_code() {
 }
 
 #[test]
+fn a_stub_that_callers_cannot_notice_or_survive_is_refused() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("clang", &test_target("interfaces/foreseen.c"), &["-O2"]);
+    for (function, value, refusal) in [
+        ("is_ready", "0", Some("always the same")),
+        ("checked", "null", Some("always the same")),
+        ("give_up", "()", Some("never to return")),
+        ("spin", "()", Some("never returns")),
+        ("poll_device", "0", None),
+    ] {
+        scratch.write("a.req.toml", format!("stub = {{ in = '{function}', returns = '{value}' }}"));
+        let output = scratch.reqprobe(&["check", program.to_str().unwrap()]);
+        assert_eq!(output.status == Some(2), refusal.is_some(), "{output:?}");
+        assert!(output.stderr.contains(refusal.unwrap_or_default()), "{output:?}");
+    }
+}
+
+#[test]
 fn stubs_and_mocks_return_options_and_results() {
     let (verified, requirements) = stubbed("rustc", "interfaces/results.rs", &[]);
     assert_eq!(

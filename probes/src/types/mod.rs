@@ -22,7 +22,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
-pub use convention::{Argument, Convention, Part, Passing};
+pub use convention::{
+    Argument, Convention, Part, Passing, has_foreseen_result, is_declared_noreturn, never_returns,
+};
 use gimli::constants as dw;
 pub use layout::{Member, Tag, Variant};
 pub use location::{Frame, Stage};

@@ -7,6 +7,7 @@ use reqprobe_probes::plan::{
 };
 use reqprobe_probes::types::{
     Convention, Era, Kind, Link, Object, Passing, Piece, Place, Signature, Type, View,
+    has_foreseen_result, is_declared_noreturn, never_returns,
 };
 use reqprobe_requirements::condition::{Condition, Expr, ExprKind};
 
@@ -78,7 +79,21 @@ impl<'a> Lowering<'a> {
         if let Some(why) = self.module.lost_result(function, &signature) {
             return Err(refused(why));
         }
-        let ty = &signature.result;
+        if is_declared_noreturn(function) {
+            let help = "stub the function that decides to call it".to_owned();
+            return Err(refused("it is declared never to return").help(help));
+        }
+        let (binary, ty) = (self.module.binary(), &signature.result);
+        if let Some(code) = binary.function(function.id()).filter(|_| function.is_optimised()) {
+            if never_returns(binary, &code) {
+                return Err(refused("the optimiser knows that it never returns"));
+            }
+            if ty.size().is_some_and(|size| size > 0) && has_foreseen_result(binary, &code) {
+                return Err(refused(
+                    "its result is always the same, and the optimiser has a caller do without it",
+                ));
+            }
+        }
         let mut fields = self.build(value, ty, 0);
         let convention = Convention::c(self.module.binary());
         match self

@@ -1,6 +1,7 @@
 //! Calling conventions: in which registers arguments and results travel.
 
 mod c;
+mod foresight;
 mod prologue;
 mod rust;
 
@@ -9,6 +10,8 @@ use crate::address::FileAddress;
 use crate::binary::{Architecture, Binary};
 use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
+
+pub use foresight::{has_foreseen_result, is_declared_noreturn, never_returns};
 
 /// One function's calling convention.
 pub struct Convention<'a> {

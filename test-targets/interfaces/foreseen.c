@@ -1,0 +1,41 @@
+// Functions of which an optimiser tells their callers, although it does not inline them.
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NOINLINE __attribute__((noinline))
+
+volatile int polls;
+
+NOINLINE int is_ready(void) {
+    polls++;
+    return 1;
+}
+
+NOINLINE int *checked(int *value) {
+    polls++;
+    return value;
+}
+
+// Its caller has no use for the result, which is no reason to refuse a stub.
+NOINLINE int poll_device(void) {
+    return polls++;
+}
+
+NOINLINE _Noreturn void give_up(void) {
+    exit(1);
+}
+
+NOINLINE void spin(void) {
+    for (;;)
+        polls++;
+}
+
+int main(int count, char **words) {
+    poll_device();
+    printf("%d %d\n", is_ready(), checked(&count) != NULL);
+    if (count == 2)
+        give_up();
+    if (count == 3)
+        spin();
+}
