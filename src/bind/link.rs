@@ -4,14 +4,15 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::rc::Rc;
 
-use reqprobe_probes::placement::{Instance, Key, PlaceError, Placement, Selector};
+use reqprobe_probes::placement::{Instance, Key, PlaceError};
 use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::{Question, VariableKind, Wants, Watch};
 use reqprobe_requirements::report::StepReport;
 use reqprobe_requirements::{Diagnostic, Span};
 
 use super::condition::{Bound, Environment, Mistake, ValueType};
-use super::program::names_module;
+use super::program::{is_of_system, names_module};
+use super::search::{self, Placed};
 use super::{Image, Program};
 
 /// What the conditions of one monitor may refer to, besides the program.
@@ -35,8 +36,6 @@ pub(crate) struct Link {
     /// The parts of the step's report that are known before the run.
     placed: StepReport,
     searched: Vec<Rc<Image>>,
-    /// Whether the node is in a library, of which the program may load another file than we expect.
-    pub in_library: bool,
 }
 
 impl Link {
@@ -49,10 +48,9 @@ impl Link {
     ) -> Vec<Self> {
         let mut links = Vec::new();
         for watch in watches {
-            let mut link = Self { in_library: watch.node.module.is_some(), ..Self::default() };
+            let mut link = Self::default();
             let variables = variable_types(watch, &links);
-            for (image, placed) in search(&watch.node, program, faults) {
-                link.in_library |= !Rc::ptr_eq(&image, &program.main);
+            for (image, placed) in search::at_start(&watch.node, program, faults) {
                 faults.extend(link.add(watch, &scope.environment(&variables), image, placed));
             }
             if let Some(reason) = link.unobservable.as_ref().filter(|_| watch.changes_target()) {
@@ -67,8 +65,8 @@ impl Link {
         links
     }
 
-    /// Links a watch to a library that has just been loaded, if its `module` names that file, or if
-    /// it takes the place of one that the watch is linked to.
+    /// Links a watch to a library that has just been loaded, if its `module` names that file, if
+    /// it takes the place of one that the watch is linked to, or if it holds further copies.
     /// Returns how many nodes it had before. By now a mistake can only make the node unobservable.
     pub fn load(
         links: &mut [Self],
@@ -83,16 +81,16 @@ impl Link {
         let is_named = watch.node.module.as_ref().is_some_and(|module| names_module(module, path));
         let stands_in =
             link.searched.iter().any(|searched| library_name(searched) == library_name(image));
-        if !(is_new && (is_named || stands_in)) {
+        let placed = if is_new && (is_named || stands_in) {
+            search::place(&watch.node, image)
+        } else if is_new && watch.node.module.is_none() && !is_of_system(path) {
+            let known = link.nodes.iter().map(|node| node.instance.location.clone());
+            search::further_copies(&watch.node, image, &known.collect::<Vec<_>>())?
+        } else {
             return None;
-        }
+        };
         let (known, variables) = (link.nodes.len(), variable_types(watch, earlier));
-        let faults = link.add(
-            watch,
-            &scope.environment(&variables),
-            image.clone(),
-            place(&watch.node, image),
-        );
+        let faults = link.add(watch, &scope.environment(&variables), image.clone(), placed);
         link.unobservable = faults.first().map(Diagnostic::to_string).or(link.unobservable.take());
         Some(known)
     }
@@ -202,67 +200,8 @@ impl Scope {
     }
 }
 
-type Placed = Result<Placement, PlaceError>;
-
-/// Places a node in each file that holds it. If none does, the result is the program's own answer.
-fn search(
-    node: &Node,
-    program: &mut Program,
-    faults: &mut Vec<Diagnostic>,
-) -> Vec<(Rc<Image>, Placed)> {
-    if let Some(module) = &node.module {
-        let image = program.module(module, module.span.file().path());
-        return image.into_iter().map(|image| (image.clone(), place(node, &image))).collect();
-    }
-    let is_here =
-        |placed: &Placed| !matches!(placed, Err(PlaceError::Mistake { not_here: true, .. }));
-    let among = |images: Vec<Rc<Image>>| {
-        images
-            .into_iter()
-            .map(|image| (image.clone(), place(node, &image)))
-            .filter(|(_, placed)| is_here(placed))
-    };
-    let in_program = (program.main.clone(), place(node, &program.main));
-    let (mut found, missed): (Vec<_>, Vec<_>) =
-        [in_program].into_iter().partition(|(_, placed)| is_here(placed));
-    // A library may hold further copies of a method or a template, and further matches of a wildcard.
-    let may_have_copies = node.function.as_ref().is_some_and(|name| name.contains(['*', ':']));
-    if found.is_empty() || may_have_copies {
-        found.extend(among(program.libraries(false)));
-    }
-    if found.is_empty() {
-        found.extend(among(program.libraries(true)));
-    }
-    if !found.is_empty() {
-        return found;
-    }
-    match program.lacks_debug_info() {
-        Some(fault) => faults.push(fault),
-        None => return missed,
-    }
-    Vec::new()
-}
-
 fn library_name(image: &Image) -> Option<&OsStr> {
     image.binary.soname().map(OsStr::new).or_else(|| image.binary.path().file_name())
-}
-
-fn place(node: &Node, image: &Image) -> Placed {
-    if let Err(lack) = image.binary.require_debug_info() {
-        return Err(PlaceError::Mistake {
-            key: Key::In,
-            message: lack.to_string(),
-            help: Some(lack.help()),
-            not_here: true,
-        });
-    }
-    image.placer.place(&Selector {
-        function: node.function.as_deref().cloned(),
-        at: node.at.as_deref().cloned(),
-        nth: node.nth.as_deref().copied(),
-        file: node.file.as_deref().cloned(),
-        line: node.line.as_deref().map(|line| (line.file.clone(), line.line)),
-    })
 }
 
 fn span_of(key: Key, node: &Node) -> &Span {

@@ -4,6 +4,7 @@ pub(crate) mod condition;
 mod images;
 mod link;
 mod program;
+mod search;
 
 pub(crate) use images::{Image, Images};
 pub(crate) use link::{BoundNode, Link, Scope};

@@ -21,6 +21,7 @@ pub(crate) struct Program {
     pub images: Images,
     pub main: Rc<Image>,
     path: PathBuf,
+    name: String,
     loaded_libraries: Option<Vec<PathBuf>>,
     libraries: OnceCell<Vec<PathBuf>>,
 }
@@ -32,20 +33,18 @@ impl Program {
             .open(&file.path)
             .map_err(|error| Diagnostic::error(error.to_string()).maybe_help(error.help()))?;
         let ProgramFile { path, loaded_libraries } = file;
-        Ok(Self { images, main, path, loaded_libraries, libraries: OnceCell::new() })
+        let name = name_of(&path);
+        Ok(Self { images, main, path, name, loaded_libraries, libraries: OnceCell::new() })
     }
 
     /// The name of its file.
     pub fn name(&self) -> String {
-        let behind_link =
-            self.path.starts_with("/proc").then(|| self.path.read_link().ok()).flatten();
-        behind_link
-            .as_ref()
-            .unwrap_or(&self.path)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        self.name.clone()
+    }
+
+    /// Whether it ran before we came.
+    pub fn was_running(&self) -> bool {
+        self.loaded_libraries.is_some()
     }
 
     /// The program's image, if `path` is its file or a copy of the same build.
@@ -79,9 +78,6 @@ impl Program {
 
     /// The libraries that it starts with and that have debug information: its own, or the system's.
     pub fn libraries(&mut self, of_system: bool) -> Vec<Rc<Image>> {
-        let is_of_system = |path: &Path| {
-            ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|root| path.starts_with(root))
-        };
         let paths: Vec<_> = self
             .library_paths()
             .iter()
@@ -101,6 +97,18 @@ impl Program {
         let candidates: Vec<_> = loaded.chain(beside).collect();
         candidates.iter().find_map(|path| self.images.open(path).ok())
     }
+}
+
+/// A link under `/proc` can be read only while its process lives.
+fn name_of(path: &Path) -> String {
+    let behind_link = path.starts_with("/proc").then(|| path.read_link().ok()).flatten();
+    let name = behind_link.as_deref().unwrap_or(path).file_name().unwrap_or_default();
+    name.to_string_lossy().trim_end_matches(" (deleted)").to_owned()
+}
+
+/// Whether the library came with the system, rather than with the program.
+pub(super) fn is_of_system(path: &Path) -> bool {
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|root| path.starts_with(root))
 }
 
 /// Whether `module`, as a requirement gives it, names this file. Folders and a version may differ.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use reqprobe_probes::machine::Register;
+use reqprobe_probes::target::SpaceId;
 use reqprobe_probes::watch::{self, Entering, Event, Interest, NodeId, Observer, Watcher};
 use reqprobe_requirements::monitor::{Exit, Reply, Ticket};
 
@@ -39,7 +40,6 @@ pub(super) struct Dispatcher {
     subscribers: Vec<Vec<Subscriber>>,
     /// The checks that may want something else than what is armed for them.
     touched: Vec<CheckId>,
-    with_modules: Vec<CheckId>,
     deadlines: BTreeSet<(Duration, CheckId)>,
     changed_requirements: Vec<usize>,
     enterings: u64,
@@ -48,9 +48,6 @@ pub(super) struct Dispatcher {
 impl Dispatcher {
     pub fn add(&mut self, check: Check, watcher: &mut Watcher<Vec<Followed>>) -> CheckId {
         let (id, watches) = (CheckId(self.checks.len()), check.links.len());
-        if check.links.iter().any(|link| link.in_library) {
-            self.with_modules.push(id);
-        }
         self.checks.push(check);
         self.touched.push(id);
         (0..watches).for_each(|watch| self.subscribe(id, watch, 0, watcher));
@@ -100,9 +97,8 @@ impl Dispatcher {
         &mut self.checks[id.0]
     }
 
-    /// The checks with a node in a library, which may be loaded at any time.
-    pub fn with_modules(&self) -> Vec<CheckId> {
-        self.with_modules.clone()
+    pub fn ids(&self) -> impl Iterator<Item = CheckId> + use<> {
+        (0..self.checks.len()).map(CheckId)
     }
 
     pub fn is_settled(&self) -> bool {
@@ -162,12 +158,21 @@ impl Dispatcher {
 
     /// Any event that is wanted now may have been missed.
     pub fn doubt_all(&mut self, reason: &str) {
-        for id in (0..self.checks.len()).map(CheckId) {
+        for id in self.ids() {
             let monitor = &mut self.check_mut(id).monitor;
             let wanted: Vec<_> =
                 (0..monitor.watches().len()).filter(|&watch| monitor.wants(watch)).collect();
             wanted.into_iter().for_each(|watch| monitor.unobservable(watch, reason.to_owned()));
         }
+    }
+
+    /// The objects of an address space have been copied to a new one.
+    pub fn forked(&mut self, from: SpaceId, to: SpaceId) {
+        self.ids().for_each(|id| self.check_mut(id).monitor.forked(from.0, to.0));
+    }
+
+    pub fn space_ended(&mut self, space: SpaceId) {
+        self.ids().for_each(|id| self.check_mut(id).monitor.process_ended(space.0));
     }
 
     pub fn finish(&mut self, complete: bool) {

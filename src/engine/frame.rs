@@ -7,7 +7,7 @@ use reqprobe_probes::binary::{self, CallerFrame, StackFrame};
 use reqprobe_probes::isa::{self, Destination, Flow, Instruction};
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 use reqprobe_probes::plan::Context;
-use reqprobe_probes::target::{Stopped, Target, Thread};
+use reqprobe_probes::target::{SpaceId, Stopped, Target, Thread};
 use reqprobe_probes::watch::{Event, Loaded};
 use reqprobe_requirements::report;
 
@@ -58,6 +58,10 @@ impl<'a> Frame<'a> {
             .target
             .write(self.thread.thread.space, address, bytes)
             .map_err(|error| error.to_string())
+    }
+
+    pub fn space(&self) -> SpaceId {
+        self.thread.thread.space
     }
 
     pub fn thread_label(&mut self) -> String {

@@ -9,7 +9,8 @@ mod setup;
 mod snapshot;
 mod visit;
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,11 +19,14 @@ use reqprobe_probes::watch::{Loaded, Watcher};
 use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
 
 use crate::bind::{Image, Link, Program};
-use check::CheckId;
+use check::{Check, CheckId};
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
 pub(crate) use live::{Live, View};
 pub(crate) use setup::Options;
+
+const JOINED_LATE: &str = "protocols and mocks start from their beginning at the attach, \
+    so what the process had begun before can look like a failure";
 
 /// One requirement of the run.
 struct Entry {
@@ -36,6 +40,8 @@ pub(crate) struct Engine {
     requirements: Vec<Entry>,
     dispatcher: Dispatcher,
     watcher: Watcher<Vec<Followed>>,
+    /// Each is searched for nodes once. `program` keeps the images alive.
+    libraries_seen: HashSet<(PathBuf, *const Image)>,
     program_has_run: bool,
     notes: Vec<String>,
 }
@@ -60,6 +66,9 @@ impl Engine {
             Stop::Forked { parent, from, child } => {
                 held = Some(child);
                 self.watcher.fork(parent, from, child);
+                if child.space != from {
+                    self.dispatcher.forked(from, child.space);
+                }
             }
             Stop::Fault { thread, description } => {
                 held = Some(thread);
@@ -70,7 +79,10 @@ impl Engine {
             }
             Stop::Missed(reason) => self.dispatcher.doubt_all(&reason),
             Stop::ThreadEnded(thread) => self.watcher.thread_ended(thread),
-            Stop::SpaceEnded(space) => self.watcher.space_ended(space),
+            Stop::SpaceEnded(space) => {
+                self.watcher.space_ended(space);
+                self.dispatcher.space_ended(space);
+            }
             Stop::Woken => self.tick(target),
             Stop::Ended(_) => {}
         }
@@ -110,24 +122,22 @@ impl Engine {
         for module in libraries {
             // Such a file holds no node; if a `module` names it, the report says that it was not seen.
             let Ok(image) = self.program.images.open(&module.image) else { continue };
-            self.link_library(&module.path, &image);
+            if self.libraries_seen.insert((module.path.clone(), Rc::as_ptr(&image))) {
+                self.link_library(&module.path, &image);
+            }
             loaded.push(Loaded { binary: image.binary.clone(), bias: module.bias });
         }
         self.watcher.load(target, thread.space, loaded);
         Ok(())
     }
 
-    /// Links the watches whose `module` names this library.
-    fn link_library(&mut self, path: &Path, image: &Rc<Image>) {
-        for id in self.dispatcher.with_modules() {
-            let check = self.dispatcher.check_mut(id);
-            let watches = check.monitor.watches().iter().enumerate();
-            let grown: Vec<_> = watches
+    /// Links the watches whose nodes the library holds.
+    fn link_library(&mut self, path: &Path, library: &Rc<Image>) {
+        for id in self.dispatcher.ids() {
+            let Check { monitor, links, scope, .. } = self.dispatcher.check_mut(id);
+            let grown: Vec<_> = (monitor.watches().iter().enumerate())
                 .filter_map(|(index, watch)| {
-                    Some((
-                        index,
-                        Link::load(&mut check.links, index, watch, &check.scope, path, image)?,
-                    ))
+                    Some((index, Link::load(links, index, watch, scope, path, library)?))
                 })
                 .collect();
             for (watch, known) in grown {
@@ -185,6 +195,13 @@ impl Engine {
             .finish(self.program_has_run && matches!(end, End::Exited(_) | End::Signalled(_)));
         if !self.program_has_run {
             self.notes.push(format!("the command never started {}", self.program.name()));
+        }
+        let broke_order = |check: &Check| {
+            matches!(check.kind, Kind::Protocol | Kind::Mock)
+                && check.monitor.verdict() == Verdict::Failed
+        };
+        if self.program.was_running() && self.dispatcher.checks().iter().any(broke_order) {
+            self.notes.push(JOINED_LATE.to_owned());
         }
         self.notes.extend(target.notes());
         let mut report = self.report();

@@ -80,6 +80,7 @@ impl Engine {
             requirements: Vec::new(),
             dispatcher: Dispatcher::default(),
             watcher: Watcher::default(),
+            libraries_seen: HashSet::new(),
             program_has_run: false,
             notes: Vec::new(),
         };

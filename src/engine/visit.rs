@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqprobe_probes::placement::Instance;
 use reqprobe_probes::plan::Context;
-use reqprobe_requirements::monitor::{Datum, Execution, Moment, Outcome, Ticket, Watch};
+use reqprobe_requirements::monitor::{Datum, Execution, Moment, Outcome, Process, Ticket, Watch};
 use reqprobe_requirements::report::{self, Evidence};
 
 use super::frame::Frame;
@@ -111,6 +111,10 @@ impl Execution for Visit<'_, '_> {
 
     fn time(&mut self) -> Option<Duration> {
         self.frame.time().ok()
+    }
+
+    fn process(&self) -> Process {
+        self.frame.space().0
     }
 
     fn serial(&self) -> u64 {

@@ -131,6 +131,22 @@ fn each_signal_ends_the_run_with_a_report() {
 }
 
 #[test]
+fn a_process_that_ends_keeps_its_name_and_a_late_start_is_pointed_out() {
+    let scratch = Scratch::new();
+    let (mut peer, pid) = echo(&scratch);
+    let mock = "mock = { call = [{ in = 'main' }, { in = 'answer' }] }";
+    scratch.write("echo.req.toml", format!("[[requirement]]\nid = 'R'\n{mock}"));
+    let mut attached = Attached::start(&scratch, &pid, &[]);
+    attached.await_probes();
+    peer.assert_answers();
+    drop(peer.running.0.stdin.take());
+    let (_, messages) = attached.finish();
+    for part in ["echo exited with status 0", "start from their beginning at the attach"] {
+        assert!(messages.contains(part), "{messages}");
+    }
+}
+
+#[test]
 fn a_node_that_was_entered_before_the_attach_is_not_left() {
     let scratch = Scratch::new();
     let (mut peer, _) = echo(&scratch);

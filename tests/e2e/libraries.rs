@@ -1,8 +1,8 @@
-//! Nodes in the libraries that a program starts with.
+//! Nodes in the libraries that a program starts with, or loads later.
 
 use reqprobe::{Setup, Verdict};
 
-use crate::support::{Scratch, TIME_OUT};
+use crate::support::{Scratch, TIME_OUT, test_target};
 
 #[test]
 fn the_library_that_is_loaded_counts_and_not_the_one_that_was_expected()
@@ -35,3 +35,17 @@ fn the_library_that_is_loaded_counts_and_not_the_one_that_was_expected()
         .assert_verdict("R", Verdict::Failed);
     Ok(())
 }
+
+fn every_file_s_copy_and_implementation_counts(compiler: &str) {
+    let scratch = Scratch::new();
+    for name in ["linked", "plugin"] {
+        let source = test_target(&format!("libraries/{name}.cpp"));
+        let library = scratch.compile(compiler, &source, &["-shared", "-fPIC"]);
+        std::fs::rename(library, scratch.path(&format!("lib{name}.so"))).unwrap();
+    }
+    let flags = ["-L.", "-llinked", "-Wl,-rpath,$ORIGIN"];
+    let program = scratch.compile(compiler, &test_target("libraries/shop.cpp"), &flags);
+    let requirements = std::fs::read_to_string(test_target("libraries/shop.req.toml")).unwrap();
+    scratch.verify(&program, &requirements, &[]).assert_as_commented(&requirements);
+}
+each_compiler!(every_file_s_copy_and_implementation_counts: gxx, clangxx);

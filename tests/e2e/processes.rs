@@ -61,6 +61,23 @@ fn a_crash_keeps_what_was_verified() {
 }
 
 #[test]
+fn a_wrapper_does_not_hide_a_crash() {
+    let scratch = Scratch::new();
+    host(&scratch);
+    let script = wrapper(&scratch, "ulimit -c 0; CRASH=1 ./host; exit 0");
+    let verified = scratch.verify(&script, USES, &["--program", "host"]);
+    assert_eq!(verified.report["target"]["signal"], "SIGABRT");
+    assert_eq!(verified.output.status, Some(1));
+}
+
+#[test]
+fn a_child_has_its_own_copy_of_each_object() {
+    let verified = verify_fixture("gcc", "processes/forks.c", &[]);
+    assert_eq!(verified.report["target"]["end"], "exited");
+    assert_eq!(verified.report["notes"][0], "a child process was killed by SIGABRT");
+}
+
+#[test]
 fn a_wrapper_s_grandchild_is_verified_and_its_status_reported() {
     let scratch = Scratch::new();
     host(&scratch);

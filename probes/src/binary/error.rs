@@ -112,7 +112,7 @@ impl LookupError {
                 "give more of its path (a leading `::` means the whole path), its parameter types, or `file`"
             }
             Self::NoCode { .. } => {
-                "it is never used, or was optimised away: call it, or build without optimisation"
+                "it is never used, or was optimised away: call it, or build without optimisation; if a plugin holds it, name that with `module`"
             }
             Self::NoDebugInfo { .. } => "build the file or library that defines it with -g",
         };

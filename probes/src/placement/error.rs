@@ -19,7 +19,7 @@ pub enum PlaceError {
         message: String,
         /// The way out.
         help: Option<String>,
-        /// Whether this binary lacks the function or the file altogether, so that another may have it.
+        /// Whether this binary lacks the function, the file or the text, so that another may have it.
         not_here: bool,
     },
     /// The node cannot be observed exactly.

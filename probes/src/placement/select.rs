@@ -163,9 +163,10 @@ fn no_match(groups: &[Copies], at: &str) -> PlaceError {
             nearest[..count.min(LISTED)].concat()
         ),
     };
-    PlaceError::mistake(
-        Key::At,
-        format!("`{at}` matches no statement or expression in `{function}`"),
-        help,
-    )
+    PlaceError::Mistake {
+        key: Key::At,
+        message: format!("`{at}` matches no statement or expression in `{function}`"),
+        help: Some(help),
+        not_here: true,
+    }
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::RangeInclusive;
 
 /// A value that a monitor may keep and compare.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,6 +14,26 @@ pub enum Datum {
     Text(String),
     /// A pointer, or the place of a struct.
     Address(u64),
+    /// An address as the value of `per`. In another process, the same address is another object.
+    Object(Process, u64),
+}
+
+/// Tells apart the address spaces of a run.
+pub type Process = u32;
+
+impl Datum {
+    /// The object that this value means in `process`.
+    pub(crate) fn in_process(self, process: Process) -> Self {
+        match self {
+            Self::Address(address) | Self::Object(_, address) => Self::Object(process, address),
+            other => other,
+        }
+    }
+
+    /// All the objects of one process.
+    pub(crate) fn objects_of(process: Process) -> RangeInclusive<Self> {
+        Self::Object(process, 0)..=Self::Object(process, u64::MAX)
+    }
 }
 
 impl fmt::Display for Datum {
@@ -22,8 +43,8 @@ impl fmt::Display for Datum {
             Self::Float(bits) => write!(formatter, "{:?}", f64::from_bits(*bits)),
             Self::Bool(truth) => write!(formatter, "{truth}"),
             Self::Text(text) => write!(formatter, "{text:?}"),
-            Self::Address(0) => formatter.write_str("null"),
-            Self::Address(address) => write!(formatter, "{address:#x}"),
+            Self::Address(0) | Self::Object(_, 0) => formatter.write_str("null"),
+            Self::Address(address) | Self::Object(_, address) => write!(formatter, "{address:#x}"),
         }
     }
 }

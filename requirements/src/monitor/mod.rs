@@ -18,7 +18,7 @@ use std::time::Duration;
 use crate::Diagnostic;
 use crate::model::{Requirement, RequirementFile, Stub};
 use crate::report::{Evidence, Report, StubReport, Verdict, VerificationReport};
-pub use datum::Datum;
+pub use datum::{Datum, Process};
 pub use watch::{Moment, Question, Variable, VariableKind, Wants, Watch};
 
 /// The monitors of a requirement, in the order of reports. One that cannot be made adds to `diagnostics` instead.
@@ -95,6 +95,11 @@ pub trait Execution {
 
     /// The target's clock, if it has one.
     fn time(&mut self) -> Option<Duration>;
+
+    /// The process that executes the node.
+    fn process(&self) -> Process {
+        0
+    }
 
     /// Distinct for each entering of any node, and equal for all watches that see the same execution of one node.
     fn serial(&self) -> u64;
@@ -188,6 +193,12 @@ pub trait Monitor: Send {
 
     /// The node cannot be observed, or an event may have been missed: whatever depends on it is unknown, never passed.
     fn unobservable(&mut self, watch: usize, reason: String);
+
+    /// A process was copied with its objects, each of which goes on from where its original stands.
+    fn forked(&mut self, _parent: Process, _child: Process) {}
+
+    /// A process is gone, and with it the copies that it inherited and never moved.
+    fn process_ended(&mut self, _process: Process) {}
 
     /// The next time after which [`tick`](Self::tick) matters.
     fn deadline(&self) -> Option<Duration> {

@@ -57,6 +57,11 @@ impl Scene<'_> {
         self.execution.value(question, self.variables)
     }
 
+    /// The value of a `per`.
+    pub fn object(&mut self, per: usize) -> Result<Datum, String> {
+        Ok(self.value(per)?.in_process(self.execution.process()))
+    }
+
     /// Without a question, the evidence is the entering itself.
     pub fn evidence(
         &mut self,

@@ -1,7 +1,7 @@
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::record::calls;
-use super::{Datum, Execution, Moment, Monitor, Outcome, Reply, Wants, Watch};
+use super::{Datum, Execution, Moment, Monitor, Outcome, Process, Reply, Wants, Watch};
 use crate::condition::Condition;
 use crate::model::{Assignment, Stub};
 use crate::report::{StubReport, Verdict, VerificationReport};
@@ -59,7 +59,7 @@ pub(super) struct StubMonitor {
     per: Option<usize>,
     change: Change,
     reached: u64,
-    reached_by: HashMap<Datum, u64>,
+    reached_by: BTreeMap<Datum, u64>,
     reason: Option<String>,
 }
 
@@ -70,7 +70,7 @@ impl StubMonitor {
         let per = watch.ask_on_entering("per", stub.per.as_ref(), Wants::Identity);
         let change = Change::ask(&mut watch, stub.returns.as_ref(), &stub.set);
         let per = per.filter(|_| watch.reads("calls"));
-        Self { watch, when, per, change, reached: 0, reached_by: HashMap::new(), reason: None }
+        Self { watch, when, per, change, reached: 0, reached_by: BTreeMap::new(), reason: None }
     }
 
     fn decide(&mut self, execution: &mut dyn Execution) -> Result<Reply, String> {
@@ -78,7 +78,8 @@ impl StubMonitor {
         if let Some(per) = self.per {
             let object = execution
                 .value(per, &[None])
-                .map_err(|reason| format!("`per` was unknown: {reason}"))?;
+                .map_err(|reason| format!("`per` was unknown: {reason}"))?
+                .in_process(execution.process());
             count = *self.reached_by.entry(object).and_modify(|count| *count += 1).or_insert(1);
         }
         let variables = [calls(count)];
@@ -105,6 +106,17 @@ impl Monitor for StubMonitor {
 
     fn unobservable(&mut self, _watch: usize, reason: String) {
         self.reason.get_or_insert(reason);
+    }
+
+    fn forked(&mut self, parent: Process, child: Process) {
+        let counts = self.reached_by.range(Datum::objects_of(parent));
+        let copies: Vec<_> =
+            counts.map(|(object, &count)| (object.clone().in_process(child), count)).collect();
+        self.reached_by.extend(copies);
+    }
+
+    fn process_ended(&mut self, process: Process) {
+        self.reached_by.extract_if(Datum::objects_of(process), |_, _| true).for_each(drop);
     }
 
     fn verdict(&self) -> Verdict {

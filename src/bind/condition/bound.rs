@@ -42,7 +42,7 @@ fn inputs(variables: &[Option<Datum>]) -> Vec<Option<Scalar>> {
         Datum::Float(bits) => Scalar::Float(f64::from_bits(*bits)),
         Datum::Bool(value) => (*value).into(),
         Datum::Text(text) => Scalar::Text(text.as_bytes().into()),
-        Datum::Address(address) => Scalar::Integer((*address).into()),
+        Datum::Address(address) | Datum::Object(_, address) => Scalar::Integer((*address).into()),
     };
     variables.iter().map(|variable| variable.as_ref().map(scalar)).collect()
 }

@@ -127,6 +127,7 @@ impl Live {
             retired.controls.get().switch = Switch::Retired;
             engine.dispatcher.check_mut(id).entry = None;
         }
+        engine.libraries_seen.clear();
         for (path, image) in &self.libraries {
             if let Ok(image) = engine.program.images.open(image) {
                 engine.link_library(path, &image);

@@ -92,6 +92,13 @@ fn optimised_by_options(producer: &str) -> Option<bool> {
     Some(options.rfind(|option| option.starts_with("-O")).is_some_and(|level| level != "-O0"))
 }
 
+impl Binary {
+    /// Whether any of its units is optimised.
+    pub fn has_optimised_code(&self) -> bool {
+        self.units().any(Unit::is_optimised)
+    }
+}
+
 impl<'b> Unit<'b> {
     /// Whether the unit was compiled with optimisation, or cannot be shown not to be.
     pub fn is_optimised(self) -> bool {

@@ -48,7 +48,7 @@ impl PtraceTarget {
         };
         let Some((tid, status)) = news else {
             self.detach_all()?;
-            self.end = Some(self.first_end.take().unwrap_or(End::Detached));
+            self.end = Some(self.crash.take().or(self.first_end.take()).unwrap_or(End::Detached));
             return Ok(());
         };
         self.collect(tid, status)?;

@@ -17,7 +17,12 @@ use crate::target::{End, SpaceId, Stop, ThreadId};
 pub struct Process {
     pub trap_action: TrapAction,
     threads: usize,
+    parent: Option<Tid>,
 }
+
+/// The signals by which a program ends of its own fault.
+const CRASHES: [&str; 7] =
+    ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"];
 
 /// A child that stopped before its parent told us of it.
 pub struct Newborn {
@@ -104,6 +109,9 @@ impl PtraceTarget {
         self.add_task(child, Task { mask, ..task });
         let action = self.process_of(tid)?.trap_action;
         self.process_of(child)?.trap_action = action;
+        if !is_thread {
+            self.process_of(child)?.parent = Some(process);
+        }
         self.collect(child, status)?;
         if reported && self.task(child)?.state.is_stopped() {
             self.set_state(child, State::Held);
@@ -116,6 +124,7 @@ impl PtraceTarget {
     /// Whichever thread called `exec`, it has the id of the process now, and the others are gone.
     pub(super) fn note_exec(&mut self, pid: Tid) -> Result<()> {
         let action = self.processes.get(&pid).map(|process| process.trap_action);
+        let parent = self.processes.get(&pid).and_then(|process| process.parent);
         let paused = self.tasks.get(&pid).is_some_and(|task| task.paused);
         for tid in self.tasks_where(|task| task.process == pid) {
             self.remove_task(tid)?;
@@ -123,6 +132,7 @@ impl PtraceTarget {
         let space = self.new_space(pid);
         self.add_task(pid, Task { stop: StopKind::Syscall, paused, ..Task::new(pid, space) });
         self.process_of(pid)?.trap_action = action.unwrap_or_default().after_exec();
+        self.process_of(pid)?.parent = parent;
         self.task(pid)?.registers = Registers::fetch(pid)?;
         self.enqueue(pid, Reason::Executed);
         Ok(())
@@ -137,11 +147,30 @@ impl PtraceTarget {
     pub(super) fn note_death(&mut self, tid: Tid, end: End) -> Result<()> {
         self.newborn.remove(&tid);
         let process = self.task(tid)?.process;
+        let (parent, was_verified) = (self.process_of(tid)?.parent, self.is_verified(tid));
         self.remove_task(tid)?;
-        if process == self.pid && !self.processes.contains_key(&process) {
-            self.first_end.get_or_insert(end);
+        if self.processes.contains_key(&process) {
+            return Ok(());
+        }
+        match end {
+            end if process == self.pid => drop(self.first_end.get_or_insert(end)),
+            End::Signalled(signal) if was_verified && CRASHES.contains(&signal.as_str()) => {
+                // A verified parent may expect it, as a death test does. A wrapper only hides it.
+                let parents = self.tasks_where(|task| Some(task.process) == parent);
+                if parents.into_iter().any(|tid| self.is_verified(tid)) {
+                    *self.crashed_children.entry(signal).or_default() += 1;
+                } else {
+                    self.crash.get_or_insert(End::Signalled(signal));
+                }
+            }
+            _ => {}
         }
         Ok(())
+    }
+
+    fn is_verified(&self, tid: Tid) -> bool {
+        let space = self.tasks.get(&tid).and_then(|task| self.spaces.get(&task.space));
+        space.is_some_and(|space| space.announced && !space.ignored)
     }
 
     fn retire(&mut self, tid: Tid) -> Result<()> {

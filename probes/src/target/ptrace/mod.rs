@@ -74,6 +74,10 @@ pub struct PtraceTarget {
     reports: VecDeque<Stop>,
     /// How the first process ended.
     first_end: Option<End>,
+    /// How the program crashed behind a wrapper, or as a daemon. It comes before `first_end`.
+    crash: Option<End>,
+    /// How many children of verified processes each signal has killed.
+    crashed_children: BTreeMap<String, u64>,
     grace_ends: Option<Instant>,
     /// How the run ended.
     end: Option<End>,
@@ -100,6 +104,8 @@ impl PtraceTarget {
             queue: VecDeque::new(),
             reports: VecDeque::new(),
             first_end: None,
+            crash: None,
+            crashed_children: BTreeMap::new(),
             grace_ends: None,
             end: None,
             waiter: Waiter::default(),
@@ -274,6 +280,7 @@ impl Target for PtraceTarget {
             _ if self.launched => (self.kill_all(), own_end.unwrap_or(End::Stopped)),
             _ => (self.detach_all(), own_end.unwrap_or(End::Detached)),
         };
+        let end = self.crash.take().unwrap_or(end);
         self.reports.clear();
         self.end = Some(end.clone());
         collected.and(outcome)?;
@@ -312,6 +319,14 @@ impl Target for PtraceTarget {
 
     fn clock(&mut self) -> Option<Duration> {
         Some(self.clock.now())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let note = |(signal, count): (&String, &u64)| match count {
+            1 => format!("a child process was killed by {signal}"),
+            _ => format!("{count} child processes were killed by {signal}"),
+        };
+        self.crashed_children.iter().map(note).collect()
     }
 }
 

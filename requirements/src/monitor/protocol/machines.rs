@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::monitor::Datum;
+use crate::monitor::{Datum, Process};
 use crate::protocol::automaton::Automaton;
 
 /// How many transitions a machine remembers.
@@ -54,6 +54,8 @@ impl Machine {
 pub(super) struct Machines {
     common: Machine,
     own: BTreeMap<Datum, Machine>,
+    /// Copies that a fork made, as long as they stand where they stood then. They owe no final state.
+    inherited: BTreeMap<Datum, Machine>,
 }
 
 impl Machines {
@@ -64,16 +66,36 @@ impl Machines {
             forgotten: 0,
             lost: false,
         };
-        Self { common, own: BTreeMap::new() }
+        Self { common, own: BTreeMap::new(), inherited: BTreeMap::new() }
     }
 
     pub fn get(&self, object: &Object) -> &Machine {
-        object.as_ref().and_then(|object| self.own.get(object)).unwrap_or(&self.common)
+        let of = |object| self.own.get(object).or_else(|| self.inherited.get(object));
+        object.as_ref().and_then(of).unwrap_or(&self.common)
     }
 
     /// The common machine comes last, so that it moves only after those that may branch off it.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
         self.own.keys().cloned().map(Some).chain([None])
+    }
+
+    /// The machines that a transition without `per` moves when `process` takes it.
+    pub fn all_for(&self, process: Process) -> Vec<Object> {
+        let inherited = self.inherited.range(Datum::objects_of(process));
+        inherited.map(|(object, _)| Some(object.clone())).chain(self.objects()).collect()
+    }
+
+    pub fn fork(&mut self, parent: Process, child: Process) {
+        let originals =
+            [&self.own, &self.inherited].map(|machines| machines.range(Datum::objects_of(parent)));
+        let copies: Vec<_> = (originals.into_iter().flatten())
+            .map(|(object, machine)| (object.clone().in_process(child), machine.clone()))
+            .collect();
+        self.inherited.extend(copies);
+    }
+
+    pub fn forget_inherited(&mut self, process: Process) {
+        self.inherited.extract_if(Datum::objects_of(process), |_, _| true).for_each(drop);
     }
 
     pub fn change(
@@ -83,8 +105,15 @@ impl Machines {
         change: impl FnOnce(&mut Machine),
     ) {
         let Some(object) = object else { return change(&mut self.common) };
-        let mut machine = self.own.remove(object).unwrap_or_else(|| self.common.clone());
+        let inherited = self.inherited.remove(object);
+        let at_fork = inherited.as_ref().map(|machine| machine.configuration.clone());
+        let mut machine =
+            inherited.or_else(|| self.own.remove(object)).unwrap_or_else(|| self.common.clone());
         change(&mut machine);
+        if at_fork.as_ref() == Some(&machine.configuration) {
+            self.inherited.insert(object.clone(), machine);
+            return;
+        }
         // An object outside `final` has to be remembered, to be counted at the end.
         let forgettable = machine.configuration == self.common.configuration
             && machine.lost == self.common.lost

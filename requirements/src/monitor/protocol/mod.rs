@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use super::record::{Record, Scene, calls};
 use super::{
-    Datum, Execution, Moment, Monitor, Outcome, Reply, Variable, VariableKind, Wants, Watch,
+    Datum, Execution, Moment, Monitor, Outcome, Process, Reply, Variable, VariableKind, Wants,
+    Watch,
 };
 use crate::model::{Protocol, Transition};
 use crate::protocol::automaton::{Automaton, state_of};
@@ -97,10 +98,10 @@ impl ProtocolMonitor {
     /// The machines that transition `index` would move.
     fn objects(&mut self, index: usize, execution: &mut dyn Execution) -> Vec<Object> {
         let (watch, edge) = (&self.watches[index], &mut self.edges[index]);
-        let Some(per) = edge.per else { return self.machines.objects().collect() };
+        let Some(per) = edge.per else { return self.machines.all_for(execution.process()) };
         let variables = &vec![None; watch.variables.len()];
         let mut scene = Scene { watch, execution, variables, number: edge.record.entered + 1 };
-        match scene.value(per) {
+        match scene.object(per) {
             Ok(object) => vec![Some(object)],
             Err(reason) => {
                 edge.record.entered += 1;
@@ -287,6 +288,14 @@ impl Monitor for ProtocolMonitor {
     fn unobservable(&mut self, watch: usize, reason: String) {
         self.edges[watch].record.go_blind(reason);
         self.lost_track = true;
+    }
+
+    fn forked(&mut self, parent: Process, child: Process) {
+        self.machines.fork(parent, child);
+    }
+
+    fn process_ended(&mut self, process: Process) {
+        self.machines.forget_inherited(process);
     }
 
     fn finish(&mut self, complete: bool) {

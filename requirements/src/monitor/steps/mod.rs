@@ -6,7 +6,7 @@ mod walks;
 use std::time::Duration;
 
 use super::record::{Scene, calls};
-use super::{Datum, Execution, Exit, Monitor, Outcome, Reply, Ticket, Watch};
+use super::{Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Ticket, Watch};
 use crate::Span;
 use crate::model::Steps;
 use crate::report::{Evidence, Kind, StepReport, Truth, Verdict, VerificationReport};
@@ -113,7 +113,7 @@ impl StepsMonitor {
         };
         let mut scene =
             Scene { watch, execution, variables: &vec![None; watch.variables.len()], number };
-        match scene.value(per) {
+        match scene.object(per) {
             Ok(object) => return vec![Party::One(Some(object))],
             Err(_) if scene.test(stage.checks.when) == Outcome::False => {}
             Err(reason) => {
@@ -251,6 +251,14 @@ impl Monitor for StepsMonitor {
         if !matches!(exit, Exit::Lost(_)) {
             self.catch_up(execution);
         }
+        // A child leaves the nodes that its parent had entered, with its own copies of the objects.
+        for claim in &mut ticket.claims {
+            if let Party::One(object) = &mut claim.party
+                && self.stages[step].per.is_some()
+            {
+                *object = object.take().map(|object| object.in_process(execution.process()));
+            }
+        }
         ticket
             .claims
             .retain(|claim| self.objects(step, &claim.party, claim.horizon).next().is_some());
@@ -277,6 +285,17 @@ impl Monitor for StepsMonitor {
             self.stages[watch].record.go_blind(reason);
             self.rearm();
         }
+    }
+
+    fn forked(&mut self, parent: Process, child: Process) {
+        if !self.is_done() {
+            self.walks.fork(parent, child);
+        }
+    }
+
+    fn process_ended(&mut self, process: Process) {
+        self.walks.forget_inherited(process);
+        self.rearm();
     }
 
     fn deadline(&self) -> Option<Duration> {

@@ -4,12 +4,18 @@
 //! objects branch off. Without `per` it is the only walk.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::monitor::Datum;
+use crate::monitor::{Datum, Process};
 
 /// The value of `per`; `None` for the common walk.
 pub(super) type Object = Option<Datum>;
+
+fn objects_of(process: Process) -> RangeInclusive<Object> {
+    let (first, last) = Datum::objects_of(process).into_inner();
+    Some(first)..=Some(last)
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Walk {
@@ -19,6 +25,8 @@ pub(super) struct Walk {
     pub calls: u64,
     pub captured: Vec<Option<Datum>>,
     pub deadline: Deadline,
+    /// Whether a fork made it at this step.
+    pub inherited: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +34,7 @@ pub(super) enum Deadline {
     #[default]
     None,
     At(Duration),
-    /// As `At`, but an object that branched off has met it, so letting it pass is no failure.
+    /// As `At`, but letting it pass is no failure: an object that branched off has met it, or it is the parent's to meet.
     Met(Duration),
     /// There is one, but the target has no clock.
     Unknown,
@@ -111,7 +119,34 @@ impl Walks {
             common.deadline = Deadline::Met(time);
         }
         self.turns += 1;
-        self.put(step + 1, object, Walk { turn: self.turns, calls: 0, captured, deadline });
+        self.put(
+            step + 1,
+            object,
+            Walk { turn: self.turns, captured, deadline, ..Walk::default() },
+        );
+    }
+
+    pub fn fork(&mut self, parent: Process, child: Process) {
+        for step in 0..self.by_step.len() {
+            let originals = self.by_step[step].range(objects_of(parent));
+            let copies: Vec<_> =
+                originals.map(|(object, walk)| (object.clone(), walk.clone())).collect();
+            for (object, walk) in copies {
+                let deadline = walk.deadline.time().map_or(walk.deadline, Deadline::Met);
+                let object = object.map(|object| object.in_process(child));
+                self.put(step, object, Walk { deadline, inherited: true, ..walk });
+            }
+        }
+    }
+
+    pub fn forget_inherited(&mut self, process: Process) {
+        for walks in &mut self.by_step {
+            for (object, walk) in walks.extract_if(objects_of(process), |_, walk| walk.inherited) {
+                if let Some(time) = walk.deadline.time() {
+                    self.deadlines.remove(&(time, object));
+                }
+            }
+        }
     }
 
     /// Where objects branch off at once, one at the first step needs a walk only to tell its new turn from
