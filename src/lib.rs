@@ -26,6 +26,7 @@ mod bind;
 #[doc(hidden)]
 pub mod cli;
 mod engine;
+mod relink;
 mod report;
 mod session;
 mod tracer;

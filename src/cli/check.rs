@@ -12,9 +12,10 @@ use reqprobe_requirements::{Diagnostic, Loaded, monitor};
 use super::options::Selection;
 use super::protocols::ProtocolOptions;
 use super::scenario::ScenarioOptions;
-use super::{Failure, console};
+use super::{Failure, console, fix};
 use crate::bind::ProgramFile;
 use crate::engine::Engine;
+use crate::relink;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  reqprobe check -r login.req.toml ./login")]
@@ -27,6 +28,10 @@ pub(super) struct Arguments {
     #[arg(long)]
     tui: bool,
 
+    /// Offer to rewrite each link whose code was renamed, reworded or moved
+    #[arg(long, requires = "program")]
+    fix: bool,
+
     #[command(flatten)]
     selection: Selection,
 
@@ -38,18 +43,25 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(
-    Arguments { program, tui, selection, protocols, scenarios }: Arguments,
+    Arguments { program, tui, fix, selection, protocols, scenarios }: Arguments,
 ) -> Result<ExitCode, Failure> {
     if tui {
         reqprobe_tui::require_terminal()?;
     }
     let options = selection.options(true);
+    if let Some(path) = program.as_ref().filter(|_| fix) {
+        fix::run(&relink::survey(&options, path))?;
+    }
     let Loaded { files, mut diagnostics } = options.load();
     let mut placed = None;
     if let Some(path) = program {
-        let (engine, warnings) =
-            Engine::new(&options, Ok(ProgramFile { path, loaded_libraries: None }))
-                .map_err(Failure::all)?;
+        let file = ProgramFile { path: path.clone(), loaded_libraries: None };
+        let (engine, warnings) = Engine::new(&options, Ok(file)).map_err(|mut errors| {
+            if !fix {
+                relink::suggest(&relink::survey(&options, &path), &mut errors);
+            }
+            Failure::all(errors)
+        })?;
         (placed, diagnostics) = (Some(engine.report()), warnings);
     } else {
         for file in &files {

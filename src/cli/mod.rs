@@ -8,6 +8,7 @@ mod check;
 mod console;
 mod diff;
 mod failure;
+mod fix;
 mod import;
 mod list;
 mod nodes;

@@ -26,6 +26,12 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// How nodes are to be placed.
+    pub fn placing(&self) -> placement::Options {
+        let (trust_optimised, source_map) = (self.trust_optimised, self.source_map.clone());
+        placement::Options { trust_optimised, source_map }
+    }
+
     /// Reads the files, and keeps the requirements that were asked for.
     pub fn load(&self) -> Loaded {
         let mut loaded = load(&self.requirements);
@@ -67,11 +73,7 @@ impl Engine {
         options: &Options,
         program: Result<ProgramFile, Diagnostic>,
     ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
-        let placing = placement::Options {
-            trust_optimised: options.trust_optimised,
-            source_map: options.source_map.clone(),
-        };
-        let program = match program.and_then(|file| Program::open(file, placing)) {
+        let program = match program.and_then(|file| Program::open(file, options.placing())) {
             Ok(program) => program,
             Err(fault) => return Err([fault].into_iter().chain(diagnostics).collect()),
         };

@@ -42,7 +42,7 @@ pub(super) fn ending(target: &Target) -> String {
             format!("was killed by {}", signal.as_deref().unwrap_or("a signal"))
         }
         (End::Detached, ..) => "was left running".to_owned(),
-        (End::Stopped, ..) => "was stopped by reqprobe".to_owned(),
+        (End::Stopped, ..) => "was stopped".to_owned(),
         (End::Running, ..) => "had not ended".to_owned(),
     }
 }

@@ -24,6 +24,8 @@ mod list;
 mod login;
 mod models;
 mod processes;
+mod relink;
 mod runners;
 mod scenarios;
 mod sessions;
+mod story;

@@ -101,17 +101,7 @@ fn stub(page: &mut Page, stub: &StubReport) {
 }
 
 fn ending(target: &Target) -> String {
-    let program = &target.program;
-    match (target.end, target.status, &target.signal) {
-        (End::Exited, Some(status), _) => format!("{program} exited with status {status}"),
-        (End::Exited, None, _) => format!("{program} exited"),
-        (End::Signalled, _, signal) => {
-            format!("{program} was killed by {}", signal.as_deref().unwrap_or("a signal"))
-        }
-        (End::Detached, ..) => format!("{program} was left running"),
-        (End::Stopped, ..) => format!("{program} was stopped"),
-        (End::Running, ..) => format!("{program} had not ended"),
-    }
+    format!("{} {}", target.program, super::prose::ending(target))
 }
 
 fn summary(page: &mut Page, report: &Report) {
