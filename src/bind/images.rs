@@ -1,10 +1,9 @@
 //! The ELF files of a run, each opened once.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use reqprobe_probes::binary::{Binary, OpenError};
@@ -18,7 +17,6 @@ pub(crate) struct Image {
     pub binary: Rc<Binary>,
     pub placer: Placer,
     pub binder: Binder,
-    sources: RefCell<HashMap<PathBuf, Option<String>>>,
 }
 
 impl Image {
@@ -33,16 +31,7 @@ impl Image {
             end_line: end.line,
             end_column: end.column,
         };
-        let read = |path: &PathBuf| {
-            Some(
-                String::from_utf8_lossy(&path.is_file().then(|| fs::read(path))?.ok()?)
-                    .into_owned(),
-            )
-        };
-        step.locate(
-            code,
-            self.sources.borrow_mut().entry(path).or_insert_with_key(read).as_deref(),
-        );
+        step.locate(code, |line| self.placer.source_line(&span.path, line));
     }
 }
 
@@ -72,7 +61,6 @@ impl Images {
             placer,
             binder: Binder::new(binary.clone(), self.options.source_map.clone()),
             binary,
-            sources: RefCell::default(),
         });
         self.by_file.extend(identity(path).map(|file| (file, image.clone())));
         self.by_build.extend(image.binary.build_id().map(|build| (build, image.clone())));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use reqprobe_probes::placement::{Instance, Key, PlaceError};
 use reqprobe_requirements::model::Node;
-use reqprobe_requirements::monitor::{Question, VariableKind, Wants, Watch};
+use reqprobe_requirements::monitor::{Moment, Question, VariableKind, Wants, Watch};
 use reqprobe_requirements::report::StepReport;
 use reqprobe_requirements::{Diagnostic, Span};
 
@@ -160,10 +160,14 @@ impl Link {
                 .collect()
         };
         let bound: Vec<_> = placement.instances.iter().map(bind_all).collect();
+        let can_be_left =
+            placement.instances.iter().any(|instance| instance.exits_unobservable.is_none());
         let faults = watch
             .questions
             .iter()
             .enumerate()
+            // What is never asked cannot be at fault: an async function's `$result` is only its future.
+            .filter(|(_, question)| can_be_left || question.moment == Moment::Enter)
             .flat_map(|(index, question)| faults_of(question, index, &bound));
         let faults = faults.collect();
         for (instance, questions) in placement.instances.into_iter().zip(bound) {

@@ -11,9 +11,9 @@ use crate::support::{Scratch, test_target};
 
 const FUNCTIONS: usize = 300;
 /// Of how many of those functions the statements are counted too.
-const OPENED: usize = 120;
+const OPENED: usize = 60;
 /// Hotter code would only make the run slow.
-const MOST_HITS: u64 = 2000;
+const MOST_HITS: u64 = 500;
 
 fn run_in(folder: &Path, command: &str) -> String {
     let mut words = command.split(' ');

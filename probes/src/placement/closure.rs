@@ -46,7 +46,8 @@ impl Placer {
         let Some(first) = outer.first() else { return Err(Refusal::NoCode) };
         let callable = node.callable();
         let closures = callable.lineage().filter(|node| node.kind() == Kind::Callable).count() - 1;
-        let depth = closures + usize::from(is_async(&self.binary, &first.host.function));
+        let depth = closures
+            + usize::from(is_async(&self.binary, &first.host.function) || first.syntax.is_async());
         if depth == 0 {
             return Ok(outer.to_vec());
         }

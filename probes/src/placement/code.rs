@@ -151,11 +151,11 @@ impl Code {
         // A computed `goto` reaches at least what nothing else does.
         let orphans: Vec<usize> =
             (0..self.len()).filter(|&index| !is_target[index] && index != self.entry).collect();
-        for index in 0..self.len() {
+        for (index, targets) in successors.iter_mut().enumerate() {
             if matches!(self.instructions[index].flow, Flow::Jump(Destination::Unknown))
                 && !self.is_tail_call(index)
             {
-                successors[index].extend(&orphans);
+                targets.extend(&orphans);
                 self.has_unknown_edges = true;
             }
         }

@@ -81,6 +81,12 @@ impl<'a> Subject<'a> {
             Some(call) if classes[call] != Class::Own => return Err(Refusal::Entangled),
             _ => {}
         }
+        if !classes.contains(&Class::Own)
+            && self.local_macros().next().is_some()
+            && (0..code.len()).any(|index| self.is_alien(index))
+        {
+            return Err(Refusal::LocalMacro);
+        }
         let head = region::only_head(code, &classes)?;
         context::check_head(host, node, head)?;
         // In C the name may be that of a macro with more to do after the call.
@@ -118,7 +124,9 @@ impl<'a> Subject<'a> {
 
     fn check_source(&self) -> Result<(), Refusal> {
         let (host, node) = (self.host, self.whole);
-        if node.same_frame().any(|inner| inner.kind() == Kind::Await) {
+        // A C++ coroutine is split into several functions, each with a part of its rows.
+        let scope = if host.syntax.language == Language::Cpp { node.callable() } else { node };
+        if scope.same_frame().any(|inner| inner.kind() == Kind::Await) {
             return Err(Refusal::Awaits);
         }
         // A type among a macro's arguments is an error to the grammar, but leaves the statements around it intact.
@@ -223,7 +231,12 @@ impl<'a> Subject<'a> {
             _ if code.is_faint(index) => Class::Neutral,
             Site::Outside => Class::Foreign,
             _ if self.is_alien(index) => alien,
-            _ if host.offsets[index].is_none() || host.only_binds(index) => Class::Neutral,
+            _ if host.offsets[index].is_none()
+                || host.only_binds(index)
+                || host.only_loads_capture(index) =>
+            {
+                Class::Neutral
+            }
             _ if is_positioned(index) => Class::Own,
             _ => Class::Foreign,
         };

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use super::error::Refusal;
 use super::host::{Host, Site};
 use crate::binary::{self, Binary, Compiler, Die, SourceFile, SourceLocation};
+use crate::isa::Effect;
 use crate::source::{Extent, Kind, Language, Node, Position, SourceSpan, SourceText, Syntax};
 
 /// A host together with the syntax of the function that it was compiled from.
@@ -29,12 +30,14 @@ pub struct File {
     pub is_unproven: bool,
 }
 
+type Loaded = Result<Rc<File>, Refusal>;
+
 pub struct Sources {
     /// Longest prefix first.
     map: Vec<(PathBuf, PathBuf)>,
     built: Option<SystemTime>,
     texts: RefCell<HashMap<PathBuf, Result<Rc<SourceText>, String>>>,
-    files: RefCell<HashMap<Rc<SourceFile>, Result<Rc<File>, Refusal>>>,
+    files: RefCell<HashMap<Rc<SourceFile>, Loaded>>,
     /// By file and by where the function starts.
     syntaxes: RefCell<HashMap<(PathBuf, usize), Rc<Syntax>>>,
 }
@@ -212,6 +215,22 @@ impl Annotated {
             && (is_parameter || self.node(index).is_some_and(|node| node.kind() == Kind::Binding))
     }
 
+    /// Whether the instruction may only fetch what a lambda captured. g++ positions every such load
+    /// on the capture, or on the first use that implies it.
+    pub fn only_loads_capture(&self, index: usize) -> bool {
+        let code = &self.host.code;
+        let is_captured = |name: Node<'_>| {
+            let lambda = name.callable();
+            lambda.parent().is_some()
+                && name.kind() == Kind::Atom
+                && !lambda.declares(self.syntax.bytes(&name.span()))
+        };
+        code.compiler == Compiler::Gcc
+            && self.host.name.starts_with("operator()")
+            && code.effect(index) == Effect::Registers
+            && self.node(index).is_some_and(is_captured)
+    }
+
     /// Without a checksum: every row and every variable must stand where the text has something for it.
     pub fn verify(&self, function: Die<'_>) -> Result<(), Refusal> {
         if self.file.compiled.md5.is_some() || !self.file.is_unproven && self.host.code.optimised {
@@ -274,7 +293,7 @@ impl Annotated {
             _ => *word == b"(" || word.first().is_some_and(u8::is_ascii_uppercase),
         };
         words.is_empty()
-            || !self.syntax.declares(name)
+            || !self.syntax.root().declares(name.as_bytes())
             || words.contains(&name.as_bytes())
             || words.iter().any(may_expand)
     }

@@ -69,6 +69,12 @@ fn a_macro_before_a_block_is_a_loop() {
 }
 
 #[test]
+fn async_is_read_from_the_signature() {
+    assert!(parse(Rust, "pub async unsafe fn f() {}").is_async());
+    assert!(!parse(Rust, "/* async */ fn f() {}").is_async());
+}
+
+#[test]
 fn old_style_parameters_are_skipped() {
     assert_eq!(find(&parse(C, "int f(a, b) int a; int b; { return a; }"), "return a").len(), 1);
 }

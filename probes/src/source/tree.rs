@@ -140,6 +140,13 @@ impl Syntax {
         self.tokens.first().map_or(self.span.end, |token| token.start)
     }
 
+    /// Whether it is written as an `async fn`, which an attribute macro may turn into a function with an async block.
+    pub fn is_async(&self) -> bool {
+        let before = self.text.bytes()[..self.span.start].rsplit(u8::is_ascii_whitespace);
+        let mut words = before.filter(|word| !matches!(*word, b"" | b"fn" | b"unsafe"));
+        self.language == Language::Rust && words.next() == Some(b"async")
+    }
+
     pub fn bytes(&self, span: &Range<usize>) -> &[u8] {
         self.text.bytes().get(span.clone()).unwrap_or_default()
     }

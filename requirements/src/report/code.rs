@@ -33,19 +33,17 @@ pub struct Excerpt {
 }
 
 impl StepReport {
-    /// Sets `location` and `code`, and with the text of that source file also `source_line` and `excerpt`.
-    pub fn locate(&mut self, code: CodeSpan, source: Option<&str>) {
+    /// Sets `location` and `code`, and where `line` gives that file's lines by number also `source_line` and `excerpt`.
+    pub fn locate(&mut self, code: CodeSpan, line: impl Fn(u32) -> Option<String>) {
         let name = code.path.rsplit('/').next().unwrap_or_default();
         let column = if code.column > 0 { format!(":{}", code.column) } else { String::new() };
         self.location = Some(format!("{name}:{}{column}", code.line));
-        if let Some(source) = source.filter(|_| code.line > 0) {
+        if code.line > 0 {
             let first_line = code.line.saturating_sub(CONTEXT_LINES).max(1);
             let count =
                 (code.end_line.max(code.line) - first_line).saturating_add(CONTEXT_LINES + 1);
-            let lines = source
-                .lines()
-                .skip(first_line as usize - 1)
-                .take(count.min(MAX_EXCERPT_LINES) as usize);
+            let lines =
+                (first_line..=u32::MAX).map_while(line).take(count.min(MAX_EXCERPT_LINES) as usize);
             let lines: Vec<_> = lines
                 .map(|line| line[..line.floor_char_boundary(MAX_LINE_BYTES)].to_owned())
                 .collect();

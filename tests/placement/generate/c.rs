@@ -307,13 +307,13 @@ impl Writer<'_> {
             }
             19 if self.is_cpp => {
                 let outer = std::mem::replace(&mut self.returns_value, false);
-                // What a lambda captures has no location of its own, so it works on its argument.
-                let body = self
-                    .statements(&Scope { variables: vec!["x".into()], ..scope.in_closure() }, 2);
+                let variables = vec!["x".into(), "a".into()];
+                let body = self.statements(&Scope { variables, ..scope.in_closure() }, 2);
                 self.returns_value = outer;
+                let capture = ["&", "&a"][self.dice.below(2)];
                 let parameter = if self.dice.one_in(2) { "auto" } else { "unsigned" };
                 format!(
-                    "{{ auto run{n} = [&]({parameter} x) {{{body}}}; {} {} }}",
+                    "{{ auto run{n} = [{capture}]({parameter} x) {{{body}}}; {} {} }}",
                     statement(format!("run{n}(1u);")),
                     statement(format!("run{n}(2u);"))
                 )

@@ -166,7 +166,7 @@ impl Writer<'_> {
     }
 
     fn statements(&mut self, scope: &Scope, most: usize) -> String {
-        let (mut scope, mut text) = (scope.clone(), String::new());
+        let (outer, mut scope, mut text) = (scope.variables.len(), scope.clone(), String::new());
         for _ in 0..=self.dice.below(most).max(most / 2) {
             text += self.dice.gap();
             let n = self.dice.unique();
@@ -218,6 +218,14 @@ impl Writer<'_> {
             };
             scope.variables.extend(declares.then_some(name));
             text += &statement;
+        }
+        // A variable that nothing follows gets no debug information.
+        if scope.variables.len() > outer {
+            text += &format!(
+                "{}{}",
+                self.dice.gap(),
+                statement(format!("pick({});", self.dice.unique()))
+            );
         }
         text + self.dice.gap()
     }
