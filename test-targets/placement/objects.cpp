@@ -16,6 +16,12 @@ struct Counted {
     }
 };
 
+struct Named {
+    std::string name;
+    Named() = default;
+    explicit Named(int) { name = "one"; }
+};
+
 struct OnlyDestroyed {
     ~OnlyDestroyed() { next(); }
 };
@@ -50,6 +56,7 @@ void sorted(int n) {
 }
 
 int main() {
+    Named plain, named(1), copy = named;
     auto low = [](int n) { return n - 1; }; auto high = [](int n) { return n + 1; };
     for (int n = 0; n < 3; n++) {
         sorted(n);

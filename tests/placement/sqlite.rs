@@ -51,7 +51,8 @@ fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
     let (at, text) = (squeeze(at), squeeze(source[line - 1].split("/*").next()?));
     let opens_block = (at.starts_with("if(") || at.starts_with("switch("))
         && at.split("...").next() == text.strip_suffix('{');
-    (opens_block || text.strip_suffix(';') == Some(&at)).then_some((step, line as u64))
+    let is_loop = ["for(", "while(", "do{"].iter().any(|start| text.contains(start));
+    (opens_block || text.strip_suffix(';') == Some(&at) && !is_loop).then_some((step, line as u64))
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use super::{Placer, Position, SourceSpan};
 use crate::source::{Extent, Language};
 
-/// Where the sources of compilers and system libraries are.
-const NOT_THE_PROGRAMS: [&str; 3] = ["/usr/include", "/usr/lib", "/rustc"];
+/// Where the sources of compilers and installed libraries are.
+const NOT_THE_PROGRAMS: [&str; 5] =
+    ["/usr/include/", "/usr/local/include/", "/usr/lib/", "/rustc/", "/registry/src/"];
 
 impl Placer {
     /// Where one of the program's source files defines a function that `name` could mean.
@@ -20,7 +21,7 @@ impl Placer {
             return None;
         }
         self.binary.source_files(file.unwrap_or_default()).iter().find_map(|file| {
-            if NOT_THE_PROGRAMS.iter().any(|folder| file.path.starts_with(folder)) {
+            if NOT_THE_PROGRAMS.iter().any(|folder| file.path.to_string_lossy().contains(folder)) {
                 return None;
             }
             let language =

@@ -93,6 +93,8 @@ pub(super) enum Refusal {
     NoDefinition { path: PathBuf, name: String, line: u32 },
     #[error("`{0}` is in the source, but the program has no code for it")]
     Dropped(String),
+    #[error("the compiler wrote the function, so it has no statements")]
+    Generated,
     #[error("the function was not compiled from C, C++ or Rust source")]
     NoSource,
     #[error(
@@ -165,6 +167,7 @@ impl Refusal {
             Dropped(_) => {
                 "the compiler drops what is never used or is inlined to nothing; use it, or build without optimisation"
             }
+            Generated => "name the function by `in` alone",
             NoSource => "name the function by `in` alone, or use `line`",
             NotParsed => "name the statement around it, or use `line`",
             NoColumns => "build with `-gcolumn-info` and keep lines short, or use `line`",

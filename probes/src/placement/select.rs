@@ -35,15 +35,20 @@ impl Placer {
     pub(super) fn by_source(&self, functions: &[Function]) -> Result<Vec<Copies>, PlaceError> {
         let mut groups: Vec<Copies> = Vec::new();
         for function in functions {
-            let host = self
-                .annotated(function)
-                .map_err(|refusal| refusal.at(super::declaration(function)))?;
+            let host = match self.annotated(function) {
+                Err(Refusal::Generated) => continue,
+                host => host.map_err(|refusal| refusal.at(super::declaration(function)))?,
+            };
             match groups.iter_mut().find(|group| Rc::ptr_eq(&group[0].syntax, &host.syntax)) {
                 Some(group) => group.push(host),
                 None => groups.push(vec![host]),
             }
         }
-        Ok(groups)
+        if groups.is_empty() {
+            Err(Refusal::Generated.at(functions.first().map(super::declaration)))
+        } else {
+            Ok(groups)
+        }
     }
 
     /// A line of the one compiled file whose path ends in `file`.

@@ -118,6 +118,9 @@ impl Sources {
             _ => return Err(Refusal::NoSource),
         };
         let declared = host.function.declared_at.as_ref().ok_or(Refusal::NoSource)?;
+        if die.flag(gimli::DW_AT_artificial) {
+            return Err(Refusal::Generated);
+        }
         let file = self.file(&declared.file)?;
         let locations = (0..host.code.len()).filter_map(|index| host.location(index));
         let rough = |location: &SourceLocation| {
@@ -151,7 +154,13 @@ impl Sources {
             name: host.name.clone(),
             line: declared.line,
         };
-        let extent = extent.ok_or_else(missing)?;
+        let extent = extent.ok_or_else(|| {
+            if Extent::is_left_to_compiler(&file.text, language, declared.line) {
+                Refusal::Generated
+            } else {
+                missing()
+            }
+        })?;
         let key = (file.path.clone(), extent.span.start);
         let known = self.syntaxes.borrow().get(&key).cloned();
         let syntax = known
@@ -216,19 +225,28 @@ impl Annotated {
     }
 
     /// Whether the instruction may only fetch what a lambda captured. g++ positions every such load
-    /// on the capture, or on the first use that implies it.
+    /// on the end of the lambda's head, or on the first use that implies the capture.
     pub fn only_loads_capture(&self, index: usize) -> bool {
         let code = &self.host.code;
-        let is_captured = |name: Node<'_>| {
-            let lambda = name.callable();
-            lambda.parent().is_some()
-                && name.kind() == Kind::Atom
-                && !lambda.declares(self.syntax.bytes(&name.span()))
+        let is_capture = |node: Node<'_>| {
+            let (lambda, name) = (node.callable(), self.syntax.bytes(&node.span()));
+            let is_first_use = || {
+                let before = self.syntax.bytes(&(self.syntax.span.start..lambda.span().start));
+                let first = lambda.subtree().find(|other| {
+                    other.children().next().is_none() && self.syntax.bytes(&other.span()) == name
+                });
+                first == Some(node)
+                    && !name[0].is_ascii_digit()
+                    && memchr::memmem::find(before, name).is_some()
+            };
+            let is_in_head =
+                self.offsets[index] <= lambda.children().last().map(|body| body.span().start);
+            is_in_head || node.kind() == Kind::Atom && is_first_use()
         };
         code.compiler == Compiler::Gcc
             && self.host.name.starts_with("operator()")
             && code.effect(index) == Effect::Registers
-            && self.node(index).is_some_and(is_captured)
+            && self.node(index).is_some_and(is_capture)
     }
 
     /// Without a checksum: every row and every variable must stand where the text has something for it.
@@ -293,7 +311,7 @@ impl Annotated {
             _ => *word == b"(" || word.first().is_some_and(u8::is_ascii_uppercase),
         };
         words.is_empty()
-            || !self.syntax.root().declares(name.as_bytes())
+            || !self.syntax.declares(name)
             || words.contains(&name.as_bytes())
             || words.iter().any(may_expand)
     }

@@ -45,6 +45,18 @@ impl Extent {
         found.map(|token| token.start)
     }
 
+    /// Whether `line` has a `= default` or a `derive` where a definition would stand.
+    pub fn is_left_to_compiler(text: &SourceText, language: Language, line: u32) -> bool {
+        let (bytes, Some(line)) = (text.bytes(), text.line(line)) else { return false };
+        let tokens = Lexer::new(bytes, line.start, language).take(LONGEST_SIGNATURE);
+        let mut words =
+            tokens.map(|token| &bytes[token]).take_while(|word| !matches!(*word, b";" | b"{"));
+        match language {
+            Language::Rust => words.take(3).eq([&b"#"[..], b"[", b"derive"]),
+            _ => words.any(|word| word == b"default"),
+        }
+    }
+
     /// Every function called `name` that starts on `line`; failing that, a body that follows a macro there, as in `TEST(a, b) {`.
     pub fn find(
         text: &SourceText,

@@ -138,12 +138,11 @@ impl Node<'_> {
         })
         .collect()
     }
+}
 
-    /// Whether a variable of that name is declared in this node.
-    pub fn declares(self, name: &[u8]) -> bool {
-        self.syntax
-            .locals
-            .iter()
-            .any(|local| self.holds(local.name.start) && self.syntax.bytes(&local.name) == name)
+impl Syntax {
+    /// Whether the function declares a variable of that name.
+    pub fn declares(&self, name: &str) -> bool {
+        self.locals.iter().any(|local| self.bytes(&local.name) == name.as_bytes())
     }
 }
