@@ -10,6 +10,10 @@ fn cpp_constructs(compiler: &str) {
     verify_fixture(compiler, "placement/objects.cpp", &[]);
 }
 
+fn coroutines_are_refused(compiler: &str) {
+    verify_fixture(compiler, "placement/coroutine.cpp", &["-std=c++20"]);
+}
+
 fn rust_constructs(compiler: &str) {
     verify_fixture(compiler, "placement/bodies.rs", &[]);
 }
@@ -56,6 +60,7 @@ fn a_collapsed_local_macro_is_observed(compiler: &str) {
 
 each_compiler!(c_constructs: gcc, clang);
 each_compiler!(cpp_constructs: gxx, clangxx);
+each_compiler!(coroutines_are_refused: gxx);
 each_compiler!(rust_constructs: rustc);
 each_compiler!(optimised_code_is_proven_or_refused: gcc, clang);
 each_compiler!(trusted_nodes_are_marked_approximate: gcc, clang);

@@ -113,6 +113,8 @@ pub(super) enum Refusal {
     SharedLoopHeader,
     #[error("it contains an `await`, so each poll would look like an entry")]
     Awaits,
+    #[error("it is a coroutine, which returns before its body has run")]
+    Coroutine,
     #[error("a local macro's code is attributed to the macro's definition")]
     LocalMacro,
     #[error("code from another place in the source borders on it")]
@@ -168,6 +170,7 @@ impl Refusal {
                 "the compiler drops what is never used or is inlined to nothing; use it, or build without optimisation"
             }
             Generated => "name the function by `in` alone",
+            Coroutine => "name a function that the coroutine calls",
             NoSource => "name the function by `in` alone, or use `line`",
             NotParsed => "name the statement around it, or use `line`",
             NoColumns => "build with `-gcolumn-info` and keep lines short, or use `line`",

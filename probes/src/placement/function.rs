@@ -110,6 +110,13 @@ pub fn inlined(host: &Host, location: SourceSpan) -> Result<Instance, Refusal> {
     })
 }
 
+/// Whether the function starts a C++ coroutine.
+pub fn is_coroutine(host: &Host) -> bool {
+    const START: &str = "get_return_object";
+    let starts = |index: usize| host.code.callee_name(index) == Some(START.as_bytes());
+    (0..host.code.len()).any(starts) || host.inlined_names.iter().any(|name| name == START)
+}
+
 /// Whether the source has a call of the function to itself that has no call instruction.
 pub fn may_have_lost_recursion(source: &Annotated) -> bool {
     let (code, name) = (&source.host.code, source.host.name.as_bytes());

@@ -235,6 +235,9 @@ impl Placer {
 
     fn add_function(&self, placement: &mut Placement, function: &Function) -> Result<(), Refusal> {
         let host = self.host(function)?;
+        if function::is_coroutine(&host) {
+            return Err(Refusal::Coroutine);
+        }
         let mut location = declaration(function);
         let lines = (0..host.code.len())
             .filter_map(|index| host.location(index))

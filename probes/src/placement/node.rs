@@ -124,9 +124,12 @@ impl<'a> Subject<'a> {
 
     fn check_source(&self) -> Result<(), Refusal> {
         let (host, node) = (self.host, self.whole);
+        let awaits = |scope: Node<'_>| scope.same_frame().any(|inner| inner.kind() == Kind::Await);
         // A C++ coroutine is split into several functions, each with a part of its rows.
-        let scope = if host.syntax.language == Language::Cpp { node.callable() } else { node };
-        if scope.same_frame().any(|inner| inner.kind() == Kind::Await) {
+        if host.syntax.language == Language::Cpp && awaits(node.callable()) {
+            return Err(Refusal::Coroutine);
+        }
+        if awaits(node) {
             return Err(Refusal::Awaits);
         }
         // A type among a macro's arguments is an error to the grammar, but leaves the statements around it intact.
