@@ -52,6 +52,11 @@ void raise_level(int by) {
 int main(void) {
     __asm__ volatile("" : : "r"(broken), "r"(endless), "r"(level_plus));
     for (int i = 0; i < 3; i++) level = in_ram(level);
+#ifdef RECOPY
+    extern char data_image[], data_start[];
+    volatile char *code = (char *)((uintptr_t)in_ram & ~1u);
+    for (int i = 0; i < 16; i++) code[i] = data_image[code + i - data_start];
+#endif
     configure((struct port *)0x40004000);
     configure((struct port *)0x3f000000);
     configure(0);

@@ -44,6 +44,17 @@ on_benches!(ram_pointers_and_floats:
     m4_qemu = CORTEX_M4 by Qemu,
 );
 
+#[test]
+fn a_breakpoint_that_the_firmware_overwrites_is_never_a_pass() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/features.c", &["-DRECOPY"])
+    else {
+        return;
+    };
+    let run = bench.verify("[[requirement]]\nid = 'RAM'\ncontract = [{ in = 'in_ram' }]", &[]);
+    assert_eq!(run.requirement("RAM")["verdict"], "unknown");
+    assert!(run.output.stderr.contains("changed the code in RAM"), "{}", run.output.stderr);
+}
+
 fn queries_leave_no_trace(board: Board, way: Way) {
     let Some((_, run)) = verify(board, way, "features", "queries") else { return };
     assert_eq!(run.output.stdout, "18", "{}", run.output.stderr);
@@ -107,30 +118,42 @@ fn a_breakpoint_too_many_is_never_a_pass() {
 
 fn time_is_the_cycle_counters(board: Board, way: Way) {
     let Some(bench) = Bench::new(board, way, "robot/c", &["-DBENCH"]) else { return };
-    let verdict = if board == Board::CORTEX_M0 { "unknown" } else { "passed" };
+    let (verdict, late) =
+        if board == Board::CORTEX_M0 { ("unknown", "unknown") } else { ("passed", "failed") };
     let requirements = format!(
         r#"[[requirement]]
         id = "TIME" # {verdict}
-        contract = [{{ in = "launcher_fire", pre = "$time > 0.05 && $time < 170" }}]"#
+        contract = [{{ in = "launcher_fire", pre = "$time > 0.05 && $time < 170" }}]
+        [[requirement]]
+        id = "TOO-LATE" # {late}
+        [[requirement.verification]]
+        step = [{{ in = "rover_start" }}, {{ in = "launcher_fire", within = "10ms" }}]"#
     );
     bench.verify(&requirements, &[]).assert_as_commented(&requirements);
 }
 on_benches!(time_is_the_cycle_counters: m3_swd = CORTEX_M3 by Swd, m0_has_none = CORTEX_M0 by Swd);
 
 fn a_hard_fault_is_reported_with_its_backtrace(board: Board, way: Way) {
+    // In `broken`, the probe stands on the very instruction that faults.
     let (source, flag, function) = match way {
-        Way::Swd => ("firmware/tasks.c", "-DCRASH", "in task at"),
-        _ => ("firmware/features.c", "-DCRASH", "in broken at"),
+        Way::Swd => ("firmware/tasks.c", "-DCRASH", "task"),
+        _ => ("firmware/features.c", "-DCRASH", "broken"),
     };
     let Some(bench) = Bench::new(board, way, source, &[flag]) else { return };
-    let run = bench.verify("[[requirement]]\nid = 'STARTS'\ncontract = [{ in = 'main' }]", &[]);
+    let run = bench.verify(
+        &format!("[[requirement]]\nid = 'STARTS'\ncontract = [{{ in = '{function}' }}]"),
+        &[],
+    );
     assert_eq!(
         (run.output.status, &run.requirement("STARTS")["verdict"]),
         (Some(1), &"passed".into())
     );
     assert_eq!(run.report["target"]["signal"], "HardFault");
     let note = run.report["notes"][0].as_str().unwrap();
-    assert!(note.lines().nth(1).is_some_and(|line| line.contains(function)), "{note}");
+    assert!(
+        note.lines().nth(1).is_some_and(|line| line.contains(&format!("in {function} at"))),
+        "{note}"
+    );
     assert_eq!(
         note.starts_with("HardFault: an undefined instruction"),
         board != Board::CORTEX_M0,
@@ -146,6 +169,21 @@ on_benches!(a_hard_fault_is_reported_with_its_backtrace:
     m3_qemu = CORTEX_M3 by Qemu,
     m3_openocd = CORTEX_M3 by OpenOcd,
 );
+
+#[test]
+fn firmware_that_crashed_earlier_is_reported() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/features.c", &["-DCRASH"])
+    else {
+        return;
+    };
+    let requirements = "[[requirement]]\nid = 'MAIN'\ncontract = [{ in = 'main' }]";
+    let joined = bench.scratch.execute(&mut bench.command(requirements, &["--allow-halt"]));
+    assert!(
+        joined.stderr.contains("killed by HardFault") && joined.stderr.contains("in broken at"),
+        "{}",
+        joined.stderr
+    );
+}
 
 fn a_reset_by_the_firmware_is_noticed(board: Board, way: Way) {
     let Some(bench) = Bench::new(board, way, "firmware/features.c", &["-DRESET"]) else { return };

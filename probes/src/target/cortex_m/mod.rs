@@ -4,6 +4,7 @@
 //! runs; whatever halts it only in passing, such as a read over a GDB server, is undone by the next
 //! [`Target::next_stop`].
 
+mod access;
 mod breakpoints;
 mod call;
 mod clock;
@@ -30,14 +31,13 @@ pub(super) use semihosting::print;
 use self::core::Core;
 use super::{CallError, End, Halts, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
 use crate::address::Address;
-use crate::binary::PROCESS_STACK_POINTER;
 use crate::machine::{ReadError, Register};
 use breakpoints::Breakpoints;
 use clock::{Clock, Frequency};
 use link::{Access, CoreRegister, Link, Status};
 use memory_map::MemoryMap;
 use stops::{Catches, Hold};
-use system::{CPACR, EXCEPTION_NUMBER, ICSR, RESET};
+use system::{EXCEPTION_NUMBER, ICSR, RESET};
 
 const THREAD: ThreadId = ThreadId(1);
 
@@ -164,59 +164,6 @@ impl CortexM {
 
     fn thread(&self) -> Thread {
         Thread { id: THREAD, space: self.space }
-    }
-
-    fn core_register(&mut self, register: CoreRegister) -> Result<Option<u32>, LinkError> {
-        if let Some(Hold::Fault { frame: Some(frame), .. }) = &self.hold
-            && let Some(value) = frame.register(register)
-        {
-            return Ok(Some(value));
-        }
-        self.core.register(register)
-    }
-
-    /// The one or two registers of the core that make up a DWARF register, low half first.
-    fn parts(&mut self, register: Register) -> Result<Vec<CoreRegister>, LinkError> {
-        let single = |number: u16| CoreRegister::Single(number as u8);
-        Ok(match register {
-            Register::PC => vec![CoreRegister::PC],
-            PROCESS_STACK_POINTER => vec![CoreRegister::Psp],
-            Register::FLAGS => vec![CoreRegister::Xpsr],
-            Register(number @ 0..=15) => vec![CoreRegister::General(number as u8)],
-            // Without a floating-point unit, a debug port answers for its registers with noise.
-            Register(64..=95 | 256..=271) if !self.has_floats()? => Vec::new(),
-            Register(number @ 64..=95) => vec![single(number - 64)],
-            Register(number @ 256..=271) => {
-                vec![single(2 * (number - 256)), single(2 * (number - 256) + 1)]
-            }
-            _ => Vec::new(),
-        })
-    }
-
-    fn has_floats(&mut self) -> Result<bool, LinkError> {
-        Ok(self.core.word(CPACR)? >> 20 & 3 != 0)
-    }
-
-    fn read_with(
-        &mut self,
-        address: Address,
-        buffer: &mut [u8],
-        access: Option<Access>,
-    ) -> Result<(), ReadError> {
-        let fits = address.0.checked_add(buffer.len() as u64).is_some_and(|end| end <= 1 << 32);
-        let access = access.filter(|_| fits).ok_or(ReadError::Memory(address))?;
-        if let Some(bytes) = self.loaded.get(&(address, buffer.len())) {
-            buffer.copy_from_slice(bytes);
-            return Ok(());
-        }
-        if !self.core.read(address.0 as u32, buffer, access)? {
-            return Err(ReadError::Memory(address));
-        }
-        self.breakpoints.conceal(address.0 as u32, buffer);
-        if self.hold.is_some() {
-            self.loaded.insert((address, buffer.len()), buffer.to_vec());
-        }
-        Ok(())
     }
 
     /// Undoes every change to the chip, and lets it run.
