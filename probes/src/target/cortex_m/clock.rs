@@ -6,8 +6,8 @@ use super::core::{Core, TimeRunning};
 use super::link::LinkError;
 use super::system::{CYCCNTENA, DEMCR, DWT_CTRL, DWT_CYCCNT, NOCYCCNT, TRCENA};
 
-/// Well within one turn of the counter, which takes four seconds at a gigahertz.
-const SAMPLING: Duration = Duration::from_secs(1);
+/// The counter is read once in so many cycles, well within one turn of it.
+const SAMPLING: u64 = 1 << 30;
 /// How far the counter may stray from the host's clock, beyond a fifth, and still be believed.
 const SLACK: Duration = Duration::from_millis(2);
 
@@ -71,7 +71,8 @@ impl Clock {
     }
 
     pub fn is_due(&self) -> bool {
-        self.trusted && self.last.taken.elapsed() >= SAMPLING
+        let seconds = SAMPLING.checked_div(self.last.hertz.into()).unwrap_or(0).clamp(1, 60);
+        self.trusted && self.last.taken.elapsed().as_secs() >= seconds
     }
 
     /// Whether the time was wanted, and is not to be had.
