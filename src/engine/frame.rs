@@ -220,6 +220,14 @@ impl Context for Frame<'_> {
         call_below(self.reserved.unwrap_or(home)).map_err(|error| error.to_string())
     }
 
+    fn function(&mut self, symbol: &str) -> Option<Address> {
+        self.modules.iter().find_map(|module| {
+            let found = module.binary.symbol(symbol)?;
+            (found.global && found.kind == binary::SymbolKind::Function)
+                .then(|| module.bias.loaded(found.address))
+        })
+    }
+
     fn reserve(&mut self, bytes: &[u8]) -> Result<Address, String> {
         let top = self.reserved.unwrap_or(self.stack_pointer()?.1.offset(-RED_ZONE));
         let start = Address(top.0.saturating_sub(bytes.len() as u64) & !15);

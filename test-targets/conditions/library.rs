@@ -118,6 +118,12 @@ fn by_value(text: String, triple: [u64; 3], pair: (u8, f32), maybe: Option<i16>)
     black_box((text, triple, pair, maybe));
 }
 
+#[inline(never)]
+fn by_pattern((flag, count): (bool, u32), &byte: &u8) -> u32 {
+    let count = count + u32::from(byte);
+    black_box(if flag { count } else { 0 })
+}
+
 fn main() {
     let byte = 9u8;
     let mut ring = VecDeque::with_capacity(4);
@@ -159,6 +165,7 @@ fn main() {
     world.look(&Mutex::new(6).lock().unwrap());
     black_box(world.change(vec!["x".into(), "y".into()]));
     by_value("moved".into(), black_box([1, 2, 3]), black_box((4, 0.5)), black_box(Some(-6)));
+    black_box(by_pattern(black_box((true, 20)), black_box(&byte)));
     let weight = world.weight(black_box(1.0), black_box("g"));
     println!("{weight:?} {:?} {:?} {}", parse(black_box("3")), parse(black_box("x")), EAGER.get());
 }

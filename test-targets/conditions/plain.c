@@ -106,6 +106,15 @@ OPAQUE void report(int code) { sink = code; }
 OPAQUE void from_left(void) { volatile int budget = 11; report(budget); sink++; }
 OPAQUE void from_right(void) { volatile double padding[4] = {0}, budget = 22; report((int)(budget + padding[0])); sink++; }
 
+/* Optimised, only the caller still knows `early` at the second call. */
+OPAQUE void first_stop(int n) { sink = n + 1; }
+OPAQUE void second_stop(void) { sink = 77; }
+OPAQUE void journey(int early) {
+    first_stop(early * 2);
+    second_stop();
+    sink++;
+}
+
 static inline __attribute__((always_inline)) int doubled(int half) { sink = half; return half * 2; }
 
 static jmp_buf recovery;
@@ -130,6 +139,7 @@ int main(void) {
     ignored(three);
     sink = overwrite(three, three + 1, three + 2) + used(three);
     printf("%d %d %d\n", scopes(three), doubled(three), RETRIES);
+    journey(41);
     from_left();
     from_right();
     if (!setjmp(recovery))

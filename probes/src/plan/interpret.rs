@@ -9,6 +9,7 @@ use super::{
     MAX_ENTRIES, MAX_TEXT, NOT_COPIED, Reason, Scalar, Search, Shape, Walk, When, arithmetic, walk,
 };
 use crate::address::Address;
+use crate::binary::demangle;
 use crate::machine::Register;
 
 /// The work that one evaluation may do, in steps.
@@ -126,6 +127,13 @@ impl<'a> Interpreter<'a> {
             Op::Slot(index) => self.slot(*index),
             Op::Local(local) => self.local(*local),
             Op::Address(address) => Ok(Integer(self.context.bias().loaded(*address).0.into())),
+            Op::Function(symbol) => {
+                let found = self.context.function(symbol);
+                let address = found.ok_or_else(|| {
+                    format!("no loaded code has `{}`: it is inlined or unused", demangle(symbol))
+                })?;
+                Ok(Integer(address.0.into()))
+            }
             Op::ThreadLocal(offset) => Ok(Integer(self.context.thread_local(*offset)?.0.into())),
             Op::Register { when, depth, register } => self.register(*when, *depth, *register),
             Op::Load { when, address, size, signed } => {

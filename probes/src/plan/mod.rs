@@ -72,6 +72,11 @@ pub trait Context: Machine {
     /// A register of the frame `depth` above this one. [`Register::PC`] is the return address.
     fn caller_register(&mut self, depth: usize, register: Register) -> Result<u128, ReadError>;
 
+    /// The function that some loaded module exports as `symbol`.
+    fn function(&mut self, _symbol: &str) -> Option<Address> {
+        None
+    }
+
     /// Runs `function` with `arguments` set, gives the values of `results`, and restores the thread.
     fn call(
         &mut self,

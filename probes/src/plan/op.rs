@@ -59,6 +59,8 @@ pub enum Op {
     Local(Local),
     /// Where this address of the module is loaded.
     Address(FileAddress),
+    /// The address of the function that some loaded module exports by this symbol.
+    Function(Rc<str>),
     /// The address of a thread-local, from its offset in the module's block.
     ThreadLocal(u64),
     /// The bits of a register in the frame `depth` above the current one; all 128 in two's complement.
@@ -286,6 +288,7 @@ impl Op {
             | Self::Slot(_)
             | Self::Local(_)
             | Self::Address(_)
+            | Self::Function(_)
             | Self::ThreadLocal(_)
             | Self::Register { .. }
             | Self::Ask { .. }

@@ -246,7 +246,17 @@ pub(super) fn members(ty: &Type) -> Vec<Member> {
     let stored = children.filter(|child| {
         matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_inheritance) && !child.is_declaration()
     });
-    stored.map(|child| member(ty, child)).collect()
+    let mut members: Vec<_> = stored.map(|child| member(ty, child)).collect();
+    // A base that is only declared, as an allocator often is, takes no room if a field starts where it does.
+    let starts: Vec<_> =
+        members.iter().filter(|member| !member.is_base).map(|member| member.offset).collect();
+    members.retain(|member| {
+        !(member.is_base
+            && member.ty.kind() == Kind::Incomplete
+            && member.virtual_offset.is_none()
+            && starts.contains(&member.offset))
+    });
+    members
 }
 
 fn member(owner: &Type, die: Die) -> Member {

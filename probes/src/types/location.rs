@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gimli::{AttributeValue, Operation, UnitOffset, constants as dw};
 
-use super::{Piece, Place, layout};
+use super::{Piece, Place, call_site, layout};
 use crate::address::FileAddress;
 use crate::binary::{Architecture, Die, Expression, Reader};
 use crate::machine::{FrameRule, Register};
@@ -32,6 +32,8 @@ pub struct Frame {
     pub rule: Option<FrameRule>,
     /// How much of the frame exists.
     pub stage: Stage,
+    /// Where it returns to, if that is known.
+    pub return_address: Option<FileAddress>,
 }
 
 /// How much of a frame exists at an instruction.
@@ -56,6 +58,7 @@ impl Frame {
             memory: when,
             rule: None,
             stage: Stage::Built,
+            return_address: None,
         }
     }
 
@@ -67,8 +70,20 @@ impl Frame {
 /// Why a description gives no place. It completes a sentence about the variable.
 type Lost = &'static str;
 const OPTIMISED_OUT: Lost = "is optimised out here";
+const ASK_CALLER: Lost = "is optimised out here, and the caller cannot be found";
 const UNSUPPORTED: Lost = "has a location that reqprobe cannot follow";
 const NO_FRAME: Lost = "lies in a stack frame that is not set up at this instruction";
+
+impl Place {
+    /// Whether more of the value could be found in a frame whose return address is known.
+    pub fn needs_caller(&self) -> bool {
+        match self {
+            Self::Missing(reason) => reason.ends_with(ASK_CALLER),
+            Self::Pieces(pieces) => pieces.iter().any(|piece| piece.place.needs_caller()),
+            _ => false,
+        }
+    }
+}
 
 /// Where `variable` is in `frame`.
 pub(super) fn locate(variable: Die, frame: &Frame) -> Place {
@@ -417,25 +432,50 @@ impl<'a> Evaluation<'a> {
         })
     }
 
-    /// Only at the function's first instruction is the value on entry still there.
+    /// A register's value on entry. Past the first instruction, only the caller can tell.
     fn entry_value(&self, inner: Expression<'a>) -> Result<Word, Lost> {
-        if self.frame.stage != Stage::Called || self.depth >= MAX_DEPTH {
-            return Err(OPTIMISED_OUT);
-        }
-        let mut nested = Evaluation { depth: self.depth + 1, stack: Vec::new(), ..*self };
-        match inner.operations().next() {
-            Ok(Some(Operation::Register { register })) => {
-                Ok(self.generic(self.wide(register.0), false))
+        let mut operations = inner.operations();
+        let (register, base_type) = match (operations.next(), operations.next()) {
+            (Ok(Some(Operation::Register { register })), Ok(None)) => (register.0, UnitOffset(0)),
+            (Ok(Some(Operation::RegisterOffset { register, offset: 0, base_type })), Ok(None)) => {
+                (register.0, base_type)
             }
-            Ok(Some(operation))
-                if inner.bytes.len() <= 4
-                    && matches!(operation, Operation::RegisterOffset { base_type, .. } if base_type.0 != 0) =>
+            _ => return Err(OPTIMISED_OUT),
+        };
+        if self.frame.stage == Stage::Called {
+            return self.typed(self.wide(register), base_type, inner);
+        }
+        let back = self.frame.return_address.ok_or(if self.depth == 0 {
+            ASK_CALLER
+        } else {
+            OPTIMISED_OUT
+        })?;
+        let passed = call_site::passed_in(self.function()?, back, register).ok_or(OPTIMISED_OUT)?;
+        let binary = self.variable.binary();
+        let caller = binary.function_at(back.offset(-1)).and_then(|caller| binary.die(caller.die));
+        let frame = Frame {
+            depth: self.frame.depth + 1,
+            ..Frame::at(back.offset(-1), self.frame.registers)
+        };
+        let (variable, depth) = (caller.ok_or(OPTIMISED_OUT)?, self.depth + 1);
+        let mut nested =
+            Evaluation { variable, frame: &frame, is_exact: true, depth, stack: Vec::new() };
+        let mut operations = passed.operations();
+        while let Some(operation) = operations.next().map_err(|_| UNSUPPORTED)? {
+            // What the caller loaded may have changed since.
+            if matches!(operation, Operation::Deref { .. })
+                || nested.step(operation, passed)?.is_some()
             {
-                nested.step(operation, inner)?;
-                nested.pop()
+                return Err(OPTIMISED_OUT);
             }
-            _ => Err(OPTIMISED_OUT),
         }
+        self.typed(nested.pop()?.value, base_type, inner)
+    }
+
+    /// The out-of-line function in whose frame the variable lies.
+    fn function(&self) -> Result<Die<'a>, Lost> {
+        let mut owners = std::iter::successors(Some(self.variable), |die| die.parent());
+        owners.find(|die| die.tag() == dw::DW_TAG_subprogram).ok_or(UNSUPPORTED)
     }
 
     fn frame_address(&self) -> Result<Expr, Lost> {
@@ -449,8 +489,7 @@ impl<'a> Evaluation<'a> {
     }
 
     fn in_frame(&self, offset: i64) -> Result<Expr, Lost> {
-        let mut owners = std::iter::successors(Some(self.variable), |die| die.parent());
-        let function = owners.find(|die| die.tag() == dw::DW_TAG_subprogram).ok_or(UNSUPPORTED)?;
+        let function = self.function()?;
         let base = function.expression(dw::DW_AT_frame_base, self.frame.pc).ok_or(UNSUPPORTED)?;
         let is_built =
             self.frame.stage == Stage::Built || function.is_location_list(dw::DW_AT_frame_base);

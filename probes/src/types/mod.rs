@@ -3,6 +3,7 @@
 //! An [`Object`] is a typed value somewhere in the target. It holds plans, not bytes: taking a
 //! field or an element gives another object, and nothing is read until a plan runs.
 
+mod call_site;
 mod compare;
 mod convention;
 mod copy;

@@ -24,6 +24,33 @@ pub struct Signature {
     entries: Vec<DieId>,
 }
 
+impl Types {
+    /// The declarations of the methods of `class` that are called `name`.
+    pub fn methods(&self, class: &Type, name: &str) -> Vec<Die<'_>> {
+        let own = class
+            .0
+            .die
+            .filter(|_| std::ptr::eq(&*class.0.binary, self.binary()) && !class.is_rust());
+        let children = own.and_then(|id| self.binary().die(id)).into_iter().flat_map(Die::children);
+        children
+            .filter(|child| child.tag() == dw::DW_TAG_subprogram && child.name() == Some(name))
+            .collect()
+    }
+
+    /// The declaration of the C function `name` in the unit of `near`.
+    pub fn declaration<'b>(&self, near: Die<'b>, name: &str) -> Option<Die<'b>> {
+        let is_described =
+            |die: &Die| die.flag(dw::DW_AT_prototyped) || die.unit().language() == Language::Cpp;
+        let mut functions = near
+            .unit()
+            .root()
+            .children()
+            .filter(|die| die.tag() == dw::DW_TAG_subprogram && die.is_declaration());
+        functions
+            .find(|die| die.name() == Some(name) && die.type_of().is_some() && is_described(die))
+    }
+}
+
 impl Signature {
     /// Which of the parameters `variable` is.
     pub fn position(&self, variable: &Variable) -> Option<usize> {

@@ -72,11 +72,7 @@ impl<'b> Variable<'b> {
                         continue;
                     }
                     dw::DW_TAG_variable if is_static(die) => Storage::Static,
-                    dw::DW_TAG_variable
-                        if is_closure && depth == 0 && is_captured(function, die) =>
-                    {
-                        Storage::Captured
-                    }
+                    dw::DW_TAG_variable if is_closure && depth == 0 => Storage::Captured,
                     dw::DW_TAG_variable => Storage::Local,
                     _ => continue,
                 };
@@ -186,15 +182,6 @@ fn is_static(variable: Die) -> bool {
         first_operations(variable).as_slice(),
         [Operation::Address { .. } | Operation::AddressIndex { .. }] | [_, Operation::TLS]
     ) && variable.unit().language() != Language::Rust
-}
-
-/// Rust describes captures and the bindings of a parameter's pattern alike, but for where they are declared.
-fn is_captured(closure: Die, variable: Die) -> bool {
-    let line = |die: Die| die.declared_at().map(|at| at.line);
-    let is_indirect = first_operations(variable)
-        .iter()
-        .any(|operation| matches!(operation, Operation::Deref { .. }));
-    is_indirect || line(variable) < line(closure)
 }
 
 impl Types {

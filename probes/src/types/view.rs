@@ -109,7 +109,7 @@ impl Object {
             Kind::Void | Kind::Function => View::Record,
             Kind::Incomplete => View::Opaque(
                 format!(
-                    "the binary does not describe the type `{}` (clang needs -fstandalone-debug)",
+                    "the binary does not describe the type `{}`; build with -fstandalone-debug (clang) or -femit-class-debug-always (gcc)",
                     self.ty
                 )
                 .into(),

@@ -32,18 +32,17 @@ impl Module {
         when: When,
     ) -> Object {
         let passed = self.passed(function, parameter, when);
+        let size = described.ty.size().unwrap_or(0);
+        let is_as_passed =
+            passed.as_ref().is_some_and(|place| agree(&described.place, place, size));
+        let is_unchanged = self.sources.may_assign(function, parameter.name) == Some(false);
         // gcc renames a function whose arguments it changes; LLVM may pass nothing for an unused one.
-        if let Some(place) = passed.clone().filter(|_| function.unit().compiler() == Compiler::Gcc)
+        if let Some(place) = passed.filter(|_| function.unit().compiler() == Compiler::Gcc)
+            && (is_as_passed || !is_unchanged || described.is_missing())
         {
             return Object { place, ..described };
         }
-        let is_as_passed = passed
-            .is_some_and(|place| agree(&described.place, &place, described.ty.size().unwrap_or(0)));
-        let is_on_stack = matches!(described.place, Place::Memory(..));
-        if is_as_passed
-            || is_on_stack
-            || self.sources.may_assign(function, parameter.name) == Some(false)
-        {
+        if is_as_passed || is_unchanged || matches!(described.place, Place::Memory(..)) {
             return described;
         }
         let reason = format!(

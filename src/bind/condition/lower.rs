@@ -5,12 +5,13 @@ use std::ops::Range;
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Die, DieId};
 use reqprobe_probes::plan::{self, BinaryOp, Fact, Local, Op, Reason, Walk, When};
-use reqprobe_probes::types::{Era, Frame, Object};
+use reqprobe_probes::types::{Era, Frame, Kind, Object};
 use reqprobe_requirements::condition::{
     Bounds, Condition, Expr, ExprKind, Name, Quantifier, Special,
 };
 use reqprobe_requirements::did_you_mean;
 
+use super::globals::last_segment;
 use super::program::Request;
 use super::scope::{Scope, Viewpoint};
 use super::site::{Exit, Site};
@@ -19,9 +20,6 @@ use super::{Checked, Kept, Mistake, Module, Problem};
 
 /// How many old elements are copied for a quantifier whose range is not known on entering.
 const BLIND_COPIES: u64 = 4096;
-/// In how many of the functions that may be the caller a condition is tried before the run.
-const TRIED_CALLERS: usize = 8;
-
 /// A part of a condition whose value explains the outcome.
 pub struct Part {
     pub text: String,
@@ -43,7 +41,7 @@ pub struct Findings {
     pub unknowns: Vec<Reason>,
     pub parts: Vec<Part>,
     pub copies: Vec<Copied>,
-    /// Whether `caller` reached a frame whose return address was not given.
+    /// Whether a return address that was not given would tell more.
     pub needs_caller: bool,
     /// What the last such `caller` would be in one function that may be the caller.
     pub likely: Option<Term>,
@@ -62,13 +60,13 @@ pub struct Lowering<'a> {
     /// How the node was left; none on entering.
     pub exit: Option<Exit>,
     /// The return addresses of the frames above, as far as they are known.
-    callers: &'a [FileAddress],
+    pub callers: &'a [FileAddress],
     condition: &'a Condition,
     pub era: Era,
     /// How many `caller`s lie around the part at hand.
     pub frames_up: usize,
     /// The function that stands in for an unknown caller.
-    trial: Option<Option<DieId>>,
+    pub trial: Option<Option<DieId>>,
     indices: Vec<Index<'a>>,
     pub findings: Findings,
 }
@@ -160,14 +158,12 @@ impl<'a> Lowering<'a> {
         use reqprobe_requirements::condition::UnaryOp::Deref;
         let term = self.quietly(expr);
         let is_telling = match &expr.kind {
-            Name(_) => {
-                !matches!(&term, Term::Object(object) if object.ty.enumerators().iter().any(|(name, _)| self.condition.quote(expr).ends_with(name.as_str())) && object.number().constant().is_some())
-            }
+            Name(name) => !is_enumerator(&term, name),
             Field { .. } | Index { .. } | Unary { op: Deref, .. } | Old(_) | Caller(_) => true,
             Special(_) | Variable(_) | Call { .. } | Query { .. } => true,
             _ => false,
         };
-        if is_telling && !(self.findings.needs_caller && matches!(term, Term::Unknown(_))) {
+        if is_telling && !self.findings.needs_caller {
             self.findings.unknowns.extend(term.never_known());
         }
         if is_telling && self.era == Era::Present && self.frames_up == 0 {
@@ -186,7 +182,7 @@ impl<'a> Lowering<'a> {
             ExprKind::Bool(value) => constant(Class::Bool, (*value).into()),
             ExprKind::Null => constant(Class::Null, 0),
             ExprKind::Float(value) => Ok(Term::Value(Class::Decimal, plan::Expr::float(*value))),
-            ExprKind::Text(value) => Ok(Term::Value(Class::Text, plan::Expr::text(value))),
+            ExprKind::Text(value) => Ok(Term::text(value)),
             ExprKind::Name(name) => self.name(name, &[]),
             ExprKind::Special(special) => self.special(*special),
             ExprKind::Variable(name) => self.monitor_variable(name),
@@ -215,27 +211,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// The state in which what cannot change during the node is read.
-    fn on_entering(&self) -> When {
+    pub fn on_entering(&self) -> When {
         if self.exit.is_some() { When::Entry } else { When::Now }
-    }
-
-    /// The function `levels` above the node's own, with its frame. Inlined calls count.
-    fn frame_above(&self, levels: usize) -> Option<(Option<DieId>, Frame)> {
-        let types = &self.module.types;
-        let own = types
-            .functions_at(self.site.enter.pc)
-            .into_iter()
-            .skip_while(|id| Some(*id) != self.site.function);
-        let here = self.site.enter.frame(self.on_entering());
-        let above = (1..).zip(self.callers).flat_map(|(depth, back)| {
-            let frame = Frame { depth, ..Frame::at(back.offset(-1), self.on_entering()) };
-            let functions: Vec<_> = types.functions_at(frame.pc).into_iter().map(Some).collect();
-            let functions = if functions.is_empty() { vec![None] } else { functions };
-            functions.into_iter().map(move |function| (function, frame))
-        });
-        let own: Vec<_> = own.map(|function| (Some(function), here)).collect();
-        let own = if own.is_empty() { vec![(self.site.function, here)] } else { own };
-        own.into_iter().chain(above).nth(levels)
     }
 
     /// The names that the part at hand can see.
@@ -255,7 +232,9 @@ impl<'a> Lowering<'a> {
             },
         };
         let function = function.and_then(|function| self.module.binary().die(function));
-        Scope::new(self.module, self.site, function, viewpoint, self.era)
+        let mut scope = Scope::new(self.module, self.site, function, viewpoint, self.era);
+        scope.return_address = self.callers.first().copied();
+        scope
     }
 
     /// The function that holds the node.
@@ -269,6 +248,9 @@ impl<'a> Lowering<'a> {
             return Some(Term::integer(plan::Expr::local(index.local)));
         }
         let term = self.scope().local(name)?;
+        if let Term::Object(object) = &term {
+            self.findings.needs_caller |= self.callers.is_empty() && object.place.needs_caller();
+        }
         if matches!(&term, Term::Object(object) if object.era == Era::Argument) {
             self.findings.copies.push(Copied { term: term.clone(), ranges: Vec::new() });
         }
@@ -281,30 +263,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn special(&mut self, special: Special) -> Checked<Term> {
-        let ask = |class, when, fact| Term::Value(class, plan::Expr::new(Op::Ask { when, fact }));
-        let text = |text: &str| Term::Value(Class::Text, plan::Expr::text(text));
         Ok(match special {
             Special::Result => return self.result(),
-            Special::Time => ask(Class::Double, self.era.when(), Fact::Time),
-            Special::Thread => ask(Class::Text, self.era.when(), Fact::ThreadName),
-            Special::RequirementId => text(&self.request.requirement),
-            Special::Caller => match self.frame_above(self.frames_up + 1) {
-                Some((Some(function), _)) => {
-                    let name =
-                        self.module.binary().die(function).and_then(Die::name).unwrap_or_default();
-                    text(
-                        name.split('<')
-                            .next()
-                            .filter(|_| !name.starts_with("operator"))
-                            .unwrap_or(name),
-                    )
-                }
-                _ if self.frames_up == 0 => ask(Class::Text, self.on_entering(), Fact::CallerName),
-                frame => {
-                    self.findings.needs_caller |= frame.is_none();
-                    Term::unknown(NO_CALLER)
-                }
-            },
+            Special::Time => Term::asked(Class::Double, self.era.when(), Fact::Time),
+            Special::Thread => Term::asked(Class::Text, self.era.when(), Fact::ThreadName),
+            Special::RequirementId => Term::text(&self.request.requirement),
+            Special::Caller => self.caller_name(),
         })
     }
 
@@ -321,7 +285,10 @@ impl<'a> Lowering<'a> {
         let input = plan::Expr::new(Op::Input(index));
         Ok(match &ty.0 {
             Some(Kept::Plain(class)) => Term::Value(*class, input),
-            Some(Kept::Typed(ty)) => Term::Address(Object::computed(ty.clone(), input, self.era)),
+            Some(Kept::Typed(ty)) => match Object::computed(ty.clone(), input, self.era) {
+                pointer if matches!(ty.kind(), Kind::Pointer(_)) => Term::Address(pointer),
+                enumerator => Term::Object(enumerator),
+            },
             None => Term::unknown(format!("`${name}` is captured where its value cannot be read")),
         })
     }
@@ -358,7 +325,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Lowers with `lower`, and forgets all that it finds but the mistakes, which it returns.
-    fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> (T, Vec<Mistake>) {
+    pub fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> (T, Vec<Mistake>) {
         let kept = std::mem::take(&mut self.findings);
         let result = lower(self);
         (result, std::mem::replace(&mut self.findings, kept).mistakes)
@@ -390,57 +357,11 @@ impl<'a> Lowering<'a> {
         self.findings.copies.push(Copied { term: term.clone(), ranges });
         term
     }
-
-    fn caller(&mut self, inner: &'a Expr) -> Term {
-        self.frames_up += 1;
-        let term = match self.frame_above(self.frames_up) {
-            _ if self.trial.is_some() => Term::unknown(NO_CALLER),
-            Some((Some(_), _)) => self.lower(inner),
-            Some((None, _)) => Term::unknown(NO_CALLER),
-            None => {
-                self.findings.needs_caller = true;
-                if self.callers.is_empty() {
-                    self.try_callers(inner);
-                }
-                Term::unknown(NO_CALLER)
-            }
-        };
-        self.frames_up -= 1;
-        term
-    }
-
-    /// Before the run the caller is not known. It is a mistake if no function would do.
-    fn try_callers(&mut self, inner: &'a Expr) {
-        let (mut functions, near) = (vec![None], self.function());
-        inner.any(&mut |part| {
-            if let (ExprKind::Name(name), Some(near)) = (&part.kind, near) {
-                functions.extend(
-                    self.module
-                        .types
-                        .functions_with(name, near, TRIED_CALLERS)
-                        .into_iter()
-                        .map(Some),
-                );
-            }
-            false
-        });
-        let is_complete = functions.len() <= TRIED_CALLERS;
-        let mut last = Vec::new();
-        for function in functions {
-            self.trial = Some(function);
-            let (term, mistakes) = self.aside(|lowering| lowering.lower(inner));
-            self.trial = None;
-            if mistakes.is_empty() {
-                self.findings.likely = Some(term);
-                return;
-            }
-            last = mistakes;
-        }
-        if is_complete {
-            self.findings.mistakes.extend(last);
-        }
-    }
 }
 
-const NO_CALLER: &str =
-    "the caller is not a function that this binary's debug information describes";
+/// Whether `term` is the enumerator that `name` names, whose value explains nothing.
+fn is_enumerator(term: &Term, name: &str) -> bool {
+    let Term::Object(object) = term else { return false };
+    object.ty.enumerators().iter().any(|(own, _)| own == last_segment(name))
+        && object.number().as_integer().is_some()
+}

@@ -5,6 +5,8 @@ mod arguments;
 mod bound;
 mod browse;
 mod builtins;
+mod callee;
+mod caller;
 mod cast;
 mod comparison;
 mod function;

@@ -1,14 +1,13 @@
 //! Calls of the target's own functions.
 
-use reqprobe_probes::binary::{Die, Function, LookupError};
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::plan::{self, Call, Local, Op, When};
 use reqprobe_probes::types::{
-    Argument, Convention, Kind, Link, Object, Part, Passing, Piece, Place, Signature, Type, View,
+    Argument, Convention, Kind, Link, Object, Part, Passing, Piece, Place, Type, View,
 };
 use reqprobe_requirements::condition::{Expr, Name};
 
-use super::globals::last_segment;
+use super::callee::Callee;
 use super::lower::Lowering;
 use super::stub::scalar_bits;
 use super::term::{Class, Operand, Term};
@@ -16,12 +15,6 @@ use super::{Checked, Problem};
 
 /// The largest result that a query may return in memory.
 const MAX_RESULT: u64 = 1 << 16;
-
-struct Callee<'a> {
-    function: Function,
-    die: Die<'a>,
-    signature: Signature,
-}
 
 impl<'a> Lowering<'a> {
     pub fn query(
@@ -36,13 +29,16 @@ impl<'a> Lowering<'a> {
             return Ok(Term::Unknown(reason));
         }
         let this = self.scope().receiver().filter(|_| receiver.is_none()).map(Term::Object);
-        let callees = match self.callees(listed, receiver.as_ref().or(this.as_ref()))? {
+        let class = match receiver.as_ref().or(this.as_ref()) {
+            Some(Term::Object(object) | Term::Address(object)) => Some(referent(object).ty),
+            _ => None,
+        };
+        let callees = match self.module.callees(listed, class.as_ref(), self.function())? {
             Ok(callees) => callees,
             Err(reason) => return Ok(Term::unknown(reason)),
         };
         let count = arguments.len() + usize::from(receiver.is_some());
-        let mut outcome =
-            Err(Problem::new(format!("`{}` does not take {count} argument(s)", name.text)));
+        let mut outcome: Option<Checked<Term>> = None;
         let mut lowered = None;
         for callee in &callees {
             let parameters = &callee.signature.parameters;
@@ -64,93 +60,30 @@ impl<'a> Lowering<'a> {
                     .collect()
             });
             let values: Vec<_> = first.into_iter().chain(rest.iter().cloned()).collect();
-            outcome = self.call(callee, &values);
-            if outcome.as_ref().is_ok_and(|term| !matches!(term, Term::Unknown(_))) {
-                break;
+            let result = self.call(callee, &values);
+            if result.as_ref().is_ok_and(|term| !matches!(term, Term::Unknown(_))) {
+                return result;
+            }
+            // The best candidate's fault is the one to report, and one that fits beats one that does not.
+            if outcome.as_ref().is_none_or(|best| best.is_err() && result.is_ok()) {
+                outcome = Some(result);
             }
         }
-        outcome
-    }
-
-    /// The functions that `listed` may mean, best first; or why none can be called.
-    fn callees(
-        &self,
-        listed: &[String],
-        receiver: Option<&Term>,
-    ) -> Checked<Result<Vec<Callee<'a>>, String>> {
-        let binary = self.module.binary();
-        let class = receiver.and_then(|receiver| match receiver {
-            Term::Object(object) | Term::Address(object) => Some(referent(object).ty),
-            _ => None,
-        });
-        let classes: Vec<_> = class
-            .iter()
-            .flat_map(Type::with_bases)
-            .map(Type::family)
-            .filter(|family| !family.is_empty())
-            .collect();
-        let methods = classes.iter().flat_map(|class| {
-            let fits = move |entry: &&String| {
-                entry.rsplit_once("::").is_none_or(|(path, _)| class.ends_with(path))
-            };
-            listed.iter().filter(fits).map(move |entry| format!("{class}::{}", last_segment(entry)))
-        });
-        let mut found: Vec<_> = methods
-            .flat_map(|method| binary.find_functions(&method, None).unwrap_or_default())
-            .collect();
-        let mut failure = None;
-        for entry in listed {
-            match binary.find_functions(entry, None) {
-                Ok(functions) => found.extend(functions),
-                Err(error) => failure = Some((entry, error)),
-            }
-        }
-        let is_callable = |function: &&Function| !function.inlined && function.clone.is_none();
-        let callees: Vec<_> = found
-            .iter()
-            .filter(is_callable)
-            .filter_map(|function| {
-                let die = binary.die(function.die)?;
-                Some(Callee {
-                    function: function.clone(),
-                    die,
-                    signature: Signature::of(&self.module.types, die),
-                })
-            })
-            .collect();
-        match failure {
-            _ if !callees.is_empty() => Ok(Ok(callees)),
-            Some((_, error @ (LookupError::NotFound { .. } | LookupError::Ambiguous { .. })))
-                if found.is_empty() =>
-            {
-                Err(Problem::new(error.to_string()).help(error.help()))
-            }
-            Some((entry, LookupError::NoDebugInfo { .. })) => {
-                Ok(Err(format!("the query `{entry}` has no debug information in this binary")))
-            }
-            _ => Ok(Err(format!(
-                "the query `{}` has no code of its own: it is inlined or unused",
-                listed.join("`, `")
-            ))),
-        }
+        outcome.unwrap_or_else(|| {
+            Err(Problem::new(format!("`{}` does not take {count} argument(s)", name.text)))
+        })
     }
 
     fn call(&self, callee: &Callee, values: &[Term]) -> Checked<Term> {
-        let Callee { function, die, signature } = callee;
+        let Callee { die, signature, .. } = callee;
         let when = self.era.when();
         let places =
             signature.parameters.iter().zip(values).map(|(ty, value)| argument(value, ty, when));
         let places = places.collect::<Checked<Vec<_>>>()?;
         let cannot =
-            |why: &str| Ok(Term::unknown(format!("`{}` cannot be called: {why}", function.path)));
-        if signature.is_variadic {
-            return cannot("it takes a variable number of arguments");
-        }
-        if !self.module.takes_arguments_as_declared(*die) {
-            return cannot("the optimiser may have changed how it takes its arguments");
-        }
-        if let Some(reason) = self.module.lost_result(*die, signature) {
-            return cannot(reason);
+            |why: &str| Ok(Term::unknown(format!("`{}` cannot be called: {why}", die.path())));
+        if let Some(obstacle) = callee.obstacle(self.module) {
+            return cannot(obstacle);
         }
         let passing = self.module.by_convention(*die, |convention| {
             let result = convention.result(&signature.result)?;
@@ -167,16 +100,7 @@ impl<'a> Lowering<'a> {
             };
             arguments.extend(parts.iter().map(|part| (part.register, part.extended(place, ty))));
         }
-        let word = signature.result.pointer_size();
-        let entry = match (signature.virtual_index, places.first()) {
-            (Some(index), Some(this)) => {
-                let table = this.integer(0, 8 * u64::from(word), false).load(when, word, false);
-                let tagged =
-                    table.indexed(plan::Expr::integer(index), word.into()).load(when, word, false);
-                tagged.offset(-self.module.types.code_tag())
-            }
-            _ => plan::Expr::new(Op::Address(function.entry)),
-        };
+        let entry = callee.entry(self.module, places.first(), when);
         let call = |arguments: &[_], results: &[Register], result| {
             plan::Expr::new(Op::Call(Call {
                 when,

@@ -34,6 +34,8 @@ pub struct Scope<'a> {
     pub era: Era,
     site: &'a Site,
     viewpoint: Viewpoint,
+    /// Where the frame returns to, if that is known.
+    pub return_address: Option<FileAddress>,
     variables: Vec<Variable<'a>>,
     /// The parameters by the names that the interface gives them.
     aliases: OnceCell<Vec<(String, Variable<'a>)>>,
@@ -55,7 +57,16 @@ impl<'a> Scope<'a> {
         era: Era,
     ) -> Self {
         let variables = function.map(Variable::of_function).unwrap_or_default();
-        Self { module, function, era, site, viewpoint, variables, aliases: OnceCell::new() }
+        Self {
+            module,
+            function,
+            era,
+            site,
+            viewpoint,
+            return_address: None,
+            variables,
+            aliases: OnceCell::new(),
+        }
     }
 
     pub fn is_rust(&self) -> bool {
@@ -191,18 +202,23 @@ impl<'a> Scope<'a> {
             (Viewpoint::Frame(frame), _) => at(frame.pc),
             (_, Extent::Instruction) => at(self.site.enter.pc),
             (_, Extent::Function) => {
-                match named.iter().find(|variable| variable.storage != Storage::Local) {
-                    Some(variable) => Some(Sight::Visible(*variable)),
-                    None if self.is_rust() && named.iter().any(|variable| variable.depth == 0) => {
-                        Some(Sight::Lost(format!(
-                            "`{name}` has no value yet when the function is entered; name a statement in it with `at`"
-                        )))
-                    }
-                    None => None,
-                }
+                let own = named.iter().find(|variable| variable.storage != Storage::Local);
+                own.copied().map(Sight::Visible).or_else(|| self.bound_by_pattern(named.first()?))
             }
             (_, Extent::Part { span, locals }) => self.sight_in_part(name, &named, span, locals),
         }
+    }
+
+    /// Rust describes a parameter that is a pattern without a name, and what it binds as locals.
+    fn bound_by_pattern(&self, variable: &Variable<'a>) -> Option<Sight<'a>> {
+        let has_pattern =
+            self.is_rust() && self.variables.iter().any(|variable| variable.name.is_empty());
+        let is_bound =
+            has_pattern && self.module.sources.is_in_parameters(self.function?, variable.name);
+        is_bound.then(|| match variable.covers(self.site.enter.pc) || self.site.optimised && variable.moves() {
+            true => Sight::Visible(*variable),
+            false => Sight::Lost(format!("`{}` has no value yet when the function is entered; name a statement in it with `at`", variable.name)),
+        })
     }
 
     fn exit(&self) -> Option<Exit> {
@@ -295,7 +311,10 @@ impl<'a> Scope<'a> {
 
     fn object(&self, variable: Variable) -> Object {
         let (enter, when) = (self.site.enter, self.era.when());
-        let in_frame = |frame: Frame, era| variable.object(&self.module.types, &frame, era);
+        let in_frame = |frame: Frame, era| {
+            let return_address = self.return_address.filter(|_| frame.depth == 0);
+            variable.object(&self.module.types, &Frame { return_address, ..frame }, era)
+        };
         let lost = |why: &str| Object {
             place: Place::missing(format!("`{}` {why}", variable.name)),
             ..in_frame(enter.frame(when), self.era)
@@ -305,7 +324,7 @@ impl<'a> Scope<'a> {
             (Viewpoint::Before | Viewpoint::Anywhere, _) | (_, Storage::Static) => {
                 in_frame(enter.frame(when), self.era)
             }
-            (_, Storage::Parameter) if self.is_whole_function() => {
+            (_, Storage::Parameter | Storage::Local) if self.is_whole_function() => {
                 in_frame(enter.frame(When::Entry), Era::Argument)
             }
             (_, _) if self.is_whole_function() => {
@@ -330,7 +349,7 @@ impl<'a> Scope<'a> {
         };
         let is_optimised_argument = self.is_whole_function()
             && self.site.optimised
-            && variable.storage == Storage::Parameter;
+            && matches!(variable.storage, Storage::Parameter | Storage::Local);
         match self.function.filter(|_| is_optimised_argument) {
             Some(function) if enter.stage == Stage::Called => self.module.as_called(
                 function,

@@ -1,6 +1,6 @@
 //! What a part of a condition is lowered to.
 
-use reqprobe_probes::plan::{Evaluated, Expr, FloatFormat, Reason, Scalar};
+use reqprobe_probes::plan::{Evaluated, Expr, Fact, FloatFormat, Op, Reason, Scalar, When};
 use reqprobe_probes::types::{Era, Kind, Object, Pointer, Renderer, View, quoted};
 
 use super::{Checked, Problem};
@@ -80,6 +80,14 @@ impl Term {
 
     pub fn integer(plan: Expr) -> Self {
         Self::Value(Class::Integer, plan)
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self::Value(Class::Text, Expr::text(text))
+    }
+
+    pub fn asked(class: Class, when: When, fact: Fact) -> Self {
+        Self::Value(class, Expr::new(Op::Ask { when, fact }))
     }
 
     pub fn unknown(reason: impl Into<Reason>) -> Self {

@@ -29,6 +29,27 @@ impl Sources {
             .or((name == "this").then_some(false))
     }
 
+    /// Whether `name` stands in the parameter list of a Rust function or closure.
+    pub fn is_in_parameters(&self, function: Die, name: &str) -> bool {
+        let Some(at) = function.declared_at() else { return false };
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let words = words(&tokens[tokens.partition_point(|(_, line)| *line < at.line)..]);
+        if function.name().is_some_and(|name| name.starts_with("{closure")) {
+            let on_line = tokens.iter().filter(|(_, line)| *line == at.line).count();
+            return words[..on_line]
+                .split(|word| *word == "|")
+                .skip(1)
+                .step_by(2)
+                .any(|list| list.contains(&name));
+        }
+        let mut depth = 0i64;
+        let mut head = words.iter().take_while(|word| {
+            depth += i64::from(**word == "(") - i64::from(**word == ")");
+            depth > 0 || **word != "{"
+        });
+        head.any(|word| *word == name)
+    }
+
     /// The names of the `count` parameters of `method` in the trait or class `owner`, but for `self`.
     pub fn method_parameters(
         &self,
