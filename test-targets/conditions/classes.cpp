@@ -79,7 +79,7 @@ struct Stock {
 
     OPAQUE int total(int base) {
         int calls = 0;
-        auto add = [&calls, base, this](int step) OPAQUE {
+        auto add = [&calls, base, this](int step) {
             calls += step;
             return base + slots[0];
         };

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, Verified, test_target};
+use crate::support::{Scratch, Verified, installed, test_target};
 
 struct Check {
     contract: String,
@@ -155,3 +155,78 @@ fn stubs_build_rusts_values(compiler: &str) {
     assert_eq!(verified.output.stdout, printed);
 }
 each_compiler!(stubs_build_rusts_values: rustc);
+
+#[test]
+fn qt_values() {
+    if !installed("g++") || !installed("qmake6") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let found = scratch.execute(scratch.command("qmake6").args(["-query", "QT_INSTALL_HEADERS"]));
+    let [all, core] = ["", "/QtCore"].map(|folder| format!("-I{}{folder}", found.stdout.trim()));
+    check("g++", "widgets.cpp", &[&all, &core, "-fPIC", "-femit-class-debug-always", "-lQt6Core"]);
+}
+
+fn evidence_shows_the_telling_parts(compiler: &str) {
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &test_target("conditions/plain.c"), &[]);
+    let requirements = r#"
+        [[requirement]]
+        id = "parts"
+        contract = [{ in = "sell", post = "car.gear == DRIVE || car.plate == old(car.plate) || *car.route == *old(car.route)" }]
+        [[requirement]]
+        id = "witness"
+        contract = [{ in = "shift_left", post = "all(i in 0..count, values[i] > old(values[i]))" }]
+    "#;
+    let verified = scratch.verify(&program, requirements, &[]);
+    let values = |id| &verified.step(id)["evidence"][0]["values"];
+    assert_eq!(values("parts")["car.gear"], "REVERSE");
+    assert_eq!(values("parts")["car.plate"], "\"NEW\"");
+    assert_eq!(values("parts")["old(car.plate)"], "\"AB 12\"");
+    assert_eq!(values("parts")["*car.route"], "{ weight: 2, next: null }");
+    assert_eq!(
+        values("witness"),
+        &json!({ "count": "4", "i": "3", "values[i]": "40", "old(values[i])": "40" })
+    );
+}
+each_compiler!(evidence_shows_the_telling_parts: gcc);
+
+fn captures_keep_their_types(compiler: &str) {
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &test_target("conditions/plain.c"), &[]);
+    let requirements = r#"
+        [[requirement]]
+        id = "kept" # passed
+        [[requirement.verification]]
+        [[requirement.verification.step]]
+        in = "look"
+        capture = { car = "car", plate = "car.plate", owner = "car.owner", gear = "car.gear", level = "car.reading.level", above = "caller(three)" }
+        [[requirement.verification.step]]
+        in = "sell"
+        post = '$car == car && $car.plate == "NEW" && $plate == "AB 12" && $owner == "Zoë" && $gear == REVERSE && $level == 0.1 && $above == 3'
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+each_compiler!(captures_keep_their_types: gcc);
+
+fn a_library_sees_the_programs_copy_of_its_variable(compiler: &str) {
+    let scratch = Scratch::new();
+    let library =
+        scratch.compile(compiler, &test_target("conditions/counter.c"), &["-shared", "-fPIC"]);
+    let main = scratch.write(
+        "main.c",
+        "extern int counter;\nvoid count(void);\nint main(void) { counter = 40; count(); }\n",
+    );
+    let program =
+        scratch.compile(compiler, &main, &[library.to_str().unwrap(), "-no-pie", "-fno-pic"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "in-the-library" # passed
+        contract = [{ in = "count", post = "old(counter) == 40 && counter == 41" }]
+        [[requirement]]
+        id = "in-the-program" # passed
+        contract = [{ in = "main", post = "old(counter) == 1 && counter == 41" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+each_compiler!(a_library_sees_the_programs_copy_of_its_variable: gcc);

@@ -38,7 +38,7 @@ impl<'a> Lowering<'a> {
             Some((Some(function), _)) => {
                 let name =
                     self.module.binary().die(function).and_then(Die::name).unwrap_or_default();
-                text(
+                Term::text(
                     name.split('<')
                         .next()
                         .filter(|_| !name.starts_with("operator"))

@@ -2,6 +2,7 @@
 
 mod bench;
 mod chips;
+mod conventions;
 mod firmware;
 mod gdbserver;
 mod rover;
