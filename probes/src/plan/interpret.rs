@@ -342,7 +342,8 @@ impl<'a> Interpreter<'a> {
             self.spend(CALL_COST)?;
         }
         self.once(call.when, reading, call.result, |context| {
-            context.call(Address(function), &arguments, &call.results)
+            let results = context.call(Address(function), &arguments, &call.results);
+            results.map_err(|why| format!("the query `{}` gave no answer: {why}", call.name))
         })
     }
 

@@ -120,6 +120,8 @@ pub struct Search {
 pub struct Call {
     /// The state in which it runs.
     pub when: When,
+    /// Its name, for the reason if it fails.
+    pub name: Rc<str>,
     /// Its first instruction.
     pub function: Expr,
     /// The registers to set.

@@ -161,6 +161,7 @@ fn old_values_take_a_slot_or_come_from_the_snapshot() {
 fn equal_queries_run_once() {
     let call = Expr::new(Op::Call(Call {
         when: When::Now,
+        name: "double".into(),
         function: Expr::integer(BASE),
         arguments: vec![(Register(5), Expr::integer(4))],
         results: vec![Register(0)],

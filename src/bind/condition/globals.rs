@@ -69,6 +69,11 @@ impl Scope<'_> {
             );
             return Err(Problem::new(format!("`{name}` is a function, not a variable")).help(help));
         }
+        if self.may_have_lost(name) {
+            return Ok(Term::unknown(format!(
+                "`{name}` is in the source, but the compiler kept no trace of it here"
+            )));
+        }
         let last = last_segment(name);
         if self.module.sources.has_constant(binary, self.function, last)
             || binary.symbol(name).is_some()

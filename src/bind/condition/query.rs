@@ -104,6 +104,7 @@ impl<'a> Lowering<'a> {
         let call = |arguments: &[_], results: &[Register], result| {
             plan::Expr::new(Op::Call(Call {
                 when,
+                name: die.path().into(),
                 function: entry.clone(),
                 arguments: arguments.to_vec(),
                 results: results.to_vec(),

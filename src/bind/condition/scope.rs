@@ -125,6 +125,15 @@ impl<'a> Scope<'a> {
         self.variables.iter().any(|variable| variable.name == name)
     }
 
+    /// Whether `name` may be a local that left no trace. Of a `line` node, the source's locals are not listed.
+    pub fn may_have_lost(&self, name: &str) -> bool {
+        let (Extent::Part { span, locals }, Some(function)) = (&self.site.extent, self.function)
+        else {
+            return false;
+        };
+        locals.is_empty() && self.module.sources.mentions(function, span.end.line, name)
+    }
+
     /// Whether the node is the function as a whole.
     pub fn is_whole_function(&self) -> bool {
         matches!(

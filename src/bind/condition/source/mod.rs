@@ -85,6 +85,16 @@ impl Sources {
         self.search(binary, function, |tokens| names_constant(tokens, name).then_some(())).is_some()
     }
 
+    /// Whether the text of `function`, up to `last_line`, uses `name` other than as a field.
+    pub fn mentions(&self, function: Die, last_line: u32, name: &str) -> bool {
+        function.declared_at().is_some_and(|at| {
+            let tokens = self.tokens(&self.moved(&at.file.path));
+            let is_use =
+                |pair: &[Token]| pair[1].0 == name && !matches!(pair[0].0.as_str(), "." | ">");
+            tokens.windows(2).any(|pair| (at.line..=last_line).contains(&pair[1].1) && is_use(pair))
+        })
+    }
+
     /// Whether a Rust function is declared with a foreign ABI, if its source can be read.
     pub fn is_extern(&self, function: Die) -> Option<bool> {
         let at = function.declared_at()?;
