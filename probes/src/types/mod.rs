@@ -34,7 +34,7 @@ pub use place::{Piece, Place};
 pub use render::{Renderer, quoted};
 pub use signature::Signature;
 pub use variable::{Storage, Variable};
-pub use view::{Case, Entries, Pointer, Sequence, View};
+pub use view::{Case, Construction, Entries, Pointer, Sequence, View};
 
 use crate::binary::{Architecture, Binary, Die, DieId, Language};
 use crate::plan::FloatFormat;

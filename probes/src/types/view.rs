@@ -265,7 +265,7 @@ impl Sequence {
         Self { length, first, text: None, arrangement: Arrangement::Linked(Box::new(entries)) }
     }
 
-    pub(super) fn as_text(self, encoding: Encoding) -> Self {
+    pub(super) fn into_text(self, encoding: Encoding) -> Self {
         Self { text: Some(encoding), ..self }
     }
 
@@ -382,10 +382,17 @@ impl Sequence {
     }
 }
 
+/// How to make one variant.
+pub struct Construction {
+    /// The members that take its payload.
+    pub payload: Vec<Member>,
+    /// The offset, size and bits of what marks it.
+    pub mark: Option<(u64, u64, Expr)>,
+}
+
 impl Type {
-    /// How to make the variant `name`: the members that take its payload, and the offset, size and
-    /// bits of what marks it.
-    pub fn construction(&self, name: &str) -> Option<(Vec<Member>, Vec<(u64, u64, Expr)>)> {
+    /// How to make the variant `name`.
+    pub fn construction(&self, name: &str) -> Option<Construction> {
         if self.family() == "std::optional" {
             return library::optional_construction(self, name);
         }
@@ -397,6 +404,6 @@ impl Type {
                 Expr::integer(tag.value?.cast_signed()),
             ))
         });
-        Some((variant.payload.members().to_vec(), mark.into_iter().collect()))
+        Some(Construction { payload: variant.payload.members().to_vec(), mark })
     }
 }

@@ -19,13 +19,16 @@ use super::{Kept, Mistake, ValueType};
 /// The most parts that explain one outcome.
 const MAX_PARTS: usize = 24;
 
+/// The index of a site, and the return addresses of the frames above it.
+type Approach = (usize, Vec<FileAddress>);
+
 /// A question, bound to one copy of a node.
 pub struct Bound {
     request: Request,
     /// One for each of the request's sites.
     programs: Vec<Rc<Program>>,
-    /// For `caller`: by site and return addresses, made when each is first met.
-    by_callers: RefCell<HashMap<(usize, Vec<FileAddress>), Rc<Program>>>,
+    /// Those that depend on the caller, made when each is first needed.
+    by_callers: RefCell<HashMap<Approach, Rc<Program>>>,
     unknowns: Vec<String>,
 }
 

@@ -6,8 +6,8 @@ use reqprobe_probes::plan::{
     self, BinaryOp, Effect, Evaluated, FloatFormat, Interpreter, Op, UnaryOp, When,
 };
 use reqprobe_probes::types::{
-    Convention, Era, Kind, Link, Object, Passing, Piece, Place, Signature, Type, View,
-    has_foreseen_result, is_declared_noreturn, never_returns,
+    Construction, Convention, Era, Kind, Link, Object, Passing, Piece, Place, Signature, Type,
+    View, has_foreseen_result, is_declared_noreturn, never_returns,
 };
 use reqprobe_requirements::condition::{Condition, Expr, ExprKind};
 
@@ -189,7 +189,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn variant(&mut self, name: &str, arguments: &'a [Expr], ty: &Type) -> Checked<Vec<Field>> {
-        let Some((payload, mut fields)) = ty.construction(name) else {
+        let Some(Construction { payload, mark }) = ty.construction(name) else {
             let (object, view) =
                 Object::computed(ty.clone(), plan::Expr::integer(0), Era::Present).held();
             return Err(no_variant(&Operand::Compound(object, view), name));
@@ -197,6 +197,7 @@ impl<'a> Lowering<'a> {
         if payload.len() != arguments.len() {
             return Err(Problem::new(format!("`{name}` takes {} value(s)", payload.len())));
         }
+        let mut fields: Vec<_> = mark.into_iter().collect();
         for (member, argument) in payload.iter().zip(arguments) {
             fields.extend(self.build(argument, &member.ty, member.offset / 8));
         }

@@ -5,7 +5,8 @@ use gimli::constants as dw;
 use super::{Reader, offset_of, run, walk};
 use crate::plan::{BinaryOp, Encoding, Expr, Shape};
 use crate::types::{
-    Case, Entries, Kind, Link, Member, Object, Place, Pointer, Sequence, Type, View,
+    Case, Construction, Entries, Era, Kind, Link, Member, Object, Place, Pointer, Sequence, Type,
+    View,
 };
 
 pub(super) fn reader(ty: &Type) -> Option<Reader> {
@@ -215,11 +216,8 @@ fn optional(optional: &Object) -> Option<View> {
     ]))
 }
 
-pub(in crate::types) fn optional_construction(
-    ty: &Type,
-    name: &str,
-) -> Option<(Vec<Member>, Vec<(u64, u64, Expr)>)> {
-    let optional = Object::computed(ty.clone(), Expr::integer(0), crate::types::Era::Present);
+pub(in crate::types) fn optional_construction(ty: &Type, name: &str) -> Option<Construction> {
+    let optional = Object::computed(ty.clone(), Expr::integer(0), Era::Present);
     let payload = match name {
         "Some" => vec![Member::at(
             "__0",
@@ -229,10 +227,10 @@ pub(in crate::types) fn optional_construction(
         "None" => Vec::new(),
         _ => return None,
     };
-    Some((
+    Some(Construction {
         payload,
-        vec![(offset_of(&optional, ty, "_M_engaged")?, 1, Expr::integer(name == "Some"))],
-    ))
+        mark: Some((offset_of(&optional, ty, "_M_engaged")?, 1, Expr::integer(name == "Some"))),
+    })
 }
 
 fn variant(variant: &Object) -> Option<View> {

@@ -116,7 +116,7 @@ fn unsized_view(pointer: &Object, link: Link) -> Option<View> {
 fn unsized_value(first: Object, name: &str, length: Expr) -> Option<View> {
     let text = |length| {
         let bytes = first.retyped(first.ty.sibling("u8", Kind::Integer { signed: false }, 1));
-        Some(View::Sequence(Sequence::contiguous(bytes, Some(length)).as_text(Encoding::Counted)))
+        Some(View::Sequence(Sequence::contiguous(bytes, Some(length)).into_text(Encoding::Counted)))
     };
     match name.split([',', '>']).next()? {
         _ if name.starts_with('[') => {
@@ -177,7 +177,7 @@ fn string(string: &Object) -> Option<View> {
             vector = vector.member(vector.ty.members().first()?);
         }
     }
-    Some(View::Sequence(elements(&vector)?.as_text(Encoding::Counted)))
+    Some(View::Sequence(elements(&vector)?.into_text(Encoding::Counted)))
 }
 
 fn c_string(string: &Object) -> Option<View> {

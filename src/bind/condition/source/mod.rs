@@ -144,6 +144,7 @@ fn names_constant(tokens: &[Token], name: &str) -> bool {
     let is_capitalised = name.trim_start_matches(['_', 'k']).starts_with(char::is_uppercase);
     let (mut braces, mut parentheses, mut is_lasting, mut previous) = (0i64, 0i64, false, "");
     for (text, _) in tokens {
+        let is_outer = parentheses == 0 && (braces == 0 || is_lasting);
         match text.as_str() {
             "{" | "}" | ";" => {
                 braces += i64::from(text == "{") - i64::from(text == "}");
@@ -151,13 +152,11 @@ fn names_constant(tokens: &[Token], name: &str) -> bool {
             }
             "(" | ")" => parentheses += if text == "(" { 1 } else { -1 },
             "static" | "extern" | "constexpr" | "thread_local" => is_lasting = previous != "'",
-            word if word == name && previous != "." => {
-                if is_capitalised
-                    || previous == "define"
-                    || (parentheses == 0 && (braces == 0 || is_lasting))
-                {
-                    return true;
-                }
+            word if word == name
+                && previous != "."
+                && (is_capitalised || previous == "define" || is_outer) =>
+            {
+                return true;
             }
             _ => {}
         }

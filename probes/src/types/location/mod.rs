@@ -1,14 +1,19 @@
 //! Turns DWARF location descriptions into places.
 
+mod stack;
+mod word;
+
 use std::rc::Rc;
 
 use gimli::{AttributeValue, Operation, UnitOffset, constants as dw};
+pub(super) use stack::prologue_end;
+use word::{Sort, Word};
 
 use super::{Piece, Place, call_site, layout};
 use crate::address::FileAddress;
 use crate::binary::{Architecture, Die, Expression, Reader};
 use crate::machine::{FrameRule, Register};
-use crate::plan::{BinaryOp, Expr, Op, UnaryOp, When};
+use crate::plan::{Expr, Op, When};
 
 /// Descriptions refer to one another no deeper than this.
 const MAX_DEPTH: usize = 4;
@@ -113,47 +118,6 @@ fn constant(variable: Die) -> Option<Place> {
         return Some(Place::Bits(Expr::integer(bits.cast_signed())));
     }
     Some(Place::of_bytes(&[variable.string(dw::DW_AT_const_value)?.as_bytes(), &[0]].concat()))
-}
-
-/// An entry of the DWARF stack: the low `width` bits of `value`.
-#[derive(Clone)]
-struct Word {
-    value: Expr,
-    width: u8,
-    sort: Sort,
-    /// Whether `value` has no other bits.
-    is_reduced: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
-    Generic,
-    Signed,
-    Unsigned,
-    Float,
-}
-
-impl Word {
-    fn unsigned(self) -> Expr {
-        if self.is_reduced { self.value } else { self.value.bits(0, self.width, false) }
-    }
-
-    fn signed(self) -> Expr {
-        self.value.bits(0, self.width, true)
-    }
-
-    /// The number that it stands for; DWARF divides and compares generic entries as signed.
-    fn number(self) -> Expr {
-        if self.sort == Sort::Unsigned { self.unsigned() } else { self.signed() }
-    }
-
-    fn with(&self, value: Expr) -> Result<Self, Lost> {
-        if self.sort == Sort::Float {
-            Err(UNSUPPORTED)
-        } else {
-            Ok(Self { value, is_reduced: false, ..*self })
-        }
-    }
 }
 
 struct Evaluation<'a> {
@@ -304,49 +268,6 @@ impl<'a> Evaluation<'a> {
         Ok(None)
     }
 
-    fn arithmetic(&mut self, operation: Operation<Reader>) -> Result<Word, Lost> {
-        let top = self.pop()?;
-        let shape = top.clone();
-        match operation {
-            Operation::PlusConstant { value } => {
-                let is_reduced = top.is_reduced && value < 1 << 31;
-                return Ok(Word { is_reduced, ..shape.with(top.value.offset(value))? });
-            }
-            Operation::Neg => return shape.with(top.value.unary(UnaryOp::Negate)),
-            Operation::Abs => return shape.with(top.number().unary(UnaryOp::Abs)),
-            Operation::Not => {
-                return shape.with(top.value.binary(BinaryOp::BitXor, Expr::integer(-1)));
-            }
-            _ => {}
-        }
-        let below = self.pop()?;
-        let shape = below.with(Expr::integer(0))?;
-        let (op, left, right) = match operation {
-            Operation::Plus => (BinaryOp::Add, below.value, top.value),
-            Operation::Minus => (BinaryOp::Subtract, below.value, top.value),
-            Operation::And => (BinaryOp::BitAnd, below.value, top.value),
-            Operation::Or => (BinaryOp::BitOr, below.value, top.value),
-            Operation::Xor => (BinaryOp::BitXor, below.value, top.value),
-            Operation::Mul => (BinaryOp::Multiply, below.signed(), top.signed()),
-            Operation::Div => (BinaryOp::Divide, below.number(), top.number()),
-            Operation::Mod if shape.sort == Sort::Signed => {
-                (BinaryOp::Remainder, below.signed(), top.signed())
-            }
-            Operation::Mod => (BinaryOp::Remainder, below.unsigned(), top.unsigned()),
-            Operation::Shl => (BinaryOp::ShiftLeft, below.signed(), top.unsigned()),
-            Operation::Shr => (BinaryOp::ShiftRight, below.unsigned(), top.unsigned()),
-            Operation::Shra => (BinaryOp::ShiftRight, below.signed(), top.unsigned()),
-            Operation::Eq => (BinaryOp::Equal, below.number(), top.number()),
-            Operation::Ne => (BinaryOp::NotEqual, below.number(), top.number()),
-            Operation::Lt => (BinaryOp::Less, below.number(), top.number()),
-            Operation::Le => (BinaryOp::LessOrEqual, below.number(), top.number()),
-            Operation::Gt => (BinaryOp::Less, top.number(), below.number()),
-            Operation::Ge => (BinaryOp::LessOrEqual, top.number(), below.number()),
-            _ => return Err(UNSUPPORTED),
-        };
-        shape.with(left.binary(op, right))
-    }
-
     fn typed(&self, value: Expr, base_type: UnitOffset, within: Expression) -> Result<Word, Lost> {
         if base_type.0 == 0 {
             return Ok(self.generic(value, false));
@@ -477,72 +398,4 @@ impl<'a> Evaluation<'a> {
         let mut owners = std::iter::successors(Some(self.variable), |die| die.parent());
         owners.find(|die| die.tag() == dw::DW_TAG_subprogram).ok_or(UNSUPPORTED)
     }
-
-    fn frame_address(&self) -> Result<Expr, Lost> {
-        let rule = self.frame.rule.or_else(|| self.variable.binary().frame_rule(self.frame.pc));
-        let rule =
-            rule.ok_or("lies in a frame for which the binary has no call frame information")?;
-        let address = self.frame.register(rule.register).offset(rule.offset);
-        Ok(rule
-            .load
-            .map_or(address.clone(), |size| address.load(self.frame.registers, size, false)))
-    }
-
-    fn in_frame(&self, offset: i64) -> Result<Expr, Lost> {
-        let function = self.function()?;
-        let base = function.expression(dw::DW_AT_frame_base, self.frame.pc).ok_or(UNSUPPORTED)?;
-        let is_built =
-            self.frame.stage == Stage::Built || function.is_location_list(dw::DW_AT_frame_base);
-        let mut operations = base.operations();
-        let operations: Vec<_> = std::iter::from_fn(|| operations.next().transpose())
-            .take(4)
-            .collect::<Result<_, _>>()
-            .map_err(|_| UNSUPPORTED)?;
-        let (base, offset) = match operations.as_slice() {
-            [base] => (base, offset),
-            // LLVM's form for a frame of more than a page, whose stack it probes.
-            [
-                base @ Operation::CallFrameCFA,
-                Operation::SignedConstant { value },
-                Operation::Plus,
-            ] => (base, offset.wrapping_add(*value)),
-            _ => return Err(UNSUPPORTED),
-        };
-        let (register, offset) = match *base {
-            Operation::CallFrameCFA if self.frame.stage == Stage::Built || self.is_exact => {
-                return Ok(self.frame_address()?.offset(offset));
-            }
-            Operation::CallFrameCFA => {
-                return self.passed_on_stack(offset.into());
-            }
-            Operation::Register { register } => (register, i128::from(offset)),
-            Operation::RegisterOffset { register, offset: base, .. } => {
-                (register, i128::from(offset) + i128::from(base))
-            }
-            _ => return Err(UNSUPPORTED),
-        };
-        if is_built && (self.frame.stage == Stage::Built || self.is_exact) {
-            return Ok(self.frame.register(Register(register.0)).offset(offset));
-        }
-        let settled = prologue_end(function).and_then(|pc| function.binary().frame_rule(pc));
-        let settled = settled.filter(|rule| rule.register.0 == register.0 && rule.load.is_none());
-        self.passed_on_stack(offset - i128::from(settled.ok_or(NO_FRAME)?.offset))
-    }
-
-    /// What lies above the frame's address is the caller's, and is there before any prologue.
-    fn passed_on_stack(&self, offset: i128) -> Result<Expr, Lost> {
-        if self.frame.stage == Stage::Called && offset >= 0 {
-            Ok(self.frame_address()?.offset(offset))
-        } else {
-            Err(NO_FRAME)
-        }
-    }
-}
-
-/// The first instruction at which the frame of `function` is built.
-pub(super) fn prologue_end(function: Die) -> Option<FileAddress> {
-    let code = function.ranges().into_iter().next()?;
-    let rows = function.binary().line_rows(code.clone());
-    let marked = rows.iter().find(|row| row.prologue_end);
-    marked.or_else(|| rows.iter().find(|row| row.address > code.start)).map(|row| row.address)
 }
