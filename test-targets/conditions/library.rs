@@ -120,11 +120,11 @@ fn by_value(text: String, triple: [u64; 3], pair: (u8, f32), maybe: Option<i16>)
 
 #[inline(never)]
 fn by_pattern((flag, count): (bool, u32), &byte: &u8) -> u32 {
-    let count = count + u32::from(byte);
+    let sum = count + u32::from(byte);
     if flag {
-        let _unused = black_box(count);
+        let _unused = black_box(sum);
     }
-    black_box(if flag { count } else { 0 })
+    black_box(if flag { sum } else { 0 })
 }
 
 fn main() {
