@@ -3,6 +3,7 @@
 mod bench;
 mod chips;
 mod conventions;
+mod events;
 mod firmware;
 mod gdbserver;
 mod rover;
