@@ -41,6 +41,13 @@ int scoped(int n) {
     return next();
 }
 
+void rounds(int n) {
+    for (;;) {
+        Counted counted;
+        if (!(n-- > 0)) break;
+    }
+}
+
 void sorted(int n) {
     try {
         try {
@@ -56,6 +63,7 @@ void sorted(int n) {
 }
 
 int main() {
+    rounds(2);
     Named plain, named(1), copy = named;
     auto low = [](int n) { return n - 1; }; auto high = [](int n) { return n + 1; };
     for (int n = 0; n < 3; n++) {

@@ -242,6 +242,10 @@ impl Code {
         self.callees[index].as_ref().map(|callee| callee.name.as_bytes())
     }
 
+    pub fn calls_destructor(&self, index: usize) -> bool {
+        self.callee_name(index).is_some_and(|name| name.starts_with(b"~"))
+    }
+
     fn never_returns(&self, index: usize) -> bool {
         self.callees[index].as_ref().is_some_and(|callee| !callee.returns)
     }

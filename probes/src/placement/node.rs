@@ -374,7 +374,7 @@ impl<'a> Subject<'a> {
         let destroys = |index: usize| {
             code.compiler == Compiler::Gcc
                 && node.kind() == Kind::Declaration
-                && code.callee_name(index).is_some_and(|name| name.starts_with(b"~"))
+                && code.calls_destructor(index)
         };
         let ends_scope = || {
             region.exits().into_iter().any(|exit| context::is_early(self.host, node, region, exit))

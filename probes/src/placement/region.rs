@@ -69,9 +69,15 @@ impl<'c> Region<'c> {
                 is_neutral,
             );
             let completes = |index: usize| !shared[index] && code.effect(index) >= Effect::Frame;
-            let course = code
-                .forward(heads.iter().copied(), false, |index| classes[index] != Class::Foreign);
-            goals.extend(members(&course).filter(|&index| is_neutral(index) && completes(index)));
+            // g++ gives no position to the destructors of a scope that can be left in several ways.
+            let ends_scope = |index: usize| is_neutral(index) && code.calls_destructor(index);
+            let course = code.forward(heads.iter().copied(), false, |index| {
+                classes[index] != Class::Foreign && !ends_scope(index)
+            });
+            goals.extend(
+                members(&course)
+                    .filter(|&index| is_neutral(index) && completes(index) && !ends_scope(index)),
+            );
         }
         let starts = goals.iter().flat_map(|&goal| code.predecessors[goal].iter().copied());
         let leads_on = code.backward(
