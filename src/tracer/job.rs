@@ -70,7 +70,12 @@ impl TargetSpec {
 
     /// Whether the run begins at the program's first instruction.
     pub(super) fn starts_afresh(&self) -> bool {
-        matches!(self, Self::Launch(_))
+        match self {
+            Self::Launch(_) => true,
+            #[cfg(feature = "swd")]
+            Self::Swd(swd) => swd.flash || swd.reset,
+            Self::Attach { .. } | Self::Remote(_) => false,
+        }
     }
 
     /// Finds the files without touching the target.

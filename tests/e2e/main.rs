@@ -29,3 +29,4 @@ mod runners;
 mod scenarios;
 mod sessions;
 mod story;
+mod tui;

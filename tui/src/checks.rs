@@ -219,3 +219,24 @@ impl Screen for Checks {
         self.popup = Some(Popup::messages(vec![fault], Vec::new()));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use reqprobe_requirements::{load_text, protocol};
+
+    use super::*;
+    use crate::testing::{press, text};
+
+    #[test]
+    fn a_failure_with_the_way_to_it() {
+        let file = "[[requirement]]\nid = 'P'\n[[requirement.protocol]]\n\
+            vars = { depth = { range = '0..=1', start = 0 } }\ntransition = [\n\
+            { in = 'push', from = 'init', set = { depth = '$depth + 1' } },\n]";
+        let files = load_text("stack.req.toml", file).into_result().unwrap();
+        let protocol = &files[0].requirements[0].protocols[0];
+        let check = protocol::check(protocol, protocol::Limits::default(), &mut |_| {});
+        let mut checks = Checks::new(&[("P".into(), check)]);
+        insta::assert_snapshot!(text(&mut checks, (80, 24)));
+        assert!(matches!(press(&mut checks, "jjj\n"), Some(Wish::Edit(place)) if place.line == 6));
+    }
+}

@@ -13,9 +13,11 @@ mod session;
 mod testing;
 mod watch;
 mod widgets;
+mod wizard;
 
 pub use checks::browse_checks;
 pub use pane::TARGET_ENVIRONMENT;
 pub use run::{TargetKind, browse};
 pub use runtime::require_terminal;
 pub use session::{CommandSink, Launcher, UpdateSink, steer};
+pub use wizard::run_wizard;

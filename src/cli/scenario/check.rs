@@ -31,6 +31,9 @@ pub(super) struct Arguments {
     /// Build properties by answering questions, see their verdicts, and save them
     #[arg(long, conflicts_with_all = ["holds", "ltl", "implied", "refines", "json", "html", "draw"])]
     wizard: bool,
+    /// The same wizard, in the terminal UI
+    #[arg(long, conflicts_with_all = ["holds", "ltl", "implied", "refines", "json", "html", "draw"])]
+    tui: bool,
     #[command(flatten)]
     reach: Reach,
     /// Write the results as JSON
@@ -46,8 +49,8 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let (library, bounds) = (arguments.subject.open()?, arguments.reach.bounds());
-    if arguments.wizard {
-        return wizard::run(library, bounds);
+    if arguments.wizard || arguments.tui {
+        return wizard::run(library, bounds, arguments.tui);
     }
     let is_single = library.is_single();
     let diagrams = library.diagrams();

@@ -12,11 +12,14 @@ use reqprobe_requirements::terminal::safe_line;
 use super::meter::metered;
 use crate::cli::{Failure, console};
 
-pub(super) fn run(library: Library, bounds: Bounds) -> Result<ExitCode, Failure> {
+pub(super) fn run(library: Library, bounds: Bounds, tui: bool) -> Result<ExitCode, Failure> {
     let address = library.address().to_owned();
     let diagram = library.only()?;
     if diagram.messages().is_empty() {
         return Err(Failure::new("the diagram has no message", "choose another diagram"));
+    }
+    if tui {
+        return exit_status(&reqprobe_tui::run_wizard(diagram, &address, bounds)?);
     }
     let mut checker = Checker::new(&diagram, bounds);
     let colour = console::colour(io::stdout());
@@ -37,6 +40,10 @@ pub(super) fn run(library: Library, bounds: Bounds) -> Result<ExitCode, Failure>
             break;
         }
     }
+    exit_status(&verdicts)
+}
+
+fn exit_status(verdicts: &[bool]) -> Result<ExitCode, Failure> {
     if verdicts.is_empty() {
         return Err(Failure::new(
             "no property was checked",

@@ -22,6 +22,8 @@ use crate::engine::frame::{Frame, is_main};
 
 const MAX_FRAMES: usize = 64;
 
+const NO_ENVIRONMENT: Environment = Environment { requirement: "", variables: &[] };
+
 /// The frame that is looked at.
 pub(crate) struct View {
     thread: Thread,
@@ -66,8 +68,7 @@ impl View {
             Some((main, module, main.binary.entry()))
         })?;
         let view = Self { thread, depth, image: image.clone(), bias: module.bias, address };
-        let variables = image.binder.variables_at(address, &mut view.context(engine, target));
-        let variable = |(name, type_name, value)| Variable { name, type_name, value };
+        let variables = view.variables(engine, target);
         let label =
             |&thread: &Thread| Frame::in_module(target, thread, view.bias, &[]).thread_label();
         let pause = Pause {
@@ -75,10 +76,29 @@ impl View {
             thread: index,
             frames,
             frame,
-            variables: variables.into_iter().map(variable).collect(),
+            variables,
             ..Pause::default()
         };
         Some((view, pause))
+    }
+
+    /// With what pointers lead to, except on a machine, where a read may change a peripheral.
+    fn variables(&self, engine: &Engine, target: &mut dyn Target) -> Vec<Variable> {
+        let (binder, follows) = (&self.image.binder, target.halts().is_none());
+        let context = &mut self.context(engine, target);
+        let variables = binder.variables_at(self.address, context);
+        let mut pointee = |name: &str| {
+            let condition = Condition::parse_text(&format!("*{name}"), Default::default()).ok()?;
+            let bound = binder.bind_at(&condition, self.address, &NO_ENVIRONMENT).ok()?;
+            Some(bound.show(0, &Saved::default(), context, &[]))
+        };
+        let describe = |(name, type_name, mut value): (String, String, String)| {
+            if follows && type_name.contains('*') && value.starts_with("0x") {
+                value.extend(pointee(&name).map(|pointee| format!(" → {pointee}")));
+            }
+            Variable { name, type_name, value }
+        };
+        variables.into_iter().map(describe).collect()
     }
 
     pub fn complete(&self, text: &str) -> Vec<String> {
@@ -100,8 +120,7 @@ impl View {
             let fault = "this would call a function in a target that reqprobe did not start";
             return Err(Diagnostic::error(fault).help("pass --allow-changes if that is safe"));
         }
-        let environment = Environment { requirement: "", variables: &[] };
-        match self.image.binder.bind_at(&condition, self.address, &environment) {
+        match self.image.binder.bind_at(&condition, self.address, &NO_ENVIRONMENT) {
             Ok(bound) => {
                 Ok(bound.show(0, &Saved::default(), &mut self.context(engine, target), &[]))
             }

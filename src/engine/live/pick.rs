@@ -93,7 +93,9 @@ impl Live {
             let link = Link::all(&watches, &scope, &mut engine.program, &mut faults).pop();
             link.as_ref().inspect(|link| link.describe(&mut step));
             let doubts = link.and_then(|link| link.unobservable).into_iter().chain(step.notes);
-            faults.extend(doubts.map(Diagnostic::warning));
+            if faults.is_empty() {
+                faults.extend(doubts.map(Diagnostic::warning));
+            }
             faults
         };
         let of_node = link(&bare);

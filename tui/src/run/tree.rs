@@ -246,7 +246,8 @@ impl Tree {
         };
         let verification = requirement.verifications.get(index)?;
         let heading = |name: Vec<Span<'static>>| {
-            let kind = faint(format!("{} ", verification.kind));
+            let colon = if verification.name.is_empty() { "" } else { ":" };
+            let kind = faint(format!("{}{colon} ", verification.kind));
             line([plain("    "), theme::symbol(verification.verdict), kind].into_iter().chain(name))
         };
         let name = vec![plain(one_line(&verification.name))];

@@ -26,11 +26,11 @@ const LEAST_HEIGHT: u16 = 14;
 
 /// Draws a border with a title and a remark, and gives the area for the contents.
 pub fn pane(title: &str, remark: &str, has_focus: bool, area: Rect, buffer: &mut Buffer) -> Rect {
-    let (border, heading) = match has_focus {
-        true => (theme::ACCENT, theme::KEY.reversed()),
-        false => (theme::BORDER, theme::BOLD.fg(Color::Reset)),
+    let (kind, border, heading) = match has_focus {
+        true => (BorderType::Thick, theme::ACCENT, theme::KEY),
+        false => (BorderType::Rounded, theme::BORDER, theme::BOLD.fg(Color::Reset)),
     };
-    Block::bordered().border_type(BorderType::Rounded).border_style(border).render(area, buffer);
+    Block::bordered().border_type(kind).border_style(border).render(area, buffer);
     let room = area.width.saturating_sub(2);
     let mut parts = vec![span(heading, format!(" {title} "))];
     parts.extend((!remark.is_empty()).then(|| faint(format!(" {remark} "))));

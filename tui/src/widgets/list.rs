@@ -58,7 +58,7 @@ impl Scroll {
             let length = (height * height / count).max(1);
             let top = (self.first * (height - length)).div_ceil(hidden);
             for row in area.rows().skip(top).take(length) {
-                buffer.cell_mut((area.right() + 1, row.y)).map(|cell| cell.set_symbol("┃"));
+                buffer.cell_mut((area.right() + 1, row.y)).map(|cell| cell.set_symbol("█"));
             }
         }
         self.first..count.min(self.first + height)
