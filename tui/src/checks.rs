@@ -2,7 +2,7 @@
 
 use crossterm::event::{Event, KeyCode};
 use ratatui::Frame;
-use ratatui::layout::Position;
+use ratatui::layout::{Margin, Position};
 use ratatui::text::{Line, Span};
 use reqprobe_requirements::protocol::{Finding, ProtocolCheck};
 use reqprobe_requirements::report::Verdict;
@@ -10,7 +10,7 @@ use reqprobe_requirements::{Diagnostic, Place};
 
 use crate::runtime::{self, Screen, Wish};
 use crate::widgets::chrome::{self, Help, Hint, Popup, split_across, split_down};
-use crate::widgets::list::{Cursor, background, motion, wheel};
+use crate::widgets::list::{Cursor, Scroll, background, motion, wheel};
 use crate::widgets::source::{SourceView, Subject};
 use crate::widgets::text::{self, Page, counted, faint, line, one_line, padded, plain, span};
 use crate::widgets::theme;
@@ -148,6 +148,15 @@ impl Screen for Checks {
             170.. => split_across(middle, middle.width / 2),
             _ => split_down(middle, middle.height / 5 * 3),
         };
+        // A row that is cut is spelt out below the table.
+        let mut whole = Page::new(table.width.saturating_sub(4));
+        if let Some(Row { spans, place, .. }) = self.rows.get(self.cursor.selected)
+            && line(spans.clone()).width() + text::short(place).len() >= whole.width
+        {
+            whole.paragraph(0, theme::PLAIN, line(spans.clone()).to_string().trim_start());
+        }
+        let [strip, source] = split_down(source, whole.lines.len().min(3) as u16);
+        Scroll::default().draw(&whole.lines, strip.inner(Margin::new(2, 0)), buffer);
         let table = chrome::pane("Protocols", "", self.popup.is_none(), table, buffer);
         let row = |index: usize| {
             let Row { spans, place, .. } = &self.rows[index];
@@ -236,7 +245,8 @@ mod tests {
         let protocol = &files[0].requirements[0].protocols[0];
         let check = protocol::check(protocol, protocol::Limits::default(), &mut |_| {});
         let mut checks = Checks::new(&[("P".into(), check)]);
+        press(&mut checks, "j");
         insta::assert_snapshot!(text(&mut checks, (80, 24)));
-        assert!(matches!(press(&mut checks, "jjj\n"), Some(Wish::Edit(place)) if place.line == 6));
+        assert!(matches!(press(&mut checks, "jj\n"), Some(Wish::Edit(place)) if place.line == 6));
     }
 }

@@ -15,6 +15,7 @@ use reqprobe_requirements::condition::{self, Condition};
 use reqprobe_requirements::report;
 
 use super::Live;
+use super::stance::Stance;
 use crate::bind::Image;
 use crate::bind::condition::{Environment, Saved};
 use crate::engine::Engine;
@@ -32,6 +33,8 @@ pub(crate) struct View {
     image: Rc<Image>,
     bias: LoadBias,
     address: FileAddress,
+    /// A register that is to read as it did before the epilogue.
+    restored: Option<(Register, u128)>,
 }
 
 impl View {
@@ -67,7 +70,18 @@ impl View {
             let module = modules.iter().find(|module| Rc::ptr_eq(&module.binary, &main.binary))?;
             Some((main, module, main.binary.entry()))
         })?;
-        let view = Self { thread, depth, image: image.clone(), bias: module.bias, address };
+        let (binary, keeps_stack) = (&image.binary, target.halts().is_none());
+        let stance = match depth {
+            0 => Stance::of(binary, address, &mut Stopped { target, thread }, keeps_stack),
+            _ => Stance::Sound,
+        };
+        let (address, restored) = match stance {
+            Stance::Sound => (address, None),
+            Stance::Leaving { body, register, value } => (body, Some((register, value))),
+            Stance::Frameless => (binary.entry(), None),
+        };
+        let view =
+            Self { thread, depth, image: image.clone(), bias: module.bias, address, restored };
         let variables = view.variables(engine, target);
         let label =
             |&thread: &Thread| Frame::in_module(target, thread, view.bias, &[]).thread_label();
@@ -138,6 +152,7 @@ impl View {
         Above {
             innermost: Frame::in_module(target, self.thread, self.bias, modules),
             depth: self.depth,
+            restored: self.restored,
         }
     }
 }
@@ -166,13 +181,26 @@ fn describe(frame: &StackFrame, image: &Image) -> report::Frame {
 struct Above<'a> {
     innermost: Frame<'a>,
     depth: usize,
+    restored: Option<(Register, u128)>,
+}
+
+impl Above<'_> {
+    fn may_use_stack(&self) -> Result<(), String> {
+        match self.restored {
+            Some(_) => {
+                Err("a call would overwrite the locals of the function that returns".to_owned())
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 impl Machine for Above<'_> {
     fn register(&mut self, register: Register) -> Result<u128, ReadError> {
-        match self.depth {
-            0 => self.innermost.register(register),
-            depth => self.innermost.caller_register(depth, register),
+        match (self.depth, self.restored) {
+            (_, Some((restored, value))) if restored == register => Ok(value),
+            (0, _) => self.innermost.register(register),
+            (depth, _) => self.innermost.caller_register(depth, register),
         }
     }
 
@@ -219,10 +247,12 @@ impl Context for Above<'_> {
         arguments: &[(Register, u128)],
         results: &[Register],
     ) -> Result<Vec<u128>, String> {
+        self.may_use_stack()?;
         self.innermost.call(function, arguments, results)
     }
 
     fn reserve(&mut self, bytes: &[u8]) -> Result<Address, String> {
+        self.may_use_stack()?;
         self.innermost.reserve(bytes)
     }
 }

@@ -5,6 +5,7 @@ mod journal;
 mod observed;
 mod pick;
 mod reload;
+mod stance;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;

@@ -58,7 +58,7 @@ fn a_restart_begins_with_no_results() {
     let Some(terminal) = Terminal::login() else { return };
     terminal.start(SMALL, "reqprobe run --tui --only AUTH-1 -- ./login");
     terminal.shows(&["paused"]).press(&["c", "t", "a", "Enter", "b", "Enter"]).shows(&["1 passed"]);
-    terminal.press(&["C-]", "R"]).shows(&["paused", "0 passed", "Press c to run it"]);
+    terminal.press(&["C-]", "R"]).shows(&["paused", "0 passed", "Press c to run"]);
     terminal.press(&["c", "t", "a", "Enter", "b", "Enter"]).shows(&["1 passed"]);
     // Ctrl-C is the user's doing, and so no crash.
     terminal.press(&["C-c"]).shows(&["ended"]).press(&["q"]).ends_with(0);

@@ -43,12 +43,7 @@ fn shows_true_values_where_a_function_returns(compiler: &str) {
     terminal.scratch.write("tick.req.toml", contract);
     terminal.start(LARGE, "reqprobe run --tui -- ./ticker fast");
     terminal.shows(&["paused"]).press(&["f"]).shows(&["left tick", "11×"]);
-    terminal.press(&[":", "twice + number", "Enter"]).shows(&["twice + number = "]);
-    let screen = terminal.screen();
-    assert!(
-        ["33", "unknown"].iter().any(|it| screen.contains(&format!("+ number = {it}"))),
-        "{screen}"
-    );
+    terminal.press(&[":", "twice + number", "Enter"]).shows(&["twice + number = 33 "]);
     // Monitors keep only a sample of what holds, but the event that is stepped to has its values.
     terminal.press(&["Enter", "n"]).shows(&["12×", "ticker entered tick"]);
     terminal.press(&["n"]).shows(&["at this event", "$result = 24"]).press(&["q"]).ends_with(1);

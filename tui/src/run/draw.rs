@@ -89,9 +89,7 @@ impl App {
             cursor.into_iter().for_each(|cursor| frame.set_cursor_position(cursor));
         } else if self.pane.is_blank {
             let advice = match &self.state {
-                State::Paused(pause) if pause.at_start => {
-                    "The program has not begun. Press c to run it."
-                }
+                State::Paused(pause) if pause.at_start => "Press c to run the program.",
                 _ => "The program has printed nothing.",
             };
             chrome::put(line([faint(advice)]), area, frame.buffer_mut());

@@ -175,6 +175,6 @@ fn footnote(page: &mut Page, selection: Selection, verification: &VerificationRe
 
 /// As `login.c:42`, or empty.
 pub(super) fn place_of(frame: &Frame) -> String {
-    let file = frame.file.as_deref().map(file_name).unwrap_or_default();
+    let Some(file) = frame.file.as_deref().map(file_name) else { return String::new() };
     frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}"))
 }

@@ -104,11 +104,7 @@ impl Inspector {
             );
         }
         if pause.variables.is_empty() {
-            page.paragraph(
-                0,
-                theme::FAINT,
-                "No local variable is in scope. Globals can be evaluated.",
-            );
+            page.paragraph(0, theme::FAINT, "No local can be read here. Globals can be evaluated.");
         }
         page.gap();
         if let Some(thread) = pause.threads.get(pause.thread) {

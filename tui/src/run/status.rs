@@ -197,7 +197,7 @@ impl App {
             (!has_ended && is_removed, ("i", "install")),
             (!has_ended, ("n", "next event")),
             (!has_ended && is_linked, ("s", "this step")),
-            (!has_ended, ("f", "next failure")),
+            (!has_ended, ("f", "failure")),
             (is_paused, (":", "evaluate")),
             (is_live && is_linked, ("a", "add step")),
             (true, ("/", "search")),

@@ -80,9 +80,10 @@ pub fn keys(hints: &[Hint], always: &[Hint], area: Rect, buffer: &mut Buffer) {
     let right = line(always.iter().flat_map(describe));
     let (mut left, room) = (Line::default(), usize::from(area.width) + 2);
     for hint in hints.iter().map(describe) {
-        if left.width() + line(hint.clone()).width() + right.width() < room {
-            left.spans.extend(hint);
+        if left.width() + line(hint.clone()).width() + right.width() >= room {
+            break;
         }
+        left.spans.extend(hint);
     }
     buffer.set_line(area.x, area.y, &text::spread(left, right, room), area.width);
 }
