@@ -164,7 +164,10 @@ fn stack_of(target: &mut dyn Target, thread: Thread, modules: &[Loaded]) -> Vec<
     let main = stack.iter().rposition(|frame| {
         frame.location.is_some() && frame.function.as_deref().is_some_and(is_main)
     });
-    stack.truncate(main.map_or(MAX_FRAMES, |main| main + 1));
+    let starts_thread = |name: &String| name.contains("__rust_begin_short_backtrace");
+    let start = stack.iter().position(|frame| frame.function.as_ref().is_some_and(starts_thread));
+    // What starts a program or a thread is the same everywhere.
+    stack.truncate(main.map(|main| main + 1).or(start).unwrap_or(MAX_FRAMES).max(1));
     stack
 }
 

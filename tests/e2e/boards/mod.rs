@@ -7,5 +7,6 @@ mod events;
 mod firmware;
 mod gdbserver;
 mod rover;
+mod terminal;
 mod usage;
 mod ways_out;

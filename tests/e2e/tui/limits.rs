@@ -45,6 +45,16 @@ fn a_flood_is_counted_exactly_and_a_signal_ends_the_run_in_order() {
 }
 
 #[test]
+fn a_terminal_that_hangs_up_still_gets_the_report_written() {
+    let Some(terminal) = Terminal::login() else { return };
+    terminal.start(SMALL, "reqprobe run --tui --json run.json -- ./login");
+    terminal.shows(&["paused"]).press(&["c", "t", "a", "Enter", "b", "Enter", "C-]"]);
+    terminal.shows(&["2 passed", "q quit"]).tmux(&["respawn-pane", "-k", "cat"]);
+    terminal.until("the report", |_| terminal.scratch.path("run.json").exists());
+    assert_eq!(saved(&terminal)["requirements"][0]["verdict"], "passed");
+}
+
+#[test]
 fn an_idle_screen_never_wakes() {
     let Some(terminal) = Terminal::login() else { return };
     terminal.start(SMALL, &format!("{WITH_PID} ./login"));

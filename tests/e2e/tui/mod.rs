@@ -12,9 +12,9 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::support::{Running, Scratch, test_target};
-use tmux::Terminal;
+pub use tmux::Terminal;
 
-const LARGE: (u16, u16) = (140, 45);
+pub const LARGE: (u16, u16) = (140, 45);
 const SMALL: (u16, u16) = (80, 24);
 
 const TICKS: &str =
@@ -51,6 +51,29 @@ fn the_login_story() {
         .shows(&["saved", "refuse_login(ui);"])
         .press(&["/", "count", "Enter", "Tab", "Tab", "z"]);
     browser.shows(&["old 1  →  new 2"]).press(&["q"]).ends_with(1);
+}
+
+#[test]
+fn every_kind_of_verification_ends_as_in_a_headless_run() {
+    for name in ["interfaces/link", "interfaces/stubs", "events/queue"] {
+        let Some(terminal) = Terminal::new(&[&format!("{name}.c")]) else { return };
+        let requirements =
+            std::fs::read_to_string(test_target(&format!("{name}.req.toml"))).unwrap();
+        let program = terminal.scratch.path(name.rsplit('/').next().unwrap());
+        let headless = terminal.scratch.verify(&program, &requirements, &[]);
+        terminal.start(SMALL, &format!("reqprobe run --tui --json run.json {}", program.display()));
+        terminal.shows(&["paused"]).press(&["c"]).shows(&["ended"]).press(&["q"]);
+        terminal.ends_with(headless.output.status.unwrap() as u8);
+        assert_eq!(counts(&saved(&terminal)), counts(&headless.report), "{name}");
+    }
+}
+
+/// A report's verdicts and counters, in order.
+fn counts(report: &Value) -> Vec<String> {
+    let keys = ["id", "verdict", "entered", "left", "failures", "unknowns", "calls", "stubbed"];
+    let text = format!("{report:#}");
+    let is_count = |line: &&str| keys.iter().any(|key| line.starts_with(&format!("\"{key}\": ")));
+    text.lines().map(str::trim).filter(is_count).map(Into::into).collect()
 }
 
 #[test]

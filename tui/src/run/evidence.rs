@@ -133,7 +133,7 @@ fn observation(page: &mut Page, evidence: &Evidence, when: &str) {
             page.paragraph(2, theme::FAINT, &format!("in {function}{place}"));
         }
     }
-    for (depth, frame) in evidence.backtrace.iter().enumerate() {
+    for (depth, frame) in own_frames(&evidence.backtrace).enumerate() {
         let lead = if depth == 0 { "  in   " } else { "  from " };
         page.fixed([faint(format!("{lead}{}  {}", frame.function, place_of(frame)))]);
     }
@@ -171,6 +171,11 @@ fn footnote(page: &mut Page, selection: Selection, verification: &VerificationRe
             &format!("The {kind} is written at {}.", text::short(place)),
         );
     }
+}
+
+/// Without those by which Rust starts a thread.
+fn own_frames(frames: &[Frame]) -> impl Iterator<Item = &Frame> {
+    frames.iter().take_while(|frame| !frame.function.contains("__rust_begin_short_backtrace"))
 }
 
 /// As `login.c:42`, or empty.

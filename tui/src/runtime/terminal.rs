@@ -1,6 +1,6 @@
 //! The real terminal, which is given back on every way out.
 
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -34,7 +34,7 @@ pub fn require_terminal() -> Result<(), Diagnostic> {
         .help("run it in a terminal with nothing redirected, or leave out --tui"))
 }
 
-pub(super) struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+pub(super) struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Output>>>);
 
 impl Terminal {
     pub fn take() -> io::Result<Self> {
@@ -47,7 +47,7 @@ impl Terminal {
                 report(panic);
             }));
         });
-        let output = BufWriter::with_capacity(1 << 16, io::stdout());
+        let output = BufWriter::with_capacity(1 << 16, Output);
         let terminal = Self(ratatui::Terminal::new(CrosstermBackend::new(output))?);
         TAKEN.store(true, Ordering::SeqCst);
         crossterm::terminal::enable_raw_mode()?;
@@ -76,8 +76,22 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         let _ = self.0.backend_mut().flush();
         give_back();
-        // Ratatui complains on standard error if it has to show the cursor and cannot.
-        let _ = self.0.show_cursor();
+    }
+}
+
+/// Standard output, without its errors. On a terminal that has hung up, ratatui would print one of
+/// those and panic, before the reports are written.
+struct Output;
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = io::stdout().write_all(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let _ = io::stdout().flush();
+        Ok(())
     }
 }
 

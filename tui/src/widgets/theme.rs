@@ -78,6 +78,9 @@ pub fn finish(buffer: &mut Buffer, colour: bool) {
                 RESTING => Modifier::UNDERLINED,
                 _ => Modifier::REVERSED,
             };
+            if [FAINT.fg, BORDER.fg].contains(&Some(cell.fg)) {
+                cell.modifier |= Modifier::DIM;
+            }
             (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
         }
     }

@@ -1,0 +1,30 @@
+//! The terminal UI on a chip.
+
+use debug_port::Board;
+
+use super::bench::{Bench, Way, fixture};
+use crate::tui::{LARGE, Terminal};
+
+fn start(way: Way, options: &[&str]) -> Option<(Bench, Terminal)> {
+    let (bench, terminal) =
+        Bench::new(Board::CORTEX_M3, way, "firmware/sequence.c", &[]).zip(Terminal::new(&[]))?;
+    let command = bench.command(&fixture("firmware/sequence.req.toml"), options);
+    let arguments: Vec<_> = command.get_args().map(|it| format!("'{}'", it.display())).collect();
+    terminal.start(LARGE, &format!("reqprobe {} --tui", arguments.join(" ")));
+    Some((bench, terminal))
+}
+
+#[test]
+fn firmware_is_stepped_from_its_reset() {
+    let Some((_bench, terminal)) = start(Way::Swd, &["--reset"]) else { return };
+    terminal.shows(&["before its start"]).press(&["j", "j", "s"]).shows(&["entered `stage += 3`"]);
+    terminal.press(&[":", "stage * 10", "Enter"]).shows(&["stage * 10 = 30"]);
+    terminal.press(&["Enter", "c"]).shows(&["ended", "✓ TWENTY-STEPS", "│ 210 "]);
+    terminal.press(&["q"]).ends_with(0);
+}
+
+#[test]
+fn firmware_behind_a_gdb_server_runs_on() {
+    let Some((_bench, terminal)) = start(Way::Qemu, &[]) else { return };
+    terminal.shows(&["ended", "✓ TWENTY-STEPS", "40 events"]).press(&["q"]).ends_with(0);
+}
