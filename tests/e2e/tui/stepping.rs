@@ -42,7 +42,7 @@ fn shows_true_values_where_a_function_returns(compiler: &str) {
         "[[requirement]]\nid = 'TICK'\ncontract = { in = 'tick', post = '$result != 22' }\n";
     terminal.scratch.write("tick.req.toml", contract);
     terminal.start(LARGE, "reqprobe run --tui -- ./ticker fast");
-    terminal.shows(&["paused"]).press(&["f"]).shows(&["left tick", "11×"]);
+    terminal.shows(&["paused"]).press(&["f"]).shows(&["ticker left tick", "11×"]);
     terminal.press(&[":", "twice + number", "Enter"]).shows(&["twice + number = 33 "]);
     // Monitors keep only a sample of what holds, but the event that is stepped to has its values.
     terminal.press(&["Enter", "n"]).shows(&["12×", "ticker entered tick"]);
