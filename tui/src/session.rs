@@ -42,6 +42,7 @@ pub fn steer(launcher: &mut dyn Launcher, kind: TargetKind) -> Result<Report, Ve
         current: None,
         starting: None,
         refusal: Vec::new(),
+        has_changes: false,
         report: None,
     };
     session.start().map_err(|fault| vec![fault])?;
@@ -90,6 +91,8 @@ struct Session<'a> {
     /// It takes over once its probes are in place, so a restart that is refused loses nothing.
     starting: Option<Connection>,
     refusal: Vec<Diagnostic>,
+    /// Whether changes have come since the last frame. The next are asked for once these are drawn.
+    has_changes: bool,
     /// Set once the current tracer has gone.
     report: Option<Report>,
 }
@@ -152,6 +155,7 @@ impl Session<'_> {
                 if let (News::Loaded { watched, .. }, Some(watcher)) = (&news, &self.watcher) {
                     watcher.watch(watched);
                 }
+                self.has_changes |= matches!(news, News::Changes(_));
                 self.app.news(news);
             }
             Some(Update::Warnings(warnings)) => self.app.warn(warnings),
@@ -201,6 +205,9 @@ impl Screen for Session<'_> {
         self.app.draw(frame);
         if let Some(current) = &mut self.current {
             current.pty.resize(self.app.pane.size());
+            if std::mem::take(&mut self.has_changes) {
+                (current.commands)(&Command::Steer(Request::Changes));
+            }
         }
     }
 

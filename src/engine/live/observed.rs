@@ -6,7 +6,7 @@ use std::time::Duration;
 use reqprobe_requirements::Place;
 use reqprobe_requirements::channel::{Action, Effect, Event, Part};
 use reqprobe_requirements::monitor::{
-    Datum, Execution, Exit, Monitor, Outcome, Reply, Ticket, Watch,
+    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Ticket, Watch,
 };
 use reqprobe_requirements::report::{
     Evidence, StepReport, StubReport, Truth, Verdict, VerificationReport,
@@ -172,6 +172,7 @@ fn new_failures(before: &VerificationReport, after: &VerificationReport) -> Vec<
     failures(after).filter(|new| failures(before).all(|old| old != *new)).cloned().collect()
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide the monitor's own")]
 impl Monitor for Observed {
     fn watches(&self) -> &[Watch] {
         self.monitor.watches()
@@ -210,6 +211,14 @@ impl Monitor for Observed {
     fn unobservable(&mut self, watch: usize, reason: String) {
         self.monitor.unobservable(watch, reason);
         self.advance();
+    }
+
+    fn forked(&mut self, parent: Process, child: Process) {
+        self.monitor.forked(parent, child);
+    }
+
+    fn process_ended(&mut self, process: Process) {
+        self.monitor.process_ended(process);
     }
 
     fn deadline(&self) -> Option<Duration> {
@@ -257,6 +266,7 @@ struct Witness<'a> {
     judged: Vec<(usize, Evidence)>,
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide the execution's own")]
 impl Execution for Witness<'_> {
     fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
         let answer = self.execution.test(question, variables);
@@ -285,6 +295,10 @@ impl Execution for Witness<'_> {
 
     fn time(&mut self) -> Option<Duration> {
         self.execution.time()
+    }
+
+    fn process(&self) -> Process {
+        self.execution.process()
     }
 
     fn serial(&self) -> u64 {

@@ -159,7 +159,9 @@ impl App {
                 self.ask(Request::Pause);
             }
             (Steer::Type, ..) => self.say("The program does not run in this terminal."),
-            (Steer::Evaluate, ..) if !is_running => {
+            // Were it refused, the condition's letters would be taken for commands.
+            (Steer::Evaluate, ..) => {
+                self.steer(Steer::Pause);
                 self.mode = Mode::Prompt;
                 self.zoomed &= self.focus == Focus::Variables;
                 if self.focus == Focus::Timeline {
@@ -174,7 +176,7 @@ impl App {
             (Steer::NextThread, _, Some((thread, threads, ..))) => {
                 self.ask(Request::Inspect { thread: (thread + 1) % threads.max(1), frame: None })
             }
-            (Steer::Evaluate | Steer::Frame(_) | Steer::NextThread, ..) => {
+            (Steer::Frame(_) | Steer::NextThread, ..) => {
                 self.say("Pause the program first, with p.")
             }
             (_, None, _) => self.say("Select a requirement that is linked to code."),

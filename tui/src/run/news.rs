@@ -1,7 +1,7 @@
 //! What the tracer's news does to the screen.
 
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Changes, News, Pause, Request};
+use reqprobe_requirements::channel::{Changes, News, Pause};
 use reqprobe_requirements::report::Report;
 
 use super::timeline::Timeline;
@@ -98,7 +98,6 @@ impl App {
                 self.report.notes.push(note);
             }
         }
-        self.ask(Request::Changes);
     }
 
     fn paused(&mut self, pause: Box<Pause>) {

@@ -23,6 +23,9 @@ pub use terminal::require_terminal;
 const FRAME_INTERVAL: Duration = Duration::from_millis(33);
 const KEY_INTERVAL: Duration = Duration::from_millis(4);
 
+/// Where frames are slow, the pause after one is this many times as long, so that few keys meet one.
+const REST_PER_FRAME: u32 = 10;
+
 /// Senders wait once this many inputs are queued, so that no flood can keep a key waiting.
 const QUEUE_LENGTH: usize = 4;
 
@@ -121,7 +124,7 @@ impl<Message: Send + 'static> Runtime<Message> {
 
     fn serve(&mut self, screen: &mut impl Screen<Message = Message>) -> io::Result<()> {
         let (colour, mut drawn) = (theme::wants_colour(), Instant::now());
-        let mut due = Some(drawn);
+        let (mut due, mut rest) = (Some(drawn), FRAME_INTERVAL);
         loop {
             if self.terminal.is_none() && !self.editing && screen.is_ready() {
                 self.terminal = Some(Terminal::take()?);
@@ -130,11 +133,13 @@ impl<Message: Send + 'static> Runtime<Message> {
             if due.take_if(|due| *due <= Instant::now()).is_some()
                 && let Some(terminal) = &mut self.terminal
             {
+                let began = Instant::now();
                 terminal.draw(|frame| {
                     screen.draw(frame);
                     theme::finish(frame.buffer_mut(), colour);
                 })?;
                 drawn = Instant::now();
+                rest = ((drawn - began) * REST_PER_FRAME).clamp(FRAME_INTERVAL, FRAME_INTERVAL * 8);
             }
             let input = match due {
                 Some(due) => {
@@ -144,7 +149,7 @@ impl<Message: Send + 'static> Runtime<Message> {
             };
             let Ok(input) = input else { continue };
             let is_key = matches!(input, Input::Terminal(_));
-            let next_frame = drawn + if is_key { KEY_INTERVAL } else { FRAME_INTERVAL };
+            let next_frame = drawn + if is_key { KEY_INTERVAL } else { rest };
             due = due.into_iter().chain([next_frame]).min();
             match self.take(input, screen)? {
                 Some(Wish::Quit) => return Ok(()),
