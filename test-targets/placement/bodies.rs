@@ -38,6 +38,8 @@ fn hoisted((flag, count): (bool, u32)) {
         black_box(&count);
         step(constant);
     }
+    let count = count + 1;
+    black_box(count);
 }
 
 fn with_macro() {

@@ -303,6 +303,10 @@ impl Annotated {
 
     fn can_declare(&self, name: &str, line: u32) -> bool {
         let Some(line) = self.file.text.line(line) else { return false };
+        // The signature, where Rust's patterns declare variables too, is not parsed.
+        if line.start < self.syntax.body_start() {
+            return true;
+        }
         let words: Vec<&[u8]> =
             self.syntax.tokens_in(line).iter().map(|token| self.syntax.bytes(token)).collect();
         // Macros, and what Rust's own constructs expand to, declare names that the line does not show.
