@@ -6,6 +6,7 @@ pub mod address;
 pub mod binary;
 pub mod isa;
 pub mod machine;
+pub mod pad;
 pub mod placement;
 pub mod plan;
 mod source;

@@ -56,12 +56,13 @@ pub(super) fn run(
     let mut placed = None;
     if let Some(path) = program {
         let file = ProgramFile { path: path.clone(), loaded_libraries: None };
-        let (engine, warnings) = Engine::new(&options, Ok(file)).map_err(|mut errors| {
+        let (mut engine, warnings) = Engine::new(&options, Ok(file)).map_err(|mut errors| {
             if !fix {
                 relink::suggest(&relink::survey(&options, &path), &mut errors);
             }
             Failure::all(errors)
         })?;
+        engine.forecast_pads();
         (placed, diagnostics) = (Some(engine.report()), warnings);
     } else {
         for file in &files {

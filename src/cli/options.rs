@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::engine::Options;
+use crate::engine::{Options, Probes};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Requirements")]
@@ -22,12 +22,16 @@ pub(super) struct Selection {
     /// Look under NEW for sources that were compiled under OLD (repeatable)
     #[arg(long, value_name = "OLD=NEW", value_parser = path_pair)]
     source_map: Vec<(PathBuf, PathBuf)>,
+
+    /// How the probes in a Linux process stop or check it
+    #[arg(long, value_name = "KIND", default_value = "auto")]
+    probes: Probes,
 }
 
 impl Selection {
     pub(super) fn options(self, allow_changes: bool) -> Options {
-        let Self { requirements, only, trust_optimised, source_map } = self;
-        Options { requirements, only, trust_optimised, source_map, allow_changes }
+        let Self { requirements, only, trust_optimised, source_map, probes } = self;
+        Options { requirements, only, trust_optimised, source_map, allow_changes, probes }
     }
 }
 

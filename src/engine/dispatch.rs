@@ -17,20 +17,20 @@ use crate::bind::condition::{Bound, Saved};
 
 /// One watch's view of one node.
 #[derive(Clone)]
-struct Subscriber {
-    check: CheckId,
-    watch: usize,
-    node: Rc<BoundNode>,
+pub(super) struct Subscriber {
+    pub check: CheckId,
+    pub watch: usize,
+    pub node: Rc<BoundNode>,
 }
 
 /// An execution whose end a monitor waits for.
 #[derive(Clone)]
 pub(super) struct Followed {
-    subscriber: Subscriber,
-    ticket: Ticket,
-    serial: u64,
+    pub subscriber: Subscriber,
+    pub ticket: Ticket,
+    pub serial: u64,
     /// The `old` values, by question.
-    saved: Vec<Saved>,
+    pub saved: Vec<Saved>,
 }
 
 #[derive(Default)]
@@ -43,6 +43,9 @@ pub(super) struct Dispatcher {
     deadlines: BTreeSet<(Duration, CheckId)>,
     changed_requirements: Vec<usize>,
     enterings: u64,
+    /// For the pads to take: the nodes that were entered, and those that other watches want now.
+    pub entered: Vec<NodeId>,
+    pub rewired: Vec<NodeId>,
 }
 
 impl Dispatcher {
@@ -130,6 +133,7 @@ impl Dispatcher {
             }
         }
         for node in nodes {
+            self.rewired.push(node);
             let interests = self
                 .subscribed(node)
                 .iter()
@@ -179,11 +183,11 @@ impl Dispatcher {
         self.checks.iter_mut().for_each(|check| check.monitor.finish(complete));
     }
 
-    fn subscribed(&self, node: NodeId) -> &[Subscriber] {
+    pub fn subscribed(&self, node: NodeId) -> &[Subscriber] {
         self.subscribers.get(node.index()).map_or(&[], Vec::as_slice)
     }
 
-    fn wanting(&self, node: NodeId) -> Vec<Subscriber> {
+    pub fn wanting(&self, node: NodeId) -> Vec<Subscriber> {
         self.subscribed(node)
             .iter()
             .filter(|each| self.check(each.check).monitor.wants(each.watch))
@@ -225,6 +229,7 @@ impl Observer for Dispatcher {
 
     fn entered(&mut self, event: Event<'_>) -> Entering<Self::Kept> {
         self.enterings += 1;
+        self.entered.push(event.node);
         let (serial, probe, subscribers) = (self.enterings, event.probe, self.wanting(event.node));
         let frame = &mut Frame::at(event);
         let (mut followed, mut changes) = (Vec::new(), Vec::new());

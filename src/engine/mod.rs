@@ -5,6 +5,8 @@ mod check;
 mod dispatch;
 mod frame;
 mod live;
+mod lanes;
+mod pads;
 mod setup;
 mod snapshot;
 mod visit;
@@ -23,6 +25,8 @@ use check::{Check, CheckId};
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
 pub(crate) use live::{Live, View};
+use pads::Padding;
+pub(crate) use pads::Probes;
 pub(crate) use setup::Options;
 
 const JOINED_LATE: &str = "protocols and mocks start from their beginning at the attach, \
@@ -42,6 +46,7 @@ pub(crate) struct Engine {
     watcher: Watcher<Vec<Followed>>,
     /// Each is searched for nodes once. `program` keeps the images alive.
     libraries_seen: HashSet<(PathBuf, *const Image)>,
+    padding: Padding,
     program_has_run: bool,
     notes: Vec<String>,
 }
@@ -57,11 +62,14 @@ impl Engine {
         match stop {
             Stop::Breakpoint { thread, address } => {
                 held = Some(thread);
+                self.take_over_from_pads(target, thread);
                 self.watcher.hit(target, thread, address, &mut self.dispatcher)?;
+                self.hand_back_to_pads(target, thread)?;
             }
             Stop::Modules { thread, modules } => {
                 held = Some(thread);
                 self.load(target, thread, &modules)?;
+                self.learn_pads(target, thread.space);
             }
             Stop::Forked { parent, from, child } => {
                 held = Some(child);
@@ -69,6 +77,7 @@ impl Engine {
                 if child.space != from {
                     self.dispatcher.forked(from, child.space);
                 }
+                self.learn_pads(target, child.space);
             }
             Stop::Fault { thread, description } => {
                 held = Some(thread);
@@ -82,6 +91,7 @@ impl Engine {
             Stop::SpaceEnded(space) => {
                 self.watcher.space_ended(space);
                 self.dispatcher.space_ended(space);
+                self.padding.space_ended(space);
             }
             Stop::Woken => self.tick(target),
             Stop::Ended(_) => {}
@@ -94,6 +104,7 @@ impl Engine {
         // A breakpoint that cannot be set changes a monitor, which may then want others.
         loop {
             self.dispatcher.settle(&mut self.watcher);
+            self.update_covers();
             self.watcher.arm(target, &mut self.dispatcher)?;
             if self.dispatcher.is_settled() {
                 return Ok(());
@@ -190,6 +201,7 @@ impl Engine {
 
     /// Settles every monitor, and gives the final report.
     pub fn finish(&mut self, target: &mut dyn Target, end: End) -> Report {
+        self.collect_counts(target, None);
         self.tick(target);
         self.dispatcher
             .finish(self.program_has_run && matches!(end, End::Exited(_) | End::Signalled(_)));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{Check, CheckId};
 use super::dispatch::Dispatcher;
-use super::{Engine, Entry};
+use super::{Engine, Entry, Padding, Probes};
 use crate::bind::{Link, Program, ProgramFile, Scope};
 
 /// What to verify, and how.
@@ -23,6 +23,7 @@ pub(crate) struct Options {
     pub trust_optimised: bool,
     pub source_map: Vec<(PathBuf, PathBuf)>,
     pub allow_changes: bool,
+    pub probes: Probes,
 }
 
 impl Options {
@@ -83,6 +84,7 @@ impl Engine {
             dispatcher: Dispatcher::default(),
             watcher: Watcher::default(),
             libraries_seen: HashSet::new(),
+            padding: Padding::new(options.probes),
             program_has_run: false,
             notes: Vec::new(),
         };

@@ -210,7 +210,10 @@ impl Run {
     fn obey(&mut self) -> bool {
         while let Ok(command) = self.commands.try_recv() {
             match command {
-                Command::Snapshot => self.send(Update::Snapshot(self.engine.report())),
+                Command::Snapshot => {
+                    self.engine.collect_counts(&mut *self.target, None);
+                    self.send(Update::Snapshot(self.engine.report()));
+                }
                 Command::Interrupt => {
                     self.interrupted = true;
                     self.ends_at = self.ends_at.into_iter().chain([Instant::now() + GRACE]).min();

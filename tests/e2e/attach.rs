@@ -13,7 +13,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
 
-use crate::support::{Running, Scratch, TIME_OUT, test_target};
+use crate::support::{Running, Scratch, TIME_OUT, probes, test_target};
 
 pub const ECHO: &str = r#"
 [[requirement]]
@@ -81,7 +81,11 @@ impl Attached {
     fn start(scratch: &Scratch, process: &str, options: &[&str]) -> Self {
         let _ = fs::remove_file(scratch.path("report.json"));
         let mut command = scratch.reqprobe_command();
-        command.args(["attach", "--json", "report.json"]).args(options).arg(process);
+        command
+            .args(["attach", "--json", "report.json"])
+            .args(options)
+            .args(probes(options))
+            .arg(process);
         let mut reqprobe = Running::start(command.stderr(Stdio::piped()));
         Self { messages: BufReader::new(reqprobe.0.stderr.take().unwrap()), reqprobe }
     }

@@ -21,7 +21,13 @@ fn built(flags: &[&str]) -> Scratch {
 fn run(scratch: &Scratch, options: &[&str]) -> Output {
     let session = File::open(test_target("login/session.txt")).unwrap();
     scratch.execute(
-        scratch.reqprobe_command().arg("run").args(options).args(["--", "./login"]).stdin(session),
+        scratch
+            .reqprobe_command()
+            .arg("run")
+            .args(options)
+            .args(crate::support::probes(options))
+            .args(["--", "./login"])
+            .stdin(session),
     )
 }
 

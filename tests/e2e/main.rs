@@ -23,6 +23,7 @@ mod libraries;
 mod list;
 mod login;
 mod models;
+mod pads;
 mod processes;
 mod relink;
 mod runners;

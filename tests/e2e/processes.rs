@@ -97,7 +97,9 @@ fn conversation(scratch: &Scratch) -> Peer {
     Peer::start(
         scratch
             .reqprobe_command()
-            .args(["run", "--json", "report.json", "--"])
+            .arg("run")
+            .args(crate::support::probes(&[]))
+            .args(["--json", "report.json", "--"])
             .arg(program)
             .stderr(Stdio::null()),
     )

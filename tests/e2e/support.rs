@@ -43,6 +43,13 @@ pub fn installed(tool: &str) -> bool {
     found
 }
 
+/// `REQPROBE_PROBES=pads` or `=breakpoints` runs the tests with that kind of probe alone, except
+/// where their `options` choose one.
+pub fn probes(options: &[&str]) -> Option<String> {
+    let kind = std::env::var("REQPROBE_PROBES").ok().filter(|_| !options.contains(&"--probes"));
+    kind.map(|kind| format!("--probes={kind}"))
+}
+
 /// A file or folder under `test-targets/`.
 pub fn test_target(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("test-targets").join(path)
@@ -206,6 +213,7 @@ impl Scratch {
             .args(["run", "--json", "report.json", "-r"])
             .arg(file)
             .args(options)
+            .args(probes(options))
             .arg("--")
             .arg(program);
         let output = self.execute(&mut command);

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use crate::address::{Address, LoadBias};
 use crate::machine::{Machine, ReadError, Register};
+use crate::pad::Pads;
 
 /// A thread of the target. A microcontroller has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -278,6 +279,11 @@ pub trait Target {
 
     /// The target's clock, without the time for which we kept it stopped.
     fn clock(&mut self) -> Option<Duration> {
+        None
+    }
+
+    /// Its means of checking conditions without a stop, if it has any.
+    fn pads(&mut self) -> Option<&mut dyn Pads> {
         None
     }
 

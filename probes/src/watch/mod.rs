@@ -5,6 +5,7 @@
 
 mod hit;
 mod nodes;
+mod pads;
 mod space;
 mod stack;
 mod unwinding;
@@ -21,6 +22,7 @@ use crate::target::{SpaceId, Target, TargetError, Thread, ThreadId};
 use hit::Hit;
 pub use nodes::NodeId;
 use nodes::Nodes;
+pub use pads::Cover;
 pub use space::Loaded;
 use space::Space;
 use stack::Stack;

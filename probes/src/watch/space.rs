@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::Interest;
 use super::nodes::{NodeId, Nodes};
 use super::stack::Execution;
 use super::unwinding::{self, Hook};
+use super::{Cover, Interest};
 use crate::address::{Address, LoadBias};
 use crate::binary::Binary;
 use crate::machine::ReadError;
-use crate::placement::Role;
+use crate::placement::{Probe, Role};
 use crate::target::{SpaceId, Target, TargetError};
 
 /// A binary in an address space.
@@ -47,6 +47,9 @@ pub(super) struct Space {
     /// How many [`Purpose::Exits`] there are.
     followed: usize,
     open: HashMap<NodeId, usize>,
+    covers: HashMap<NodeId, Cover>,
+    /// The nodes that may be open without our knowing, since a pad has followed them.
+    followed_in_pads: HashSet<NodeId>,
     /// For each address, how many purposes and threads need it.
     needed: HashMap<Address, usize>,
     planted: HashSet<Address>,
@@ -83,6 +86,7 @@ impl Space {
         let mut child = Self {
             planted: self.planted.clone(),
             unsettled: self.planted.iter().copied().collect(),
+            followed_in_pads: self.followed_in_pads.clone(),
             ..Self::new(self.frugal)
         };
         child.load(self.modules.clone(), nodes);
@@ -106,16 +110,33 @@ impl Space {
         }
     }
 
+    /// Leaves to a pad the probes that it covers, and takes back the others.
+    pub fn cover(&mut self, id: NodeId, cover: Cover, nodes: &Nodes) {
+        if self.covers.insert(id, cover).unwrap_or_default() == cover {
+            return;
+        }
+        self.followed_in_pads.extend(cover.exits.then_some(id));
+        self.followed -= usize::from(self.purposes.contains_key(&Purpose::Exits(id)));
+        for purpose in [Purpose::Entry(id), Purpose::Exits(id)] {
+            self.serve(purpose, false, |_| Vec::new());
+        }
+        self.refresh(id, nodes);
+    }
+
     /// Works out again which of a node's probes are needed.
     pub fn refresh(&mut self, id: NodeId, nodes: &Nodes) {
         let node = &nodes[id];
         let had_exits = self.purposes.contains_key(&Purpose::Exits(id));
         let is_open = self.open.get(&id).is_some_and(|&count| count > 0);
-        let needs_exits = is_open || (had_exits && !self.frugal && node.interest == Interest::Now);
+        let cover = self.covers.get(&id).copied().unwrap_or_default();
+        let will_reopen = !self.frugal && !cover.entry && node.interest == Interest::Now;
+        let needs_exits =
+            is_open || self.followed_in_pads.contains(&id) || had_exits && will_reopen;
         let addresses = |space: &Self, of_entry: bool| {
             let is_entry = |role| matches!(role, Role::Approach | Role::LoopBack | Role::Enter);
-            let probes =
-                node.instance.probes.iter().filter(|probe| is_entry(probe.role) == of_entry);
+            let is_needed =
+                |probe: &&Probe| is_entry(probe.role) == of_entry && !cover.takes(probe);
+            let probes = node.instance.probes.iter().filter(is_needed);
             let copies =
                 space.modules.iter().filter(|module| Rc::ptr_eq(&module.binary, &node.binary));
             copies

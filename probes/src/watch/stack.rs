@@ -69,6 +69,11 @@ impl<Kept: Clone> Stack<Kept> {
         self.frames.values().flat_map(|frame| frame.waiting.iter().chain(&frame.open))
     }
 
+    /// The frames with their open executions, deepest first.
+    pub fn frames(&self) -> impl Iterator<Item = (Address, &[Execution<Kept>])> {
+        self.frames.iter().map(|(&address, frame)| (address, frame.open.as_slice()))
+    }
+
     pub fn push(&mut self, frame: Address, execution: Execution<Kept>) {
         let frame = self
             .frames

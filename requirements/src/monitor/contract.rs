@@ -1,5 +1,5 @@
 use super::record::{Checks, Record, Scene, calls};
-use super::{Execution, Exit, Monitor, Reply, Ticket, Watch};
+use super::{Execution, Exit, Monitor, Reply, Routine, Ticket, Watch};
 use crate::model::Contract;
 use crate::report::{Evidence, Kind, StepReport, Verdict, VerificationReport};
 
@@ -70,6 +70,21 @@ impl Monitor for ContractMonitor {
                 ..evidence
             });
         }
+    }
+
+    fn routine(&self, _watch: usize) -> Option<Routine> {
+        let Checks { when, pre, post, throws } = self.checks;
+        Some(Routine { when, counts: true, pre, post, throws })
+    }
+
+    fn count(&mut self, _watch: usize, entered: u64, left: u64) {
+        self.record.entered = self.record.entered.saturating_add(entered);
+        self.record.left = self.record.left.saturating_add(left);
+    }
+
+    fn ticket(&self, _watch: usize, age: u64) -> Ticket {
+        let execution = self.record.entered.saturating_sub(age);
+        Ticket { variables: vec![None], execution, judged: true, ..Ticket::default() }
     }
 
     fn unobservable(&mut self, _watch: usize, reason: String) {

@@ -150,6 +150,21 @@ impl Ticket {
     }
 }
 
+/// The executions of a watch that a target may deal with by itself, since they change no verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Routine {
+    /// Those for which this question is false need not be told at all.
+    pub when: Option<usize>,
+    /// Whether those in which the questions below hold need only be [counted](Monitor::count).
+    pub counts: bool,
+    /// Asked on entering.
+    pub pre: Option<usize>,
+    /// Asked on leaving.
+    pub post: Option<usize>,
+    /// Asked on throwing, which is always told.
+    pub throws: Option<usize>,
+}
+
 /// How an execution ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -189,6 +204,19 @@ pub trait Monitor: Send {
         _exit: Exit,
         _execution: &mut dyn Execution,
     ) {
+    }
+
+    /// What it need not be told of this watch's executions, if it has seen the first ones.
+    fn routine(&self, _watch: usize) -> Option<Routine> {
+        None
+    }
+
+    /// So many more [`Routine`] executions were entered, and so many left.
+    fn count(&mut self, _watch: usize, _entered: u64, _left: u64) {}
+
+    /// The ticket of an execution that was counted `age` enterings ago, and whose end will be told.
+    fn ticket(&self, _watch: usize, _age: u64) -> Ticket {
+        Ticket::default()
     }
 
     /// The node cannot be observed, or an event may have been missed: whatever depends on it is unknown, never passed.

@@ -8,8 +8,8 @@ use crate::report::{Evidence, StepReport, Truth, Verdict};
 pub(crate) struct Checks {
     pub when: Option<usize>,
     pub pre: Option<usize>,
-    post: Option<usize>,
-    throws: Option<usize>,
+    pub post: Option<usize>,
+    pub throws: Option<usize>,
 }
 
 impl Checks {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use reqprobe_probes::address::{Address, FileAddress};
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::plan::{
-    Context, Effect, EntryState, Evaluated, Interpreter, NOT_COPIED, Scalar,
+    Context, Effect, EntryPlan, EntryState, Evaluated, Expr, Interpreter, NOT_COPIED, Scalar,
 };
 use reqprobe_probes::types::{Kind, Renderer};
 use reqprobe_requirements::monitor::{Datum, Moment, Outcome};
@@ -103,6 +103,23 @@ impl Bound {
                 .clone();
         }
         Some(program)
+    }
+
+    /// What [`Self::save`] runs at the probe `entry`, and what [`Self::test`] then runs at `probe`,
+    /// unless they depend on the caller.
+    pub fn plans(&self, entry: usize, probe: usize) -> Option<(&EntryPlan, &Expr)> {
+        let program = self.fixed_program(entry)?;
+        Some((&program.entry, &program.ending(probe)?.plan))
+    }
+
+    /// What [`Self::save`] would have kept, from the `state` that its plan gave in the target.
+    pub fn saved(&self, entry: usize, state: EntryState) -> Saved {
+        Saved { program: self.fixed_program(entry).cloned(), state }
+    }
+
+    fn fixed_program(&self, entry: usize) -> Option<&Rc<Program>> {
+        let index = self.request.sites.iter().position(|site| site.probe == entry)?;
+        self.programs.get(index).filter(|program| !program.needs_caller)
     }
 
     /// Keeps what the node's end needs. The thread stands at the entering probe `probe`.

@@ -127,6 +127,9 @@ impl PtraceTarget {
             // What cannot be cut off here still is when it faults or exits.
             let _ = space.arm(address, Purpose::CutOff);
         }
+        // With its area closed, the thread's checks give up and count nothing.
+        self.prepare_for_pads(tid)?;
+        self.area(tid).inspect(|area| area.set_open(false));
         let outcome = self.with_thread_saved(tid, |this| {
             let errno = this.save_errno(tid, &support)?;
             let outcome = this.run_call(tid, call, &support);
@@ -135,6 +138,7 @@ impl PtraceTarget {
             }
             outcome
         });
+        self.area(tid).inspect(|area| area.set_open(true));
         if let Some(space) = self.spaces.get_mut(&id) {
             for &(address, _) in &support.escapes {
                 space.disarm(address, Purpose::CutOff)?;

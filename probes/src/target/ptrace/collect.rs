@@ -10,7 +10,7 @@ use super::instruction::Kind;
 use super::proc::Facts;
 use super::registers::{Position, Registers};
 use super::sigtrap::{self, TRAP};
-use super::sys::{self, Resume, SignalInfo, Status, Tid};
+use super::sys::{self, FAULTS, Resume, SignalInfo, Status, Tid};
 use super::task::{Reason, State, StopKind};
 use crate::target::End;
 
@@ -58,9 +58,14 @@ impl PtraceTarget {
                 task.stop = StopKind::Halt;
                 task.group_stopped = group_stop;
                 // A halt overtakes the signal of a breakpoint that the thread has just run into.
-                let after_site =
-                    space.sites.contains_key(&task.registers.get().rip.wrapping_sub(1));
-                if after_site && Facts::of(tid)?.deliverable() & TRAP != 0 {
+                // The same goes for a fault in a pad.
+                let pc = task.registers.get().rip;
+                let overtaken = match space.patches.stretch(pc) {
+                    Some(_) => FAULTS,
+                    None if space.sites.contains_key(&pc.wrapping_sub(1)) => TRAP,
+                    None => 0,
+                };
+                if overtaken != 0 && Facts::of(tid)?.deliverable() & overtaken != 0 {
                     return sys::resume(tid, Resume::Continue, 0);
                 }
                 if group_stop {
@@ -97,6 +102,10 @@ impl PtraceTarget {
             && let Some((address, _)) = space.scratch.origin(info.address)
         {
             info.address = address;
+        } else if let Some((stretch, _)) = space.patches.stretch(info.address)
+            && info.is_fault()
+        {
+            info.address = stretch.instruction;
         }
         // A traced thread is woken even by a signal that it ignores.
         blocked::restart(task, &space.memory);
@@ -106,6 +115,9 @@ impl PtraceTarget {
 
     /// If a breakpoint of ours caused this signal, undoes what that did to the thread.
     pub(super) fn claim_trap(&mut self, tid: Tid, info: &SignalInfo) -> Result<bool> {
+        if self.claim_in_pad(tid, info)? {
+            return Ok(true);
+        }
         if info.signal != libc::SIGTRAP {
             return Ok(false);
         }
@@ -131,14 +143,14 @@ impl PtraceTarget {
         Ok(true)
     }
 
-    /// Moves a thread from a slot to the program's own address for that point.
+    /// Moves a thread from a slot or a pad to the program's own address for that point.
     pub(super) fn leave_slot(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
         if let Some((address, unfinished)) = space.scratch.origin(task.registers.get().rip) {
             task.registers.edit().rip = address;
             task.passing = unfinished;
         }
-        Ok(())
+        self.leave_pad(tid)
     }
 
     /// Tells a thread's second arrival at an instruction that was interrupted from a new execution.

@@ -73,6 +73,7 @@ impl PtraceTarget {
             if !mended.contains(&process) {
                 mended.push(process);
                 outcome = outcome.and(unless_gone(self.mend_trap_action(tid)));
+                outcome = outcome.and(unless_gone(self.unmap_pads(tid)));
                 outcome = outcome.and(unless_gone(self.unmap_scratch(tid)));
             }
         }

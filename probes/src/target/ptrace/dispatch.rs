@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::PtraceTarget;
 use super::error::{PtraceError, Result, unless_gone};
-use super::space::Purpose;
+use super::space::{Purpose, Site};
 use super::sys::{self, Tid};
 use super::task::{Reason, State};
 use super::waiter::wait_until;
@@ -118,7 +118,8 @@ impl PtraceTarget {
     fn on_probe(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
         let address = task.registers.get().rip;
-        if !space.sites.get(&address).is_some_and(|site| site.serves(Purpose::Probe)) {
+        let is_probe = |site: &Site| site.serves(Purpose::Probe) || site.serves(Purpose::Checked);
+        if !space.sites.get(&address).is_some_and(is_probe) {
             return self.go_on(tid);
         }
         let thread = super::thread(tid, task.space);

@@ -4,6 +4,7 @@ use nix::libc;
 
 use super::PtraceTarget;
 use super::error::{Result, unless_gone};
+use super::pads::Area;
 use super::proc::{self, Facts};
 use super::registers::Registers;
 use super::sigtrap::TrapAction;
@@ -16,6 +17,8 @@ use crate::target::{End, SpaceId, Stop, ThreadId};
 #[derive(Default)]
 pub struct Process {
     pub trap_action: TrapAction,
+    /// The handlers of SIGSEGV and SIGBUS, which a fault in a pad may reset.
+    pub fault_handlers: [u64; 2],
     threads: usize,
     parent: Option<Tid>,
 }
@@ -106,7 +109,9 @@ impl PtraceTarget {
         }
         let space = copy.map_or(from, |copy| self.add_space(copy));
         let task = Task::new(if is_thread { process } else { child }, space);
-        self.add_task(child, Task { mask, ..task });
+        let area = self.task(tid)?.area.as_ref().filter(|_| !is_thread).and_then(Area::fork);
+        self.add_task(child, Task { mask, area, ..task });
+        self.process_of(child)?.fault_handlers = self.process_of(tid)?.fault_handlers;
         let action = self.process_of(tid)?.trap_action;
         self.process_of(child)?.trap_action = action;
         if !is_thread {
@@ -203,6 +208,7 @@ impl PtraceTarget {
     pub(super) fn forget_task(&mut self, tid: Tid) -> Option<Task> {
         self.set_state(tid, State::Exiting);
         let task = self.tasks.remove(&tid)?;
+        task.area.iter().for_each(|area| area.take_counts(&mut self.counts_of_ended));
         if let Some(space) = self.spaces.get_mut(&task.space) {
             space.population -= 1;
         }

@@ -29,6 +29,15 @@ pub enum Kind {
     Fixed,
 }
 
+/// A kind of branch to a place that the instruction itself gives.
+#[derive(Clone, Copy)]
+pub enum Jump {
+    Always,
+    /// With this condition code.
+    If(u8),
+    Call,
+}
+
 #[derive(Clone, Debug)]
 pub struct Displaced {
     decoded: Instruction,
@@ -52,6 +61,23 @@ impl Displaced {
 
     pub fn first_byte(&self) -> u8 {
         self.bytes[0]
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.decoded.len()]
+    }
+
+    /// If it is a direct branch, its kind and its target.
+    pub fn jump(&self) -> Option<(Jump, u64)> {
+        let decoded = &self.decoded;
+        let jump = match decoded.code() {
+            Code::Call_rel32_64 => Jump::Call,
+            _ if decoded.is_jmp_short_or_near() => Jump::Always,
+            // The decoder numbers conditions as the processor does, but from one.
+            _ if decoded.is_jcc_short_or_near() => Jump::If(decoded.condition_code() as u8 - 1),
+            _ => return None,
+        };
+        Some((jump, decoded.near_branch_target()))
     }
 
     pub fn length(&self) -> u64 {

@@ -20,6 +20,7 @@ mod instruction;
 mod launch;
 mod loader;
 mod memory;
+mod pads;
 mod proc;
 mod refusal;
 mod registers;
@@ -55,6 +56,7 @@ use self::wake::Bell;
 use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
 use crate::address::{Address, LoadBias};
 use crate::machine::{ReadError, Register};
+use crate::pad::{Counts, Pads};
 
 /// A process with all its threads and descendants.
 ///
@@ -84,6 +86,8 @@ pub struct PtraceTarget {
     waiter: Waiter,
     bell: Arc<Bell>,
     clock: Clock,
+    /// What threads that are gone have counted in pads.
+    counts_of_ended: Vec<(usize, Counts)>,
 }
 
 fn thread(tid: Tid, space: SpaceId) -> Thread {
@@ -111,6 +115,7 @@ impl PtraceTarget {
             waiter: Waiter::default(),
             bell: Arc::default(),
             clock: Clock::start(),
+            counts_of_ended: Vec::new(),
         }
     }
 
@@ -315,6 +320,10 @@ impl Target for PtraceTarget {
     ) -> Result<Vec<u128>, CallError> {
         let call = call::Call { function: function.0, arguments, results, limit };
         self.call_function(thread.0 as Tid, &call)
+    }
+
+    fn pads(&mut self) -> Option<&mut dyn Pads> {
+        Some(self)
     }
 
     fn clock(&mut self) -> Option<Duration> {

@@ -93,6 +93,13 @@ impl Registers {
         written.transpose().map(drop).map_err(|error| unreadable(&error, register))
     }
 
+    /// Follows a write to a vector register, which has fetched the rest.
+    pub fn set_mxcsr(&mut self, tid: Tid, value: u32) -> Result<(), ReadError> {
+        let float = self.float.as_mut().ok_or(ReadError::Gone)?;
+        float.mxcsr = value;
+        sys::set_float_registers(tid, float).map_err(|_| ReadError::Gone)
+    }
+
     fn float_words(&mut self, tid: Tid, register: Register) -> Result<&mut [u32], ReadError> {
         let float = match self.float.take() {
             Some(float) => float,

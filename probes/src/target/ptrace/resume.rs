@@ -17,7 +17,7 @@ impl PtraceTarget {
     pub(super) fn go_on(&mut self, tid: Tid) -> Result<()> {
         let task = self.task(tid)?;
         match task.signals.front().copied() {
-            None => self.pass(tid)?,
+            None => self.pass_into_pad(tid).and_then(|()| self.pass(tid))?,
             // The kernel will only queue it again.
             Some(info) if info.signal == libc::SIGTRAP && sys::signal_mask(tid)? & TRAP != 0 => {
                 self.pass(tid)?;
@@ -34,6 +34,7 @@ impl PtraceTarget {
 
     /// Hands the thread back to the kernel, with the signals that it is owed.
     pub(super) fn let_go(&mut self, tid: Tid, mut how: Resume) -> Result<()> {
+        self.prepare_for_pads(tid)?;
         let signal = self.load_signal(tid)?;
         let (task, space) = self.task_and_space(tid)?;
         task.registers.flush(tid)?;
@@ -133,7 +134,10 @@ impl PtraceTarget {
         self.halt(Some(id))?;
         let memory = &self.space_of(tid)?.memory;
         let next = address + instruction.length();
-        let mut changes = vec![(address, instruction.first_byte(), INT3)];
+        // A pad's door may have replaced more than the first byte.
+        let bytes = (address..).zip(instruction.bytes());
+        let changes = bytes.filter_map(|(at, &byte)| Some((at, byte, memory.byte(at)?)));
+        let mut changes: Vec<_> = changes.filter(|(_, own, now)| own != now).collect();
         let how = match instruction.kind {
             Kind::SystemCall => Resume::ToSyscall,
             Kind::Unsteppable => {

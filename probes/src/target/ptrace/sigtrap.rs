@@ -14,6 +14,7 @@ use super::space::Purpose;
 use super::sys::{self, SignalInfo, Tid, bit};
 
 pub const TRAP: u64 = bit(libc::SIGTRAP);
+const MEMORY_FAULTS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
 const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
 /// The kernel or the C library takes these out of any mask.
@@ -60,17 +61,27 @@ fn is_broad(mask: u64) -> bool {
     mask.count_ones() >= 24
 }
 
-/// Whether SIGTRAP was blocked, given the rest of the mask `now` and the one that we last knew.
+/// Whether `signal` was blocked, given the rest of the mask `now` and the one that we last knew.
 /// The mask also grows, unseen, while a handler runs or the C library blocks everything.
-fn was_blocked(known: u64, now: u64) -> bool {
-    let still_holds = known & !now & !(TRAP | UNBLOCKABLE) == 0 && is_broad(known) == is_broad(now);
-    if still_holds { known & TRAP != 0 } else { is_broad(now) }
+fn was_blocked(known: u64, now: u64, signal: u64) -> bool {
+    let still_holds =
+        known & !now & !(signal | UNBLOCKABLE) == 0 && is_broad(known) == is_broad(now);
+    if still_holds { known & signal != 0 } else { is_broad(now) }
 }
 
 /// Blocks SIGTRAP again in a thread that has run into a breakpoint, if it was blocked before.
 pub fn mend_mask(tid: Tid, known: u64) -> Result<()> {
+    mend_mask_of(tid, known, libc::SIGTRAP).map(drop)
+}
+
+/// The same for any signal that an instruction of ours has raised. Says whether it was blocked.
+pub fn mend_mask_of(tid: Tid, known: u64, signal: i32) -> Result<bool> {
     let now = sys::signal_mask(tid)?;
-    if was_blocked(known, now) { sys::set_signal_mask(tid, now | TRAP) } else { Ok(()) }
+    let blocked = was_blocked(known, now, bit(signal));
+    if blocked {
+        sys::set_signal_mask(tid, now | bit(signal))?;
+    }
+    Ok(blocked)
 }
 
 impl PtraceTarget {
@@ -131,10 +142,14 @@ impl PtraceTarget {
     pub(super) fn on_sigaction(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
         let call = *task.registers.get();
+        let handler = space.memory.word(call.rsi);
         if call.rdi as i32 != libc::SIGTRAP {
+            let fault = MEMORY_FAULTS.iter().position(|&signal| signal == call.rdi as i32);
+            if let (Some(index), Ok(handler)) = (fault, handler) {
+                self.process_of(tid)?.fault_handlers[index] = handler;
+            }
             return Ok(());
         }
-        let handler = space.memory.word(call.rsi);
         let flags = space.memory.word(call.rsi.wrapping_add(FLAGS_OFFSET));
         self.restore_trap_action(tid)?;
         if let (Ok(handler), Ok(flags)) = (handler, flags) {
@@ -150,7 +165,7 @@ impl PtraceTarget {
             self.process_of(tid)?.trap_action = TrapAction::new(IGNORE, 0);
         } else if facts.mask("SigCgt") & TRAP != 0
             && !has_own_filter(tid)?
-            && let Some([handler, flags, ..]) = self.exchange_trap_action(tid, None)?
+            && let Some([handler, flags, ..]) = self.exchange_action(tid, libc::SIGTRAP, None)?
         {
             self.process_of(tid)?.trap_action = TrapAction::new(handler, flags);
         }
@@ -166,14 +181,40 @@ impl PtraceTarget {
     /// Heeds no sandbox: for when the program is about to make the same call, or would die without.
     fn restore_trap_action(&mut self, tid: Tid) -> Result<()> {
         let wanted = self.process_of(tid)?.trap_action.handler;
+        self.restore_handler(tid, libc::SIGTRAP, wanted)
+    }
+
+    /// Looks up the handlers that a fault in a pad may reset, just as a breakpoint does SIGTRAP's.
+    pub(super) fn learn_fault_handlers(&mut self, tid: Tid) -> Result<()> {
+        for (index, signal) in MEMORY_FAULTS.into_iter().enumerate() {
+            if let Some([handler, ..]) = self.exchange_action(tid, signal, None)? {
+                self.process_of(tid)?.fault_handlers[index] = handler;
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes what a fault in a pad has done to the action of `signal`.
+    pub(super) fn mend_fault_handler(
+        &mut self,
+        tid: Tid,
+        signal: i32,
+        blocked: bool,
+    ) -> Result<()> {
+        let Some(index) = MEMORY_FAULTS.iter().position(|&it| it == signal) else { return Ok(()) };
+        let wanted = self.process_of(tid)?.fault_handlers[index];
+        if blocked || wanted == IGNORE { self.restore_handler(tid, signal, wanted) } else { Ok(()) }
+    }
+
+    fn restore_handler(&mut self, tid: Tid, signal: i32, wanted: u64) -> Result<()> {
         if wanted == DEFAULT {
             return Ok(());
         }
         let facts = Facts::of(tid)?;
-        if (facts.mask("SigIgn") | facts.mask("SigCgt")) & TRAP == 0
-            && let Some([_, flags, restorer, mask]) = self.exchange_trap_action(tid, None)?
+        if (facts.mask("SigIgn") | facts.mask("SigCgt")) & bit(signal) == 0
+            && let Some([_, flags, restorer, mask]) = self.exchange_action(tid, signal, None)?
         {
-            self.exchange_trap_action(tid, Some([wanted, flags, restorer, mask]))?;
+            self.exchange_action(tid, signal, Some([wanted, flags, restorer, mask]))?;
         }
         Ok(())
     }
@@ -185,7 +226,7 @@ impl PtraceTarget {
         let task = self.task(tid)?;
         let (space, known) = (task.space, task.mask);
         // The program's own `int3` is fatal where SIGTRAP is blocked or ignored.
-        if info.is_fault() && was_blocked(known, sys::signal_mask(tid)?) {
+        if info.is_fault() && was_blocked(known, sys::signal_mask(tid)?, TRAP) {
             return Ok(true);
         }
         match action.handler {
@@ -202,9 +243,10 @@ impl PtraceTarget {
     }
 
     /// Calls `rt_sigaction` in the target, with the structure on the unused part of its stack.
-    fn exchange_trap_action(
+    fn exchange_action(
         &mut self,
         tid: Tid,
+        signal: i32,
         new: Option<[u64; 4]>,
     ) -> Result<Option<[u64; 4]>> {
         let (task, space) = self.task_and_space(tid)?;
@@ -213,7 +255,7 @@ impl PtraceTarget {
         if space.memory.write(place, bytes.as_flattened()).is_err() {
             return Ok(None);
         }
-        let arguments = [libc::SIGTRAP as u64, new.map_or(0, |_| place), place, 8, 0, 0];
+        let arguments = [signal as u64, new.map_or(0, |_| place), place, 8, 0, 0];
         let result = self.remote_syscall(tid, libc::SYS_rt_sigaction, arguments)?;
         let mut old = [[0; 8]; 4];
         let read = self.space_of(tid)?.memory.read(place, old.as_flattened_mut());

@@ -7,6 +7,7 @@ use super::error::{PtraceError, Result};
 use super::instruction::{self, Displaced, INT3};
 use super::loader::Loader;
 use super::memory::Memory;
+use super::pads::Patches;
 use super::proc;
 use super::scratch::Scratch;
 use super::signals::HandlerFrame;
@@ -31,7 +32,15 @@ pub enum Purpose {
     HandlerReturn,
     /// A function that we called must not get past here.
     CutOff,
+    /// The instruction has moved into a pad.
+    Moved,
+    /// It has moved into a pad that checks a probe before it.
+    Checked,
+    /// A thread will come back to a moved instruction whose probe has been dealt with.
+    Revisit,
 }
+
+const OF_PADS: u16 = 1 << Purpose::Moved as u8 | 1 << Purpose::Checked as u8;
 
 /// A place that has or had a breakpoint. It is remembered, since a thread may have run into the
 /// breakpoint just before it was cleared.
@@ -40,7 +49,7 @@ pub struct Site {
     pub instruction: Displaced,
     /// Where its copy is.
     pub slot: Option<u64>,
-    purposes: u8,
+    purposes: u16,
     /// The space's version when the site was last written to.
     version: u64,
 }
@@ -54,6 +63,10 @@ impl Site {
         self.purposes & 1 << purpose as u8 != 0
     }
 
+    pub fn is_only_moved(&self) -> bool {
+        self.purposes & !OF_PADS == 0
+    }
+
     fn byte(&self) -> u8 {
         if self.is_armed() { INT3 } else { self.instruction.first_byte() }
     }
@@ -63,6 +76,7 @@ pub struct Space {
     pub memory: Memory,
     pub sites: BTreeMap<u64, Site>,
     pub scratch: Scratch,
+    pub patches: Patches,
     pub loader: Loader,
     pub handler_frames: Vec<HandlerFrame>,
     pub mask_watch: MaskWatch,
@@ -83,6 +97,7 @@ impl Space {
             memory: Memory::open(tid),
             sites: BTreeMap::new(),
             scratch: Scratch::default(),
+            patches: Patches::default(),
             loader: Loader::default(),
             handler_frames: Vec::new(),
             mask_watch: MaskWatch::default(),
@@ -99,6 +114,7 @@ impl Space {
         let mut copy = Self {
             sites: self.sites.clone(),
             scratch: self.scratch.clone(),
+            patches: self.patches.clone(),
             loader: self.loader.clone(),
             handler_frames: self.handler_frames.clone(),
             mask_watch: self.mask_watch.clone(),
@@ -111,6 +127,9 @@ impl Space {
                 site.slot = None;
                 // The child lacks a library that another thread has loaded since.
                 let _ = rewrite(&copy.memory, address, site);
+            }
+            for (&address, _) in copy.sites.iter().filter(|(_, it)| it.version > version) {
+                let _ = copy.patches.follow(address, &copy.sites, &copy.memory);
             }
         }
         copy
@@ -125,6 +144,7 @@ impl Space {
 
     fn hide_breakpoints(&self, start: u64, buffer: &mut [u8]) {
         let end = start.saturating_add(buffer.len() as u64);
+        self.patches.hide_doors(start, buffer);
         for (address, site) in self.sites.range(start..end).filter(|(_, site)| site.is_armed()) {
             if let Some(byte) = buffer.get_mut((address - start) as usize) {
                 *byte = site.instruction.first_byte();
@@ -177,22 +197,49 @@ impl Space {
     pub fn disarm_all(&mut self) -> Result<()> {
         let addresses: Vec<_> = self.sites.keys().copied().collect();
         let mut outcome = Ok(());
+        while let Some(&function) = self.patches.pads.keys().next() {
+            outcome = outcome.and(self.remove_pad(function));
+        }
         for address in addresses {
             outcome = outcome.and(self.change(address, |_| 0).or_else(unrestored));
         }
         outcome
     }
 
-    fn change(&mut self, address: u64, to: impl Fn(u8) -> u8) -> Result<(), ReadError> {
+    /// Puts back the instructions that a function's pad has moved. No thread may be running.
+    pub fn remove_pad(&mut self, function: u64) -> Result<()> {
+        let Some(pad) = self.patches.pads.remove(&function) else { return Ok(()) };
+        let mut outcome = Ok(());
+        for &address in &pad.moved {
+            outcome = outcome.and(self.patches.remove_door(address, &self.memory));
+        }
+        for address in pad.moved {
+            self.patches.moved.remove(&address);
+            outcome = outcome.and(self.change(address, |purposes| purposes & !OF_PADS));
+        }
+        outcome.or_else(unrestored)
+    }
+
+    fn change(&mut self, address: u64, to: impl Fn(u16) -> u16) -> Result<(), ReadError> {
         let Some(site) = self.sites.get_mut(&address) else { return Ok(()) };
         let (before, was_armed) = (site.purposes, site.is_armed());
         site.purposes = to(before);
-        if site.is_armed() == was_armed {
+        let is_armed = site.is_armed();
+        if site.purposes == before || is_armed == was_armed && self.patches.pads.is_empty() {
             return Ok(());
         }
         self.version += 1;
         site.version = self.version;
-        rewrite(&self.memory, address, site).inspect_err(|_| site.purposes = before)
+        // A door must be shut for as long as a byte that it borrows is changed.
+        let follow = || self.patches.follow(address, &self.sites, &self.memory);
+        let write = || rewrite(&self.memory, address, &self.sites[&address]);
+        let outcome = match (was_armed, is_armed) {
+            (true, true) => follow(),
+            (false, _) => follow().and_then(|()| write()),
+            (true, false) => write().and_then(|()| follow()),
+        };
+        outcome
+            .inspect_err(|_| drop(self.sites.entry(address).and_modify(|it| it.purposes = before)))
     }
 
     /// Records that the instruction at `address` has a copy at `slot`.
@@ -208,6 +255,7 @@ impl Space {
     /// Forgets the breakpoints in code that was unmapped.
     pub fn forget(&mut self, range: &Range<u64>) {
         self.sites.retain(|address, _| !range.contains(address));
+        self.patches.forget(range);
     }
 
     fn is_code(&self, address: u64) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::blocked::Wait;
+use super::pads::Area;
 use super::registers::{Position, Registers};
 use super::sys::{SignalInfo, Tid};
 use crate::target::SpaceId;
@@ -86,6 +87,9 @@ pub struct Task {
     pub birth: Option<Birth>,
     /// The thread pointer for which `errno` was looked up, and where that is.
     pub errno_address: Option<(u64, u64)>,
+    pub area: Option<Area>,
+    /// A fault that one of its checks has just taken, and whether it had that signal blocked.
+    pub pad_fault: Option<(i32, bool)>,
 }
 
 impl Task {
@@ -109,6 +113,8 @@ impl Task {
             paused: false,
             birth: None,
             errno_address: None,
+            area: None,
+            pad_fault: None,
         }
     }
 }

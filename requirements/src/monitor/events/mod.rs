@@ -9,7 +9,7 @@ mod tests;
 use std::time::Duration;
 
 use super::record::{Record, Scene, calls};
-use super::{Datum, Execution, Exit, Monitor, NO_QUESTION, Reply, Ticket, Wants, Watch};
+use super::{Datum, Execution, Exit, Monitor, NO_QUESTION, Reply, Routine, Ticket, Wants, Watch};
 use crate::Diagnostic;
 use crate::model::{Event, On, Requirement, RequirementFile};
 use crate::report::{Evidence, StepReport, Truth, Verdict, VerificationReport};
@@ -211,6 +211,10 @@ impl Monitor for EventMonitor {
             }
             Exit::Threw | Exit::Lost(_) => {}
         }
+    }
+
+    fn routine(&self, watch: usize) -> Option<Routine> {
+        Some(Routine { when: self.sources[watch].when, ..Routine::default() })
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

@@ -6,7 +6,7 @@ mod walks;
 use std::time::Duration;
 
 use super::record::{Scene, calls};
-use super::{Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Ticket, Watch};
+use super::{Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Watch};
 use crate::Span;
 use crate::model::Steps;
 use crate::report::{Evidence, Kind, StepReport, Truth, Verdict, VerificationReport};
@@ -278,6 +278,10 @@ impl Monitor for StepsMonitor {
                 self.pass(step, claim, execution);
             }
         }
+    }
+
+    fn routine(&self, step: usize) -> Option<Routine> {
+        Some(Routine { when: self.stages[step].checks.when, ..Routine::default() })
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

@@ -1,0 +1,193 @@
+//! Encodes the few x86-64 instructions that checks are made of.
+
+/// Registers by their numbers in an instruction.
+pub const RAX: u8 = 0;
+pub const RCX: u8 = 1;
+pub const RDX: u8 = 2;
+const RSP: u8 = 4;
+
+/// What a function may keep below its stack pointer.
+const RED_ZONE: i32 = 128;
+
+/// The distance of a check's temporary from the stack pointer. No signal handler can overwrite it,
+/// since a thread is taken out of its pad before it gets a signal.
+pub fn temporary_offset(index: u16) -> i32 {
+    -RED_ZONE - 8 * (i32::from(index) + 1)
+}
+
+#[derive(Clone, Copy)]
+pub enum Operand {
+    Register(u8),
+    Temporary(u16),
+    /// `[rax + offset]`
+    Pointee(i32),
+    /// `gs:[offset]`, in the thread's area.
+    Area(i32),
+    /// `gs:[rcx + offset]`
+    Record(i32),
+}
+
+/// A condition code.
+#[derive(Clone, Copy)]
+pub enum Flag {
+    Overflow = 0x0,
+    Below = 0x2,
+    AboveOrEqual = 0x3,
+    Equal = 0x4,
+    NotEqual = 0x5,
+    BelowOrEqual = 0x6,
+    Above = 0x7,
+    Sign = 0x8,
+    NoParity = 0xb,
+    Less = 0xc,
+    GreaterOrEqual = 0xd,
+    LessOrEqual = 0xe,
+}
+
+/// An operation of the form `register = register op operand`.
+#[derive(Clone, Copy)]
+pub enum Arithmetic {
+    Add = 0,
+    Or = 1,
+    And = 4,
+    Subtract = 5,
+    Xor = 6,
+    Compare = 7,
+}
+
+#[derive(Clone, Copy)]
+pub enum Shift {
+    Left = 4,
+    Right = 5,
+    RightSigned = 7,
+}
+
+/// A jump that waits for [`Assembler::land`].
+#[must_use]
+pub struct Forward(usize);
+
+#[derive(Default)]
+pub struct Assembler {
+    pub code: Vec<u8>,
+}
+
+impl Assembler {
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.code.extend(bytes);
+    }
+
+    /// An instruction with a ModRM byte. `field` is a register, or the rest of the opcode.
+    pub fn encode(&mut self, prefix: &[u8], wide: bool, opcode: &[u8], field: u8, at: Operand) {
+        if matches!(at, Operand::Area(_) | Operand::Record(_)) {
+            self.code.push(0x65);
+        }
+        self.bytes(prefix);
+        let extension = if let Operand::Register(register) = at { register >> 3 } else { 0 };
+        let rex = u8::from(wide) << 3 | (field >> 3) << 2 | extension;
+        if rex != 0 {
+            self.code.push(0x40 | rex);
+        }
+        self.bytes(opcode);
+        let field = (field & 7) << 3;
+        let (form, offset): (&[u8], _) = match at {
+            Operand::Register(register) => return self.code.push(0xc0 | field | register & 7),
+            Operand::Temporary(index) => (&[0x80 | field | RSP, 0x24], temporary_offset(index)),
+            Operand::Pointee(offset) => (&[0x80 | field | RAX], offset),
+            Operand::Area(offset) => (&[field | RSP, 0x25], offset),
+            Operand::Record(offset) => (&[0x80 | field | RCX], offset),
+        };
+        self.bytes(form);
+        self.bytes(&offset.to_le_bytes());
+    }
+
+    pub fn wide(&mut self, opcode: &[u8], field: u8, at: Operand) {
+        self.encode(&[], true, opcode, field, at);
+    }
+
+    pub fn load(&mut self, register: u8, from: Operand) {
+        self.wide(&[0x8b], register, from);
+    }
+
+    pub fn store(&mut self, to: Operand, register: u8) {
+        self.wide(&[0x89], register, to);
+    }
+
+    /// Leaves the flags alone.
+    pub fn constant(&mut self, register: u8, bits: u64) {
+        if let Ok(small) = i32::try_from(bits.cast_signed()) {
+            self.wide(&[0xc7], 0, Operand::Register(register));
+            self.bytes(&small.to_le_bytes());
+        } else {
+            self.bytes(&[0x48 | register >> 3, 0xb8 | register & 7]);
+            self.bytes(&bits.to_le_bytes());
+        }
+    }
+
+    pub fn apply(&mut self, op: Arithmetic, register: u8, operand: Operand) {
+        self.wide(&[(op as u8) << 3 | 3], register, operand);
+    }
+
+    pub fn apply_constant(&mut self, op: Arithmetic, operand: Operand, value: i32) {
+        self.wide(&[0x81], op as u8, operand);
+        self.bytes(&value.to_le_bytes());
+    }
+
+    pub fn test(&mut self, register: u8) {
+        self.wide(&[0x85], register, Operand::Register(register));
+    }
+
+    /// Shifts `rax`.
+    pub fn shift(&mut self, shift: Shift, amount: u8) {
+        if amount > 0 {
+            self.wide(&[0xc1], shift as u8, Operand::Register(RAX));
+            self.code.push(amount);
+        }
+    }
+
+    /// Shifts `rax` by `cl`.
+    pub fn shift_by_rcx(&mut self, shift: Shift) {
+        self.wide(&[0xd3], shift as u8, Operand::Register(RAX));
+    }
+
+    /// Makes one of the first four registers one or zero, and leaves the flags alone.
+    pub fn set(&mut self, register: u8, flag: Flag) {
+        self.encode(&[], false, &[0x0f, 0x90 | flag as u8], 0, Operand::Register(register));
+        self.encode(&[], false, &[0x0f, 0xb6], register, Operand::Register(register));
+    }
+
+    /// An operation on two vector registers.
+    pub fn vector(&mut self, prefix: u8, opcode: u8, to: u8, from: u8) {
+        self.encode(&[prefix], false, &[0x0f, opcode], to, Operand::Register(from));
+    }
+
+    pub fn move_to_vector(&mut self, vector: u8, register: u8) {
+        self.encode(&[0x66], true, &[0x0f, 0x6e], vector, Operand::Register(register));
+    }
+
+    pub fn move_from_vector(&mut self, register: u8, vector: u8) {
+        self.encode(&[0x66], true, &[0x0f, 0x7e], vector, Operand::Register(register));
+    }
+
+    /// Jumps, if `flag` is set or there is none, to `target` bytes from the start of the code.
+    pub fn jump(&mut self, flag: Option<Flag>, target: i32) {
+        match flag {
+            Some(flag) => self.bytes(&[0x0f, 0x80 | flag as u8]),
+            None => self.code.push(0xe9),
+        }
+        self.bytes(&(target - self.here() - 4).to_le_bytes());
+    }
+
+    pub fn jump_forward(&mut self, flag: Option<Flag>) -> Forward {
+        self.jump(flag, 0);
+        Forward(self.code.len())
+    }
+
+    pub fn land(&mut self, Forward(end): Forward) {
+        let distance = (self.code.len() - end) as i32;
+        self.code[end - 4..end].copy_from_slice(&distance.to_le_bytes());
+    }
+
+    pub fn here(&self) -> i32 {
+        self.code.len() as i32
+    }
+}

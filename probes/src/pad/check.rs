@@ -1,0 +1,223 @@
+//! The code that runs before one probed instruction, for all lanes that have a probe there.
+//!
+//! It saves what it will use, works out the new counters in temporaries, copies them to the
+//! thread's area, and restores. A thread that stops before the copying is taken back to the start,
+//! and any other on to the end.
+
+use std::rc::Rc;
+
+use super::Obstacle;
+pub use super::assembler::temporary_offset;
+use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX};
+pub use super::expression::VECTORS;
+use super::expression::{Compiler, GIVE_UP, SCRATCH, Slots};
+use super::lane::{DEPTH, ENTERED, LEFT, Lane, NUMBER, Point, RECORDS, SLOTS, TOP};
+use crate::address::Address;
+use crate::plan::Expr;
+
+/// The first word of an area in which checks may count. Without it they give up.
+pub const OPEN: i32 = 0x7061_6473;
+
+/// The temporaries that keep the program's state, after those for `rax`, `rcx` and `rdx`.
+/// The flags are as `lahf` and `seto al` leave them.
+pub const SAVED_FLAGS: u16 = 3;
+/// The low half of each of [`VECTORS`]. The high half is in the temporary before it.
+pub const SAVED_VECTORS: [u16; 2] = [5, 7];
+pub const SAVED_MXCSR: u16 = 8;
+const OWN_MXCSR: u16 = 9;
+
+/// Round to nearest, keep denormals, raise nothing.
+const DEFAULT_MXCSR: u64 = 0x1f80;
+
+/// Code that can run at any address. The other fields say what a thread in it has done so far.
+#[derive(Debug)]
+pub struct Check {
+    pub code: Vec<u8>,
+    /// From this offset on, the program's registers are in temporaries.
+    pub registers_saved: usize,
+    /// From here on its flags are too.
+    pub flags_saved: usize,
+    /// From here on the check has gone through.
+    pub committed: usize,
+    pub uses_floats: bool,
+    /// Which temporary goes to which word of the area.
+    pub results: Vec<(u16, usize)>,
+}
+
+struct Body {
+    compiler: Compiler,
+    results: Vec<(u16, usize)>,
+}
+
+pub fn compile(address: Address, lanes: &[Rc<Lane>]) -> Result<Check, Obstacle> {
+    let mut body = Body { compiler: Compiler::new(OWN_MXCSR + 1), results: Vec::new() };
+    for lane in lanes {
+        body.compiler.bias = lane.conditions.bias;
+        if lane.conditions.entry.address == address {
+            body.enter(lane)?;
+        }
+        for (point, post) in lane.conditions.exits.iter().filter(|it| it.0.address == address) {
+            body.leave(lane, point, post.as_ref())?;
+        }
+    }
+    let Body { compiler: Compiler { out: body, uses_floats, .. }, results } = body;
+    let vectors = || VECTORS.into_iter().zip(SAVED_VECTORS.map(Operand::Temporary));
+    let (load_mxcsr, store_mxcsr) = (2, 3);
+    let mxcsr = |out: &mut Assembler, direction, temporary| {
+        out.encode(&[], false, &[0x0f, 0xae], direction, Operand::Temporary(temporary));
+    };
+
+    let mut out = Assembler::default();
+    (0..).zip(SCRATCH).for_each(|(index, it)| out.store(Operand::Temporary(index), it));
+    if uses_floats {
+        vectors().for_each(|(vector, place)| out.encode(&[], false, &[0x0f, 0x11], vector, place));
+        mxcsr(&mut out, store_mxcsr, SAVED_MXCSR);
+    }
+    let registers_saved = out.code.len();
+    // lahf; seto al
+    out.bytes(&[0x9f, 0x0f, 0x90, 0xc0]);
+    out.store(Operand::Temporary(SAVED_FLAGS), RAX);
+    let flags_saved = out.code.len();
+    if uses_floats {
+        out.constant(RAX, DEFAULT_MXCSR);
+        out.store(Operand::Temporary(OWN_MXCSR), RAX);
+        mxcsr(&mut out, load_mxcsr, OWN_MXCSR);
+    }
+    out.apply_constant(Arithmetic::Compare, Operand::Area(0), OPEN);
+    // je over two int3, so that a thread which has run the first is not yet in the body.
+    out.bytes(&[0x74, GIVE_UP.unsigned_abs() as u8, 0xcc, 0xcc]);
+    out.bytes(&body.code);
+
+    let committed = out.code.len();
+    for &(temporary, word) in &results {
+        out.load(RAX, Operand::Temporary(temporary));
+        out.store(Operand::Area(offset(word)), RAX);
+    }
+    if uses_floats {
+        vectors().for_each(|(vector, place)| out.encode(&[], false, &[0x0f, 0x10], vector, place));
+        mxcsr(&mut out, load_mxcsr, SAVED_MXCSR);
+    }
+    out.load(RAX, Operand::Temporary(SAVED_FLAGS));
+    // add al, 127 overflows if al is one; sahf
+    out.bytes(&[0x04, 0x7f, 0x9e]);
+    (0..).zip(SCRATCH).for_each(|(index, it)| out.load(it, Operand::Temporary(index)));
+    Ok(Check { code: out.code, registers_saved, flags_saved, committed, uses_floats, results })
+}
+
+fn offset(words: usize) -> i32 {
+    8 * words as i32
+}
+
+impl Body {
+    /// The temporary that stands for a word of a lane. Not for code that may be jumped over.
+    fn word(&mut self, lane: &Lane, word: usize) -> Result<u16, Obstacle> {
+        let word = lane.start + word;
+        if let Some(&(temporary, _)) = self.results.iter().find(|(_, known)| *known == word) {
+            return Ok(temporary);
+        }
+        self.compiler.out.load(RAX, Operand::Area(offset(word)));
+        let temporary = self.compiler.keep()?;
+        self.results.push((temporary, word));
+        Ok(temporary)
+    }
+
+    fn add(&mut self, temporary: u16, amount: i32) {
+        self.compiler.out.apply_constant(Arithmetic::Add, Operand::Temporary(temporary), amount);
+    }
+
+    fn demand(&mut self, condition: Option<&Expr>) -> Result<(), Obstacle> {
+        if let Some(condition) = condition {
+            self.compiler.truth(condition)?;
+            self.compiler.give_up(Flag::Equal);
+        }
+        Ok(())
+    }
+
+    /// Compares the flipped frame, in `rax`, with that of the top record, which is at `rcx`.
+    /// Above means deeper.
+    fn compare_frame(&mut self, lane: &Lane, point: &Point, top: u16) -> Result<(), Obstacle> {
+        const UNUSUAL: Obstacle = "the function's frame is laid out in an unusual way";
+        self.compiler.register(point.frame.register)?;
+        let (out, rax) = (&mut self.compiler.out, Operand::Register(RAX));
+        let distance = i32::try_from(point.frame.offset).map_err(|_| UNUSUAL)?;
+        match point.frame.load {
+            None => out.apply_constant(Arithmetic::Add, rax, distance),
+            Some(8) => out.load(RAX, Operand::Pointee(distance)),
+            Some(_) => return Err(UNUSUAL),
+        }
+        out.apply_constant(Arithmetic::Xor, rax, -1);
+        out.load(RCX, Operand::Temporary(top));
+        out.apply(Arithmetic::Compare, RAX, Operand::Record(offset(lane.start + RECORDS)));
+        Ok(())
+    }
+
+    fn enter(&mut self, lane: &Lane) -> Result<(), Obstacle> {
+        let conditions = &lane.conditions;
+        let (size, entered) = (offset(lane.record_words()), self.word(lane, ENTERED)?);
+        let next = offset(lane.start + RECORDS) + size;
+        let top = lane.follows().then(|| self.word(lane, TOP)).transpose()?;
+        if let Some(top) = top {
+            self.compare_frame(lane, &conditions.entry, top)?;
+            self.compiler.give_up(Flag::BelowOrEqual);
+            let full = DEPTH as i32 * size;
+            self.compiler.out.apply_constant(Arithmetic::Compare, Operand::Register(RCX), full);
+            self.compiler.give_up(Flag::AboveOrEqual);
+            self.compiler.out.store(Operand::Record(next), RAX);
+        }
+        self.compiler.slots = Slots::default();
+        let mut to_end = None;
+        if let Some(when) = &conditions.when {
+            self.compiler.truth(when)?;
+            to_end = Some(self.compiler.out.jump_forward(Some(Flag::Equal)));
+        }
+        if conditions.only_filters {
+            self.compiler.out.jump(None, GIVE_UP);
+        }
+        self.demand(conditions.pre.as_ref())?;
+        self.add(entered, 1);
+        if let Some(top) = top {
+            self.compiler.out.load(RAX, Operand::Temporary(entered));
+            self.store_in_record(top, next + offset(NUMBER));
+            self.save(lane, top, next + offset(SLOTS))?;
+            self.add(top, size);
+        }
+        to_end.into_iter().for_each(|jump| self.compiler.out.land(jump));
+        Ok(())
+    }
+
+    fn store_in_record(&mut self, top: u16, at: i32) {
+        self.compiler.out.load(RCX, Operand::Temporary(top));
+        self.compiler.out.store(Operand::Record(at), RAX);
+    }
+
+    fn save(&mut self, lane: &Lane, top: u16, mut at: i32) -> Result<(), Obstacle> {
+        self.compiler.entering = true;
+        for (slots, classes) in lane.conditions.saved.iter().flatten().zip(&lane.classes) {
+            self.compiler.slots = Slots { record: top, offset: at, classes: classes.clone() };
+            for slot in slots {
+                self.compiler.value(slot)?;
+                self.store_in_record(top, at);
+                at += 8;
+            }
+        }
+        self.compiler.entering = false;
+        Ok(())
+    }
+
+    fn leave(&mut self, lane: &Lane, point: &Point, post: Option<&Expr>) -> Result<(), Obstacle> {
+        let (top, left) = (self.word(lane, TOP)?, self.word(lane, LEFT)?);
+        self.compare_frame(lane, point, top)?;
+        let not_open = self.compiler.out.jump_forward(Some(Flag::Above));
+        self.compiler.give_up(Flag::Below);
+        self.compiler.out.test(RCX);
+        self.compiler.give_up(Flag::Equal);
+        let classes = lane.classes.first().cloned().unwrap_or_default();
+        self.compiler.slots =
+            Slots { record: top, offset: offset(lane.start + RECORDS + SLOTS), classes };
+        self.demand(post)?;
+        self.add(left, 1);
+        self.add(top, -offset(lane.record_words()));
+        self.compiler.out.land(not_open);
+        Ok(())
+    }
+}

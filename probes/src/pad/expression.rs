@@ -1,0 +1,554 @@
+//! Compiles a plan into code that leaves its value in `rax`.
+//!
+//! The code works on 64 bits and knows no unknown. Wherever that would not give what the
+//! interpreter gives, it gives up.
+
+use super::Obstacle;
+use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX, RDX, Shift};
+use crate::address::LoadBias;
+use crate::machine::Register;
+use crate::plan::{BinaryOp, Expr, FloatFormat, Local, Op, Scalar, Search, Shape, UnaryOp, When};
+
+/// The registers that a check uses. It keeps the program's values in its first temporaries.
+pub const SCRATCH: [u8; 3] = [RAX, RCX, RDX];
+/// The vector registers that it uses for floats.
+pub const VECTORS: [u8; 2] = [14, 15];
+/// Where the trap that gives up lies, from the start of the compiled code.
+pub const GIVE_UP: i32 = -2;
+
+/// The general registers in the order of their DWARF numbers.
+const GENERAL: [u8; 16] = [0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15];
+const FIRST_VECTOR: u16 = 17;
+const MOST_TEMPORARIES: u16 = 96;
+const MOST_NODES: u32 = 2_000;
+/// A signal makes a check start again, so none may take long.
+const MOST_TURNS: i32 = 1024;
+/// An offset that wraps an address around by less than this leads to a page that is never mapped.
+const PAGE: i32 = 4096;
+
+const TOO_COMPLEX: Obstacle = "a condition is too long";
+const TOO_WIDE: Obstacle = "a condition works on more than 64 bits";
+const TEXT: Obstacle = "a condition reads text";
+const ARITHMETIC: Obstacle = "a condition uses an operation on floats that pads lack";
+
+type Compiled<T = Class> = Result<T, Obstacle>;
+
+/// What the 64 bits of a value mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Signed,
+    Unsigned,
+    /// Below 2^63, so it is both.
+    Natural,
+    /// The low half of a vector register.
+    Low,
+    Float,
+    /// The code has given up before.
+    Never,
+}
+
+impl Class {
+    pub fn scalar(self, bits: u64) -> Scalar {
+        match self {
+            Self::Signed => Scalar::Integer(bits.cast_signed().into()),
+            Self::Float => Scalar::Float(f64::from_bits(bits)),
+            _ => Scalar::Integer(bits.into()),
+        }
+    }
+
+    fn is_unsigned(self) -> bool {
+        matches!(self, Self::Unsigned | Self::Natural | Self::Never)
+    }
+
+    fn integer(self) -> Compiled {
+        if matches!(self, Self::Low | Self::Float) { Err(TOO_WIDE) } else { Ok(self) }
+    }
+
+    fn either(self, other: Self) -> Compiled {
+        match (self, other) {
+            (Self::Never, class) | (class, Self::Never) => Ok(class),
+            (Self::Natural, class) | (class, Self::Natural) => class.integer(),
+            _ if self == other => Ok(self),
+            _ => Err(TOO_WIDE),
+        }
+    }
+}
+
+/// Where [`Op::Slot`] is: in the record that a temporary points to, from an offset on.
+#[derive(Default)]
+pub struct Slots {
+    pub record: u16,
+    pub offset: i32,
+    pub classes: Vec<Class>,
+}
+
+#[derive(Default)]
+pub struct Compiler {
+    pub out: Assembler,
+    pub bias: LoadBias,
+    pub slots: Slots,
+    /// Whether the state on entering is the present one.
+    pub entering: bool,
+    pub uses_floats: bool,
+    /// How many temporaries are taken.
+    temporaries: u16,
+    locals: Vec<(Local, u16, Class)>,
+    in_loop: bool,
+}
+
+impl Compiler {
+    /// One that leaves the first `reserved` temporaries alone.
+    pub fn new(reserved: u16) -> Self {
+        Self { temporaries: reserved, ..Self::default() }
+    }
+
+    pub fn give_up(&mut self, flag: Flag) {
+        self.out.jump(Some(flag), GIVE_UP);
+    }
+
+    /// Puts `rax` in a new temporary.
+    pub fn keep(&mut self) -> Compiled<u16> {
+        if self.temporaries == MOST_TEMPORARIES {
+            return Err(TOO_COMPLEX);
+        }
+        self.out.store(Operand::Temporary(self.temporaries), RAX);
+        self.temporaries += 1;
+        Ok(self.temporaries - 1)
+    }
+
+    /// Sets the zero flag if `plan` is false.
+    pub fn truth(&mut self, plan: &Expr) -> Compiled<()> {
+        self.value(plan)?.integer()?;
+        self.out.test(RAX);
+        Ok(())
+    }
+
+    pub fn value(&mut self, plan: &Expr) -> Compiled {
+        if plan.nodes() > MOST_NODES {
+            return Err(TOO_COMPLEX);
+        }
+        if plan.op().reads() == Some(When::Entry) && !self.entering {
+            return Err("`old` needs a copy of more than single values");
+        }
+        let (temporaries, locals) = (self.temporaries, self.locals.len());
+        let class = self.operation(plan.op())?;
+        self.temporaries = temporaries;
+        self.locals.truncate(locals);
+        Ok(class)
+    }
+
+    fn operation(&mut self, op: &Op) -> Compiled {
+        match op {
+            Op::Integer(value) => self.integer(RAX, *value),
+            Op::Address(address) => self.integer(RAX, self.bias.loaded(*address).0.into()),
+            Op::Float(bits) => {
+                self.out.constant(RAX, *bits);
+                Ok(Class::Float)
+            }
+            Op::Unknown(_) => {
+                self.out.jump(None, GIVE_UP);
+                Ok(Class::Never)
+            }
+            Op::Slot(index) => {
+                let class = *self.slots.classes.get(*index).ok_or(TOO_COMPLEX)?;
+                self.out.load(RCX, Operand::Temporary(self.slots.record));
+                self.out.load(RAX, Operand::Record(self.slots.offset + 8 * *index as i32));
+                Ok(class)
+            }
+            Op::Local(local) => {
+                let found = self.locals.iter().rfind(|(name, ..)| name == local);
+                let &(_, temporary, class) = found.ok_or(TOO_COMPLEX)?;
+                self.out.load(RAX, Operand::Temporary(temporary));
+                Ok(class)
+            }
+            Op::Register { depth: 0, register, .. } => self.register(*register),
+            Op::Register { .. } => Err("a condition reads the calling frame"),
+            Op::Load { address, size, signed, .. } => self.load(address, *size, *signed),
+            Op::Bits { value, shift, width, signed } => self.bits(value, *shift, *width, *signed),
+            Op::Unary(op, value) => self.unary(*op, value),
+            Op::Binary(op, left, right) => self.binary(*op, left, right),
+            Op::And(left, right) => self.short_circuit(Flag::Equal, left, right),
+            Op::Or(left, right) => self.short_circuit(Flag::NotEqual, left, right),
+            Op::Select { condition, then, otherwise } => {
+                self.truth(condition)?;
+                let to_otherwise = self.out.jump_forward(Some(Flag::Equal));
+                let class = self.value(then)?;
+                let to_end = self.out.jump_forward(None);
+                self.out.land(to_otherwise);
+                let class = class.either(self.value(otherwise)?);
+                self.out.land(to_end);
+                class
+            }
+            Op::NonNull { pointer, .. } => {
+                let class = self.value(pointer)?.integer()?;
+                self.out.test(RAX);
+                self.give_up(Flag::Equal);
+                Ok(class)
+            }
+            Op::Within { index, length } => {
+                let (index, length) = self.pair(index, length)?;
+                index.integer().and(length.integer())?;
+                self.out.test(RCX);
+                self.give_up(Flag::Sign);
+                self.out.apply(Arithmetic::Compare, RAX, Operand::Register(RCX));
+                self.give_up(Flag::AboveOrEqual);
+                Ok(Class::Natural)
+            }
+            Op::Let { local, value, body } => {
+                let class = self.value(value)?;
+                let temporary = self.keep()?;
+                self.locals.push((*local, temporary, class));
+                self.value(body)
+            }
+            Op::Search(search) => self.search(search),
+            Op::Text(_) | Op::ReadText { .. } | Op::Bytes(_) => Err(TEXT),
+            Op::Input(_) | Op::Ask { .. } => {
+                Err("a condition reads a `$` value other than `$result`")
+            }
+            Op::ThreadLocal(_) => Err("a condition reads a thread-local"),
+            Op::Call(_) | Op::Reserve { .. } => Err("a condition calls a query"),
+            Op::Touch(_) => Err(TOO_COMPLEX),
+        }
+    }
+
+    fn integer(&mut self, register: u8, value: i128) -> Compiled {
+        self.out.constant(register, value as u64);
+        match (i64::try_from(value).is_ok(), u64::try_from(value).is_ok()) {
+            (true, true) => Ok(Class::Natural),
+            (true, false) => Ok(Class::Signed),
+            (false, true) => Ok(Class::Unsigned),
+            (false, false) => Err(TOO_WIDE),
+        }
+    }
+
+    pub fn register(&mut self, Register(number): Register) -> Compiled {
+        if let Some(&register) = GENERAL.get(usize::from(number)) {
+            let saved = SCRATCH.iter().position(|&scratch| scratch == register);
+            let place =
+                saved.map_or(Operand::Register(register), |at| Operand::Temporary(at as u16));
+            self.out.load(RAX, place);
+            return Ok(Class::Unsigned);
+        }
+        let vector = number.checked_sub(FIRST_VECTOR).filter(|&it| it < VECTORS[0].into());
+        let vector = vector.ok_or("a value is in a register that pads do not read")?;
+        self.out.move_from_vector(RAX, vector as u8);
+        Ok(Class::Low)
+    }
+
+    fn load(&mut self, address: &Expr, size: u8, signed: bool) -> Compiled {
+        let small = |offset: &Expr| {
+            i32::try_from(offset.as_integer()?).ok().filter(|it| (-PAGE..PAGE).contains(it))
+        };
+        let (base, offset) = match address.op() {
+            Op::Binary(BinaryOp::Add, base, offset) => {
+                small(offset).map_or((address, 0), |offset| (base, offset))
+            }
+            _ => (address, 0),
+        };
+        self.value(base)?.integer()?;
+        let (wide, opcode): (_, &[u8]) = match (size, signed) {
+            (1, false) => (false, &[0x0f, 0xb6]),
+            (1, true) => (true, &[0x0f, 0xbe]),
+            (2, false) => (false, &[0x0f, 0xb7]),
+            (2, true) => (true, &[0x0f, 0xbf]),
+            (4, false) => (false, &[0x8b]),
+            (4, true) => (true, &[0x63]),
+            (8, _) => (true, &[0x8b]),
+            _ => return Err("a condition reads a value that has not 1, 2, 4 or 8 bytes"),
+        };
+        self.out.encode(&[], wide, opcode, RAX, Operand::Pointee(offset));
+        Ok(class_of(size * 8, signed))
+    }
+
+    fn bits(&mut self, value: &Expr, shift: u8, width: u8, signed: bool) -> Compiled {
+        let spare = 64u8.checked_sub(shift.saturating_add(width)).filter(|_| width > 0);
+        let spare = spare.ok_or(TOO_WIDE)?;
+        if self.value(value)? == Class::Float {
+            return Err(ARITHMETIC);
+        }
+        self.out.shift(Shift::Left, spare);
+        self.out.shift(if signed { Shift::RightSigned } else { Shift::Right }, 64 - width);
+        Ok(class_of(width, signed))
+    }
+
+    fn short_circuit(&mut self, decisive: Flag, left: &Expr, right: &Expr) -> Compiled {
+        self.truth(left)?;
+        let decided = self.out.jump_forward(Some(decisive));
+        self.truth(right)?;
+        self.out.land(decided);
+        self.out.set(RAX, Flag::NotEqual);
+        Ok(Class::Natural)
+    }
+
+    /// Leaves `left` in `rax` and `right` in `rcx`.
+    fn pair(&mut self, left: &Expr, right: &Expr) -> Compiled<(Class, Class)> {
+        let left = self.value(left)?;
+        if let Some(constant) = right.as_integer() {
+            return Ok((left, self.integer(RCX, constant)?));
+        }
+        let kept = self.keep()?;
+        let right = self.value(right)?;
+        self.out.load(RCX, Operand::Register(RAX));
+        self.out.load(RAX, Operand::Temporary(kept));
+        Ok((left, right))
+    }
+
+    fn make_signed(&mut self, register: u8, class: Class) -> Compiled<()> {
+        if class.integer()? == Class::Unsigned {
+            self.out.test(register);
+            self.give_up(Flag::Sign);
+        }
+        Ok(())
+    }
+
+    /// Moves a number into a vector register, unless it would be rounded.
+    fn make_float(&mut self, vector: u8, register: u8, class: Class) -> Compiled<()> {
+        self.uses_floats = true;
+        if class == Class::Float {
+            self.out.move_to_vector(vector, register);
+            return Ok(());
+        }
+        self.make_signed(register, class)?;
+        self.out.encode(&[0xf2], true, &[0x0f, 0x2a], vector, Operand::Register(register));
+        self.truncate(RDX, vector);
+        self.out.apply(Arithmetic::Compare, RDX, Operand::Register(register));
+        self.give_up(Flag::NotEqual);
+        Ok(())
+    }
+
+    fn truncate(&mut self, register: u8, vector: u8) {
+        self.out.encode(&[0xf2], true, &[0x0f, 0x2c], register, Operand::Register(vector));
+    }
+
+    fn unary(&mut self, op: UnaryOp, value: &Expr) -> Compiled {
+        const CONVERT: u8 = 0x5a;
+        let (class, [vector, _]) = (self.value(value)?, VECTORS);
+        match (op, class) {
+            (UnaryOp::Not, _) => {
+                class.integer()?;
+                self.out.test(RAX);
+                self.out.set(RAX, Flag::Equal);
+                return Ok(Class::Natural);
+            }
+            (UnaryOp::Negate | UnaryOp::Abs, Class::Float) => {
+                let flip_or_clear = if op == UnaryOp::Negate { 7 } else { 6 };
+                self.out.wide(&[0x0f, 0xba], flip_or_clear, Operand::Register(RAX));
+                self.out.bytes(&[63]);
+                return Ok(Class::Float);
+            }
+            (UnaryOp::Negate | UnaryOp::Abs, _) => {
+                self.make_signed(RAX, class)?;
+                self.out.load(RCX, Operand::Register(RAX));
+                self.out.wide(&[0xf7], 3, Operand::Register(RAX));
+                self.give_up(Flag::Overflow);
+                if op == UnaryOp::Abs {
+                    self.out.wide(&[0x0f, 0x40 | Flag::Sign as u8], RAX, Operand::Register(RCX));
+                }
+                return Ok(Class::Signed);
+            }
+            (UnaryOp::Truncate, Class::Float) => {
+                self.make_float(vector, RAX, class)?;
+                self.truncate(RAX, vector);
+                // What is out of range gives the least integer, from which one cannot be taken.
+                self.out.apply_constant(Arithmetic::Compare, Operand::Register(RAX), 1);
+                self.give_up(Flag::Overflow);
+                return Ok(Class::Signed);
+            }
+            (UnaryOp::Truncate, _) => return class.integer(),
+            (UnaryOp::FromBits(_), Class::Float) => return Err(ARITHMETIC),
+            (UnaryOp::FromBits(FloatFormat::Double), _) => return Ok(Class::Float),
+            (UnaryOp::FromBits(FloatFormat::Single), _) => {
+                self.make_float(vector, RAX, Class::Float)?;
+                self.out.vector(0xf3, CONVERT, vector, vector);
+            }
+            (UnaryOp::ToDouble, _) => self.make_float(vector, RAX, class)?,
+            (UnaryOp::ToSingle, _) => {
+                self.make_float(vector, RAX, class)?;
+                self.out.vector(0xf2, CONVERT, vector, vector);
+                self.out.vector(0xf3, CONVERT, vector, vector);
+            }
+            (UnaryOp::Length | UnaryOp::Character, _) => return Err(TEXT),
+            _ => return Err(ARITHMETIC),
+        }
+        self.out.move_from_vector(RAX, vector);
+        Ok(Class::Float)
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Compiled {
+        let (left, right) = self.pair(left, right)?;
+        if left == Class::Float || right == Class::Float {
+            return self.on_floats(op, left, right);
+        }
+        let can_go_negative = matches!(
+            op,
+            BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::ShiftLeft
+        );
+        let unsigned = left.is_unsigned() && right.is_unsigned() && !can_go_negative;
+        if !unsigned {
+            self.make_signed(RAX, left)?;
+            self.make_signed(RCX, right)?;
+        }
+        self.on_integers(op, unsigned)?;
+        Ok(match op {
+            BinaryOp::Equal | BinaryOp::NotEqual | BinaryOp::Less | BinaryOp::LessOrEqual => {
+                Class::Natural
+            }
+            _ if !unsigned => Class::Signed,
+            _ if left == Class::Natural && right == Class::Natural => Class::Natural,
+            _ => Class::Unsigned,
+        })
+    }
+
+    fn on_integers(&mut self, op: BinaryOp, unsigned: bool) -> Compiled<()> {
+        let right = Operand::Register(RCX);
+        let (less, at_most, at_least) = match unsigned {
+            true => (Flag::Below, Flag::BelowOrEqual, Flag::AboveOrEqual),
+            false => (Flag::Less, Flag::LessOrEqual, Flag::GreaterOrEqual),
+        };
+        let mut compare = |flag| {
+            self.out.apply(Arithmetic::Compare, RAX, right);
+            self.out.set(RAX, flag);
+        };
+        match op {
+            BinaryOp::Equal => compare(Flag::Equal),
+            BinaryOp::NotEqual => compare(Flag::NotEqual),
+            BinaryOp::Less => compare(less),
+            BinaryOp::LessOrEqual => compare(at_most),
+            BinaryOp::BitAnd => self.out.apply(Arithmetic::And, RAX, right),
+            BinaryOp::BitOr => self.out.apply(Arithmetic::Or, RAX, right),
+            BinaryOp::BitXor => self.out.apply(Arithmetic::Xor, RAX, right),
+            BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply => {
+                match op {
+                    BinaryOp::Add => self.out.apply(Arithmetic::Add, RAX, right),
+                    BinaryOp::Subtract => self.out.apply(Arithmetic::Subtract, RAX, right),
+                    _ => self.out.wide(&[0x0f, 0xaf], RAX, right),
+                }
+                self.give_up(Flag::Overflow);
+            }
+            BinaryOp::Min | BinaryOp::Max => {
+                let take_right = if op == BinaryOp::Min { at_least } else { less };
+                self.out.apply(Arithmetic::Compare, RAX, right);
+                self.out.wide(&[0x0f, 0x40 | take_right as u8], RAX, right);
+            }
+            BinaryOp::Divide | BinaryOp::Remainder => {
+                // The processor would fault on zero, and on -1 with the least integer.
+                for divisor in [0, -1] {
+                    self.out.apply_constant(Arithmetic::Compare, right, divisor);
+                    self.give_up(Flag::Equal);
+                }
+                const SIGN_INTO_RDX: [u8; 2] = [0x48, 0x99];
+                if unsigned {
+                    self.out.constant(RDX, 0)
+                } else {
+                    self.out.bytes(&SIGN_INTO_RDX)
+                }
+                self.out.wide(&[0xf7], if unsigned { 6 } else { 7 }, right);
+                if op == BinaryOp::Remainder {
+                    self.out.load(RAX, Operand::Register(RDX));
+                }
+            }
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => {
+                self.out.apply_constant(Arithmetic::Compare, right, 63);
+                self.give_up(Flag::Above);
+                if op == BinaryOp::ShiftRight {
+                    self.out.shift_by_rcx(if unsigned { Shift::Right } else { Shift::RightSigned });
+                    return Ok(());
+                }
+                self.out.load(RDX, Operand::Register(RAX));
+                self.out.shift_by_rcx(Shift::Left);
+                self.out.shift_by_rcx(Shift::RightSigned);
+                self.out.apply(Arithmetic::Compare, RAX, Operand::Register(RDX));
+                self.give_up(Flag::NotEqual);
+                self.out.shift_by_rcx(Shift::Left);
+            }
+            BinaryOp::Contains | BinaryOp::StartsWith | BinaryOp::EndsWith => return Err(TEXT),
+        }
+        Ok(())
+    }
+
+    fn on_floats(&mut self, op: BinaryOp, left: Class, right: Class) -> Compiled {
+        let [first, second] = VECTORS;
+        self.make_float(first, RAX, left)?;
+        self.make_float(second, RCX, right)?;
+        let opcode = match op {
+            BinaryOp::Add => 0x58,
+            BinaryOp::Multiply => 0x59,
+            BinaryOp::Subtract => 0x5c,
+            BinaryOp::Divide => {
+                // Doubling drops the sign, and leaves zero of a zero.
+                self.out.apply(Arithmetic::Add, RCX, Operand::Register(RCX));
+                self.give_up(Flag::Equal);
+                0x5e
+            }
+            _ => return self.compare_floats(op),
+        };
+        self.out.vector(0xf2, opcode, first, second);
+        self.out.move_from_vector(RAX, first);
+        Ok(Class::Float)
+    }
+
+    /// The right side is compared with the left, since a NaN counts as below, equal and of parity.
+    fn compare_floats(&mut self, op: BinaryOp) -> Compiled {
+        self.out.vector(0x66, 0x2e, VECTORS[1], VECTORS[0]);
+        match op {
+            BinaryOp::Less => self.out.set(RAX, Flag::Above),
+            BinaryOp::LessOrEqual => self.out.set(RAX, Flag::AboveOrEqual),
+            BinaryOp::Equal | BinaryOp::NotEqual => {
+                self.out.set(RAX, Flag::Equal);
+                self.out.set(RCX, Flag::NoParity);
+                self.out.apply(Arithmetic::And, RAX, Operand::Register(RCX));
+                if op == BinaryOp::NotEqual {
+                    self.out.apply_constant(Arithmetic::Xor, Operand::Register(RAX), 1);
+                }
+            }
+            _ => return Err(ARITHMETIC),
+        }
+        Ok(Class::Natural)
+    }
+
+    /// A quantifier over a range.
+    fn search(&mut self, Search { walk, entry, condition, found }: &Search) -> Compiled {
+        if walk.shape != Shape::Range || found.is_some() {
+            return Err("a condition searches a container");
+        }
+        if std::mem::replace(&mut self.in_loop, true) {
+            return Err("a condition has one quantifier inside another");
+        }
+        let mut keep_signed = |plan: &Expr| {
+            let class = self.value(plan)?;
+            self.make_signed(RAX, class)?;
+            self.keep()
+        };
+        let (value, count) = (keep_signed(&walk.start)?, keep_signed(&walk.count)?);
+        self.out.constant(RAX, 0);
+        let index = self.keep()?;
+        self.locals.extend([(entry[0], value, Class::Signed), (entry[1], index, Class::Natural)]);
+
+        let turn = self.out.here();
+        self.out.load(RCX, Operand::Temporary(index));
+        self.out.constant(RAX, 0);
+        self.out.apply(Arithmetic::Compare, RCX, Operand::Temporary(count));
+        let exhausted = self.out.jump_forward(Some(Flag::GreaterOrEqual));
+        self.out.apply_constant(Arithmetic::Compare, Operand::Register(RCX), MOST_TURNS);
+        self.give_up(Flag::Equal);
+        self.truth(condition)?;
+        self.out.constant(RAX, 1);
+        let holds = self.out.jump_forward(Some(Flag::NotEqual));
+        self.out.apply_constant(Arithmetic::Add, Operand::Temporary(index), 1);
+        self.out.apply_constant(Arithmetic::Add, Operand::Temporary(value), 1);
+        self.give_up(Flag::Overflow);
+        self.out.jump(None, turn);
+        self.out.land(exhausted);
+        self.out.land(holds);
+        self.in_loop = false;
+        Ok(Class::Natural)
+    }
+}
+
+fn class_of(width: u8, signed: bool) -> Class {
+    match (signed, width) {
+        (true, _) => Class::Signed,
+        (false, 64) => Class::Unsigned,
+        (false, _) => Class::Natural,
+    }
+}

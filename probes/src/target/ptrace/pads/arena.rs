@@ -1,0 +1,106 @@
+//! Memory that we share with the target, in which each thread has an area for its pads.
+//!
+//! A thread finds its area through `gs`, which Linux programs leave unused. Since we have the same
+//! pages mapped, counts outlive a crash or an `exec`.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::MmapRaw;
+
+use crate::pad::{AREA_SIZE, Counts, Lane, check};
+
+/// The first area is never open. Threads that find no other share it, and stop at every probe.
+const AREAS: usize = 256;
+pub const SIZE: u64 = (AREAS * AREA_SIZE) as u64;
+
+/// Forked children inherit the mapping, and take their areas from it too.
+pub struct Arena {
+    /// Where the target has it.
+    pub address: u64,
+    memory: MmapRaw,
+    free: RefCell<Vec<usize>>,
+    /// Every lane that has run in it, by id.
+    pub lanes: RefCell<BTreeMap<usize, Rc<Lane>>>,
+}
+
+impl Arena {
+    pub fn new(file: &File, address: u64) -> io::Result<Rc<Self>> {
+        let (memory, free) = (MmapRaw::map_raw(file)?, RefCell::new((1..AREAS).rev().collect()));
+        if memory.len() as u64 != SIZE {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(Rc::new(Self { address, memory, free, lanes: RefCell::default() }))
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < SIZE
+    }
+}
+
+/// One thread's part of an arena.
+pub struct Area {
+    arena: Rc<Arena>,
+    index: usize,
+}
+
+impl Area {
+    pub fn new(arena: &Rc<Arena>) -> Option<Self> {
+        let area = Self { arena: arena.clone(), index: arena.free.borrow_mut().pop()? };
+        area.set_open(true);
+        Some(area)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.arena.address + (self.index * AREA_SIZE) as u64
+    }
+
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the area lies within the mapping, which is aligned to a page and lives as long
+        // as `self`. Atomics may be changed by the target at any time.
+        unsafe {
+            let start = self.arena.memory.as_ptr().add(self.index * AREA_SIZE);
+            std::slice::from_raw_parts(start.cast(), AREA_SIZE / 8)
+        }
+    }
+
+    pub fn set_open(&self, open: bool) {
+        self.words()[0].store(if open { check::OPEN as u64 } else { 0 }, Ordering::Relaxed);
+    }
+
+    pub fn for_each_lane(&self, mut visit: impl FnMut(&Lane, &[AtomicU64])) {
+        self.arena.lanes.borrow().values().for_each(|lane| visit(lane, self.words()));
+    }
+
+    pub fn take_counts(&self, into: &mut Vec<(usize, Counts)>) {
+        self.for_each_lane(|lane, words| {
+            let counts = lane.take_counts(words);
+            into.extend((counts != Counts::default()).then_some((lane.id(), counts)));
+        });
+    }
+
+    /// The area of a child, which is inside the same executions but has counted nothing.
+    pub fn fork(&self) -> Option<Self> {
+        let child = Self::new(&self.arena)?;
+        self.for_each_lane(|lane, words| {
+            for (to, from) in lane.place(child.words()).iter().zip(lane.place(words)) {
+                to.store(from.load(Ordering::Relaxed), Ordering::Relaxed);
+            }
+            lane.take_counts(child.words());
+        });
+        Some(child)
+    }
+}
+
+impl Drop for Area {
+    fn drop(&mut self) {
+        self.for_each_lane(|lane, words| {
+            lane.place(words).iter().for_each(|word| word.store(0, Ordering::Relaxed));
+        });
+        self.arena.free.borrow_mut().push(self.index);
+    }
+}

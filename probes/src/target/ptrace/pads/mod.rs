@@ -1,0 +1,131 @@
+//! Runs [pads](crate::pad) in a process.
+
+mod arena;
+mod assemble;
+mod install;
+mod leave;
+mod patches;
+mod relay;
+
+use std::rc::Rc;
+
+use nix::libc;
+
+pub use self::arena::Area;
+use self::install::Failure;
+pub use self::patches::Patches;
+use super::PtraceTarget;
+use super::error::{PtraceError, Result};
+use super::memory::PAGE;
+use super::remote::has_own_filter;
+use super::space::Purpose;
+use super::sys::Tid;
+use crate::address::Address;
+use crate::pad::{Counts, Function, Lane, Obstacle, Open, Pads};
+use crate::target::{SpaceId, TargetError, Thread, ThreadId};
+
+impl PtraceTarget {
+    /// The thread's area, which it gets now if its space has pads.
+    pub(super) fn area(&mut self, tid: Tid) -> Option<&Area> {
+        let (task, space) = self.task_and_space(tid).ok()?;
+        if task.area.is_none() && !space.patches.closed {
+            task.area = Area::new(space.patches.arena.as_ref()?);
+        }
+        task.area.as_ref()
+    }
+
+    /// Readies a thread that is about to run for the pads of its space, or for their absence.
+    pub(super) fn prepare_for_pads(&mut self, tid: Tid) -> Result<()> {
+        let Some(arena) = self.space_of(tid)?.patches.arena.clone() else { return Ok(()) };
+        if let Some((signal, was_blocked)) = self.task(tid)?.pad_fault.take() {
+            self.mend_fault_handler(tid, signal, was_blocked)?;
+        }
+        let own = self.area(tid).map_or(arena.address, Area::address);
+        let (task, space) = self.task_and_space(tid)?;
+        let (now, wanted) =
+            (task.registers.get().gs_base, if space.patches.closed { 0 } else { own });
+        // A base that the program has set stays, and makes every check of this thread give up.
+        if now != wanted && (now == 0 || arena.holds(now)) {
+            task.registers.edit().gs_base = wanted;
+        }
+        // A check could not tell the second arrival at an interrupted instruction from a new one.
+        if let Some(back) = task.returning.filter(|it| space.patches.moved.contains_key(&it.pc)) {
+            space.arm(back.pc, Purpose::Revisit).map_err(|_| PtraceError::Gone)?;
+        }
+        Ok(())
+    }
+
+    /// Sends a thread that is passing a moved instruction on to its copy.
+    pub(super) fn pass_into_pad(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        if let Some(moved) = space.patches.moved.get(&task.registers.get().rip)
+            && task.passing
+            && !task.registers.may_restart()
+        {
+            task.registers.edit().rip = moved.copy;
+            task.passing = false;
+        }
+        Ok(())
+    }
+
+    /// Gives back the memory of pads that have been removed. No thread of the space may be running.
+    pub(super) fn unmap_pads(&mut self, tid: Tid) -> Result<()> {
+        let patches = &mut self.space_of(tid)?.patches;
+        let Some(arena) = patches.arena.clone().filter(|_| !patches.closed) else { return Ok(()) };
+        patches.closed = true;
+        patches.stretches.clear();
+        let pages = std::mem::take(&mut patches.relay_pages).into_iter().map(|page| (page, PAGE));
+        if !has_own_filter(tid)? {
+            for (start, size) in pages.chain([(arena.address, arena::SIZE)]) {
+                self.remote_syscall(tid, libc::SYS_munmap, [start, size, 0, 0, 0, 0])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Pads for PtraceTarget {
+    fn install(
+        &mut self,
+        thread: Thread,
+        function: &Function,
+        lanes: &[Rc<Lane>],
+    ) -> Result<Result<(), Obstacle>, TargetError> {
+        self.halt(Some(thread.space))?;
+        let outcome = self.install_pad(thread.id.0 as Tid, function, lanes);
+        self.release_halted()?;
+        match outcome {
+            Ok(()) => Ok(Ok(())),
+            Err(Failure::Obstacle(obstacle)) => Ok(Err(obstacle)),
+            Err(Failure::Target(PtraceError::Gone)) => Ok(Err("the process ended first")),
+            Err(Failure::Target(error)) => Err(error.into()),
+        }
+    }
+
+    fn lanes(&self, space: SpaceId) -> Vec<Rc<Lane>> {
+        let pads = self.spaces.get(&space).into_iter().flat_map(|it| it.patches.pads.values());
+        pads.flat_map(|pad| pad.lanes.iter().cloned()).collect()
+    }
+
+    fn take_counts(&mut self, thread: Option<ThreadId>) -> Vec<(usize, Counts)> {
+        let mut counts = std::mem::take(&mut self.counts_of_ended);
+        let threads = thread.map_or(0..=Tid::MAX, |thread| thread.0 as Tid..=thread.0 as Tid);
+        let areas = self.tasks.range(threads).filter_map(|(_, task)| task.area.as_ref());
+        areas.for_each(|area| area.take_counts(&mut counts));
+        counts
+    }
+
+    fn take_open(&mut self, thread: ThreadId) -> Vec<Open> {
+        let mut open = Vec::new();
+        if let Some(area) = self.area(thread.0 as Tid) {
+            area.for_each_lane(|lane, words| open.extend(lane.take_open(words)));
+        }
+        open
+    }
+
+    fn set_followed(&mut self, thread: ThreadId, deepest: &dyn Fn(&Lane) -> Option<Address>) {
+        if let Some(area) = self.area(thread.0 as Tid) {
+            area.for_each_lane(|lane, words| lane.set_followed(words, deepest(lane)));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Conditions that are checked inside the target give what breakpoints give.
+
+use std::fs;
+
+use crate::support::{Scratch, Verified, test_target};
+
+fn has_pad(verified: &Verified, id: &str) -> bool {
+    verified.step(id)["notes"].to_string().contains("by a pad")
+}
+
+/// Runs a fixture both ways. Every requirement must get a pad, apart from `exceptions`.
+fn both_ways(compiler: &str, source: &str, flags: &[&str], exceptions: &[&str]) {
+    let (scratch, source) = (Scratch::new(), test_target(source));
+    let requirements = fs::read_to_string(source.with_extension("req.toml")).unwrap();
+    let program = scratch.compile(compiler, &source, flags);
+    let alone = scratch.execute(&mut scratch.command(&program)).stdout;
+    for probes in ["breakpoints", "auto"] {
+        let verified = scratch.verify(&program, &requirements, &["--probes", probes]);
+        verified.assert_as_commented(&requirements);
+        assert_eq!(verified.output.stdout, alone);
+        for requirement in verified.report["requirements"].as_array().unwrap() {
+            let id = requirement["id"].as_str().unwrap();
+            if !exceptions.contains(&id) {
+                assert_eq!(has_pad(&verified, id), probes == "auto", "{}", verified.step(id));
+            }
+        }
+    }
+}
+
+fn unoptimised(compiler: &str) {
+    both_ways(compiler, "pads/hot.c", &["-lm"], &[]);
+}
+each_compiler!(unoptimised: gcc, clang);
+
+#[test]
+fn optimised() {
+    both_ways("gcc", "pads/hot.c", &["-O2", "-lm"], &[]);
+}
+
+fn exceptions(compiler: &str) {
+    both_ways(compiler, "pads/throws.cpp", &[], &[]);
+}
+each_compiler!(exceptions: gxx, clangxx);
+
+#[test]
+fn signals_meet_threads_in_pads() {
+    let scratch = Scratch::new();
+    let requirements = r#"
+        [[requirement]]
+        id = "fill"
+        [[requirement.contract]]
+        in = "fill"
+        pre = "level * 2 >= 0"
+        post = "gauge.count == old(gauge.count) + amount && $result == level + 1"
+    "#;
+    for level in ["-O0", "-O1"] {
+        let program = scratch.compile("gcc", &test_target("pads/storm.c"), &[level, "-fno-ipa-ra"]);
+        let verified = scratch.verify(&program, requirements, &["--probes", "auto"]);
+        assert_eq!(verified.output.status, Some(0), "{}", verified.output.stderr);
+        assert!(has_pad(&verified, "fill"), "{}", verified.step("fill"));
+        for counter in ["entered", "left"] {
+            assert_eq!(verified.step("fill")[counter].to_string(), verified.output.stdout.trim());
+        }
+    }
+}
+
+#[test]
+fn check_says_which_nodes_can_get_a_pad() {
+    let scratch = Scratch::new();
+    scratch.compile("gcc", &test_target("pads/hot.c"), &["-lm"]);
+    let contracts = r#"{ in = "sign", pre = "n > 0" }, { in = "note", pre = "$calls > 0" }"#;
+    scratch
+        .write("a.req.toml", format!("requirement = [{{ id = 'a', contract = [{contracts}] }}]"));
+    let printed = scratch.reqprobe(&["check", "hot"]).stdout;
+    assert!(printed.contains("can get a pad"), "{printed}");
+    assert!(printed.contains("at breakpoints, since a condition reads `$calls`"), "{printed}");
+}
