@@ -10,7 +10,7 @@ use std::io;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memmap2::MmapRaw;
+use memmap2::{MmapMut, MmapRaw};
 
 use crate::pad::{AREA_SIZE, Counts, Lane, check};
 
@@ -46,11 +46,16 @@ impl Arena {
 pub struct Area {
     arena: Rc<Arena>,
     index: usize,
+    /// For a thread that shares the first area: what we keep for it, out of its sight.
+    private: Option<MmapRaw>,
 }
 
 impl Area {
     pub fn new(arena: &Rc<Arena>) -> Option<Self> {
-        let area = Self { arena: arena.clone(), index: arena.free.borrow_mut().pop()? };
+        let index = arena.free.borrow_mut().pop();
+        let private = index.is_none().then(|| MmapMut::map_anon(AREA_SIZE)).transpose().ok()?;
+        let (index, private) = (index.unwrap_or(0), private.map(MmapRaw::from));
+        let area = Self { arena: arena.clone(), index, private };
         area.set_open(true);
         Some(area)
     }
@@ -63,7 +68,8 @@ impl Area {
         // SAFETY: the area lies within the mapping, which is aligned to a page and lives as long
         // as `self`. Atomics may be changed by the target at any time.
         unsafe {
-            let start = self.arena.memory.as_ptr().add(self.index * AREA_SIZE);
+            let memory = self.private.as_ref().unwrap_or(&self.arena.memory);
+            let start = memory.as_ptr().add(self.index * AREA_SIZE);
             std::slice::from_raw_parts(start.cast(), AREA_SIZE / 8)
         }
     }
@@ -98,6 +104,9 @@ impl Area {
 
 impl Drop for Area {
     fn drop(&mut self) {
+        if self.private.is_some() {
+            return;
+        }
         self.for_each_lane(|lane, words| {
             lane.place(words).iter().for_each(|word| word.store(0, Ordering::Relaxed));
         });
