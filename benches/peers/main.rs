@@ -4,6 +4,7 @@
 
 mod calls;
 mod measure;
+mod pads;
 mod start_up;
 
 use std::path::{Path, PathBuf};
@@ -11,8 +12,13 @@ use std::path::{Path, PathBuf};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = (&'static str, fn() -> Result<()>);
 
-const SECTIONS: &[Section] =
-    &[("calls", calls::cost), ("start-up", start_up::ripgrep), ("memory", calls::memory)];
+const SECTIONS: &[Section] = &[
+    ("calls", calls::cost),
+    ("threads", pads::threads),
+    ("sqlite", pads::sqlite),
+    ("start-up", start_up::ripgrep),
+    ("memory", calls::memory),
+];
 
 fn main() -> Result<()> {
     let asked: Vec<_> =

@@ -28,8 +28,11 @@ impl Engine {
     }
 
     pub(super) fn requirement_report(&self, entry: &Entry) -> RequirementReport {
-        let verifications: Vec<_> =
-            entry.checks.iter().map(|&id| self.padding.annotated(self.dispatcher.check(id))).collect();
+        let verifications: Vec<_> = entry
+            .checks
+            .iter()
+            .map(|&id| self.padding.annotated(self.dispatcher.check(id)))
+            .collect();
         let verdict = Verdict::worst(verifications.iter().map(|verification| verification.verdict));
         RequirementReport { verdict, verifications, ..entry.heading.clone() }
     }

@@ -19,7 +19,7 @@ use super::alarm::Alarm;
 use super::job::Opened;
 use super::steer::Steering;
 use super::{Inherited, Job, wire};
-use crate::engine::{Engine, Live};
+use crate::engine::{Engine, Live, Options, Probes};
 
 /// How long a launched target may take to end by itself after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(2);
@@ -78,6 +78,8 @@ fn prepare(
 ) -> Result<(Engine, Option<Live>, Opened), Vec<Diagnostic>> {
     let (options, program) = (job.target.options(&job.options), job.target.program());
     let (engine, live, warnings) = if job.interactive {
+        // Stepping and edits need every probe to stop.
+        let options = Options { probes: Probes::Breakpoints, ..options };
         Live::new(&options, program).map(|(engine, live, said)| (engine, Some(live), said))?
     } else {
         Engine::new(&options, program).map(|(engine, said)| (engine, None, said))?

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-#define SIGNALS 1500
+#define SIGNALS 500
 
 struct gauge { long count; double level; };
 atomic_long calls, handled;

@@ -1,0 +1,79 @@
+//! How pads bear threads, and many contracts on a real library.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::calls::slope;
+use crate::measure::{ensure, measure, median, report, reqprobe};
+use crate::{Result, scratch, test_target};
+
+/// A folder with SQLite's amalgamation.
+const SQLITE: &str = "REQPROBE_SQLITE";
+
+fn build(name: &str, arguments: &[&Path], flags: &[&str]) -> Result<PathBuf> {
+    let (program, mut gcc) = (scratch(name), Command::new("gcc"));
+    gcc.arg("-g").arg(test_target(&format!("{name}.c"))).args(arguments).args(flags);
+    let built = gcc.arg("-o").arg(&program).status()?.success();
+    if built { Ok(program) } else { Err(format!("{name}.c does not build").into()) }
+}
+
+pub fn threads() -> Result<()> {
+    let program = build("threads", &[], &["-O2", "-pthread"])?;
+    let cost = |threads: u64| {
+        slope(10_000_000, |calls| {
+            let mut command = reqprobe(&test_target("work.req.toml"));
+            command.arg("--").arg(&program).args([threads, calls].map(|it| it.to_string()));
+            let measured = measure(&mut command)?;
+            let left = &report()?["requirements"][0]["verifications"][0]["steps"][0]["left"];
+            ensure(*left == threads * calls, "reqprobe miscounted", &measured)?;
+            Ok(measured)
+        })
+    };
+    let (one, two) = (cost(1)?, cost(2)?);
+    println!("  one thread   {one:>6.1} ns a call");
+    println!("  two threads  {two:>6.1} ns a call   {:.0}% of its rate each", 100.0 * one / two);
+    Ok(())
+}
+
+pub fn sqlite() -> Result<()> {
+    const ROWS: &str = "1000000";
+    let Some(folder) = env::var_os(SQLITE).map(PathBuf::from) else {
+        println!("  skipped: {SQLITE} names no folder with the amalgamation");
+        return Ok(());
+    };
+    let sources = [&folder.join("sqlite3.c"), Path::new("-I"), &folder];
+    let program = build("sqlite", &sources, &["-O0", "-lm"])?;
+    let mut contracts = String::new();
+    for function in fs::read_to_string(test_target("sqlite.functions"))?.split_whitespace() {
+        writeln!(
+            contracts,
+            "[[requirement]]\nid = '{function}'\n[[requirement.contract]]\nin = '{function}'\n\
+             pre = 'sqlite3Config.mxStrlen > 0'\n\
+             post = 'sqlite3Config.isInit >= old(sqlite3Config.isInit)'"
+        )?;
+    }
+    fs::write(scratch("sqlite.req.toml"), contracts)?;
+    let ratio = median(|| {
+        let alone = measure(Command::new(&program).arg(ROWS))?;
+        let checked =
+            measure(reqprobe(&scratch("sqlite.req.toml")).arg("--").arg(&program).arg(ROWS))?;
+        let report = report()?;
+        let all = report["requirements"].as_array().ok_or("the report has no requirements")?;
+        let is_done = all.iter().all(|requirement| requirement["verdict"] == "passed");
+        ensure(is_done && checked.output.contains(&alone.output), "SQLite failed", &checked)?;
+        let steps = || all.iter().map(|requirement| &requirement["verifications"][0]["steps"][0]);
+        println!(
+            "  {:.2?} alone, {:.2?} with {} calls checked; {} of {} functions have a pad",
+            alone.time,
+            checked.time,
+            steps().filter_map(|step| step["left"].as_u64()).sum::<u64>(),
+            steps().filter(|step| step["notes"].to_string().contains("by a pad")).count(),
+            all.len(),
+        );
+        Ok(checked.time.div_duration_f64(alone.time))
+    })?;
+    println!("  {ratio:.2} times its own time");
+    Ok(())
+}
