@@ -38,7 +38,7 @@ pub fn threads() -> Result<()> {
 }
 
 pub fn sqlite() -> Result<()> {
-    const ROWS: &str = "1000000";
+    const ROWS: &str = "500000";
     let Some(folder) = env::var_os(SQLITE).map(PathBuf::from) else {
         println!("  skipped: {SQLITE} names no folder with the amalgamation");
         return Ok(());

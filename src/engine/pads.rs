@@ -121,6 +121,8 @@ impl Engine {
         self.padding.is_forecast = true;
         for check in self.dispatcher.checks() {
             for &node in check.nodes.iter().flatten() {
+                // In a run, only the hot nodes take up room.
+                self.padding.lanes = Lanes::default();
                 let outcome = self.dispatcher.subscribed(node).iter().try_for_each(|each| {
                     let check = self.dispatcher.check(each.check);
                     self.padding.lane(check, each, node, LoadBias::default()).map(drop)

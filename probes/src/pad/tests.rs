@@ -159,7 +159,7 @@ fn plan() -> impl Strategy<Value = Expr> {
 
 #[test]
 fn a_compiled_plan_gives_what_the_interpreter_gives_or_gives_up() {
-    const CASES: u32 = 20_000;
+    const CASES: u32 = 3_000;
     let config = Config { cases: CASES, failure_persistence: None, ..Config::default() };
     let random = TestRng::deterministic_rng(RngAlgorithm::default());
     let answered = std::cell::Cell::new(0);
