@@ -206,7 +206,7 @@ impl Compiler {
                 Err("a condition reads a `$` value other than `$result`")
             }
             Op::ThreadLocal(_) => Err("a condition reads a thread-local"),
-            Op::Call(_) | Op::Reserve { .. } => Err("a condition calls a query"),
+            Op::Call(_) | Op::Function(_) | Op::Reserve { .. } => Err("a condition calls a query"),
             Op::Touch(_) => Err(TOO_COMPLEX),
         }
     }
