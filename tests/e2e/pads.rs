@@ -2,43 +2,40 @@
 
 use std::fs;
 
-use crate::support::{Scratch, Verified, test_target};
+use crate::support::{Scratch, Verified, probes, test_target};
 
 fn has_pad(verified: &Verified, id: &str) -> bool {
     verified.step(id)["notes"].to_string().contains("by a pad")
 }
 
-/// Runs a fixture both ways. Every requirement must get a pad, apart from `exceptions`.
-fn both_ways(compiler: &str, source: &str, flags: &[&str], exceptions: &[&str]) {
+/// Runs a fixture whose every requirement must get a pad, unless the tests ask for breakpoints.
+fn verify_hot(compiler: &str, source: &str, flags: &[&str]) {
     let (scratch, source) = (Scratch::new(), test_target(source));
     let requirements = fs::read_to_string(source.with_extension("req.toml")).unwrap();
     let program = scratch.compile(compiler, &source, flags);
     let alone = scratch.execute(&mut scratch.command(&program)).stdout;
-    for probes in ["breakpoints", "auto"] {
-        let verified = scratch.verify(&program, &requirements, &["--probes", probes]);
-        verified.assert_as_commented(&requirements);
-        assert_eq!(verified.output.stdout, alone);
-        for requirement in verified.report["requirements"].as_array().unwrap() {
-            let id = requirement["id"].as_str().unwrap();
-            if !exceptions.contains(&id) {
-                assert_eq!(has_pad(&verified, id), probes == "auto", "{}", verified.step(id));
-            }
-        }
+    let with_pads = probes(&[]).is_none_or(|option| option != "--probes=breakpoints");
+    let verified = scratch.verify(&program, &requirements, &[]);
+    verified.assert_as_commented(&requirements);
+    assert_eq!(verified.output.stdout, alone);
+    for requirement in verified.report["requirements"].as_array().unwrap() {
+        let id = requirement["id"].as_str().unwrap();
+        assert_eq!(has_pad(&verified, id), with_pads, "{}", verified.step(id));
     }
 }
 
 fn unoptimised(compiler: &str) {
-    both_ways(compiler, "pads/hot.c", &["-lm"], &[]);
+    verify_hot(compiler, "pads/hot.c", &["-lm"]);
 }
 each_compiler!(unoptimised: gcc, clang);
 
 #[test]
 fn optimised() {
-    both_ways("gcc", "pads/hot.c", &["-O2", "-lm"], &[]);
+    verify_hot("gcc", "pads/hot.c", &["-O2", "-lm"]);
 }
 
 fn exceptions(compiler: &str) {
-    both_ways(compiler, "pads/throws.cpp", &[], &[]);
+    verify_hot(compiler, "pads/throws.cpp", &[]);
 }
 each_compiler!(exceptions: gxx, clangxx);
 
