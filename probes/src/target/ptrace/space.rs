@@ -238,8 +238,10 @@ impl Space {
             (false, _) => follow().and_then(|()| write()),
             (true, false) => write().and_then(|()| follow()),
         };
+        if let (Err(_), Some(site)) = (&outcome, self.sites.get_mut(&address)) {
+            site.purposes = before;
+        }
         outcome
-            .inspect_err(|_| drop(self.sites.entry(address).and_modify(|it| it.purposes = before)))
     }
 
     /// Records that the instruction at `address` has a copy at `slot`.
