@@ -1,5 +1,7 @@
 //! Runs compiled plans in this very process, against the interpreter.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 use std::time::Duration;
 
 use memmap2::MmapMut;
