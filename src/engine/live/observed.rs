@@ -6,7 +6,7 @@ use std::time::Duration;
 use reqprobe_requirements::Place;
 use reqprobe_requirements::channel::{Action, Effect, Event, Part};
 use reqprobe_requirements::monitor::{
-    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Ticket, Watch,
+    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Watch,
 };
 use reqprobe_requirements::report::{
     Evidence, StepReport, StubReport, Truth, Verdict, VerificationReport,
@@ -206,6 +206,19 @@ impl Monitor for Observed {
         let mut witness = self.witness(watch, execution);
         self.monitor.exited(watch, ticket, exit, &mut witness);
         self.record(watch, action, false, witness);
+    }
+
+    /// Every execution is shown, so none is left to a pad.
+    fn routine(&self, _watch: usize) -> Option<Routine> {
+        None
+    }
+
+    fn count(&mut self, watch: usize, entered: u64, left: u64) {
+        self.monitor.count(watch, entered, left);
+    }
+
+    fn ticket(&self, watch: usize, age: u64) -> Ticket {
+        self.monitor.ticket(watch, age)
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {
