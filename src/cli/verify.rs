@@ -1,5 +1,6 @@
 //! What every command that verifies a target shares: its options, and the headless front end.
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 use std::{io, thread};
@@ -69,6 +70,10 @@ impl Verify {
         let job = Job { options, target, timeout, until_passed, interactive: tui };
         let report = if tui { super::tui::steer(job) } else { headless(&job) }?;
         let written = outputs.write(&report);
+        if !tui && io::stderr().is_terminal() {
+            // The target's last line may be unfinished, as a prompt is.
+            console::err("\n");
+        }
         console::err(&text::render(&report, console::colour(io::stderr())));
         let programs_status = report.target.status.filter(|&status| pass_status && status != 0);
         let status = programs_status

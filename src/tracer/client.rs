@@ -62,7 +62,7 @@ impl Tracer {
         let (sender, updates) = mpsc::channel();
         thread::spawn(move || {
             std::iter::from_fn(|| wire::receive(&mut incoming))
-                .try_for_each(|update| sender.send(update))
+                .try_for_each(|update| sender.send(update).ok())
         });
         let tracer = Self { process, commands: Commands(Arc::new(Mutex::new(socket))), updates };
         wire::send(&outgoing, job)?;

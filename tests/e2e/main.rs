@@ -22,6 +22,7 @@ mod interfaces;
 mod libraries;
 mod list;
 mod login;
+mod manual;
 mod models;
 mod pads;
 mod processes;
