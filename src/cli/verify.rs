@@ -83,8 +83,7 @@ impl Verify {
 }
 
 fn headless(job: &Job) -> Result<Report, Failure> {
-    let signals =
-        SignalsInfo::new(Inherited::now().not_ignored(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]))?;
+    let signals = SignalsInfo::new(Inherited::now().ending(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]))?;
     let tracer = Tracer::start(job, Streams::inherited())?;
     let (commands, launched) =
         (tracer.commands().clone(), matches!(job.target, TargetSpec::Launch(_)));

@@ -2,7 +2,7 @@
 
 use std::os::fd::RawFd;
 
-use nix::libc::c_int;
+use nix::libc::{SIGHUP, SIGPIPE, c_int};
 use procfs::process::Process;
 
 #[derive(Default)]
@@ -29,14 +29,25 @@ impl Inherited {
         }
     }
 
-    /// Those of `signals` that may be caught: what `nohup` or a shell had ignored stays ignored.
-    pub fn not_ignored(&self, signals: &[c_int]) -> Vec<c_int> {
+    /// Those of `signals` that are to end a run. Under `nohup` a hang-up does not. SIGINT always does,
+    /// although a script's `&` has it ignored, since only `kill` can send it there.
+    pub fn ending(&self, signals: &[c_int]) -> Vec<c_int> {
         signals
             .iter()
             .copied()
-            .filter(|signal| self.ignored_signals & (1 << (signal - 1)) == 0)
+            .filter(|&signal| signal != SIGHUP || self.ignored_signals & bit(SIGHUP) == 0)
             .collect()
     }
+}
+
+/// The signals that a front end's own caller had ignored. To be called before any signal is handled.
+pub(super) fn ignored_by_caller() -> u64 {
+    // Rust's runtime ignores this one before `main`.
+    Inherited::now().ignored_signals & !bit(SIGPIPE)
+}
+
+fn bit(signal: c_int) -> u64 {
+    1 << (signal - 1)
 }
 
 fn survives_exec(descriptor: RawFd) -> bool {

@@ -52,6 +52,8 @@ pub(crate) struct Launch {
     pub process_group: i32,
     /// Whether it starts a session of its own instead, on the terminal that is its standard input.
     pub own_terminal: bool,
+    /// What it starts out ignoring, as it would without us: bit `n - 1` is signal `n`.
+    pub ignored_signals: u64,
 }
 
 pub(super) struct Opened {
@@ -113,7 +115,7 @@ impl TargetSpec {
 }
 
 impl Launch {
-    /// To be called in the front end, whose process group it takes.
+    /// To be called in the front end, whose process group and ignored signals it takes.
     pub fn new(command: Vec<OsString>) -> Self {
         let process_group = nix::unistd::getpgrp().as_raw();
         Self {
@@ -123,6 +125,7 @@ impl Launch {
             environment: Vec::new(),
             process_group,
             own_terminal: false,
+            ignored_signals: super::inherited::ignored_by_caller(),
         }
     }
 
@@ -164,7 +167,7 @@ impl Launch {
         if self.directory.is_some() {
             program = std::path::absolute(&program).unwrap_or(program);
         }
-        let Inherited { ignored_signals, blocked_signals, descriptors } = inherited;
+        let Inherited { blocked_signals, descriptors, .. } = inherited;
         Ok(ptrace::Launch {
             program,
             name: self.command.first().cloned(),
@@ -174,7 +177,7 @@ impl Launch {
             descriptors,
             process_group: (!self.own_terminal).then_some(self.process_group),
             controlling_terminal: self.own_terminal,
-            ignored_signals,
+            ignored_signals: self.ignored_signals,
             blocked_signals,
             ..ptrace::Launch::default()
         })

@@ -32,9 +32,8 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
     let mut incoming = BufReader::new(channel.try_clone()?);
     let job: Job = wire::receive(&mut incoming).ok_or(io::ErrorKind::UnexpectedEof)?;
     let inherited = Inherited::now();
-    let signals = Signals::new(
-        inherited.not_ignored(&[SIGINT, SIGTERM, SIGHUP]).into_iter().chain([SIGPIPE]),
-    )?;
+    let signals =
+        Signals::new(inherited.ending(&[SIGINT, SIGTERM, SIGHUP]).into_iter().chain([SIGPIPE]))?;
     // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
     let (engine, live, opened) = match prepare(&job, inherited, &channel) {

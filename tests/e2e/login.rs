@@ -208,3 +208,16 @@ fn a_report_that_could_not_be_written_is_refused_before_the_run() {
         &["cannot write nowhere/run.json"],
     );
 }
+
+#[test]
+fn sigint_ends_a_run_that_a_script_put_in_the_background() {
+    let scratch = built(&[]);
+    let script = r#"trap '' INT
+        exec "$0" run --json run.json --program login -- sh -c 'grep SigIgn /proc/self/status; kill -INT "$0"; exec sleep 600' $$"#;
+    let output =
+        scratch.execute(scratch.command("sh").args(["-c", script, env!("CARGO_BIN_EXE_reqprobe")]));
+    let ignored =
+        u64::from_str_radix(output.stdout.trim_start_matches("SigIgn:").trim(), 16).unwrap();
+    assert_eq!(ignored & 2, 2, "the target no longer ignores SIGINT");
+    assert_eq!(report(&scratch)["target"]["end"], "stopped");
+}
