@@ -50,7 +50,8 @@ fn launched() -> App {
     report.target.program = "tank".into();
     for (requirement, code) in report.requirements.iter_mut().zip([code(3, 18, 38), code(2, 6, 6)])
     {
-        requirement.verifications[0].steps[0].locate(code, Some(SOURCE));
+        requirement.verifications[0].steps[0]
+            .locate(code, |line| SOURCE.lines().nth(line as usize - 1).map(str::to_owned));
     }
     let mut app = App::new(Report::default(), TargetKind::Launched);
     app.begin(report, Some(42));
