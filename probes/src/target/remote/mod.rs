@@ -2,10 +2,10 @@
 
 mod board;
 mod connection;
-mod packet;
+pub(crate) mod packet;
 mod process;
 mod registers;
-mod reply;
+pub(crate) mod reply;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
