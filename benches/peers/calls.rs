@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::measure::{Measured, ensure, gdb, measure, median, report, reqprobe};
+use crate::measure::{Measured, ensure, gcc, gdb, measure, median, report, reqprobe};
 use crate::{Result, scratch, test_target};
 
 /// A folder with `work.c`, `work.req.toml` and `work.gdb`, in place of ours.
@@ -18,17 +18,7 @@ struct Workload {
 impl Workload {
     fn build() -> Result<Self> {
         let folder = env::var_os(WORKLOAD).map_or_else(|| test_target(""), PathBuf::from);
-        let program = scratch("work");
-        let built = Command::new("gcc")
-            .args(["-O2", "-g", "-o"])
-            .arg(&program)
-            .arg(folder.join("work.c"))
-            .status()?;
-        if built.success() {
-            Ok(Self { folder, program })
-        } else {
-            Err("the workload does not build".into())
-        }
+        Ok(Self { program: gcc("work", &[&folder.join("work.c")], &["-O2"])?, folder })
     }
 
     fn alone(&self, calls: u64) -> Result<Measured> {

@@ -5,6 +5,7 @@
 mod calls;
 mod measure;
 mod pads;
+mod scale;
 mod start_up;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,10 @@ const SECTIONS: &[Section] = &[
     ("sqlite", pads::sqlite),
     ("start-up", start_up::ripgrep),
     ("memory", calls::memory),
+    ("many-requirements", scale::requirements),
+    ("large-program", scale::debug_information),
+    ("many-threads", scale::threads),
+    ("long-run", scale::duration),
 ];
 
 fn main() -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::mem::MaybeUninit;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -44,6 +44,13 @@ pub fn median(mut sample: impl FnMut() -> Result<f64>) -> Result<f64> {
     let mut samples = (0..REPEATS).map(|_| sample()).collect::<Result<Vec<_>>>()?;
     samples.sort_by(f64::total_cmp);
     Ok(samples[REPEATS / 2])
+}
+
+/// Builds a program with debug information.
+pub fn gcc(name: &str, inputs: &[&Path], flags: &[&str]) -> Result<PathBuf> {
+    let mut gcc = Command::new("gcc");
+    let built = gcc.arg("-g").args(inputs).args(flags).arg("-o").arg(scratch(name)).status()?;
+    if built.success() { Ok(scratch(name)) } else { Err(format!("{name} does not build").into()) }
 }
 
 /// `reqprobe run`, to be given further options, `--` and a program.

@@ -6,21 +6,14 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::calls::slope;
-use crate::measure::{ensure, measure, median, report, reqprobe};
+use crate::measure::{ensure, gcc, measure, median, report, reqprobe};
 use crate::{Result, scratch, test_target};
 
 /// A folder with SQLite's amalgamation.
 const SQLITE: &str = "REQPROBE_SQLITE";
 
-fn build(name: &str, arguments: &[&Path], flags: &[&str]) -> Result<PathBuf> {
-    let (program, mut gcc) = (scratch(name), Command::new("gcc"));
-    gcc.arg("-g").arg(test_target(&format!("{name}.c"))).args(arguments).args(flags);
-    let built = gcc.arg("-o").arg(&program).status()?.success();
-    if built { Ok(program) } else { Err(format!("{name}.c does not build").into()) }
-}
-
 pub fn threads() -> Result<()> {
-    let program = build("threads", &[], &["-O2", "-pthread"])?;
+    let program = gcc("threads", &[&test_target("threads.c")], &["-O2", "-pthread"])?;
     let cost = |threads: u64| {
         slope(10_000_000, |calls| {
             let mut command = reqprobe(&test_target("work.req.toml"));
@@ -43,8 +36,8 @@ pub fn sqlite() -> Result<()> {
         println!("  skipped: {SQLITE} names no folder with the amalgamation");
         return Ok(());
     };
-    let sources = [&folder.join("sqlite3.c"), Path::new("-I"), &folder];
-    let program = build("sqlite", &sources, &["-O0", "-lm"])?;
+    let sources = [&test_target("sqlite.c"), &folder.join("sqlite3.c"), Path::new("-I"), &folder];
+    let program = gcc("sqlite", &sources, &["-O0", "-lm"])?;
     let mut contracts = String::new();
     for function in fs::read_to_string(test_target("sqlite.functions"))?.split_whitespace() {
         writeln!(

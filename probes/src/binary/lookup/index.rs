@@ -1,6 +1,6 @@
 //! One pass over all entries, which notes what has a name and what completes what.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use gimli::{Abbreviation, AttributeValue, DwTag};
@@ -21,21 +21,43 @@ pub(in crate::binary) struct Index {
     pub(super) definitions: RefCell<HashMap<DieId, Option<DieId>>>,
 }
 
-/// Entries with their names, less generic arguments. A search reads through all of them, which
-/// for a run's few searches is quicker than sorting or hashing.
+/// Reading through all names so many times takes about as long as sorting them.
+const SEARCHES_BEFORE_SORTING: usize = 64;
+
+/// Entries with their names, less generic arguments.
 #[derive(Default)]
-pub(super) struct Names(Vec<(&'static str, DieId)>);
+pub(super) struct Names {
+    entries: Vec<(&'static str, DieId)>,
+    searches: Cell<usize>,
+    sorted: OnceCell<Vec<(&'static str, DieId)>>,
+}
 
 impl Names {
     pub fn all(&self) -> impl Iterator<Item = (&str, DieId)> {
-        self.0.iter().copied()
+        self.entries.iter().copied()
     }
 
     pub fn named(&self, wanted: &str) -> impl Iterator<Item = DieId> {
         let operator = is_operator(wanted);
-        let fits =
-            move |name| if operator { same_but_for_spaces(name, wanted) } else { name == wanted };
-        self.all().filter(move |&(name, _)| fits(name)).map(|(_, id)| id)
+        let fits = move |name: &str| {
+            if operator { same_but_for_spaces(name, wanted) } else { name == wanted }
+        };
+        let candidates = if operator { &self.entries[..] } else { self.around(wanted) };
+        candidates.iter().filter(move |(name, _)| fits(name)).map(|&(_, id)| id)
+    }
+
+    /// Entries among which are all of that name.
+    fn around(&self, wanted: &str) -> &[(&'static str, DieId)] {
+        if self.searches.replace(self.searches.get() + 1) < SEARCHES_BEFORE_SORTING {
+            return &self.entries;
+        }
+        let sorted = self.sorted.get_or_init(|| {
+            let mut sorted = self.entries.clone();
+            sorted.sort_by_key(|&(name, _)| name);
+            sorted
+        });
+        let rest = &sorted[sorted.partition_point(|&(name, _)| name < wanted)..];
+        &rest[..rest.partition_point(|&(name, _)| name == wanted)]
     }
 
     pub fn distinct(&self) -> Vec<&str> {
@@ -174,7 +196,7 @@ impl Index {
                 .filter(|_| kind == Kind::Local)
                 .and_then(|it| unit.binary().die(it)?.stored_string(gimli::DW_AT_name))
         });
-        names.0.extend(name.map(|name| (base_name(name), id)));
+        names.entries.extend(name.map(|name| (base_name(name), id)));
         Ok(())
     }
 }
