@@ -12,9 +12,9 @@ fn a_picked_node_is_written_armed_and_passes() {
     terminal.press(&["Right", "j", "Right"]).shows(&["code  database_verify("]);
     terminal.press(&["Left"]).shows(&["code  enum reply reply"]);
     terminal.press(&["Enter", "ui.atempts == 1"]).shows(&["did you mean `attempts`"]);
-    terminal.press(&["Enter", "Enter"]).shows(&["add the step", "did you mean `attempts`"]);
+    // Enter on the last field goes back to the error, and adds nothing.
+    terminal.press(&["Enter", "Enter", "C-u", "ui.att", "Tab"]).shows(&["pre   ui.attempts"]);
     assert_eq!(terminal.scratch.read("login.req.toml"), before);
-    terminal.press(&["Up", "C-u", "ui.att", "Tab"]).shows(&["pre   ui.attempts"]);
     terminal.press(&[" == 1", "Enter", "reply == REPLY_ERROR", "C-y"]).shows(&["clipboard"]);
     terminal.press(&["Enter"]).shows(&["and armed", "○ AUTH-4"]);
     terminal.press(&["t", "ada", "Enter", "steam", "Enter"]).shows(&["✓ AUTH-4"]);

@@ -56,6 +56,8 @@ pub(super) struct Picker {
     list: Option<usize>,
     /// Each with the label of its condition, or an empty one.
     faults: Vec<(String, Diagnostic)>,
+    /// The step that has those faults, which typing may have overtaken.
+    vetted: Option<Draft>,
 }
 
 impl Picker {
@@ -78,6 +80,7 @@ impl Picker {
             list: selected.filter(|&index| index < lists.len()),
             lists,
             faults: Vec::new(),
+            vetted: None,
         }
     }
 
@@ -118,7 +121,7 @@ impl Picker {
                 }
             }
             (News::Vetted(draft, faults), _) if Some(&draft) == before.as_ref() => {
-                self.faults = faults
+                (self.faults, self.vetted) = (faults, Some(draft));
             }
             (News::Completions { text, names }, Stage::Condition(index)) => {
                 self.conditions[index].offer(text, names);
@@ -165,6 +168,12 @@ impl Picker {
     fn vet_if_changed(&self, before: Option<Draft>, orders: &mut Vec<Order>) {
         let draft = self.draft().filter(|draft| Some(draft) != before.as_ref());
         orders.extend(draft.map(|draft| Order::Ask(Request::Vet(draft))));
+    }
+
+    /// The first condition that is known to have an error.
+    fn faulty_condition(&self) -> Option<usize> {
+        let is_faulty = |label| self.faults.iter().any(|(of, it)| of == label && it.is_error());
+        LABELS.into_iter().position(is_faulty).filter(|_| self.vetted == self.draft())
     }
 
     fn search(&mut self) {
@@ -231,6 +240,9 @@ impl Picker {
             (Stage::Condition(0), Some(KeyCode::Enter))
             | (_, Some(KeyCode::Down | KeyCode::Tab)) => self.stage = next,
             (_, Some(KeyCode::Up | KeyCode::BackTab)) => self.stage = previous,
+            (_, Some(KeyCode::Enter)) if let Some(index) = self.faulty_condition() => {
+                self.stage = Stage::Condition(index);
+            }
             (_, Some(KeyCode::Enter)) => {
                 orders.extend(self.draft().map(|draft| Order::Ask(Request::Add(draft))));
                 self.stage = Stage::Adding;
