@@ -23,6 +23,15 @@ pub fn safe_text(text: &str) -> String {
     text.lines().map(safe_line).collect::<Vec<_>>().join("\n")
 }
 
+/// `1 state`, `4096 states`, `64,131 states`.
+pub fn counted(count: impl ToString, noun: &str) -> String {
+    let mut digits = count.to_string();
+    if digits.len() > 4 {
+        (1..digits.len() - 2).rev().step_by(3).for_each(|at| digits.insert(at, ','));
+    }
+    format!("{digits} {noun}{}", if digits == "1" { "" } else { "s" })
+}
+
 /// Control characters, and those that reorder or break a line.
 fn steers_terminal(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -12,6 +12,8 @@ use reqprobe_requirements::{Diagnostic, did_you_mean, load, write_atomically};
 use super::{Failure, console, rewording};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  reqprobe accept AUTH-1 AUTH-4")]
 pub(super) struct Arguments {
     /// The requirements whose links you have checked
     #[arg(value_name = "ID", required_unless_present = "all")]

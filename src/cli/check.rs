@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use reqprobe_requirements::report::{Report, StepReport, Verdict};
-use reqprobe_requirements::terminal::{Style, safe_line};
+use reqprobe_requirements::terminal::{Style, counted, safe_line};
 use reqprobe_requirements::{Diagnostic, Loaded, monitor};
 
 use super::options::Selection;
@@ -82,7 +82,7 @@ pub(super) fn run(
     let sound = protocols.check(files.iter().flat_map(|file| &file.requirements), tui)?
         & scenarios.check(&files)?;
     let outcome = if sound { "no errors" } else { "not every check holds" };
-    let count = files.iter().map(|file| file.requirements.len()).sum();
+    let count: usize = files.iter().map(|file| file.requirements.len()).sum();
     console::out(&format!(
         "{} in {}: {outcome}\n",
         counted(count, "requirement"),
@@ -128,8 +128,4 @@ fn placement(step: &StepReport, colour: bool) -> String {
         let _ = writeln!(out, "    {}: {}", Style::Dim.paint("note", colour), safe_line(note));
     }
     out
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -11,6 +11,9 @@ use reqprobe_requirements::{Diagnostic, load_text, write_atomically};
 use super::{Failure, console, rewording, scenario};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  reqprobe import login.capella --component 'Authentication App' -o auth.req.toml
+  reqprobe import export.reqifz -o system.req.toml")]
 pub(super) struct Arguments {
     /// A Capella model (its file, .aird or folder), or a .reqif or .reqifz file
     model: PathBuf,

@@ -10,7 +10,9 @@ mod diff;
 mod failure;
 mod fix;
 mod import;
+mod init;
 mod list;
+mod manuals;
 mod nodes;
 mod options;
 mod outputs;
@@ -20,7 +22,7 @@ mod report;
 mod rewording;
 mod run;
 mod scenario;
-mod schema;
+mod snippet;
 #[cfg(feature = "swd")]
 mod swd;
 mod tui;
@@ -35,6 +37,14 @@ use failure::Failure;
 /// Verify requirements on an unmodified program or firmware.
 #[derive(Parser)]
 #[command(name = "reqprobe", version)]
+#[command(after_help = "Examples:
+  reqprobe init ./login
+  reqprobe run --tui -- ./login
+
+Exit status:
+  0  every linked requirement passed
+  1  one did not, or none is linked
+  2  nothing was verified: bad usage, a bad file, or a name that the program does not have")]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
@@ -42,6 +52,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a first requirement file from a program's own functions
+    Init(init::Arguments),
     /// Start a Linux program and verify it
     Run(run::Arguments),
     /// Verify a running process, then leave it running as it was
@@ -68,7 +80,12 @@ enum Command {
     /// Merge and render saved runs
     Report(report::Arguments),
     /// Print the JSON Schema of requirement files, for editors
+    #[command(after_help = "Example:\n  reqprobe schema > req.schema.json")]
     Schema,
+    /// Print completions for a shell
+    Completions(manuals::Completions),
+    /// Print the man page
+    Man(manuals::Man),
 }
 
 /// Runs the command that the process's arguments name.
@@ -78,6 +95,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
+        Command::Init(arguments) => init::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Attach(arguments) => attach::run(arguments),
         #[cfg(feature = "swd")]
@@ -86,11 +104,58 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Check(arguments) => check::run(arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::List(arguments) => list::run(arguments),
-        Command::Schema => Ok(schema::run()),
         Command::Import(arguments) => import::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Accept(arguments) => accept::run(arguments),
         Command::Scenario(arguments) => scenario::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Schema => Ok(manuals::schema()),
+        Command::Completions(arguments) => Ok(manuals::completions(arguments)),
+        Command::Man(arguments) => manuals::man(arguments),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use clap::CommandFactory;
+
+    use super::*;
+
+    /// Parses a line of the shell, up to a pipe or a redirection.
+    fn assert_parses(line: &str) {
+        let words = shlex::split(line).unwrap().into_iter();
+        let words = words.take_while(|word| !["|", ">", "<", "&&", ";"].contains(&word.as_str()));
+        if let Err(error) = CommandLine::try_parse_from(words) {
+            assert!(!cfg!(feature = "swd") && line.contains(" swd "), "{line}\n{error}");
+        }
+    }
+
+    #[test]
+    fn every_help_has_an_example_that_parses() {
+        let mut commands = vec![CommandLine::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|it| it.starts_with("  reqprobe")).collect();
+            assert!(!examples.is_empty(), "`{command}` has no example");
+            examples.into_iter().for_each(assert_parses);
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+
+    #[test]
+    fn every_command_line_in_the_manual_parses() {
+        let mut count = 0;
+        for page in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
+            let text = fs::read_to_string(page.unwrap().path()).unwrap().replace("\\\n", "");
+            let code = text.split("```").skip(1).step_by(2).flat_map(str::lines);
+            let lines = code.map(|line| line.strip_prefix("$ ").unwrap_or(line));
+            for line in lines.filter(|line| line.starts_with("reqprobe ")) {
+                assert_parses(line);
+                count += 1;
+            }
+        }
+        assert!(count > 20, "only {count} command lines were found");
     }
 }

@@ -3,19 +3,19 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::rc::Rc;
 
-use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement::{ListedNode, Options, PlaceError, Placer, Selector};
-use reqprobe_requirements::Diagnostic;
 
 use super::options::path_pair;
+use super::snippet::{self, comment, failure, keys};
 use super::{Failure, console};
 
 /// Deeper nodes are indented no further.
 const DEEPEST_INDENT: usize = 12;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  reqprobe nodes ./login login_button_action")]
 pub(super) struct Arguments {
     /// The program, built with debug information
     #[arg(value_name = "ELF")]
@@ -26,25 +26,16 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "PATH")]
     file: Option<String>,
     /// Place nodes in optimised code without proof
-    #[arg(long)]
+    #[arg(long, alias = "trust-optimized")]
     trust_optimised: bool,
     /// Read sources that were compiled under OLD from NEW
     #[arg(long, value_name = "OLD=NEW", value_parser = path_pair)]
     source_map: Vec<(PathBuf, PathBuf)>,
 }
 
-fn failure(message: impl ToString, help: Option<String>) -> Failure {
-    match help {
-        Some(help) => Failure::new(message.to_string(), help),
-        None => Diagnostic::error(message.to_string()).into(),
-    }
-}
-
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let Arguments { program, function, file, trust_optimised, source_map } = arguments;
-    let binary = Binary::open(program).map_err(|error| failure(&error, error.help()))?;
-    binary.require_debug_info().map_err(|error| failure(&error, Some(error.help())))?;
-    let placer = Placer::new(Rc::new(binary), Options { trust_optimised, source_map });
+    let placer = Placer::new(snippet::open(&program)?, Options { trust_optimised, source_map });
     let listing = placer.nodes(&function, file.as_deref());
     let nodes = listing.map_err(|error| failure(&error, error.help().map(Into::into)))?;
 
@@ -58,8 +49,8 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         text += "[[requirement.verification]]\nstep = [\n";
         for node in function {
             let indent = "  ".repeat(node.depth.min(DEEPEST_INDENT) + 1);
-            let (step, status) = (step(&node.selector), status(&placer, &node.selector));
-            let _ = writeln!(text, "{indent}{step}, # {}{status}", comment(&node.location));
+            let (step, status) = (keys(&node.selector).join(", "), status(&placer, &node.selector));
+            let _ = writeln!(text, "{indent}{{ {step} }}, # {}{status}", comment(&node.location));
         }
         text += "]\n\n";
     }
@@ -82,17 +73,6 @@ fn variables(text: &mut String, function: &ListedNode) {
     }
 }
 
-fn step(selector: &Selector) -> String {
-    let texts = [("in", &selector.function), ("file", &selector.file), ("at", &selector.at)];
-    let texts = texts.into_iter().filter_map(|(key, text)| {
-        let text = toml_writer::TomlStringBuilder::new(text.as_deref()?);
-        let quoted = text.as_basic_pretty().or(text.as_literal()).unwrap_or(text.as_basic());
-        Some(format!("{key} = {}", toml_writer::ToTomlValue::to_toml_value(&quoted)))
-    });
-    let keys: Vec<_> = texts.chain(selector.nth.map(|nth| format!("nth = {nth}"))).collect();
-    format!("{{ {} }}", keys.join(", "))
-}
-
 fn status(placer: &Placer, selector: &Selector) -> String {
     match placer.place(selector) {
         Err(error) => format!(", unknown: {}", explain(&error)),
@@ -109,9 +89,4 @@ fn status(placer: &Placer, selector: &Selector) -> String {
 
 fn explain(error: &PlaceError) -> String {
     comment(&error.help().map_or_else(|| error.to_string(), |help| format!("{error}; {help}")))
-}
-
-/// Text from the program must not end a comment's line, or steer the terminal.
-fn comment(text: &impl ToString) -> String {
-    text.to_string().replace(char::is_control, " ")
 }

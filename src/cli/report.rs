@@ -12,6 +12,8 @@ use super::{Failure, console};
 use crate::report::text;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  reqprobe report unit.json system.json --html report.html --junit report.xml")]
 pub(super) struct Arguments {
     /// Reports that --json saved
     #[arg(required = true, value_name = "RUN.json")]

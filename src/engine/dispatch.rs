@@ -142,6 +142,10 @@ impl Dispatcher {
         }
     }
 
+    pub fn has_changed_requirements(&self) -> bool {
+        !self.changed_requirements.is_empty()
+    }
+
     pub fn take_changed_requirements(&mut self) -> Vec<usize> {
         std::mem::take(&mut self.changed_requirements)
     }

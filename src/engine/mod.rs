@@ -170,6 +170,11 @@ impl Engine {
         }
     }
 
+    /// Whether any verification has a verdict that [`Self::changed_verdicts`] has not seen.
+    pub fn has_new_verdicts(&self) -> bool {
+        self.dispatcher.has_changed_requirements()
+    }
+
     /// The requirements whose verdicts have changed since the last call.
     pub fn changed_verdicts(&mut self) -> Vec<(String, Verdict)> {
         let mut changed = Vec::new();

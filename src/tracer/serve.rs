@@ -168,11 +168,13 @@ impl Run {
                 stop => self.engine.handle(&mut *self.target, stop)?,
             };
             self.announce_start();
+            // A reload, too, can leave only what has passed.
+            let may_be_done = self.engine.has_new_verdicts() || steering.is_some();
             let changes = self.engine.changed_verdicts();
             for (id, verdict) in changes.into_iter().filter(|_| steering.is_none()) {
                 self.send(Update::Verdict { id, verdict });
             }
-            if self.until_passed && self.engine.steps_have_passed() {
+            if self.until_passed && may_be_done && self.engine.steps_have_passed() {
                 return self.end_early();
             }
             if let Some(steering) = steering

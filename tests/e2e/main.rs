@@ -17,6 +17,8 @@ mod conditions;
 mod doubles;
 mod exits;
 mod exports;
+mod formats;
+mod habits;
 mod html;
 mod interfaces;
 mod libraries;

@@ -6,13 +6,14 @@ use ratatui::layout::{Margin, Position};
 use ratatui::text::{Line, Span};
 use reqprobe_requirements::protocol::{Finding, ProtocolCheck};
 use reqprobe_requirements::report::Verdict;
+use reqprobe_requirements::terminal::counted;
 use reqprobe_requirements::{Diagnostic, Place};
 
 use crate::runtime::{self, Screen, Wish};
 use crate::widgets::chrome::{self, Help, Hint, Popup, split_across, split_down};
 use crate::widgets::list::{Cursor, Scroll, background, motion, wheel};
 use crate::widgets::source::{SourceView, Subject};
-use crate::widgets::text::{self, Page, counted, faint, line, one_line, padded, plain, span};
+use crate::widgets::text::{self, Page, faint, line, one_line, padded, plain, span};
 use crate::widgets::theme;
 
 const KEYS: &[Hint] = &[("↑↓", "move"), ("n", "next failure"), ("Enter", "edit there")];

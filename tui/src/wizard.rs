@@ -11,7 +11,8 @@ use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::property::{Pattern, Property};
 use reqprobe_requirements::report::Verdict;
 use reqprobe_requirements::scenario::wizard::{self, Step, Wizard};
-use reqprobe_requirements::scenario::{Bounds, Check, Checker, Diagram, Outcome, counted};
+use reqprobe_requirements::scenario::{Bounds, Check, Checker, Diagram, Outcome};
+use reqprobe_requirements::terminal::counted;
 
 use crate::runtime::{Runtime, Screen, Wish};
 use crate::widgets::chrome::{self, Hint, Popup, split_down};

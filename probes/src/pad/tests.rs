@@ -2,8 +2,6 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-use std::time::Duration;
-
 use memmap2::MmapMut;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -36,21 +34,6 @@ impl Machine for Words {
 impl Context for Words {
     fn bias(&self) -> LoadBias {
         LoadBias(0)
-    }
-    fn thread_local(&mut self, _: u64) -> Result<Address, String> {
-        Err("no threads".into())
-    }
-    fn thread_name(&mut self) -> Result<String, String> {
-        Err("no threads".into())
-    }
-    fn time(&mut self) -> Result<Duration, String> {
-        Err("no clock".into())
-    }
-    fn caller_name(&mut self) -> Result<String, String> {
-        Err("no caller".into())
-    }
-    fn caller_register(&mut self, _: usize, register: Register) -> Result<u128, ReadError> {
-        Err(ReadError::Register(register))
     }
     fn call(
         &mut self,

@@ -1,5 +1,7 @@
 //! Lists the nodes of a function, each with a selector that names it alone.
 
+use std::path::Path;
+
 use super::sources::Annotated;
 use super::{PlaceError, Placer, Selector};
 use crate::binary::{Die, Function};
@@ -82,6 +84,31 @@ impl Placer {
             listed.extend(host.iter().flat_map(|host| nodes_in(host, &selector)));
         }
         Ok(listed)
+    }
+
+    /// The one function called `name` that is declared at `line` of `path`, followed by its nodes,
+    /// each named as briefly as it can be. Empty if that function has no code.
+    pub fn nodes_of(
+        &self,
+        name: &str,
+        path: &Path,
+        line: u32,
+    ) -> Result<Vec<ListedNode>, PlaceError> {
+        let is_meant = |listed: &&[ListedNode]| {
+            listed[0].location.path.as_os_str() == path && listed[0].location.start.line == line
+        };
+        let mut outcome = Ok(Vec::new());
+        for file in [None, path.file_name().and_then(|it| it.to_str()), path.to_str()] {
+            match self.nodes(name, file) {
+                Ok(listed) => {
+                    if let Some(meant) = listed.chunk_by(|_, next| next.depth > 0).find(is_meant) {
+                        return Ok(meant.to_vec());
+                    }
+                }
+                Err(error) => outcome = outcome.and(Err(error)),
+            }
+        }
+        outcome
     }
 
     /// A selector for `function` alone, if its path gives one.

@@ -57,20 +57,30 @@ pub trait Context: Machine {
     /// The load bias of the module that the plan was made for.
     fn bias(&self) -> LoadBias;
 
-    /// The address of this thread's copy of what lies at `offset` in that module's TLS block.
-    fn thread_local(&mut self, offset: u64) -> Result<Address, String>;
+    /// The address of this thread's copy of what lies at an offset in that module's TLS block.
+    fn thread_local(&mut self, _offset: u64) -> Result<Address, String> {
+        Err("there are no threads".into())
+    }
 
     /// The thread's name.
-    fn thread_name(&mut self) -> Result<String, String>;
+    fn thread_name(&mut self) -> Result<String, String> {
+        Err("there are no threads".into())
+    }
 
     /// The target's clock.
-    fn time(&mut self) -> Result<Duration, String>;
+    fn time(&mut self) -> Result<Duration, String> {
+        Err("there is no clock".into())
+    }
 
     /// The name of the function in the calling frame, without its path.
-    fn caller_name(&mut self) -> Result<String, String>;
+    fn caller_name(&mut self) -> Result<String, String> {
+        Err("there is no caller".into())
+    }
 
-    /// A register of the frame `depth` above this one. [`Register::PC`] is the return address.
-    fn caller_register(&mut self, depth: usize, register: Register) -> Result<u128, ReadError>;
+    /// A register of the frame so many above this one. [`Register::PC`] is the return address.
+    fn caller_register(&mut self, _depth: usize, register: Register) -> Result<u128, ReadError> {
+        Err(ReadError::Register(register))
+    }
 
     /// The function that some loaded module exports as `symbol`.
     fn function(&mut self, _symbol: &str) -> Option<Address> {

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use proptest::prelude::*;
 
 use super::*;
@@ -40,21 +38,6 @@ impl Machine for Fake {
 impl Context for Fake {
     fn bias(&self) -> LoadBias {
         LoadBias(0)
-    }
-    fn thread_local(&mut self, _: u64) -> Result<Address, String> {
-        Err("no threads".into())
-    }
-    fn thread_name(&mut self) -> Result<String, String> {
-        Err("no threads".into())
-    }
-    fn time(&mut self) -> Result<Duration, String> {
-        Err("no clock".into())
-    }
-    fn caller_name(&mut self) -> Result<String, String> {
-        Err("no caller".into())
-    }
-    fn caller_register(&mut self, _: usize, register: Register) -> Result<u128, ReadError> {
-        Err(ReadError::Register(register))
     }
     fn call(
         &mut self,

@@ -13,6 +13,7 @@ pub use interactive::{
 
 /// From a front end to the tracer. A channel that closes counts as [`Command::Finish`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a command lives only until it is sent")]
 pub enum Command {
     /// Answer with [`Update::Snapshot`].
     Snapshot,

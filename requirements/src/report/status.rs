@@ -11,6 +11,19 @@ pub struct Tally {
     pub unlinked: usize,
 }
 
+impl Tally {
+    /// Each verdict with its count, in the order that summaries use.
+    pub fn by_verdict(self) -> [(Verdict, usize); 5] {
+        [
+            (Verdict::Passed, self.passed),
+            (Verdict::Failed, self.failed),
+            (Verdict::Unknown, self.unknown),
+            (Verdict::Pending, self.pending),
+            (Verdict::Unlinked, self.unlinked),
+        ]
+    }
+}
+
 impl Report {
     /// Counts the requirements by verdict.
     pub fn tally(&self) -> Tally {

@@ -8,7 +8,7 @@ use super::DriftingLoop;
 use crate::report::{
     Evidence, Kind, RequirementReport, Sequence, Truth, Verdict, VerificationReport,
 };
-use crate::terminal::{Style, safe_line};
+use crate::terminal::{Style, counted, safe_line};
 
 /// A longer counter-example is drawn from its end in the terminal.
 const MAX_DRAWN: usize = 200;
@@ -178,13 +178,4 @@ impl Outcome {
         }
         out
     }
-}
-
-/// `1 state`, `64,131 states`.
-pub fn counted(count: usize, noun: &str) -> String {
-    let mut digits = count.to_string();
-    for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
-        digits.insert(at, ',');
-    }
-    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
 }

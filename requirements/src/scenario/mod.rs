@@ -18,7 +18,7 @@ pub(crate) mod tests;
 mod traces;
 pub mod wizard;
 
-pub use analysis::{Analysis, Outcome, counted};
+pub use analysis::{Analysis, Outcome};
 pub use bounded::DriftingLoop;
 pub use capella::{Converted, convert};
 pub use check::{Bounds, Check, Checker};

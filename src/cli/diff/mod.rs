@@ -17,6 +17,9 @@ use super::{Failure, console};
 use git::Revision;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  reqprobe diff v1.0 HEAD -r requirements
+  reqprobe diff monday.json tuesday.json")]
 pub(super) struct Arguments {
     /// A requirement file, a folder, a model, a saved run, a git REVISION or REVISION:PATH
     old: PathBuf,

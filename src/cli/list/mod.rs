@@ -32,6 +32,9 @@ const RESULTS: [&str; 13] = [
 ];
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  reqprobe list -r requirements
+  reqprobe list --code src/bank.c --program ./bank")]
 pub(super) struct Arguments {
     /// A requirement file, or a folder to search for *.req.toml
     #[arg(short, long = "requirements", value_name = "PATH", default_value = ".")]

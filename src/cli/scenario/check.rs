@@ -17,6 +17,9 @@ use crate::cli::{Failure, console};
 use crate::report::html;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  reqprobe scenario check capture.puml --holds 'notify responds to request' --implied
+  reqprobe scenario check drone.capella --scenario Capture --wizard")]
 pub(super) struct Arguments {
     #[command(flatten)]
     subject: Subject,

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use reqprobe_requirements::import::{Import, Options};
-use reqprobe_requirements::scenario::{Analysis, Converted, convert, counted};
-use reqprobe_requirements::terminal::safe_line;
+use reqprobe_requirements::scenario::{Analysis, Converted, convert};
+use reqprobe_requirements::terminal::{counted, safe_line};
 use reqprobe_requirements::{Diagnostic, Severity, write_atomically};
 
 use crate::cli::{Failure, console};

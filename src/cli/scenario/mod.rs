@@ -23,6 +23,8 @@ pub(super) use files::write_scenarios;
 pub(super) use in_files::ScenarioOptions;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  reqprobe scenario check capture.puml --holds 'notify responds to request'")]
 pub(super) struct Arguments {
     #[command(subcommand)]
     action: Action,
@@ -31,6 +33,7 @@ pub(super) struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List each execution of a diagram, up to a length
+    #[command(after_help = "Example:\n  reqprobe scenario traces capture.puml --max-length 8")]
     Traces {
         #[command(flatten)]
         subject: Subject,
@@ -41,6 +44,8 @@ enum Action {
     /// Model-check a diagram, a folder of diagrams or a Capella model
     Check(check::Arguments),
     /// Write a diagram and its properties for another model checker
+    #[command(after_help = "Example:
+  reqprobe scenario export capture.puml --smv --holds 'never crash' -o capture.smv")]
     Export {
         #[command(flatten)]
         subject: Subject,

@@ -30,24 +30,14 @@ impl Engine {
 
     /// The function, then its nodes, each named as briefly as it can be.
     pub fn nodes(&mut self, function: &Function) -> Result<Vec<Node>, Diagnostic> {
-        let is_meant = |listed: &[ListedNode]| {
-            listed.first().is_some_and(|first| {
-                first.location.path.as_os_str() == function.file.as_str()
-                    && first.location.start.line == function.line
-            })
-        };
         let mut fault = None;
         for image in self.own_images() {
-            for file in [None, function.file.rsplit('/').next(), Some(&function.file)] {
-                match image.placer.nodes(&function.name, file) {
-                    Ok(listed) => {
-                        let mut functions = listed.chunk_by(|_, next| next.depth > 0);
-                        if let Some(meant) = functions.find(|listed| is_meant(listed)) {
-                            return Ok(meant.iter().map(|listed| node(listed, &image)).collect());
-                        }
-                    }
-                    Err(error) => _ = fault.get_or_insert(error),
+            match image.placer.nodes_of(&function.name, function.file.as_ref(), function.line) {
+                Ok(listed) if listed.is_empty() => {}
+                Ok(listed) => {
+                    return Ok(listed.iter().map(|listed| node(listed, &image)).collect());
                 }
+                Err(error) => _ = fault.get_or_insert(error),
             }
         }
         Err(match fault {

@@ -1,7 +1,7 @@
 use reqprobe_requirements::report::{Evidence, Frame, StepReport, Truth};
-use reqprobe_requirements::terminal::Style;
+use reqprobe_requirements::terminal::{Style, counted};
 
-use super::page::{Page, column, counted, dim, one_line, plain, styled};
+use super::page::{Page, column, dim, one_line, plain, styled};
 
 const MAX_FRAMES: usize = 8;
 

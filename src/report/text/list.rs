@@ -6,9 +6,9 @@ use reqprobe_requirements::Place;
 use reqprobe_requirements::report::{
     Kind, Report, RequirementReport, StepReport, VerificationReport,
 };
-use reqprobe_requirements::terminal::Style;
+use reqprobe_requirements::terminal::{Style, counted};
 
-use super::page::{Page, Piece, column, counted, dim, one_line, plain, styled};
+use super::page::{Page, Piece, column, dim, one_line, plain, styled};
 
 /// Each requirement, with its source and the code that it is linked to.
 pub(crate) fn by_requirement(report: &Report, colour: bool) -> String {

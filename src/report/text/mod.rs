@@ -9,9 +9,9 @@ mod tests;
 mod verification;
 
 use reqprobe_requirements::report::{End, Report, RequirementReport, StubReport, Target, Verdict};
-use reqprobe_requirements::terminal::Style;
+use reqprobe_requirements::terminal::{Style, counted};
 
-use page::{Page, VERDICT_WIDTH, badge, column, counted, dim, one_line, plain, style, styled};
+use page::{Page, VERDICT_WIDTH, badge, column, dim, one_line, plain, style, styled};
 
 /// More unlinked requirements than this are only counted, so that a fresh import does not bury the results.
 const MAX_UNLINKED: usize = 10;
@@ -118,14 +118,7 @@ fn summary(page: &mut Page, report: &Report) {
     if report.runs.is_empty() {
         page.line(0, [ended(&report.target)]);
     }
-    let tally = report.tally();
-    let counts = [
-        (Verdict::Passed, tally.passed),
-        (Verdict::Failed, tally.failed),
-        (Verdict::Unknown, tally.unknown),
-        (Verdict::Pending, tally.pending),
-        (Verdict::Unlinked, tally.unlinked),
-    ];
+    let counts = report.tally().by_verdict();
     let counts = counts
         .iter()
         .filter(|(_, count)| *count > 0)

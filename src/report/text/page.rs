@@ -34,11 +34,6 @@ pub(super) fn style(verdict: Verdict) -> Style {
     }
 }
 
-/// `1 failure`, `2 failures`
-pub(super) fn counted<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
-}
-
 /// The width of a column that holds `cells`; an overlong cell does not widen it for all.
 pub(super) fn column<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> usize {
     cells

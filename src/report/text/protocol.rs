@@ -1,9 +1,9 @@
 //! The table that `check` prints for a protocol.
 
 use reqprobe_requirements::protocol::{Finding, ProtocolCheck, TraceStep};
-use reqprobe_requirements::terminal::Style;
+use reqprobe_requirements::terminal::{Style, counted};
 
-use super::page::{Page, badge, column, counted, dim, one_line, plain, styled};
+use super::page::{Page, badge, column, dim, one_line, plain, styled};
 
 const BODY: usize = 12;
 

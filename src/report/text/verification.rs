@@ -1,9 +1,10 @@
 use reqprobe_requirements::report::{
     Evidence, Kind, StepReport, Truth, Verdict, VerificationReport,
 };
+use reqprobe_requirements::terminal::counted;
 
 use super::evidence;
-use super::page::{Page, badge, counted, dim, one_line, plain};
+use super::page::{Page, badge, dim, one_line, plain};
 
 const HEADING: usize = 2;
 const BODY: usize = 12;

@@ -5,12 +5,12 @@ use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::channel::{Request, Until};
 use reqprobe_requirements::edit::{self, NewStep};
 use reqprobe_requirements::report::{StubReport, Verdict};
+use reqprobe_requirements::terminal::counted;
 
 use super::picker::Picker;
 use super::{App, Focus, Mode, Order, State, TargetKind, status};
 use crate::runtime::Wish;
 use crate::widgets::chrome::Popup;
-use crate::widgets::text::counted;
 
 #[derive(Clone, Copy)]
 pub(super) enum Action {

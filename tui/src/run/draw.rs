@@ -9,8 +9,9 @@ use ratatui::widgets::{Clear, Widget};
 use super::{App, Focus, Mode, State, TargetKind, evidence};
 use crate::widgets::chrome::{self, split_across, split_down};
 use crate::widgets::list::Scroll;
-use crate::widgets::text::{Page, counted, faint, line, plain, span};
+use crate::widgets::text::{Page, faint, line, plain, span};
 use crate::widgets::theme;
+use reqprobe_requirements::terminal::counted;
 
 impl App {
     pub(super) fn draw_all(&mut self, frame: &mut Frame) {

@@ -6,9 +6,10 @@ use reqprobe_requirements::channel::Event;
 use reqprobe_requirements::report::{
     Evidence, Frame, Kind, RequirementReport, StepReport, Truth, Verdict, VerificationReport,
 };
+use reqprobe_requirements::terminal::counted;
 
 use super::tree::{self, Selection};
-use crate::widgets::text::{self, Page, counted, faint, file_name, one_line, padded, plain, span};
+use crate::widgets::text::{self, Page, faint, file_name, one_line, padded, plain, span};
 use crate::widgets::theme;
 
 /// `event` is one that is looked at, and comes first. `can_link` offers the picker.

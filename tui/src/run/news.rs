@@ -3,12 +3,13 @@
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::channel::{Changes, News, Pause};
 use reqprobe_requirements::report::Report;
+use reqprobe_requirements::terminal::counted;
 
 use super::timeline::Timeline;
 use super::tree::Tree;
 use super::{App, Focus, Mode, State, status};
 use crate::pane::Pane;
-use crate::widgets::text::{counted, span};
+use crate::widgets::text::span;
 use crate::widgets::theme;
 
 impl App {

@@ -102,14 +102,7 @@ impl App {
     }
 
     fn counts(&self, roomy: bool, words: bool) -> Line<'static> {
-        let tally = self.report.tally();
-        let counts = [
-            (Verdict::Passed, tally.passed),
-            (Verdict::Failed, tally.failed),
-            (Verdict::Unknown, tally.unknown),
-            (Verdict::Pending, tally.pending),
-            (Verdict::Unlinked, tally.unlinked),
-        ];
+        let counts = self.report.tally().by_verdict();
         let shown = counts.into_iter().filter(|&(it, count)| count > 0 || it != Verdict::Unknown);
         line(shown.flat_map(|(verdict, count)| {
             let style = if count > 0 { theme::of(verdict) } else { theme::FAINT };

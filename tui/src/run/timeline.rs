@@ -6,10 +6,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use reqprobe_requirements::channel::{Action, Effect, Event};
+use reqprobe_requirements::terminal::counted;
 
 use crate::widgets::chrome;
 use crate::widgets::list::{Cursor, background};
-use crate::widgets::text::{self, counted, faint, line, plain, span};
+use crate::widgets::text::{self, faint, line, plain, span};
 use crate::widgets::theme;
 
 /// Older entries are forgotten.

@@ -64,8 +64,7 @@ impl Sequence {
     }
 
     fn skipped_text(&self) -> Option<String> {
-        let plural = if self.skipped == 1 { "" } else { "s" };
-        (self.skipped > 0).then(|| format!("{} earlier message{plural}", self.skipped))
+        (self.skipped > 0).then(|| crate::terminal::counted(self.skipped, "earlier message"))
     }
 }
 
