@@ -9,6 +9,7 @@ mod scale;
 mod start_up;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = (&'static str, fn() -> Result<()>);
@@ -33,12 +34,16 @@ fn main() -> Result<()> {
     {
         return Err(format!("there is no section `{unknown}`").into());
     }
-    for (name, run) in SECTIONS
-        .iter()
-        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|each| each == name))
-    {
-        println!("\n{name}");
-        run()?;
+    let is_asked = |name: &str| asked.is_empty() || asked.iter().any(|each| each == name);
+    for (name, run) in SECTIONS.iter().filter(|(name, _)| is_asked(name)) {
+        if asked.len() == 1 {
+            println!("\n{name}");
+            return run();
+        }
+        // A child's peak of memory starts at ours, so each section gets a fresh process.
+        if !Command::new(std::env::current_exe()?).arg(name).status()?.success() {
+            return Err(format!("the section `{name}` failed").into());
+        }
     }
     Ok(())
 }

@@ -175,6 +175,17 @@ pub fn did_you_mean<S: AsRef<str>>(
     nearest(word, candidates).map(|candidate| format!("did you mean `{}`?", candidate.as_ref()))
 }
 
+/// The way out, if a line that cannot be read shows traces of where it was copied from.
+pub(crate) fn left_by_pasting(line: &str) -> Option<&'static str> {
+    if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+        Some(
+            "this line holds a no-break or zero-width space, as pasted text may: type its spaces again",
+        )
+    } else {
+        line.starts_with("```").then_some("this is Markdown's fence round the text: delete it")
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

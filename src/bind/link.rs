@@ -178,7 +178,10 @@ impl Link {
             };
             let questions: Vec<_> =
                 questions.into_iter().map(|bound| bound.map_err(reason)).collect();
-            for question in &questions {
+            for (question, asked) in questions.iter().zip(&watch.questions) {
+                if !can_be_left && asked.moment != Moment::Enter {
+                    continue;
+                }
                 let unknowns = question.as_ref().map_or_else(std::slice::from_ref, Bound::unknowns);
                 unknowns.iter().for_each(|unknown| self.note(unknown.clone()));
             }

@@ -109,11 +109,13 @@ fn source(function: &FunctionListing) -> &Path {
     function.file.as_ref().map_or(Path::new(""), |file| &file.path)
 }
 
-/// Whether a source file came with the system, or as a dependency.
+/// Whether a source file came with the system or as a dependency, or Qt's tools wrote it.
 fn is_installed(path: &Path) -> bool {
     let text = path.to_string_lossy();
     ["/usr/include", "/usr/lib"].iter().any(|folder| path.starts_with(folder))
-        || ["/registry/src/", "/git/checkouts/"].iter().any(|folder| text.contains(folder))
+        || ["/registry/src/", "/git/checkouts/", "_autogen/", "/moc_"]
+            .iter()
+            .any(|it| text.contains(it))
 }
 
 fn observable(placer: &Placer, function: &FunctionListing) -> Option<ListedNode> {

@@ -45,7 +45,7 @@ impl Engine {
         let needs = watches.iter().zip(&check.nodes).map(|(watch, nodes)| {
             let mut need = Need { entries: Addresses::new(), exits: Vec::new() };
             for &node in nodes {
-                let mut exits = Addresses::new();
+                let (mut exits, mut is_waiting) = (Addresses::new(), false);
                 for probe in &self.watcher.instance(node).probes {
                     let address = probe.address.0;
                     match probe.role {
@@ -53,11 +53,12 @@ impl Engine {
                         Role::Approach | Role::LoopBack | Role::Enter => {
                             need.entries.extend([address])
                         }
-                        // The place to which it returns, which only the run tells, needs one too.
-                        Role::TailCall => exits.extend([address, u64::MAX]),
                         _ => exits.extend([address]),
                     }
+                    // After a tail call, the caller's call and its return take the exits' place.
+                    is_waiting |= probe.role == Role::TailCall;
                 }
+                exits.extend((is_waiting && exits.len() < 2).then_some(u64::MAX));
                 need.exits.extend(watch.follows.then_some(exits));
             }
             need

@@ -7,7 +7,7 @@ use reqprobe_probes::binary::{self, CallerFrame, StackFrame};
 use reqprobe_probes::isa::{self, Destination, Flow, Instruction};
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 use reqprobe_probes::plan::Context;
-use reqprobe_probes::target::{SpaceId, Stopped, Target, Thread};
+use reqprobe_probes::target::{CallError, SpaceId, Stopped, Target, Thread};
 use reqprobe_probes::watch::{Event, Loaded};
 use reqprobe_requirements::report;
 
@@ -25,11 +25,13 @@ pub(super) struct Frame<'a> {
     modules: &'a [Loaded],
     /// The lowest address of what was put on the stack for queries.
     reserved: Option<Address>,
+    /// The queries that gave no answer here, and why. Running one again could only do more harm.
+    cut_off: Vec<(Address, String)>,
 }
 
 impl<'a> Frame<'a> {
     pub fn at(Event { target, thread, bias, modules, .. }: Event<'a>) -> Self {
-        Self { thread: Stopped { target, thread }, bias, modules, reserved: None }
+        Self::in_module(target, thread, bias, modules)
     }
 
     /// A thread that stands anywhere.
@@ -50,7 +52,13 @@ impl<'a> Frame<'a> {
         bias: LoadBias,
         modules: &'a [Loaded],
     ) -> Self {
-        Self { thread: Stopped { target, thread }, bias, modules, reserved: None }
+        Self {
+            thread: Stopped { target, thread },
+            bias,
+            modules,
+            reserved: None,
+            cut_off: Vec::new(),
+        }
     }
 
     pub fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), String> {
@@ -209,6 +217,9 @@ impl Context for Frame<'_> {
         arguments: &[(Register, u128)],
         results: &[Register],
     ) -> Result<Vec<u128>, String> {
+        if let Some((_, why)) = self.cut_off.iter().find(|(earlier, _)| *earlier == function) {
+            return Err(why.clone());
+        }
         let (pointer, home) = self.stack_pointer()?;
         let (target, thread) = (&mut *self.thread.target, self.thread.thread.id);
         let mut call_below = |reserved: Address| {
@@ -217,7 +228,14 @@ impl Context for Frame<'_> {
             target.set_register(thread, pointer, home.0.into())?;
             answer
         };
-        call_below(self.reserved.unwrap_or(home)).map_err(|error| error.to_string())
+        call_below(self.reserved.unwrap_or(home)).map_err(|error| match error {
+            CallError::Target(error) => error.to_string(),
+            error => {
+                let why = format!("{error}; any lock that it had taken stays held");
+                self.cut_off.push((function, why.clone()));
+                why
+            }
+        })
     }
 
     fn function(&mut self, symbol: &str) -> Option<Address> {

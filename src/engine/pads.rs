@@ -247,6 +247,10 @@ impl Engine {
         let Some(Subscriber { node: bound, .. }) = self.dispatcher.subscribed(node).first() else {
             return Ok(Ok(()));
         };
+        let mut binaries = self.watcher.modules(thread.space).iter().map(|it| &it.binary);
+        if binaries.any(|binary| binary.imports().any(|name| name == "mlockall")) {
+            return Ok(Err("the program may lock all its memory, and would lock that of pads too"));
+        }
         let inside = bound.instance.probes.first().map(|probe| probe.address).unwrap_or_default();
         let function = match Function::at(&bound.image.binary, bias, inside) {
             Ok(function) => function,

@@ -163,8 +163,16 @@ fn qt_values() {
     }
     let scratch = Scratch::new();
     let found = scratch.execute(scratch.command("qmake6").args(["-query", "QT_INSTALL_HEADERS"]));
-    let [all, core] = ["", "/QtCore"].map(|folder| format!("-I{}{folder}", found.stdout.trim()));
-    check("g++", "widgets.cpp", &[&all, &core, "-fPIC", "-femit-class-debug-always", "-lQt6Core"]);
+    let folders = ["", "/QtCore", "/QtWidgets"].map(|it| format!("-I{}{it}", found.stdout.trim()));
+    let flags = ["-fPIC", "-femit-class-debug-always", "-lQt6Widgets", "-lQt6Gui", "-lQt6Core"];
+    check("g++", "widgets.cpp", &[&folders.each_ref().map(String::as_str)[..], &flags].concat());
+}
+
+each_compiler!(macros_have_the_compilers_values: gcc, clang);
+fn macros_have_the_compilers_values(compiler: &str) {
+    let record = if compiler == "gcc" { "-g3" } else { "-fdebug-macro" };
+    check(compiler, "macros.c", &["-gdwarf-5", record]);
+    check(compiler, "macros.c", &["-gdwarf-4", record]);
 }
 
 fn evidence_shows_the_telling_parts(compiler: &str) {

@@ -27,6 +27,11 @@ fn panics() {
     verify_fixture("rustc", "exits/panics.rs", &[]);
 }
 
+#[test]
+fn a_suspended_coroutine_is_followed_or_unknown() {
+    verify_fixture("gcc", "exits/coroutines.c", &[]);
+}
+
 fn tail_calls(compiler: &str) {
     let verified = verify_fixture(compiler, "exits/tail.c", &["-O2"]);
     assert_eq!(verified.step("left-when-the-last-one-returns")["optimised"], true);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Scratch, Verified, probes, test_target};
+use crate::support::{Scratch, Verified, probes, test_target, verify_fixture};
 
 fn has_pad(verified: &Verified, id: &str) -> bool {
     verified.step(id)["notes"].to_string().contains("by a pad")
@@ -59,6 +59,22 @@ fn signals_meet_threads_in_pads() {
             assert_eq!(verified.step("fill")[counter].to_string(), verified.output.stdout.trim());
         }
     }
+}
+
+#[test]
+fn a_bad_pointer_in_a_pad_costs_the_program_no_handler() {
+    verify_fixture("gcc", "pads/guarded.c", &[]);
+}
+
+#[test]
+fn a_program_that_may_lock_its_memory_gets_no_pad() {
+    let scratch = Scratch::new();
+    let source = "#include <sys/mman.h>\nvoid hot(int n) {}\n\
+        int main(void) { for (int n = 0; n < 200; n++) hot(n); mlockall(MCL_CURRENT); }";
+    let program = scratch.compile("gcc", &scratch.write("locks.c", source), &[]);
+    let file = "[[requirement]]\nid = 'A'\ncontract = { in = 'hot', pre = 'n >= 0' }";
+    let verified = scratch.verify(&program, file, &["--probes", "auto"]);
+    assert!(verified.step("A")["notes"].to_string().contains("lock all its memory"));
 }
 
 #[test]

@@ -10,6 +10,19 @@ fn cpp_constructs(compiler: &str) {
     verify_fixture(compiler, "placement/objects.cpp", &[]);
 }
 
+fn generic_arguments_choose_instances(compiler: &str) {
+    let (source, absent) = match compiler {
+        "rustc" => ("placement/instances.rs", "Clock<Sideways>::tick"),
+        _ => ("placement/templates.cpp", "Box<long>::get"),
+    };
+    verify_fixture(compiler, source, &[]);
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &test_target(source), &[]);
+    let refused = scratch.reqprobe(&["nodes", program.to_str().unwrap(), absent]);
+    assert_eq!(refused.status, Some(2), "{refused:?}");
+}
+each_compiler!(generic_arguments_choose_instances: gxx, clangxx, rustc);
+
 fn coroutines_are_refused(compiler: &str) {
     verify_fixture(compiler, "placement/coroutine.cpp", &["-std=c++20"]);
 }

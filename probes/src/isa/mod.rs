@@ -45,6 +45,11 @@ pub trait Isa {
     /// The frame's rule at a function's first instruction, and at a tail call.
     fn frame_at_entry(&self) -> FrameRule;
 
+    /// The call that returns to `address`, in an instruction set that can be read backwards.
+    fn call_before(&self, _image: &dyn Image, _address: FileAddress) -> Option<FileAddress> {
+        None
+    }
+
     /// The frame's rule at `function[index]`. An instruction set whose compilers leave the call
     /// frame information incomplete makes up for that here.
     fn frame_rule(

@@ -1,5 +1,7 @@
 //! Encodes the few x86-64 instructions that checks are made of.
 
+use std::ops::Range;
+
 /// Registers by their numbers in an instruction.
 pub const RAX: u8 = 0;
 pub const RCX: u8 = 1;
@@ -29,19 +31,30 @@ pub enum Operand {
 
 /// A condition code.
 #[derive(Clone, Copy)]
-pub enum Flag {
-    Overflow = 0x0,
-    Below = 0x2,
-    AboveOrEqual = 0x3,
-    Equal = 0x4,
-    NotEqual = 0x5,
-    BelowOrEqual = 0x6,
-    Above = 0x7,
-    Sign = 0x8,
-    NoParity = 0xb,
-    Less = 0xc,
-    GreaterOrEqual = 0xd,
-    LessOrEqual = 0xe,
+pub struct Flag(u8);
+
+impl Flag {
+    pub const OVERFLOW: Self = Self(0x0);
+    pub const BELOW: Self = Self(0x2);
+    pub const ABOVE_OR_EQUAL: Self = Self(0x3);
+    pub const EQUAL: Self = Self(0x4);
+    pub const NOT_EQUAL: Self = Self(0x5);
+    pub const BELOW_OR_EQUAL: Self = Self(0x6);
+    pub const ABOVE: Self = Self(0x7);
+    pub const SIGN: Self = Self(0x8);
+    pub const NO_PARITY: Self = Self(0xb);
+    pub const LESS: Self = Self(0xc);
+    pub const GREATER_OR_EQUAL: Self = Self(0xd);
+    pub const LESS_OR_EQUAL: Self = Self(0xe);
+
+    /// The low four bits of an opcode that tests it.
+    pub fn code(self) -> u8 {
+        self.0
+    }
+
+    fn opposite(self) -> Self {
+        Self(self.0 ^ 1)
+    }
 }
 
 /// An operation of the form `register = register op operand`.
@@ -69,6 +82,8 @@ pub struct Forward(usize);
 #[derive(Default)]
 pub struct Assembler {
     pub code: Vec<u8>,
+    /// The latest code that made `rax` from a flag, unless a jump lands behind it.
+    last_set: Option<(Range<usize>, Flag)>,
 }
 
 impl Assembler {
@@ -151,8 +166,25 @@ impl Assembler {
 
     /// Makes one of the first four registers one or zero, and leaves the flags alone.
     pub fn set(&mut self, register: u8, flag: Flag) {
-        self.encode(&[], false, &[0x0f, 0x90 | flag as u8], 0, Operand::Register(register));
+        let start = self.code.len();
+        self.encode(&[], false, &[0x0f, 0x90 | flag.code()], 0, Operand::Register(register));
         self.encode(&[], false, &[0x0f, 0xb6], register, Operand::Register(register));
+        self.last_set = (register == RAX).then_some((start..self.code.len(), flag));
+    }
+
+    /// Gives a flag that is set if `rax` is zero, and may spoil `rax`. Where that was only just made
+    /// from a flag, the code for it is taken back.
+    pub fn zero_flag(&mut self) -> Flag {
+        match self.last_set.take().filter(|(code, _)| code.end == self.code.len()) {
+            Some((code, flag)) => {
+                self.code.truncate(code.start);
+                flag.opposite()
+            }
+            None => {
+                self.test(RAX);
+                Flag::EQUAL
+            }
+        }
     }
 
     /// An operation on two vector registers.
@@ -171,7 +203,7 @@ impl Assembler {
     /// Jumps, if `flag` is set or there is none, to `target` bytes from the start of the code.
     pub fn jump(&mut self, flag: Option<Flag>, target: i32) {
         match flag {
-            Some(flag) => self.bytes(&[0x0f, 0x80 | flag as u8]),
+            Some(flag) => self.bytes(&[0x0f, 0x80 | flag.code()]),
             None => self.code.push(0xe9),
         }
         self.bytes(&(target - self.here() - 4).to_le_bytes());
@@ -183,6 +215,7 @@ impl Assembler {
     }
 
     pub fn land(&mut self, Forward(end): Forward) {
+        self.last_set = None;
         let distance = (self.code.len() - end) as i32;
         self.code[end - 4..end].copy_from_slice(&distance.to_le_bytes());
     }

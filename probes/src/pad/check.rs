@@ -126,11 +126,7 @@ impl Body {
     }
 
     fn demand(&mut self, condition: Option<&Expr>) -> Result<(), Obstacle> {
-        if let Some(condition) = condition {
-            self.compiler.truth(condition)?;
-            self.compiler.give_up(Flag::Equal);
-        }
-        Ok(())
+        condition.map_or(Ok(()), |condition| self.compiler.demand(condition))
     }
 
     /// Compares the flipped frame, in `rax`, with that of the top record, which is at `rcx`.
@@ -158,17 +154,17 @@ impl Body {
         let top = lane.follows().then(|| self.word(lane, TOP)).transpose()?;
         if let Some(top) = top {
             self.compare_frame(lane, &conditions.entry, top)?;
-            self.compiler.give_up(Flag::BelowOrEqual);
+            self.compiler.give_up(Flag::BELOW_OR_EQUAL);
             let full = DEPTH as i32 * size;
             self.compiler.out.apply_constant(Arithmetic::Compare, Operand::Register(RCX), full);
-            self.compiler.give_up(Flag::AboveOrEqual);
+            self.compiler.give_up(Flag::ABOVE_OR_EQUAL);
             self.compiler.out.store(Operand::Record(next), RAX);
         }
         self.compiler.slots = Slots::default();
         let mut to_end = None;
         if let Some(when) = &conditions.when {
-            self.compiler.truth(when)?;
-            to_end = Some(self.compiler.out.jump_forward(Some(Flag::Equal)));
+            let is_false = self.compiler.falsity(when)?;
+            to_end = Some(self.compiler.out.jump_forward(Some(is_false)));
         }
         if conditions.only_filters {
             self.compiler.out.jump(None, GIVE_UP);
@@ -207,10 +203,10 @@ impl Body {
     fn leave(&mut self, lane: &Lane, point: &Point, post: Option<&Expr>) -> Result<(), Obstacle> {
         let (top, left) = (self.word(lane, TOP)?, self.word(lane, LEFT)?);
         self.compare_frame(lane, point, top)?;
-        let not_open = self.compiler.out.jump_forward(Some(Flag::Above));
-        self.compiler.give_up(Flag::Below);
+        let not_open = self.compiler.out.jump_forward(Some(Flag::ABOVE));
+        self.compiler.give_up(Flag::BELOW);
         self.compiler.out.test(RCX);
-        self.compiler.give_up(Flag::Equal);
+        self.compiler.give_up(Flag::EQUAL);
         let classes = lane.classes.first().cloned().unwrap_or_default();
         self.compiler.slots =
             Slots { record: top, offset: offset(lane.start + RECORDS + SLOTS), classes };

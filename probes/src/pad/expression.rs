@@ -117,9 +117,27 @@ impl Compiler {
     }
 
     /// Sets the zero flag if `plan` is false.
-    pub fn truth(&mut self, plan: &Expr) -> Compiled<()> {
+    fn truth(&mut self, plan: &Expr) -> Compiled<()> {
         self.value(plan)?.integer()?;
         self.out.test(RAX);
+        Ok(())
+    }
+
+    /// Gives a flag that is set if `plan` is false.
+    pub fn falsity(&mut self, plan: &Expr) -> Compiled<Flag> {
+        self.value(plan)?.integer()?;
+        Ok(self.out.zero_flag())
+    }
+
+    /// Gives up unless `plan` is true.
+    pub fn demand(&mut self, plan: &Expr) -> Compiled<()> {
+        if let Op::And(left, right) = plan.op()
+            && plan.nodes() <= MOST_NODES
+        {
+            return self.demand(left).and_then(|()| self.demand(right));
+        }
+        let is_false = self.falsity(plan)?;
+        self.give_up(is_false);
         Ok(())
     }
 
@@ -149,12 +167,7 @@ impl Compiler {
                 self.out.jump(None, GIVE_UP);
                 Ok(Class::Never)
             }
-            Op::Slot(index) => {
-                let class = *self.slots.classes.get(*index).ok_or(TOO_COMPLEX)?;
-                self.out.load(RCX, Operand::Temporary(self.slots.record));
-                self.out.load(RAX, Operand::Record(self.slots.offset + 8 * *index as i32));
-                Ok(class)
-            }
+            Op::Slot(index) => self.slot(RAX, *index),
             Op::Local(local) => {
                 let found = self.locals.iter().rfind(|(name, ..)| name == local);
                 let &(_, temporary, class) = found.ok_or(TOO_COMPLEX)?;
@@ -167,11 +180,11 @@ impl Compiler {
             Op::Bits { value, shift, width, signed } => self.bits(value, *shift, *width, *signed),
             Op::Unary(op, value) => self.unary(*op, value),
             Op::Binary(op, left, right) => self.binary(*op, left, right),
-            Op::And(left, right) => self.short_circuit(Flag::Equal, left, right),
-            Op::Or(left, right) => self.short_circuit(Flag::NotEqual, left, right),
+            Op::And(left, right) => self.short_circuit(Flag::EQUAL, left, right),
+            Op::Or(left, right) => self.short_circuit(Flag::NOT_EQUAL, left, right),
             Op::Select { condition, then, otherwise } => {
-                self.truth(condition)?;
-                let to_otherwise = self.out.jump_forward(Some(Flag::Equal));
+                let is_false = self.falsity(condition)?;
+                let to_otherwise = self.out.jump_forward(Some(is_false));
                 let class = self.value(then)?;
                 let to_end = self.out.jump_forward(None);
                 self.out.land(to_otherwise);
@@ -182,16 +195,16 @@ impl Compiler {
             Op::NonNull { pointer, .. } => {
                 let class = self.value(pointer)?.integer()?;
                 self.out.test(RAX);
-                self.give_up(Flag::Equal);
+                self.give_up(Flag::EQUAL);
                 Ok(class)
             }
             Op::Within { index, length } => {
                 let (index, length) = self.pair(index, length)?;
                 index.integer().and(length.integer())?;
                 self.out.test(RCX);
-                self.give_up(Flag::Sign);
+                self.give_up(Flag::SIGN);
                 self.out.apply(Arithmetic::Compare, RAX, Operand::Register(RCX));
-                self.give_up(Flag::AboveOrEqual);
+                self.give_up(Flag::ABOVE_OR_EQUAL);
                 Ok(Class::Natural)
             }
             Op::Let { local, value, body } => {
@@ -219,6 +232,14 @@ impl Compiler {
             (false, true) => Ok(Class::Unsigned),
             (false, false) => Err(TOO_WIDE),
         }
+    }
+
+    /// Also spoils `rcx`.
+    fn slot(&mut self, register: u8, index: usize) -> Compiled {
+        let class = *self.slots.classes.get(index).ok_or(TOO_COMPLEX)?;
+        self.out.load(RCX, Operand::Temporary(self.slots.record));
+        self.out.load(register, Operand::Record(self.slots.offset + 8 * index as i32));
+        Ok(class)
     }
 
     pub fn register(&mut self, Register(number): Register) -> Compiled {
@@ -276,15 +297,24 @@ impl Compiler {
         let decided = self.out.jump_forward(Some(decisive));
         self.truth(right)?;
         self.out.land(decided);
-        self.out.set(RAX, Flag::NotEqual);
+        self.out.set(RAX, Flag::NOT_EQUAL);
         Ok(Class::Natural)
     }
 
     /// Leaves `left` in `rax` and `right` in `rcx`.
     fn pair(&mut self, left: &Expr, right: &Expr) -> Compiled<(Class, Class)> {
+        const EXCHANGE_RAX_AND_RCX: [u8; 2] = [0x48, 0x91];
+        let is_leaf = |plan: &Expr| matches!(plan.op(), Op::Integer(_) | Op::Slot(_));
+        if is_leaf(left) && !is_leaf(right) {
+            let (right, left) = self.pair(right, left)?;
+            self.out.bytes(&EXCHANGE_RAX_AND_RCX);
+            return Ok((left, right));
+        }
         let left = self.value(left)?;
-        if let Some(constant) = right.as_integer() {
-            return Ok((left, self.integer(RCX, constant)?));
+        match *right.op() {
+            Op::Integer(constant) => return Ok((left, self.integer(RCX, constant)?)),
+            Op::Slot(index) => return Ok((left, self.slot(RCX, index)?)),
+            _ => {}
         }
         let kept = self.keep()?;
         let right = self.value(right)?;
@@ -296,7 +326,7 @@ impl Compiler {
     fn make_signed(&mut self, register: u8, class: Class) -> Compiled<()> {
         if class.integer()? == Class::Unsigned {
             self.out.test(register);
-            self.give_up(Flag::Sign);
+            self.give_up(Flag::SIGN);
         }
         Ok(())
     }
@@ -312,7 +342,7 @@ impl Compiler {
         self.out.encode(&[0xf2], true, &[0x0f, 0x2a], vector, Operand::Register(register));
         self.truncate(RDX, vector);
         self.out.apply(Arithmetic::Compare, RDX, Operand::Register(register));
-        self.give_up(Flag::NotEqual);
+        self.give_up(Flag::NOT_EQUAL);
         Ok(())
     }
 
@@ -326,8 +356,8 @@ impl Compiler {
         match (op, class) {
             (UnaryOp::Not, _) => {
                 class.integer()?;
-                self.out.test(RAX);
-                self.out.set(RAX, Flag::Equal);
+                let is_zero = self.out.zero_flag();
+                self.out.set(RAX, is_zero);
                 return Ok(Class::Natural);
             }
             (UnaryOp::Negate | UnaryOp::Abs, Class::Float) => {
@@ -340,9 +370,9 @@ impl Compiler {
                 self.make_signed(RAX, class)?;
                 self.out.load(RCX, Operand::Register(RAX));
                 self.out.wide(&[0xf7], 3, Operand::Register(RAX));
-                self.give_up(Flag::Overflow);
+                self.give_up(Flag::OVERFLOW);
                 if op == UnaryOp::Abs {
-                    self.out.wide(&[0x0f, 0x40 | Flag::Sign as u8], RAX, Operand::Register(RCX));
+                    self.out.wide(&[0x0f, 0x40 | Flag::SIGN.code()], RAX, Operand::Register(RCX));
                 }
                 return Ok(Class::Signed);
             }
@@ -351,7 +381,7 @@ impl Compiler {
                 self.truncate(RAX, vector);
                 // What is out of range gives the least integer, from which one cannot be taken.
                 self.out.apply_constant(Arithmetic::Compare, Operand::Register(RAX), 1);
-                self.give_up(Flag::Overflow);
+                self.give_up(Flag::OVERFLOW);
                 return Ok(Class::Signed);
             }
             (UnaryOp::Truncate, _) => return class.integer(),
@@ -402,16 +432,16 @@ impl Compiler {
     fn on_integers(&mut self, op: BinaryOp, unsigned: bool) -> Compiled<()> {
         let right = Operand::Register(RCX);
         let (less, at_most, at_least) = match unsigned {
-            true => (Flag::Below, Flag::BelowOrEqual, Flag::AboveOrEqual),
-            false => (Flag::Less, Flag::LessOrEqual, Flag::GreaterOrEqual),
+            true => (Flag::BELOW, Flag::BELOW_OR_EQUAL, Flag::ABOVE_OR_EQUAL),
+            false => (Flag::LESS, Flag::LESS_OR_EQUAL, Flag::GREATER_OR_EQUAL),
         };
         let mut compare = |flag| {
             self.out.apply(Arithmetic::Compare, RAX, right);
             self.out.set(RAX, flag);
         };
         match op {
-            BinaryOp::Equal => compare(Flag::Equal),
-            BinaryOp::NotEqual => compare(Flag::NotEqual),
+            BinaryOp::Equal => compare(Flag::EQUAL),
+            BinaryOp::NotEqual => compare(Flag::NOT_EQUAL),
             BinaryOp::Less => compare(less),
             BinaryOp::LessOrEqual => compare(at_most),
             BinaryOp::BitAnd => self.out.apply(Arithmetic::And, RAX, right),
@@ -423,18 +453,18 @@ impl Compiler {
                     BinaryOp::Subtract => self.out.apply(Arithmetic::Subtract, RAX, right),
                     _ => self.out.wide(&[0x0f, 0xaf], RAX, right),
                 }
-                self.give_up(Flag::Overflow);
+                self.give_up(Flag::OVERFLOW);
             }
             BinaryOp::Min | BinaryOp::Max => {
                 let take_right = if op == BinaryOp::Min { at_least } else { less };
                 self.out.apply(Arithmetic::Compare, RAX, right);
-                self.out.wide(&[0x0f, 0x40 | take_right as u8], RAX, right);
+                self.out.wide(&[0x0f, 0x40 | take_right.code()], RAX, right);
             }
             BinaryOp::Divide | BinaryOp::Remainder => {
                 // The processor would fault on zero, and on -1 with the least integer.
                 for divisor in [0, -1] {
                     self.out.apply_constant(Arithmetic::Compare, right, divisor);
-                    self.give_up(Flag::Equal);
+                    self.give_up(Flag::EQUAL);
                 }
                 const SIGN_INTO_RDX: [u8; 2] = [0x48, 0x99];
                 if unsigned {
@@ -449,7 +479,7 @@ impl Compiler {
             }
             BinaryOp::ShiftLeft | BinaryOp::ShiftRight => {
                 self.out.apply_constant(Arithmetic::Compare, right, 63);
-                self.give_up(Flag::Above);
+                self.give_up(Flag::ABOVE);
                 if op == BinaryOp::ShiftRight {
                     self.out.shift_by_rcx(if unsigned { Shift::Right } else { Shift::RightSigned });
                     return Ok(());
@@ -458,7 +488,7 @@ impl Compiler {
                 self.out.shift_by_rcx(Shift::Left);
                 self.out.shift_by_rcx(Shift::RightSigned);
                 self.out.apply(Arithmetic::Compare, RAX, Operand::Register(RDX));
-                self.give_up(Flag::NotEqual);
+                self.give_up(Flag::NOT_EQUAL);
                 self.out.shift_by_rcx(Shift::Left);
             }
             BinaryOp::Contains | BinaryOp::StartsWith | BinaryOp::EndsWith => return Err(TEXT),
@@ -477,7 +507,7 @@ impl Compiler {
             BinaryOp::Divide => {
                 // Doubling drops the sign, and leaves zero of a zero.
                 self.out.apply(Arithmetic::Add, RCX, Operand::Register(RCX));
-                self.give_up(Flag::Equal);
+                self.give_up(Flag::EQUAL);
                 0x5e
             }
             _ => return self.compare_floats(op),
@@ -491,11 +521,11 @@ impl Compiler {
     fn compare_floats(&mut self, op: BinaryOp) -> Compiled {
         self.out.vector(0x66, 0x2e, VECTORS[1], VECTORS[0]);
         match op {
-            BinaryOp::Less => self.out.set(RAX, Flag::Above),
-            BinaryOp::LessOrEqual => self.out.set(RAX, Flag::AboveOrEqual),
+            BinaryOp::Less => self.out.set(RAX, Flag::ABOVE),
+            BinaryOp::LessOrEqual => self.out.set(RAX, Flag::ABOVE_OR_EQUAL),
             BinaryOp::Equal | BinaryOp::NotEqual => {
-                self.out.set(RAX, Flag::Equal);
-                self.out.set(RCX, Flag::NoParity);
+                self.out.set(RAX, Flag::EQUAL);
+                self.out.set(RCX, Flag::NO_PARITY);
                 self.out.apply(Arithmetic::And, RAX, Operand::Register(RCX));
                 if op == BinaryOp::NotEqual {
                     self.out.apply_constant(Arithmetic::Xor, Operand::Register(RAX), 1);
@@ -528,15 +558,15 @@ impl Compiler {
         self.out.load(RCX, Operand::Temporary(index));
         self.out.constant(RAX, 0);
         self.out.apply(Arithmetic::Compare, RCX, Operand::Temporary(count));
-        let exhausted = self.out.jump_forward(Some(Flag::GreaterOrEqual));
+        let exhausted = self.out.jump_forward(Some(Flag::GREATER_OR_EQUAL));
         self.out.apply_constant(Arithmetic::Compare, Operand::Register(RCX), MOST_TURNS);
-        self.give_up(Flag::Equal);
+        self.give_up(Flag::EQUAL);
         self.truth(condition)?;
         self.out.constant(RAX, 1);
-        let holds = self.out.jump_forward(Some(Flag::NotEqual));
+        let holds = self.out.jump_forward(Some(Flag::NOT_EQUAL));
         self.out.apply_constant(Arithmetic::Add, Operand::Temporary(index), 1);
         self.out.apply_constant(Arithmetic::Add, Operand::Temporary(value), 1);
-        self.give_up(Flag::Overflow);
+        self.give_up(Flag::OVERFLOW);
         self.out.jump(None, turn);
         self.out.land(exhausted);
         self.out.land(holds);

@@ -97,9 +97,7 @@ pub(super) enum Refusal {
     Generated,
     #[error("the function was not compiled from C, C++ or Rust source")]
     NoSource,
-    #[error(
-        "the text is in the source, but the preprocessor left it out or it could not be parsed"
-    )]
+    #[error("the text is in the source, but within a macro, left out by `#if`, or not parsed")]
     NotParsed,
     #[error("the line table has no columns here")]
     NoColumns,

@@ -226,7 +226,13 @@ impl Placer {
     fn place_functions(&self, functions: &[Function]) -> Result<Placement, PlaceError> {
         let mut placement =
             Placement::empty(functions.first().map(declaration).unwrap_or_default());
-        for function in functions {
+        // A part that gcc split off and then inlined back is no further copy.
+        let is_rejoined = |part: &Function| {
+            let host = self.binary.function_at(part.entry).filter(|_| part.inlined);
+            part.clone == Some(CloneKind::Part)
+                && host.is_some_and(|host| functions.iter().any(|it| it.die == host.die))
+        };
+        for function in functions.iter().filter(|it| !is_rejoined(it)) {
             self.add_function(&mut placement, function)
                 .map_err(|refusal| refusal.at(declaration(function)))?;
         }

@@ -36,6 +36,14 @@ pub enum Shape {
     Swiss { stride: u64 },
     /// The address of each key and of its value in a B-tree of height `extent`.
     BTree(BTreeLayout),
+    /// The `extent` buckets of a `QHash`, in spans of `stride` bytes. Each span has a byte for each
+    /// bucket, which is an index into the array that its pointer at offset `entries` leads to.
+    Spans { stride: u64, entries: u64, entry_size: u64 },
+}
+
+impl Shape {
+    /// The buckets in one of [`Self::Spans`].
+    pub const SPAN_BUCKETS: u64 = 128;
 }
 
 /// Offsets within the nodes of a B-tree, and the sizes of what they hold.
@@ -92,6 +100,12 @@ pub(super) fn entries(interpreter: &mut Interpreter, walk: &Walk) -> Evaluated<V
         Shape::Tree { left, right } => walker.tree(start, [left, right], 0)?,
         Shape::Swiss { stride } => walker.swiss(start, extent, stride)?,
         Shape::BTree(layout) => walker.b_tree(start, extent, &layout)?,
+        Shape::Spans { .. } if extent > 16 * MAX_ENTRIES => return Err(inconsistent()),
+        Shape::Spans { stride, entries, entry_size } => {
+            for index in 0..extent.div_ceil(Shape::SPAN_BUCKETS) {
+                walker.span(start.wrapping_add(index.wrapping_mul(stride)), entries, entry_size)?;
+            }
+        }
     }
     if walker.entries.len() == count { Ok(walker.entries) } else { Err(inconsistent()) }
 }
@@ -142,6 +156,17 @@ impl Walker<'_, '_> {
         self.interpreter.read(self.walk.when, control, &mut bytes)?;
         for (number, _) in (1u64..).zip(bytes).filter(|(_, byte)| byte & 0x80 == 0) {
             self.push(control.wrapping_sub(number.wrapping_mul(stride)), None)?;
+        }
+        Ok(())
+    }
+
+    fn span(&mut self, span: u64, entries: u64, entry_size: u64) -> Evaluated<()> {
+        const UNUSED: u8 = 0xff;
+        let mut indices = [0; Shape::SPAN_BUCKETS as usize];
+        self.interpreter.read(self.walk.when, span, &mut indices)?;
+        let entries = self.pointer(span, entries)?;
+        for index in indices.into_iter().filter(|&index| index != UNUSED) {
+            self.push(entries.wrapping_add(entry_size.wrapping_mul(index.into())), None)?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Equality of two values by content.
 
-use super::{Entries, Kind, Object, Sequence, View};
+use super::{Entries, Kind, Object, Sequence, Type, View};
 use crate::plan::Expr;
 
 /// Recursive types are compared this deep.
@@ -10,14 +10,25 @@ const MAX_PARTS: usize = 2_000;
 
 impl Object {
     /// Whether the two have equal contents, with raw and smart pointers compared by address.
+    /// A private pointer makes that unknown, since what it points to may be the contents.
     /// `None` if their types cannot be compared.
     pub fn equals(&self, other: &Self) -> Option<Expr> {
-        Comparison { parts_left: MAX_PARTS }.objects(self, other, 0)
+        let mut comparison = Comparison { parts_left: MAX_PARTS, within: None, hiding: None };
+        let plan = comparison.objects(self, other, 0)?;
+        Some(comparison.hiding.map_or(plan, |ty| {
+            Expr::unknown(format!(
+                "`{ty}` has a private pointer, so its contents cannot be compared whole; compare its fields"
+            ))
+        }))
     }
 }
 
 struct Comparison {
     parts_left: usize,
+    /// The outermost type in whose private part the comparison is.
+    within: Option<Type>,
+    /// A type that was found to have a private pointer.
+    hiding: Option<Type>,
 }
 
 impl Comparison {
@@ -28,6 +39,9 @@ impl Comparison {
         self.parts_left -= 1;
         let ((left, left_view), (right, right_view)) = (left.held(), right.held());
         let depth = depth + 1;
+        if matches!(&left_view, View::Pointer(it) if it.target.ty.kind() != Kind::Function) {
+            self.hiding = self.hiding.take().or(self.within.clone());
+        }
         match (left_view, right_view) {
             (View::Opaque(reason), _) | (_, View::Opaque(reason)) => Some(Expr::unknown(reason)),
             (View::Either(options), _) => self.either(&options, &right, depth),
@@ -67,8 +81,13 @@ impl Comparison {
 
     fn records(&mut self, left: &Object, right: &Object, depth: usize) -> Option<Expr> {
         let members = left.ty.members().iter();
-        let each =
-            members.map(|member| self.objects(&left.member(member), &right.member(member), depth));
+        let each = members.map(|member| {
+            let outside = self.within.clone();
+            self.within = outside.clone().or(member.is_private.then(|| left.ty.clone()));
+            let plan = self.objects(&left.member(member), &right.member(member), depth);
+            self.within = outside;
+            plan
+        });
         Some(Expr::all_of(each.collect::<Option<Vec<_>>>()?))
     }
 

@@ -22,6 +22,8 @@ pub struct Member {
     pub width: Option<u64>,
     /// Whether it is a base class.
     pub is_base: bool,
+    /// Whether its type keeps it from other code.
+    pub is_private: bool,
     /// For a virtual base: how far below the object's virtual table its offset is stored.
     pub virtual_offset: Option<u64>,
 }
@@ -55,6 +57,7 @@ impl Member {
             offset,
             width: None,
             is_base: false,
+            is_private: false,
             virtual_offset: None,
         }
     }
@@ -262,6 +265,11 @@ pub(super) fn members(ty: &Type) -> Vec<Member> {
 fn member(owner: &Type, die: Die) -> Member {
     let mut member = Member::at(die.name().unwrap_or_default(), owner.related(die.type_of()), 0);
     member.is_base = die.tag() == dw::DW_TAG_inheritance;
+    member.is_private = match die.attr(dw::DW_AT_accessibility) {
+        _ if die.flag(dw::DW_AT_artificial) => false,
+        Some(AttributeValue::Accessibility(access)) => access != dw::DW_ACCESS_public,
+        _ => owner.die().is_some_and(|owner| owner.tag() == dw::DW_TAG_class_type),
+    };
     member.width = die.unsigned(dw::DW_AT_bit_size);
     if place_member(&mut member, die).is_none() {
         member.ty = member.ty.sibling(member.ty.name(), Kind::Unsupported, 0);

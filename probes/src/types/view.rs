@@ -86,6 +86,15 @@ pub(super) enum Arrangement {
 /// An array that is not in memory is indexed by trying each index, up to this length.
 const MAX_UNROLLED: u64 = 64;
 
+impl Type {
+    /// If the binary only declares this type, what to do about that.
+    pub fn lack(&self) -> Option<String> {
+        let flags = "-fstandalone-debug (clang) or -femit-class-debug-always (gcc)";
+        (self.kind() == Kind::Incomplete)
+            .then(|| format!("the binary does not describe the type `{self}`; build with {flags}"))
+    }
+}
+
 impl Object {
     /// What this value is to a condition.
     pub fn view(&self) -> View {
@@ -107,13 +116,7 @@ impl Object {
             Kind::Record | Kind::Union => library::view(self).unwrap_or(View::Record),
             Kind::Variants => library::view(self).unwrap_or_else(|| self.variants()),
             Kind::Void | Kind::Function => View::Record,
-            Kind::Incomplete => View::Opaque(
-                format!(
-                    "the binary does not describe the type `{}`; build with -fstandalone-debug (clang) or -femit-class-debug-always (gcc)",
-                    self.ty
-                )
-                .into(),
-            ),
+            Kind::Incomplete => View::Opaque(self.ty.lack().unwrap_or_default().into()),
             Kind::Unsupported => {
                 View::Opaque(format!("values of type `{}` cannot be read", self.ty).into())
             }

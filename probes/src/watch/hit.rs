@@ -15,6 +15,9 @@ use crate::target::{Stopped, Target, TargetError, Thread};
 /// The DWARF numbers of the general registers, on x86-64 and ARM alike.
 const GENERAL_REGISTERS: std::ops::Range<u16> = 0..16;
 
+const ABANDONED: &str = "its place on the stack was used again although no exit from it was seen, \
+    as when a task is deleted in the middle of it";
+
 pub(super) struct Hit<'a, O: Observer> {
     pub target: &'a mut dyn Target,
     pub thread: Thread,
@@ -56,6 +59,7 @@ impl<O: Observer> Hit<'_, O> {
         }
         self.depart(sites, module, address)?;
         match self.space.hook(address) {
+            Some(Hook::Switch) => Ok(()),
             Some(hook) if !self.stack.is_empty() => self.start_unwinding(hook, module),
             _ => Ok(()),
         }
@@ -103,7 +107,7 @@ impl<O: Observer> Hit<'_, O> {
             _ => {}
         }
         let stale = self.stack.take(frame, |execution| execution.node == site.node);
-        self.lose(stale, "it was entered again although no exit from it was seen");
+        self.lose(stale, ABANDONED);
 
         let (target, thread, modules) = (&mut *self.target, self.thread, self.space.modules());
         let entering = self.observer.entered(Event {
@@ -214,10 +218,14 @@ impl<O: Observer> Hit<'_, O> {
         let Some(frame) = self.frame(site)? else { return Ok(()) };
         for mut execution in self.stack.take(frame, |execution| execution.node == site.node) {
             let caller = self.caller(module, address).map(|caller| caller.pc);
-            match caller.filter(|&pc| Loaded::holding(self.space.modules(), pc).is_some()) {
-                Some(returns_to) => {
-                    execution.tail_call = Some(TailCall { probe: site.probe, returns_to });
-                    self.space.retain(returns_to);
+            match caller.zip(caller.and_then(|pc| Loaded::holding(self.space.modules(), pc))) {
+                Some((returns_to, Loaded { binary, bias })) => {
+                    let call = isa::of(binary.architecture())
+                        .and_then(|isa| isa.call_before(&**binary, bias.in_file(returns_to)));
+                    let called_at = call.map(|call| bias.loaded(call));
+                    let tail_call = TailCall { probe: site.probe, returns_to, called_at };
+                    execution.tail_call = Some(tail_call);
+                    self.space.wait(site.node, tail_call, self.nodes);
                     self.stack.push(frame, execution);
                 }
                 None => self
@@ -234,7 +242,9 @@ impl<O: Observer> Hit<'_, O> {
         address: Address,
     ) -> Result<(), ReadError> {
         let frame = self.stack_pointer(module)?;
-        for execution in self.stack.take_returned(frame, address) {
+        let abandoned = self.stack.take_waiting(frame, |call| call.called_at == Some(address));
+        self.lose(abandoned, ABANDONED);
+        for execution in self.stack.take_waiting(frame, |call| call.returns_to == address) {
             self.close(
                 execution.tail_call.map_or(execution.entry, |call| call.probe),
                 execution,
@@ -277,6 +287,10 @@ impl<O: Observer> Hit<'_, O> {
         let here = module.bias.in_file(address);
         if let Some(rule) = module.binary.frame_rule(here) {
             let (frame, nodes) = (rule.frame(&mut self.machine())?, self.nodes);
+            if landing.callers.is_some_and(|callers| !callers.contains(&frame)) {
+                self.lose(thrown, "a longjmp went to another stack, as between coroutines");
+                return Ok(());
+            }
             let holds_landing =
                 |node| nodes[node].instance.code.iter().any(|range| range.contains(&here));
             thrown.extend(self.stack.take(frame, |execution| !holds_landing(execution.node)));

@@ -182,7 +182,24 @@ impl<Kept: Clone> Watcher<Kept> {
         if stack.space != thread.space {
             *stack = Stack::new(thread.space);
         }
-        Hit { target, thread, nodes: &self.nodes, space, stack, observer }.handle(address)
+        let switches = matches!(space.hook(address), Some(unwinding::Hook::Switch));
+        stack.has_switched |= switches;
+        Hit { target, thread, nodes: &self.nodes, space, stack, observer }.handle(address)?;
+        if switches {
+            self.doubt_coroutines(thread, observer);
+        }
+        Ok(())
+    }
+
+    /// `thread` may be about to go on with an execution that another thread began.
+    fn doubt_coroutines(&self, thread: Thread, observer: &mut impl Observer<Kept = Kept>) {
+        const REASON: &str = "coroutines run on several threads, so it may end on another one";
+        let others = self.stacks.iter().filter(|&(&id, stack)| {
+            id != thread.id && stack.space == thread.space && stack.has_switched
+        });
+        for execution in others.flat_map(|(_, stack)| stack.executions()) {
+            observer.blinded(execution.node, REASON);
+        }
     }
 
     /// Sets and clears breakpoints, so that exactly those stand that are needed now.

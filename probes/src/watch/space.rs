@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::nodes::{NodeId, Nodes};
-use super::stack::Execution;
+use super::stack::{Execution, TailCall};
 use super::unwinding::{self, Hook};
 use super::{Cover, Interest};
 use crate::address::{Address, LoadBias};
@@ -47,6 +47,8 @@ pub(super) struct Space {
     /// How many [`Purpose::Exits`] there are.
     followed: usize,
     open: HashMap<NodeId, usize>,
+    /// How many of those have made a tail call, and so will pass no exit.
+    waiting: HashMap<NodeId, usize>,
     covers: HashMap<NodeId, Cover>,
     /// The nodes that may be open without our knowing, since a pad has followed them.
     followed_in_pads: HashSet<NodeId>,
@@ -98,16 +100,25 @@ impl Space {
         *self.open.entry(execution.node).or_default() += 1;
         self.refresh(execution.node, nodes);
         if let Some(tail_call) = execution.tail_call {
-            self.retain(tail_call.returns_to);
+            self.wait(execution.node, tail_call, nodes);
         }
     }
 
+    /// An open execution has made a tail call.
+    pub fn wait(&mut self, node: NodeId, tail_call: TailCall, nodes: &Nodes) {
+        *self.waiting.entry(node).or_default() += 1;
+        tail_call.breakpoints().for_each(|address| self.retain(address));
+        self.refresh(node, nodes);
+    }
+
     pub fn close<Kept>(&mut self, execution: &Execution<Kept>, nodes: &Nodes) {
-        self.open.entry(execution.node).and_modify(|count| *count = count.saturating_sub(1));
-        self.refresh(execution.node, nodes);
+        let one_less = |count: &mut usize| *count = count.saturating_sub(1);
+        self.open.entry(execution.node).and_modify(one_less);
         if let Some(tail_call) = execution.tail_call {
-            self.release(tail_call.returns_to);
+            self.waiting.entry(execution.node).and_modify(one_less);
+            tail_call.breakpoints().for_each(|address| self.release(address));
         }
+        self.refresh(execution.node, nodes);
     }
 
     /// Leaves to a pad the probes that it covers, and takes back the others.
@@ -127,7 +138,8 @@ impl Space {
     pub fn refresh(&mut self, id: NodeId, nodes: &Nodes) {
         let node = &nodes[id];
         let had_exits = self.purposes.contains_key(&Purpose::Exits(id));
-        let is_open = self.open.get(&id).is_some_and(|&count| count > 0);
+        let count = |counts: &HashMap<NodeId, usize>| counts.get(&id).copied().unwrap_or(0);
+        let is_open = count(&self.open) > count(&self.waiting);
         let cover = self.covers.get(&id).copied().unwrap_or_default();
         let will_reopen = !self.frugal && !cover.entry && node.interest == Interest::Now;
         let needs_exits =

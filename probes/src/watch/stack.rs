@@ -24,6 +24,14 @@ pub(super) struct Execution<Kept> {
 pub(super) struct TailCall {
     pub probe: usize,
     pub returns_to: Address,
+    /// The call that made the frame. If that makes it again, the first was given up.
+    pub called_at: Option<Address>,
+}
+
+impl TailCall {
+    pub fn breakpoints(self) -> impl Iterator<Item = Address> {
+        std::iter::once(self.returns_to).chain(self.called_at)
+    }
 }
 
 /// What the next hit on a node's entry will be.
@@ -48,13 +56,16 @@ pub(super) struct Stack<Kept> {
     pub space: SpaceId,
     /// Where an exception or `longjmp` that is under way will arrive.
     pub landing: Option<Landing>,
+    /// Whether the thread has switched between coroutines.
+    pub has_switched: bool,
     frames: BTreeMap<Address, Frame<Kept>>,
     arrivals: HashMap<(Address, NodeId), (Arrival, u64)>,
 }
 
 impl<Kept: Clone> Stack<Kept> {
     pub fn new(space: SpaceId) -> Self {
-        Self { space, landing: None, frames: BTreeMap::new(), arrivals: HashMap::new() }
+        let (frames, arrivals) = (BTreeMap::new(), HashMap::new());
+        Self { space, landing: None, has_switched: false, frames, arrivals }
     }
 
     pub fn copy_for(&self, space: SpaceId) -> Self {
@@ -94,12 +105,14 @@ impl<Kept: Clone> Stack<Kept> {
         })
     }
 
-    /// Removes the executions that wait for the frame to return to `address`, innermost first.
-    pub fn take_returned(&mut self, frame: Address, address: Address) -> Vec<Execution<Kept>> {
-        let returned = |execution: &mut Execution<Kept>| {
-            execution.tail_call.is_some_and(|it| it.returns_to == address)
-        };
-        self.take_from(frame, |frame| frame.waiting.extract_if(.., returned).collect())
+    /// Removes the frame's executions whose tail call `pick` chooses, innermost first.
+    pub fn take_waiting(
+        &mut self,
+        frame: Address,
+        pick: impl Fn(TailCall) -> bool,
+    ) -> Vec<Execution<Kept>> {
+        let pick = |execution: &mut Execution<Kept>| execution.tail_call.is_some_and(&pick);
+        self.take_from(frame, |frame| frame.waiting.extract_if(.., pick).collect())
     }
 
     /// Removes every execution of these frames, innermost first.

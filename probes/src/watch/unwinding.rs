@@ -14,23 +14,33 @@ pub(super) enum Hook {
     LongJump,
     /// Starts an exception in an unwinder that has no `_Unwind_SetIP`, as ARM's has not.
     Raise,
+    /// Goes on with a coroutine, which another thread may have left.
+    Switch,
 }
+
+const SWITCHES: [&str; 3] = ["swapcontext", "setcontext", "jump_fcontext"];
+/// How many frames of a `longjmp` are followed.
+const MOST_FRAMES: usize = 1 << 20;
 
 const LONG_JUMPS: [&str; 4] = ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"];
 
 /// A non-local exit that is under way.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Landing {
     pub address: Address,
     /// The stack pointer when it began: every frame that it abandons lies above.
     pub from: Address,
+    /// Of a `longjmp`: the frames that led to it, if they can be told. It may land in none of them.
+    pub callers: Option<Vec<Address>>,
 }
 
 pub(super) fn hooks(module: &Loaded) -> Vec<(Address, Hook)> {
     let hook = |name, hook| Some((module.bias.loaded(module.binary.symbol(name)?.address), hook));
     let exceptions =
         hook("_Unwind_SetIP", Hook::SetIp).or_else(|| hook("_Unwind_RaiseException", Hook::Raise));
-    LONG_JUMPS.into_iter().filter_map(|name| hook(name, Hook::LongJump)).chain(exceptions).collect()
+    let jumps = LONG_JUMPS.into_iter().filter_map(|name| hook(name, Hook::LongJump));
+    let switches = SWITCHES.into_iter().filter_map(|name| hook(name, Hook::Switch));
+    jumps.chain(switches).chain(exceptions).collect()
 }
 
 /// Where control will arrive, for a thread that stands at the hook. `None` if that cannot be told.
@@ -49,12 +59,27 @@ pub(super) fn landing(
             let buffer = Address(machine.register(first)? as u64);
             jump_targets(architecture, machine, buffer)?
         }
-        Hook::Raise => Vec::new(),
+        Hook::Raise | Hook::Switch => Vec::new(),
     };
+    let callers = matches!((hook, architecture), (Hook::LongJump, Architecture::X86_64))
+        .then(|| callers(machine, modules))
+        .filter(|frames| frames.len() > 1);
     let mut addresses = candidates.into_iter().map(Address);
     Ok(addresses
         .find(|&address| Loaded::holding(modules, address).is_some())
-        .map(|address| Landing { address, from }))
+        .map(|address| Landing { address, from, callers }))
+}
+
+fn callers(machine: &mut dyn Machine, modules: &[Loaded]) -> Vec<Address> {
+    let innermost = machine.register(Register::PC).ok().and_then(|pc| {
+        let Loaded { binary, bias } = Loaded::holding(modules, Address(pc as u64))?;
+        binary.unwind(machine, bias.in_file(Address(pc as u64)), false).ok()
+    });
+    let frames = std::iter::successors(innermost, |frame| {
+        let Loaded { binary, bias } = Loaded::holding(modules, frame.pc)?;
+        binary.unwind(&mut frame.on(machine), bias.in_file(frame.pc), !frame.interrupted).ok()
+    });
+    frames.take(MOST_FRAMES).map(|frame| frame.callee_frame).collect()
 }
 
 /// What a `jmp_buf` may mean, under each C library's layout.

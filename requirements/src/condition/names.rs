@@ -185,6 +185,11 @@ impl Parser<'_> {
             Builtin::ALL.map(Builtin::name).into_iter().chain(["old", "caller", "all", "any"]);
         let instead = match name.as_str() {
             "Some" | "Ok" | "Err" => Some(format!("write `x is {name} && x.0 == ...`")),
+            path if let Some((_, last)) = path.rsplit_once("::")
+                && last.starts_with(char::is_uppercase) =>
+            {
+                Some(format!("for a variant, write `x is {last} && x.0 == ...`"))
+            }
             "is_some" | "has_value" => Some("write `x is Some`".into()),
             "is_none" => Some("write `x is None`".into()),
             "is_ok" => Some("write `x is Ok`".into()),

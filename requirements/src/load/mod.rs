@@ -62,6 +62,10 @@ pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
             fault(format!("the file is larger than {} MiB", MAX_FILE_SIZE >> 20)).help("split it")
         );
     }
+    if bytes.trim_ascii().contains(&b'\r') && !bytes.contains(&b'\n') {
+        let help = "save it with LF or CRLF line endings";
+        return Err(fault("its lines end in a carriage return alone".to_owned()).help(help));
+    }
     String::from_utf8(bytes).map_err(|error| {
         let at = error.utf8_error().valid_up_to();
         let lossy = SourceFile::new(path, String::from_utf8_lossy(error.as_bytes()));

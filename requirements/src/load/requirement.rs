@@ -49,10 +49,8 @@ fn syntax_error(source: &Arc<SourceFile>, error: &toml::de::Error) -> Diagnostic
         )
     } else if line.contains(['“', '”', '‘', '’']) {
         Some("use straight quotes")
-    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
-        Some(
-            "this line holds a no-break or zero-width space, as pasted text may: type its spaces again",
-        )
+    } else if let Some(help) = crate::diagnostic::left_by_pasting(&line) {
+        Some(help)
     } else if before.matches('"').count() >= 2 || error.message().contains("escape") {
         Some("text that holds \" or \\ is easiest in single quotes: pre = 'name == \"ada\"'")
     } else {

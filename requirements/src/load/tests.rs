@@ -112,6 +112,7 @@ fn each_fault_is_told_once_with_its_way_out() {
         (r#"property = [{ holds = "a", ltl = "b" }]"#, "not both"),
         (r#"queries = ["f"]"#, "top of the file"),
         ("title =\u{a0}'x'", "no-break"),
+        ("```toml", "Markdown"),
         ("title = 5", "in quotes"),
     ] {
         let faults = faults(body);
@@ -186,4 +187,6 @@ fn unreadable_input_names_its_cause() {
     assert!(fault("absent").contains("cannot read"));
     fs::write(folder.path().join("latin"), b"#\n# gr\xf6\xdfe").unwrap();
     assert!(fault("latin").contains("latin:2: the file's encoding is not UTF-8"));
+    fs::write(folder.path().join("mac"), "[[requirement]]\rid = 'A'\r").unwrap();
+    assert!(fault("mac").contains("carriage return alone"));
 }

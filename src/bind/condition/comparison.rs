@@ -219,6 +219,7 @@ fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
             (Operand::Variant(name), Operand::Enumerator(object)) => {
                 enumerator(object, name).map(|value| (value, object.number()))
             }
+            _ if let Some(both) = nanoseconds(left).zip(nanoseconds(right)) => Some(both),
             _ => match pointee(left).zip(pointee(right)) {
                 Some(((_, left), (_, right))) => Some((left, right)),
                 None => comparable(left, right),
@@ -229,6 +230,14 @@ fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
             .ok_or_else(|| mismatch(left, right))
     });
     Ok(truth?.into_plan())
+}
+
+/// The length of one of Rust's `Duration`s.
+fn nanoseconds(operand: &Operand) -> Option<plan::Expr> {
+    let Operand::Compound(duration, _) = operand else { return None };
+    let part = |name| Some(duration.field(name)?.held().0.number());
+    let seconds = part("secs").filter(|_| duration.ty.family() == "core::time::Duration")?;
+    Some(part("nanos")?.indexed(seconds, 1_000_000_000))
 }
 
 /// Two numbers, two texts or two addresses.

@@ -58,8 +58,10 @@ impl Scope<'_> {
             };
             return Err(Problem::new(format!("`{name}` is {problem}")).help(help.to_owned()));
         }
+        if let Some(term) = self.macro_value(name) {
+            return Ok(term);
+        }
         let binary = self.module.binary();
-
         if !binary.find_types(name).is_empty() {
             return Err(Problem::new(format!("`{name}` is a type, not a value")));
         }
@@ -78,20 +80,23 @@ impl Scope<'_> {
         if self.module.sources.has_constant(binary, self.function, last)
             || binary.symbol(name).is_some()
         {
+            let way_out = match self.is_rust() {
+                true => "if it is a constant, write its value",
+                false => {
+                    "if it is a macro, build with -g3 (clang: -fdebug-macro), or write its value"
+                }
+            };
             return Ok(Term::unknown(format!(
-                "`{name}` is in the source, but not in the debug information; if it is a constant or a macro, write its value"
+                "`{name}` is in the source, but not in the debug information; {way_out}"
             )));
         }
         let members = self.receiver().map(|receiver| receiver.ty.field_names()).unwrap_or_default();
         let near = || [likely, &self.names(), &members].concat();
-        let help = did_you_mean(last, near())
-            .or_else(|| {
-                did_you_mean(
-                    last,
-                    binary.static_names().into_iter().chain(binary.enumerator_names()),
-                )
-            })
-            .or_else(|| listing("in scope here", &[likely, &self.names()].concat()));
+        let help = did_you_mean(last, near()).or_else(|| {
+            let far = binary.static_names().into_iter().chain(binary.enumerator_names());
+            let in_scope = listing("in scope here", &[likely, &self.names()].concat());
+            did_you_mean(last, far).into_iter().chain(in_scope).reduce(|a, b| a + "\n" + &b)
+        });
         Err(Problem::new(format!("there is no variable or enumerator `{written}` here")).help(help))
     }
 
@@ -159,7 +164,7 @@ impl Scope<'_> {
         Ok(found.first().map(|variable| read(types, variable, self.era)))
     }
 
-    fn enumerator(&self, name: &str) -> Checked<Option<Term>> {
+    pub fn enumerator(&self, name: &str) -> Checked<Option<Term>> {
         let mut found = self.module.types.enumerators(name);
         let is_own =
             |ty: &Type| self.function.is_some_and(|function| ty.is_described_with(function));

@@ -161,6 +161,7 @@ impl<'a> Lowering<'a> {
             Name(name) => !is_enumerator(&term, name),
             Field { .. } | Index { .. } | Unary { op: Deref, .. } | Old(_) | Caller(_) => true,
             Special(_) | Variable(_) | Call { .. } | Query { .. } => true,
+            Cast { .. } => matches!(&term, Term::Object(it) if it.ty.target().is_char()),
             _ => false,
         };
         if is_telling && !self.findings.needs_caller {

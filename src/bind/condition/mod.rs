@@ -12,6 +12,7 @@ mod comparison;
 mod function;
 mod globals;
 mod lower;
+mod macros;
 mod operators;
 mod program;
 mod query;

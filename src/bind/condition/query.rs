@@ -8,6 +8,7 @@ use reqprobe_probes::types::{
 use reqprobe_requirements::condition::{Expr, Name};
 
 use super::callee::Callee;
+use super::globals::last_segment;
 use super::lower::Lowering;
 use super::stub::scalar_bits;
 use super::term::{Class, Operand, Term};
@@ -29,13 +30,24 @@ impl<'a> Lowering<'a> {
             return Ok(Term::Unknown(reason));
         }
         let this = self.scope().receiver().filter(|_| receiver.is_none()).map(Term::Object);
-        let class = match receiver.as_ref().or(this.as_ref()) {
-            Some(Term::Object(object) | Term::Address(object)) => Some(referent(object).ty),
+        let object = match receiver.as_ref().or(this.as_ref()) {
+            Some(Term::Object(object) | Term::Address(object)) => Some(referent(object)),
             _ => None,
         };
-        let callees = match self.module.callees(listed, class.as_ref(), self.function())? {
-            Ok(callees) => callees,
-            Err(reason) => return Ok(Term::unknown(reason)),
+        if let Some(object) = object.as_ref().filter(|_| arguments.is_empty())
+            && let Some(answer) = object.inline_getter(last_segment(&name.text))
+        {
+            return Ok(Term::truth(answer));
+        }
+        let class = object.as_ref().map(|object| &object.ty);
+        let callees = match self.module.callees(listed, class, self.function()) {
+            Ok(Ok(callees)) => callees,
+            Ok(Err(reason)) => return Ok(Term::unknown(reason)),
+            // A class that the binary does not describe may well have the method.
+            Err(problem) => {
+                let classes = class.into_iter().flat_map(Type::with_bases);
+                return classes.filter_map(Type::lack).next().map(Term::unknown).ok_or(problem);
+            }
         };
         let count = arguments.len() + usize::from(receiver.is_some());
         let mut outcome: Option<Checked<Term>> = None;

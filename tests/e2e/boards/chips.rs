@@ -25,6 +25,14 @@ on_benches!(tasks_and_interrupts_keep_their_own_exits:
 );
 
 #[test]
+fn another_tasks_return_does_not_end_a_tail_call() {
+    let bench = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/deleted.c", &["-Os"]);
+    let requirements = fixture("firmware/deleted.req.toml");
+    let run = bench.map(|bench| bench.verify(&requirements, &[]));
+    run.inspect(|run| run.assert_as_commented(&requirements));
+}
+
+#[test]
 fn twenty_steps_run_on_four_comparators() {
     let Some((_, run)) = verify(Board::CORTEX_M0, Way::Swd, "sequence", "sequence") else { return };
     assert_eq!(run.output.stdout, "210");

@@ -1,7 +1,7 @@
 //! Source files, and the line tables that tie instructions to them.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::path::{Component, Path, PathBuf};
@@ -267,10 +267,13 @@ impl Binary {
 
     /// The files whose path ends in `suffix`, each path once. An empty suffix gives all.
     pub fn source_files(&self, suffix: &str) -> Vec<Rc<SourceFile>> {
+        // Most units name the same files, and comparing paths is slow.
+        let mut seen = HashSet::new();
         let files: BTreeSet<_> = self
             .units()
             .flat_map(|unit| unit.files_ending_with(suffix))
             .map(|(_, file)| file)
+            .filter(|file| seen.insert((file.path.as_os_str().to_owned(), file.md5)))
             .collect();
         // Of one path's entries, one with a checksum sorts last.
         let mut files: Vec<_> = files.into_iter().rev().collect();

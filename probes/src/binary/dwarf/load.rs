@@ -70,13 +70,7 @@ impl Loader<'_> {
         name: impl Fn(SectionId) -> Option<&'static str>,
     ) -> Sections {
         let Ok(sections) = Sections::load(|id| {
-            let unused = matches!(
-                id,
-                SectionId::DebugAranges
-                    | SectionId::DebugMacinfo
-                    | SectionId::DebugMacro
-                    | SectionId::DebugNames
-            );
+            let unused = matches!(id, SectionId::DebugAranges | SectionId::DebugNames);
             let bytes =
                 name(id).filter(|_| !unused).map(|name| self.binary.storage.section(file, name));
             Ok::<_, Infallible>(reader(bytes.unwrap_or_default()))

@@ -5,6 +5,7 @@ mod die;
 mod lines;
 mod load;
 mod location;
+mod macros;
 mod optimised;
 mod scopes;
 mod unit;

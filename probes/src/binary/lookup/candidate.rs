@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::generics;
 use super::overrides::{Overridden, overridden};
 use super::parameters::Signature;
 use super::pattern::{Step, steps};
@@ -133,6 +134,11 @@ impl<'b> Candidate<'b> {
         );
         paths.push(own);
         paths
+    }
+
+    /// Whether it is an instance that the generic arguments in `path` allow.
+    pub fn has_arguments_of(&self, path: &str) -> bool {
+        !path.contains('<') || generics::agree(path, self.declaration, &self.overridden().methods)
     }
 
     pub fn location(&self) -> Option<SourceLocation> {

@@ -2,6 +2,7 @@
 
 mod candidate;
 mod function;
+mod generics;
 mod globals;
 mod index;
 mod overrides;

@@ -161,6 +161,11 @@ fn spell_within(die: Option<Die<'_>>, typedefs: usize, budget: &mut usize) -> St
     spell_within(die.type_of(), typedefs, budget) + suffix
 }
 
+/// Whether two spellings name one type, their paths and generic arguments aside.
+pub(super) fn same_outer_type(left: &str, right: &str) -> bool {
+    normalise(left, Strictness::Unqualified) == normalise(right, Strictness::Unqualified)
+}
+
 /// One spelling for the ways to write a type.
 fn normalise(text: &str, strictness: Strictness) -> String {
     // `void (*)(int)` is spelt `void(int)*`.

@@ -6,6 +6,8 @@ use crate::binary::names::{RustPath, split_outer};
 
 pub(super) struct Query {
     pub path: Pattern,
+    /// The path as it was written, with its generic arguments.
+    written: String,
     /// From `<T as Trait>::f` or `<T>::f`: the trait that it must, or must not, belong to.
     implemented: Option<Option<Pattern>>,
     pub parameters: Option<Vec<String>>,
@@ -23,16 +25,21 @@ impl Query {
             "" | "void" => Vec::new(),
             list => split_outer(list, ",").into_iter().map(str::to_owned).collect(),
         });
+        let written = path.to_owned();
         let (path, implemented) = if path.starts_with('<') {
             let path = RustPath::parse(path);
             (Pattern::suffix(path.by_type()), Some(path.by_trait().map(Pattern::suffix)))
         } else {
             (Pattern::parse(path), None)
         };
-        Self { path, implemented, parameters, constant: without_const.is_some() }
+        Self { path, written, implemented, parameters, constant: without_const.is_some() }
     }
 
     pub fn names(&self, candidate: &Candidate<'_>) -> bool {
+        self.has_path_of(candidate) && candidate.has_arguments_of(&self.written)
+    }
+
+    fn has_path_of(&self, candidate: &Candidate<'_>) -> bool {
         let Some(implemented) = &self.implemented else {
             return candidate.paths().iter().any(|path| self.path.matches(path));
         };

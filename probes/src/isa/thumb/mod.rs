@@ -39,6 +39,16 @@ impl Isa for Thumb {
         Ok(sweep.finish())
     }
 
+    fn call_before(&self, image: &dyn Image, address: FileAddress) -> Option<FileAddress> {
+        let start = |length: u64| address.0.checked_sub(length).map(FileAddress);
+        let half = |back| Some(u16::from_le_bytes(*image.bytes_from(start(back)?)?.first_chunk()?));
+        match half(2)? {
+            blx if blx & 0xff87 == 0x4780 => start(2),
+            bl if bl & 0xd000 == 0xd000 && half(4)? & 0xf800 == 0xf000 => start(4),
+            _ => None,
+        }
+    }
+
     fn stack_pointer(&self) -> Register {
         Register(SP.into())
     }

@@ -31,6 +31,7 @@ impl From<LinkError> for ReadError {
 pub enum Status {
     Running,
     Halted,
+    #[cfg_attr(not(feature = "swd"), expect(dead_code, reason = "no GDB server tells of it"))]
     LockedUp,
     /// The server served a semihosting exit itself, with this status.
     Exited(i32),

@@ -129,7 +129,7 @@ impl PtraceTarget {
         }
         // With its area closed, the thread's checks give up and count nothing.
         self.prepare_for_pads(tid)?;
-        self.area(tid).inspect(|area| area.set_open(false));
+        self.area(tid).inspect(|area| area.set_muted(true));
         let outcome = self.with_thread_saved(tid, |this| {
             let errno = this.save_errno(tid, &support)?;
             let outcome = this.run_call(tid, call, &support);
@@ -138,7 +138,7 @@ impl PtraceTarget {
             }
             outcome
         });
-        self.area(tid).inspect(|area| area.set_open(true));
+        self.area(tid).inspect(|area| area.set_muted(false));
         if let Some(space) = self.spaces.get_mut(&id) {
             for &(address, _) in &support.escapes {
                 space.disarm(address, Purpose::CutOff)?;

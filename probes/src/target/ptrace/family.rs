@@ -18,7 +18,7 @@ use crate::target::{End, SpaceId, Stop, ThreadId};
 pub struct Process {
     pub trap_action: TrapAction,
     /// The handlers of SIGSEGV and SIGBUS, which a fault in a pad may reset.
-    pub fault_handlers: [u64; 2],
+    pub fault_actions: [TrapAction; 2],
     threads: usize,
     parent: Option<Tid>,
 }
@@ -111,7 +111,7 @@ impl PtraceTarget {
         let task = Task::new(if is_thread { process } else { child }, space);
         let area = self.task(tid)?.area.as_ref().filter(|_| !is_thread).and_then(Area::fork);
         self.add_task(child, Task { mask, area, ..task });
-        self.process_of(child)?.fault_handlers = self.process_of(tid)?.fault_handlers;
+        self.process_of(child)?.fault_actions = self.process_of(tid)?.fault_actions;
         let action = self.process_of(tid)?.trap_action;
         self.process_of(child)?.trap_action = action;
         if !is_thread {

@@ -53,6 +53,7 @@ impl PtraceTarget {
         }
         let facts = Facts::of(tid)?;
         if facts.mask("SigCgt") & bit(info.signal) != 0 {
+            self.note_delivery(tid, info.signal)?;
             if is_trap || interrupted.is_some() {
                 self.enter_handler(tid, interrupted)?;
             }

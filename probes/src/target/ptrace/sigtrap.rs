@@ -24,7 +24,7 @@ const FLAGS_OFFSET: u64 = 136;
 /// How many changes of mask we stop for in a program that gives SIGTRAP no special treatment.
 const PATIENCE: u32 = 500;
 
-/// What the program wants done on SIGTRAP.
+/// What the program wants done on SIGTRAP, or on a memory fault.
 #[derive(Clone, Copy, Default)]
 pub struct TrapAction {
     handler: u64,
@@ -143,19 +143,38 @@ impl PtraceTarget {
         let (task, space) = self.task_and_space(tid)?;
         let call = *task.registers.get();
         let handler = space.memory.word(call.rsi);
-        if call.rdi as i32 != libc::SIGTRAP {
-            let fault = MEMORY_FAULTS.iter().position(|&signal| signal == call.rdi as i32);
-            if let (Some(index), Ok(handler)) = (fault, handler) {
-                self.process_of(tid)?.fault_handlers[index] = handler;
-            }
-            return Ok(());
-        }
         let flags = space.memory.word(call.rsi.wrapping_add(FLAGS_OFFSET));
-        self.restore_trap_action(tid)?;
-        if let (Ok(handler), Ok(flags)) = (handler, flags) {
-            self.process_of(tid)?.trap_action = TrapAction::new(handler, flags);
+        let action = match call.rdi as i32 {
+            libc::SIGTRAP => {
+                self.restore_trap_action(tid)?;
+                Some(&mut self.process_of(tid)?.trap_action)
+            }
+            signal => self.fault_action(tid, signal)?,
+        };
+        if let (Some(action), Ok(handler), Ok(flags)) = (action, handler, flags) {
+            *action = TrapAction::new(handler, flags);
         }
         Ok(())
+    }
+
+    fn fault_action(&mut self, tid: Tid, signal: i32) -> Result<Option<&mut TrapAction>> {
+        let mut actions = self.process_of(tid)?.fault_actions.iter_mut().zip(MEMORY_FAULTS);
+        Ok(actions.find(|(_, own)| *own == signal).map(|(action, _)| action))
+    }
+
+    /// The program's handler of `signal` is about to run.
+    pub(super) fn note_delivery(&mut self, tid: Tid, signal: i32) -> Result<()> {
+        if let Some(action) = self.fault_action(tid, signal)?.filter(|action| action.only_once) {
+            *action = TrapAction::default();
+        }
+        Ok(())
+    }
+
+    /// Whether a fault in a pad would take away a handler that another thread may need at once.
+    pub(super) fn must_not_fault(&mut self, tid: Tid) -> Result<bool> {
+        let (mask, actions) = (self.task(tid)?.mask, self.process_of(tid)?.fault_actions);
+        let mut actions = actions.iter().zip(MEMORY_FAULTS);
+        Ok(actions.any(|(action, signal)| action.handler > IGNORE && mask & bit(signal) != 0))
     }
 
     /// Takes the action that the kernel has as the program's wish, unless it is the default.
@@ -187,8 +206,8 @@ impl PtraceTarget {
     /// Looks up the handlers that a fault in a pad may reset, just as a breakpoint does SIGTRAP's.
     pub(super) fn learn_fault_handlers(&mut self, tid: Tid) -> Result<()> {
         for (index, signal) in MEMORY_FAULTS.into_iter().enumerate() {
-            if let Some([handler, ..]) = self.exchange_action(tid, signal, None)? {
-                self.process_of(tid)?.fault_handlers[index] = handler;
+            if let Some([handler, flags, ..]) = self.exchange_action(tid, signal, None)? {
+                self.process_of(tid)?.fault_actions[index] = TrapAction::new(handler, flags);
             }
         }
         Ok(())
@@ -201,9 +220,12 @@ impl PtraceTarget {
         signal: i32,
         blocked: bool,
     ) -> Result<()> {
-        let Some(index) = MEMORY_FAULTS.iter().position(|&it| it == signal) else { return Ok(()) };
-        let wanted = self.process_of(tid)?.fault_handlers[index];
-        if blocked || wanted == IGNORE { self.restore_handler(tid, signal, wanted) } else { Ok(()) }
+        let wanted = self.fault_action(tid, signal)?.map_or(DEFAULT, |action| action.handler);
+        // Only the lost handler shows that the signal was blocked for the time of some handler.
+        if !blocked && wanted > IGNORE && Facts::of(tid)?.mask("SigCgt") & bit(signal) == 0 {
+            sys::set_signal_mask(tid, sys::signal_mask(tid)? | bit(signal))?;
+        }
+        self.restore_handler(tid, signal, wanted)
     }
 
     fn restore_handler(&mut self, tid: Tid, signal: i32, wanted: u64) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Rust's standard library.
+//! Rust's standard library, and tokio's locks.
 
 use super::{Reader, offset_of, run, walk};
 use crate::plan::{BTreeLayout, BinaryOp, Encoding, Expr, Shape};
@@ -10,6 +10,9 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
     }
     let family = ty.family();
     let (library, _) = family.split_once("::")?;
+    if library == "tokio" {
+        return tokio_lock(family.strip_prefix("tokio::sync::")?.rsplit("::").next()?);
+    }
     if !matches!(library, "core" | "alloc" | "std" | "hashbrown") {
         return None;
     }
@@ -46,6 +49,17 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
             |number| Some(View::Holds(number.core()?))
         }
         name if name.starts_with("Atomic") && family.starts_with("core::sync::atomic") => atomic,
+        _ => return None,
+    })
+}
+
+fn tokio_lock(name: &str) -> Option<Reader> {
+    Some(match name {
+        "Mutex" | "RwLock" => |lock| holds(lock, "c"),
+        "MutexGuard" | "OwnedMutexGuard" => |guard| holds(guard, "lock"),
+        "RwLockReadGuard" | "RwLockWriteGuard" => {
+            |guard| pointer_view(&guard.field("data")?, Link::Shared)
+        }
         _ => return None,
     })
 }

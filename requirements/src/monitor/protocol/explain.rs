@@ -8,6 +8,9 @@ use crate::report::{Evidence, Truth};
 /// How many of the allowed calls are listed.
 const MAX_ALLOWED: usize = 12;
 
+const GUARDS: &str = "a transition's `when` is a guard; to let other calls pass, \
+    add one with from = \"*\" and the opposite `when`";
+
 /// One machine, at the moment at which something is wrong with it.
 pub(super) struct Situation<'a> {
     pub automaton: &'a Automaton,
@@ -31,6 +34,14 @@ impl Situation<'_> {
             self.automaton.describe(&self.machine.configuration),
             whose.unwrap_or_default()
         )
+    }
+
+    /// Whether every transition has a guard on the program's data, as if `when` chose among objects.
+    fn is_guarded_by_program(&self) -> bool {
+        let transitions = &self.automaton.protocol.transitions;
+        let guards: Vec<_> =
+            transitions.iter().map(|it| Some(it.when.as_ref()?.to_string())).collect();
+        guards.iter().all(Option::is_some) && !guards.iter().flatten().any(|it| it.contains('$'))
     }
 
     /// A failure of `rule`, saying "`what` in state ..."; `circumstances` brings thread, backtrace and values.
@@ -62,6 +73,9 @@ impl Situation<'_> {
         let allowed = if allowed.is_empty() { "nothing".to_owned() } else { allowed.join(", ") };
         let mut evidence = self.failure(rule, what, circumstances);
         evidence.details.insert(0, format!("allowed there: {allowed}"));
+        if self.is_guarded_by_program() {
+            evidence.details.push(GUARDS.to_owned());
+        }
         evidence
     }
 }

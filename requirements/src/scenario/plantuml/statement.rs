@@ -325,6 +325,9 @@ fn unexpanded(word: &str) -> Diagnostic {
 }
 
 fn unknown(keyword: &str, line: &str) -> Diagnostic {
+    if let Some(help) = crate::diagnostic::left_by_pasting(line) {
+        return Diagnostic::error("this line cannot be read").help(help);
+    }
     if keyword.is_empty() || line.contains("->") || line.contains("<-") {
         return Diagnostic::error("this line cannot be read as a message").help(
             "write `SENDER -> RECEIVER : LABEL`, with one receiver; a name with spaces or punctuation goes in double quotes",

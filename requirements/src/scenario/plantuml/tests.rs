@@ -159,3 +159,9 @@ fn references_that_multiply_are_refused() {
         + "\n@enduml";
     assert!(open(&[("a.puml", &text)], "a.puml#d0").unwrap_err().contains("has more than"));
 }
+
+#[test]
+fn a_pasted_space_is_named() {
+    let fault = parse("A\u{a0}-> B : m").err().map(|error| error.to_string());
+    assert!(fault.as_ref().is_some_and(|it| it.contains("no-break")), "{fault:?}");
+}

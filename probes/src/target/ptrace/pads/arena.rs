@@ -3,7 +3,7 @@
 //! A thread finds its area through `gs`, which Linux programs leave unused. Since we have the same
 //! pages mapped, counts outlive a crash or an `exec`.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -14,9 +14,12 @@ use memmap2::{MmapMut, MmapRaw};
 
 use crate::pad::{AREA_SIZE, Counts, Lane, check};
 
+/// The size of an arena for a process that has so many threads now, and may get more.
+///
 /// The first area is never open. Threads that find no other share it, and stop at every probe.
-const AREAS: usize = 256;
-pub const SIZE: u64 = (AREAS * AREA_SIZE) as u64;
+pub fn size_for(threads: usize) -> u64 {
+    ((threads + 255) * AREA_SIZE) as u64
+}
 
 /// Forked children inherit the mapping, and take their areas from it too.
 pub struct Arena {
@@ -29,16 +32,21 @@ pub struct Arena {
 }
 
 impl Arena {
-    pub fn new(file: &File, address: u64) -> io::Result<Rc<Self>> {
-        let (memory, free) = (MmapRaw::map_raw(file)?, RefCell::new((1..AREAS).rev().collect()));
-        if memory.len() as u64 != SIZE {
+    pub fn new(file: &File, address: u64, size: u64) -> io::Result<Rc<Self>> {
+        let memory = MmapRaw::map_raw(file)?;
+        if memory.len() as u64 != size {
             return Err(io::ErrorKind::InvalidData.into());
         }
+        let free = RefCell::new((1..memory.len() / AREA_SIZE).rev().collect());
         Ok(Rc::new(Self { address, memory, free, lanes: RefCell::default() }))
     }
 
+    pub fn size(&self) -> u64 {
+        self.memory.len() as u64
+    }
+
     pub fn holds(&self, address: u64) -> bool {
-        address.wrapping_sub(self.address) < SIZE
+        address.wrapping_sub(self.address) < self.size()
     }
 }
 
@@ -48,6 +56,8 @@ pub struct Area {
     index: usize,
     /// For a thread that shares the first area: what we keep for it, out of its sight.
     private: Option<MmapRaw>,
+    /// Whether it stays closed, whatever else is asked.
+    is_muted: Cell<bool>,
 }
 
 impl Area {
@@ -55,7 +65,7 @@ impl Area {
         let index = arena.free.borrow_mut().pop();
         let private = index.is_none().then(|| MmapMut::map_anon(AREA_SIZE)).transpose().ok()?;
         let (index, private) = (index.unwrap_or(0), private.map(MmapRaw::from));
-        let area = Self { arena: arena.clone(), index, private };
+        let area = Self { arena: arena.clone(), index, private, is_muted: Cell::new(false) };
         area.set_open(true);
         Some(area)
     }
@@ -74,7 +84,13 @@ impl Area {
         }
     }
 
+    pub fn set_muted(&self, muted: bool) {
+        self.is_muted.set(muted);
+        self.set_open(!muted);
+    }
+
     pub fn set_open(&self, open: bool) {
+        let open = open && !self.is_muted.get();
         self.words()[0].store(if open { check::OPEN as u64 } else { 0 }, Ordering::Relaxed);
     }
 

@@ -51,6 +51,15 @@ fn decode(space: &Space, function: &Function, index: usize) -> Option<Displaced>
     Displaced::decode(instruction.address, &code).filter(|it| it.length() == instruction.length)
 }
 
+/// Whether an arena could take what the program needs itself.
+fn is_short_of_memory(tid: Tid) -> Result<bool> {
+    const AMPLE: u64 = 8 << 30;
+    let number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
+    let limits = std::fs::read_to_string(proc::path(tid, "limits")).unwrap_or_default();
+    let most = limits.lines().find_map(|line| number(line.strip_prefix("Max address space")?));
+    Ok(most.is_some_and(|most| most < AMPLE) || number(Facts::of(tid)?.text("VmLck")) > Some(0))
+}
+
 impl PtraceTarget {
     pub(super) fn install_pad(
         &mut self,
@@ -210,6 +219,9 @@ impl PtraceTarget {
         if self.tasks.values().any(|task| task.space == id && task.registers.get().gs_base != 0) {
             return Err("the program uses the `gs` register, which pads need".into());
         }
+        if is_short_of_memory(tid)? {
+            return Err("the target locks its memory, or has little address space".into());
+        }
         let arguments = [name, libc::MFD_CLOEXEC.into(), 0, 0, 0, 0];
         let descriptor = self.succeed(tid, libc::SYS_memfd_create, arguments)?.ok_or(NO_MEMORY)?;
         let arena = self.map_arena(tid, descriptor);
@@ -221,20 +233,22 @@ impl PtraceTarget {
     }
 
     fn map_arena(&mut self, tid: Tid, descriptor: u64) -> Result<Option<Rc<Arena>>> {
+        let space = self.task(tid)?.space;
+        let size = arena::size_for(self.tasks.values().filter(|it| it.space == space).count());
         let path = proc::path(tid, &format!("fd/{descriptor}"));
         let file = File::options().read(true).write(true).open(path);
-        let Some(file) = file.ok().filter(|file| file.set_len(arena::SIZE).is_ok()) else {
+        let Some(file) = file.ok().filter(|file| file.set_len(size).is_ok()) else {
             return Ok(None);
         };
         let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
-        let arguments = [0, arena::SIZE, protection, libc::MAP_SHARED as u64, descriptor, 0];
+        let arguments = [0, size, protection, libc::MAP_SHARED as u64, descriptor, 0];
         let Some(address) = self.succeed(tid, libc::SYS_mmap, arguments)? else { return Ok(None) };
-        let arena = Arena::new(&file, address).ok();
+        let arena = Arena::new(&file, address, size).ok();
         let (call, advice) = match arena {
             Some(_) => (libc::SYS_madvise, libc::MADV_DONTDUMP as u64),
             None => (libc::SYS_munmap, 0),
         };
-        self.succeed(tid, call, [address, arena::SIZE, advice, 0, 0, 0])?;
+        self.succeed(tid, call, [address, size, advice, 0, 0, 0])?;
         Ok(arena)
     }
 }

@@ -40,6 +40,8 @@ impl PtraceTarget {
         if let Some((signal, was_blocked)) = self.task(tid)?.pad_fault.take() {
             self.mend_fault_handler(tid, signal, was_blocked)?;
         }
+        let may_check = !self.must_not_fault(tid)?;
+        self.area(tid).inspect(|area| area.set_open(may_check));
         let own = self.area(tid).map_or(arena.address, Area::address);
         let (task, space) = self.task_and_space(tid)?;
         let (now, wanted) =
@@ -76,7 +78,7 @@ impl PtraceTarget {
         patches.stretches.clear();
         let pages = std::mem::take(&mut patches.relay_pages).into_iter().map(|page| (page, PAGE));
         if !has_own_filter(tid)? {
-            for (start, size) in pages.chain([(arena.address, arena::SIZE)]) {
+            for (start, size) in pages.chain([(arena.address, arena.size())]) {
                 self.remote_syscall(tid, libc::SYS_munmap, [start, size, 0, 0, 0, 0])?;
             }
         }
