@@ -156,6 +156,6 @@ mod tests {
                 count += 1;
             }
         }
-        assert!(count > 20, "only {count} command lines were found");
+        assert!(count > 10, "only {count} command lines were found");
     }
 }

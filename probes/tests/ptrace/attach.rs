@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use reqprobe_probes::target::ptrace::{Launch, PtraceError, PtraceTarget, Refusal, find_process};
-use reqprobe_probes::target::{End, Target};
+use reqprobe_probes::target::{End, Stop, Target};
 
 use crate::support::{Program, Run, isolated};
 
@@ -92,6 +92,27 @@ fn a_process_whose_first_thread_has_ended_can_be_attached() {
         let mut server = Server::start(&program, &["without its first thread"]);
         server.await_state("Z");
         server.visit(&program, 100);
+    });
+}
+
+#[test]
+fn a_child_that_is_ending_at_the_detach_is_handed_to_its_parent() {
+    isolated(|| {
+        let program = Program::build("family.c", &[]);
+        let mut server = Server::start(&program, &["slow_children"]);
+        let mut target = PtraceTarget::attach(server.pid).unwrap();
+        server.child.stdin.as_mut().unwrap().write_all(b"x").unwrap();
+        loop {
+            match target.next_stop().unwrap() {
+                Stop::Modules { thread, .. } | Stop::Forked { child: thread, .. } => {
+                    target.resume(thread.id).unwrap();
+                }
+                Stop::ThreadEnded(_) => break,
+                _ => {}
+            }
+        }
+        assert_eq!(target.finish().unwrap(), End::Detached);
+        server.child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     });
 }
 

@@ -7,6 +7,7 @@ use nix::unistd::Pid;
 
 use super::PtraceTarget;
 use super::error::{Result, unless_gone};
+use super::proc::Facts;
 use super::sys::{self, Resume, Tid};
 use super::task::{State, StopKind, Task};
 use super::waiter::wait_until;
@@ -14,6 +15,14 @@ use crate::target::SpaceId;
 
 /// How long we wait for threads that cannot be stopped. The kernel frees them when we exit.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A parent learns of its child's end only after we have. The end of a first thread is told only
+/// after that of all others, which may run on.
+fn will_be_heard_of(tid: Tid, task: &Task) -> bool {
+    task.state != State::Exiting
+        || tid != task.process
+        || Facts::of(tid).is_ok_and(|facts| facts.number("Threads") == 1)
+}
 
 impl PtraceTarget {
     /// Kills every process that we trace, and those that they are just starting.
@@ -44,10 +53,7 @@ impl PtraceTarget {
                 outcome = outcome.and(unless_gone(self.let_go(tid, Resume::Detach)));
                 self.forget_task(tid);
             }
-            // The end of a first thread is told only after that of all others.
-            let awaited =
-                |(tid, task): (&Tid, &Task)| task.state != State::Exiting || *tid != task.process;
-            if !self.tasks.iter().any(awaited) {
+            if !self.tasks.iter().any(|(&tid, task)| will_be_heard_of(tid, task)) {
                 break;
             }
             let Some((tid, status)) = wait_until(deadline)? else { break };

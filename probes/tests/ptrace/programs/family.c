@@ -1,6 +1,7 @@
 #include "common.h"
 #include <sched.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 
 char *self;
 pthread_t first;
@@ -100,6 +101,17 @@ static void nap(void) {
     probe();
 }
 
+/* Answers each byte once a child has ended, which takes a while to give up its memory. */
+static void slow_children(void) {
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    for (char byte; read(0, &byte, 1) == 1; write(1, &byte, 1)) {
+        pid_t child = fork();
+        int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE;
+        if (child == 0) _exit(mmap(NULL, 64 << 20, PROT_WRITE, flags, -1, 0) == MAP_FAILED);
+        reap(child);
+    }
+}
+
 int main(int argc, char **argv) {
     self = argv[0];
     SCENE(crowd);
@@ -111,5 +123,6 @@ int main(int argc, char **argv) {
     SCENE(forks_amid_threads);
     SCENE(daemonise);
     SCENE(nap);
+    SCENE(slow_children);
     return tell_calls();
 }
