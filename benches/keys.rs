@@ -120,9 +120,9 @@ impl Terminal {
 
     fn quit(mut self) -> Result<()> {
         self.master.write_all(b"q")?;
-        while self.child.try_wait()?.is_none() {
-            self.read(20)?;
-        }
+        // A read fails once the other end has closed.
+        while self.child.try_wait()?.is_none() && self.read(20).is_ok() {}
+        self.child.wait()?;
         Ok(())
     }
 }

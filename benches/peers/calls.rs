@@ -101,11 +101,8 @@ fn finding_both(command: &mut Command) -> Result<Measured> {
 pub fn slope(calls: u64, run: impl Fn(u64) -> Result<Measured>) -> Result<f64> {
     let in_loop = |calls| -> Result<f64> {
         let output = run(calls)?.output;
-        Ok(output
-            .lines()
-            .find_map(|line| line.strip_prefix("loop_ns="))
-            .ok_or("the workload did not end")?
-            .parse()?)
+        let loops = output.lines().filter_map(|line| line.strip_prefix("loop_ns=")?.parse().ok());
+        Ok(loops.reduce(f64::max).ok_or("the workload did not end")?)
     };
     median(|| Ok((in_loop(5 * calls)? - in_loop(calls)?) / (4 * calls) as f64))
 }

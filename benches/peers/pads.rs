@@ -14,19 +14,27 @@ const SQLITE: &str = "REQPROBE_SQLITE";
 
 pub fn threads() -> Result<()> {
     let program = gcc("threads", &[&test_target("threads.c")], &["-O2", "-pthread"])?;
-    let cost = |threads: u64| {
+    let cost = |threads: u64, script: &str| {
         slope(10_000_000, |calls| {
             let mut command = reqprobe(&test_target("work.req.toml"));
-            command.arg("--").arg(&program).args([threads, calls].map(|it| it.to_string()));
-            let measured = measure(&mut command)?;
+            command.arg("--program").arg(&program).args(["--", "sh", "-c", script]);
+            let measured = measure(command.arg(&program).arg(calls.to_string()))?;
             let left = &report()?["requirements"][0]["verifications"][0]["steps"][0]["left"];
             ensure(*left == threads * calls, "reqprobe miscounted", &measured)?;
             Ok(measured)
         })
     };
-    let (one, two) = (cost(1)?, cost(2)?);
-    println!("  one thread   {one:>6.1} ns a call");
-    println!("  two threads  {two:>6.1} ns a call   {:.0}% of its rate each", 100.0 * one / two);
+    let one = cost(1, r#""$0" 1 $1"#)?;
+    println!("  one thread    {one:>6.1} ns a call");
+    // Processes share nothing, so they show what the machine itself loses with two cores busy.
+    let pairs = [("threads", r#""$0" 2 $1"#), ("processes", r#""$0" 1 $1 & "$0" 1 $1; wait"#)];
+    for (name, script) in pairs {
+        let two = cost(2, script)?;
+        println!(
+            "  two {name:<9} {two:>6.1} ns a call   {:.0}% of its rate each",
+            100.0 * one / two
+        );
+    }
     Ok(())
 }
 

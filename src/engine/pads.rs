@@ -17,7 +17,7 @@ use super::dispatch::{Followed, Subscriber};
 use super::lanes::Duty;
 
 /// The enterings that take about as long at breakpoints as setting up a pad does.
-const HOT: u64 = 64;
+const HOT: u64 = 16;
 
 /// Which kind of probe to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

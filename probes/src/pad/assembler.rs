@@ -107,6 +107,9 @@ impl Assembler {
         let (form, offset): (&[u8], _) = match at {
             Operand::Register(register) => return self.code.push(0xc0 | field | register & 7),
             Operand::Temporary(index) => (&[0x80 | field | RSP, 0x24], temporary_offset(index)),
+            Operand::Pointee(offset) if let Ok(short) = i8::try_from(offset) => {
+                return self.bytes(&[0x40 | field | RAX, short.cast_unsigned()]);
+            }
             Operand::Pointee(offset) => (&[0x80 | field | RAX], offset),
             Operand::Area(offset) => (&[field | RSP, 0x25], offset),
             Operand::Record(offset) => (&[0x80 | field | RCX], offset),
@@ -127,13 +130,13 @@ impl Assembler {
         self.wide(&[0x89], register, to);
     }
 
-    /// Leaves the flags alone.
+    /// Sets one of the first eight registers, and leaves the flags alone.
     pub fn constant(&mut self, register: u8, bits: u64) {
-        if let Ok(small) = i32::try_from(bits.cast_signed()) {
-            self.wide(&[0xc7], 0, Operand::Register(register));
+        if let Ok(small) = u32::try_from(bits) {
+            self.bytes(&[0xb8 | register]);
             self.bytes(&small.to_le_bytes());
         } else {
-            self.bytes(&[0x48 | register >> 3, 0xb8 | register & 7]);
+            self.bytes(&[0x48, 0xb8 | register]);
             self.bytes(&bits.to_le_bytes());
         }
     }
@@ -143,8 +146,9 @@ impl Assembler {
     }
 
     pub fn apply_constant(&mut self, op: Arithmetic, operand: Operand, value: i32) {
-        self.wide(&[0x81], op as u8, operand);
-        self.bytes(&value.to_le_bytes());
+        let (opcode, length) = if i8::try_from(value).is_ok() { (0x83, 1) } else { (0x81, 4) };
+        self.wide(&[opcode], op as u8, operand);
+        self.bytes(&value.to_le_bytes()[..length]);
     }
 
     pub fn test(&mut self, register: u8) {
