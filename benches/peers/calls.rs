@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::measure::{Measured, ensure, gcc, gdb, measure, median, report, reqprobe};
+use crate::measure::{Measured, ensure, gcc, gdb, measure, median, on_one_core, report, reqprobe};
 use crate::{Result, scratch, test_target};
 
 /// A folder with `work.c`, `work.req.toml` and `work.gdb`, in place of ours.
@@ -111,6 +111,7 @@ pub fn cost() -> Result<()> {
     let workload = Workload::build()?;
     let gdb = slope(500, |calls| workload.under_gdb(calls))?;
     let pad = slope(10_000_000, |calls| workload.under_reqprobe("auto", calls))?;
+    let at_breakpoints = || slope(10_000, |calls| workload.under_reqprobe("breakpoints", calls));
     let mut rows = vec![
         ("alone", slope(20_000_000, |calls| workload.alone(calls))?),
         (
@@ -118,10 +119,8 @@ pub fn cost() -> Result<()> {
             slope(20_000_000, |calls| workload.after_a_passed_step(calls))?,
         ),
         ("reqprobe, by a pad", pad),
-        (
-            "reqprobe, by breakpoints",
-            slope(10_000, |calls| workload.under_reqprobe("breakpoints", calls))?,
-        ),
+        ("reqprobe, by breakpoints", at_breakpoints()?),
+        ("the same, on one core as gdb is", on_one_core(at_breakpoints)?),
         ("gdb, conditional breakpoints", gdb),
     ];
     let optional = [

@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::libc;
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::{Result, scratch};
@@ -64,6 +66,17 @@ pub fn reqprobe(requirements: &Path) -> Command {
 /// The report of the last [`reqprobe`].
 pub fn report() -> Result<Value> {
     Ok(serde_json::from_slice(&fs::read(scratch("report.json"))?)?)
+}
+
+/// Does `work` such that all commands that it starts share one core.
+pub fn on_one_core<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (this, mut one) = (Pid::from_raw(0), CpuSet::new());
+    let all = sched_getaffinity(this)?;
+    one.set(sched_getcpu()?)?;
+    sched_setaffinity(this, &one)?;
+    let outcome = work();
+    sched_setaffinity(this, &all)?;
+    outcome
 }
 
 /// gdb on one core, where it is fastest.
