@@ -49,7 +49,18 @@ struct Registers {
     comparators: Vec<u32>,
 }
 
+/// A reset that the debugger did not ask for.
+#[derive(Clone, Copy, Debug)]
+pub struct Mishap {
+    /// Whether the debug unit is reset too, as by a dip in the supply and unlike by a watchdog.
+    pub loses_power: bool,
+    /// Whether it comes as the debugger reads the frame of a halt, or once the core has gone on.
+    pub during_halt: bool,
+}
+
 pub struct DebugUnit {
+    /// The one that is still to come.
+    pub mishap: Option<Mishap>,
     pub core: Core,
     /// The addresses in the peripheral region that the debugger has read.
     pub peripheral_reads: Vec<u32>,
@@ -63,13 +74,26 @@ impl DebugUnit {
     pub fn new(board: Board, core: Core) -> Self {
         let registers = Registers { comparators: vec![0; board.comparators], ..Default::default() };
         let peripheral_reads = Vec::new();
-        Self { core, peripheral_reads, reported_sleep: false, board, registers, status_reads: 0 }
+        Self {
+            mishap: None,
+            core,
+            peripheral_reads,
+            reported_sleep: false,
+            board,
+            registers,
+            status_reads: 0,
+        }
     }
 
-    pub fn power_cycle(&mut self) -> io::Result<()> {
-        let comparators = vec![0; self.board.comparators];
-        self.registers = Registers { comparators, ..Default::default() };
-        self.update_traps()?;
+    fn suffer_mishap(&mut self, during_halt: bool) -> io::Result<()> {
+        let Some(mishap) = self.mishap.take_if(|it| it.during_halt == during_halt) else {
+            return Ok(());
+        };
+        if mishap.loses_power {
+            let comparators = vec![0; self.board.comparators];
+            self.registers = Registers { comparators, ..Default::default() };
+            self.update_traps()?;
+        }
         self.core.reset()
     }
 
@@ -120,6 +144,9 @@ impl DebugUnit {
         if let Some(comparator) = self.comparator(address) {
             *comparator = value;
             return self.update_traps().map(|()| true);
+        }
+        if address == DCRSR && value < 15 {
+            self.suffer_mishap(true)?;
         }
         match address {
             DHCSR if value >> 16 == 0xa05f => self.control(value & 0xf)?,
@@ -174,7 +201,10 @@ impl DebugUnit {
         }
         match self.core.state {
             State::Halted if bits & C_STEP != 0 => self.core.step(),
-            State::Halted => self.core.resume(bits & C_MASKINTS != 0),
+            State::Halted => {
+                self.core.resume(bits & C_MASKINTS != 0)?;
+                self.suffer_mishap(false)
+            }
             _ => Ok(()),
         }
     }

@@ -33,6 +33,7 @@ use tempfile::TempDir;
 
 pub use board::Board;
 use debug_unit::DebugUnit;
+pub use debug_unit::Mishap;
 use execution::{Core, State};
 pub use port::Halt;
 use port::Port;
@@ -142,14 +143,10 @@ impl Rig {
         self.with(|bench| bench.port.unit.core.unnoticed(|core| core.qemu.read_value(address, 4)))
     }
 
-    /// Resets the chip but not its debug unit, as a watchdog does.
-    pub fn reset(&self) -> io::Result<()> {
-        self.with(|bench| bench.port.unit.core.reset())
-    }
-
-    /// Resets the chip and its debug unit, as a dip in the supply does.
-    pub fn power_cycle(&self) -> io::Result<()> {
-        self.with(|bench| bench.port.unit.power_cycle())
+    /// Resets the chip at the next moment that fits. Returns whether one came in time.
+    pub fn cause(&self, mishap: Mishap, time_out: Duration) -> io::Result<bool> {
+        self.with(|bench| Ok(bench.port.unit.mishap.replace(mishap)))?;
+        Ok(self.wait(time_out, |bench| bench.port.unit.mishap.is_none()))
     }
 
     /// Locks the core up where it stands.

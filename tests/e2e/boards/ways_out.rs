@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::net::TcpStream;
 
-use debug_port::Board;
+use debug_port::{Board, Mishap};
 use nix::sys::signal::{Signal, kill, killpg};
 
 use super::bench::{Bench, Way, on_benches};
@@ -100,11 +100,16 @@ fn the_connection_is_lost(board: Board, way: Way) {
 on_benches!(the_connection_is_lost: m3_swd = CORTEX_M3 by Swd, m3_openocd = CORTEX_M3 by OpenOcd);
 
 #[test]
-fn a_watchdog_bites_and_then_the_power_dips() {
+fn a_watchdog_bites_or_the_power_dips_at_any_moment() {
     let Some(bench) = patrol(Board::CORTEX_M3, Way::Swd) else { return };
-    for (power_dips, verdict) in [(false, "passed"), (true, "unknown")] {
+    for (loses_power, during_halt, verdict) in [
+        (false, false, "passed"),
+        (true, false, "unknown"),
+        (false, true, "unknown"),
+        (true, true, "unknown"),
+    ] {
         let running = bench.attach(WATCH, &[]);
-        if power_dips { bench.rig().power_cycle() } else { bench.rig().reset() }.unwrap();
+        assert!(bench.rig().cause(Mishap { loses_power, during_halt }, TIME_OUT).unwrap());
         bench.await_more_hits();
         killpg(running.pid(), Signal::SIGINT).unwrap();
         let run = bench.finish(running);

@@ -40,6 +40,15 @@ impl CortexM {
         })
     }
 
+    /// Fails if a reset has ended the halt for which something was just read.
+    pub(super) fn vouch(&mut self) -> Result<(), ReadError> {
+        if self.core.was_reset() && matches!(self.hold, Some(Hold::Breakpoint(_) | Hold::Moved)) {
+            self.lost_hit = true;
+            return Err(ReadError::Gone);
+        }
+        Ok(())
+    }
+
     pub(super) fn has_floats(&mut self) -> Result<bool, LinkError> {
         Ok(self.core.word(CPACR)? >> 20 & 3 != 0)
     }
@@ -59,6 +68,7 @@ impl CortexM {
         if !self.core.read(address.0 as u32, buffer, access)? {
             return Err(ReadError::Memory(address));
         }
+        self.vouch()?;
         self.breakpoints.conceal(address.0 as u32, buffer);
         if self.hold.is_some() {
             self.loaded.insert((address, buffer.len()), buffer.to_vec());

@@ -59,6 +59,10 @@ impl Core {
         self.link.is_live()
     }
 
+    pub fn was_reset(&self) -> bool {
+        self.link.was_reset()
+    }
+
     pub fn take_reset(&mut self) -> bool {
         self.link.take_reset()
     }

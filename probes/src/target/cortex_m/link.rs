@@ -125,7 +125,13 @@ pub trait Link {
         Err(LinkError::Disobeyed("it cannot be reset from here".to_owned()))
     }
 
-    /// Whether the chip was seen to reset since the last call. Not every link can see that.
+    /// Whether the chip was seen to reset, which not every link can see. Until that is taken, no
+    /// register is written, since its value was meant for the code that ran before.
+    fn was_reset(&self) -> bool {
+        false
+    }
+
+    /// Gives [`Link::was_reset`], and clears it.
     fn take_reset(&mut self) -> bool {
         false
     }

@@ -104,6 +104,8 @@ pub struct CortexM {
     /// Whether the firmware has started up under our eyes, and so may have set up what we did.
     saw_start: bool,
     resets: u64,
+    /// Whether a reset came before all was read at a hit.
+    lost_hit: bool,
     used_semihosting: bool,
     deferred_breakpoints: bool,
 }
@@ -134,6 +136,7 @@ impl CortexM {
             end: None,
             saw_start: false,
             resets: 0,
+            lost_hit: false,
             used_semihosting: false,
             deferred_breakpoints: false,
         };
@@ -221,6 +224,7 @@ impl Target for CortexM {
             let bits = self.core_register(part)?.ok_or(ReadError::Register(register))?;
             value = Some(value.unwrap_or(0) << 32 | u128::from(bits));
         }
+        self.vouch()?;
         value.ok_or(ReadError::Register(register))
     }
 

@@ -122,6 +122,7 @@ impl CortexM {
 
     pub(super) fn go_on(&mut self, hold: Hold) -> Result<(), TargetError> {
         match hold {
+            Hold::Breakpoint(_) | Hold::Moved if self.core.was_reset() => self.restart(),
             Hold::Reset => {
                 let pc = self.core.get(CoreRegister::PC)?;
                 if self.breakpoints.is_wanted(pc) { self.hit(pc) } else { self.leave(pc) }
@@ -266,6 +267,10 @@ impl CortexM {
         }
         if lost_catch {
             let reason = "the chip lost its breakpoints in a reset, and ran without them";
+            self.stops.push_back(Stop::Missed(reason.to_owned()));
+        }
+        if std::mem::take(&mut self.lost_hit) {
+            let reason = "the chip was reset at a probe, before its values were read";
             self.stops.push_back(Stop::Missed(reason.to_owned()));
         }
         self.stops.push_back(Stop::SpaceEnded(self.space));

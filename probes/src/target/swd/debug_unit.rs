@@ -123,6 +123,11 @@ impl DebugUnit {
 
     pub fn register(&mut self, register: CoreRegister) -> Result<u32, Error> {
         self.transfer(selector(register))?;
+        if self.was_reset {
+            // After a loss of power the core runs, and has not answered.
+            self.halt()?;
+            self.transfer(selector(register))?;
+        }
         Ok(self.port.read_banked(DCRDR)?)
     }
 
@@ -209,7 +214,7 @@ impl DebugUnit {
 
     fn transfer(&mut self, request: u32) -> Result<(), Error> {
         self.port.write_banked(DCRSR, request)?;
-        self.await_status(S_REGRDY, PATIENCE)?.map(drop).ok_or(Error::Timeout)
+        self.await_status(S_REGRDY | S_RESET_ST, PATIENCE)?.map(drop).ok_or(Error::Timeout)
     }
 
     /// Returns the status once it has one of `bits`, or `None` if it never does.

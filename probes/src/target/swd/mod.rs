@@ -216,7 +216,11 @@ impl Link for SwdLink {
     }
 
     fn set_register(&mut self, register: CoreRegister, value: u32) -> Result<bool, LinkError> {
-        self.call(move |unit| unit.set_register(register, value)).map(|()| true)
+        self.call(DebugUnit::status)?;
+        if !self.was_reset {
+            self.call(move |unit| unit.set_register(register, value))?;
+        }
+        Ok(true)
     }
 
     fn read(&mut self, address: u32, buffer: &mut [u8], access: Access) -> Result<bool, LinkError> {
@@ -236,6 +240,10 @@ impl Link for SwdLink {
 
     fn reset(&mut self) -> Result<(), LinkError> {
         self.call(DebugUnit::reset)
+    }
+
+    fn was_reset(&self) -> bool {
+        self.was_reset
     }
 
     fn take_reset(&mut self) -> bool {
