@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::connection::{Connection, PATIENCE, console_output};
 use super::packet::number;
 use super::registers::{Description, Known};
-use super::reply::{Reply, signal_name};
+use super::reply::{Reason, Reply, signal_name};
 use crate::target::cortex_m::link::{Access, Comparators, CoreRegister, Link, LinkError, Status};
 use crate::target::cortex_m::print;
 use crate::target::cortex_m::system::FP_CTRL;
@@ -15,6 +15,7 @@ use crate::target::cortex_m::system::FP_CTRL;
 pub const GLANCE: Duration = Duration::from_millis(20);
 /// Stepping a `WFI` with interrupts masked never ends by itself.
 const LONGEST_STEP: Duration = Duration::from_secs(2);
+const SIGINT: u8 = 2;
 const LONGEST_WRITE: u64 = 64 * 1024;
 /// OpenOCD's setting for interrupts during a step. By default it serves them, with our breakpoint
 /// lifted.
@@ -28,6 +29,8 @@ pub struct RemoteLink {
     set: BTreeSet<u32>,
     /// What [`MASKING`] was, if the server has it.
     masking: Option<String>,
+    /// Whether an interrupt of ours has crossed a stop. OpenOCD keeps it for when the core next runs.
+    interrupt_pending: bool,
     released: bool,
 }
 
@@ -46,14 +49,24 @@ impl RemoteLink {
             connection.monitor(&format!("{MASKING} steponly"))?;
         }
         let (known, set) = Default::default();
-        Ok(Self { connection, description, known, comparators, set, masking, released: false })
+        Ok(Self {
+            connection,
+            description,
+            known,
+            comparators,
+            set,
+            masking,
+            interrupt_pending: false,
+            released: false,
+        })
     }
 
     /// Serves the running core until it halts, or until `deadline`.
     fn watch(&mut self, deadline: Instant, halting: bool) -> Result<Status, LinkError> {
         while let Some(packet) = self.connection.receive(deadline)? {
             match Reply::parse(&packet) {
-                Some(Reply::Stopped { registers, .. }) => {
+                Some(Reply::Stopped { registers, reason, .. }) => {
+                    self.interrupt_pending &= reason != Reason::Signal(SIGINT);
                     self.known = registers;
                     return Ok(Status::Halted);
                 }
@@ -137,6 +150,7 @@ impl Link for RemoteLink {
 
     fn halt(&mut self) -> Result<Status, LinkError> {
         self.connection.interrupt()?;
+        self.interrupt_pending = true;
         match self.watch(Instant::now() + PATIENCE, true)? {
             Status::Running => Err(LinkError::Lost("the core does not halt".to_owned())),
             status => Ok(status),
@@ -204,6 +218,11 @@ impl Link for RemoteLink {
         // An emulator runs on when its debugger detaches. OpenOCD leaves a core as it is.
         if self.comparators.is_some() {
             self.run()?;
+            if self.interrupt_pending
+                && self.watch(Instant::now() + LONGEST_STEP, false)? == Status::Halted
+            {
+                self.run()?;
+            }
         }
         self.connection.send("D")?;
         // Some servers hang up without an answer.
