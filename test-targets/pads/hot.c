@@ -52,6 +52,8 @@ KEPT int look(int *p) { return sink = p != NULL; }
 
 KEPT int touch(int *p) { return *p; }
 
+KEPT int obey(const char *command) { return sink = command != NULL; }
+
 jmp_buf back;
 KEPT int leap(int n) {
     if (n % 100 == 99) longjmp(back, 1);
@@ -99,6 +101,7 @@ int main(void) {
         if (n % 300 == 299) mprotect(guarded, 4096, PROT_NONE);
         sum += touch(guarded) + sign(n - 400) + depth(n == 900 ? 200 : 3);
         ends_in_a_call(n);
+        obey(n == 700 ? "sets" : n == 800 ? (char *)8 : n % 2 ? "get" : "set");
         fesetround(FE_DOWNWARD);
         feclearexcept(FE_ALL_EXCEPT);
         scaled += scale(n, 0.5f);

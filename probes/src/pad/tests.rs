@@ -10,13 +10,17 @@ use super::assembler::{Assembler, Operand, RAX, RCX, RDX};
 use super::expression::{Compiler, GIVE_UP};
 use crate::address::{Address, LoadBias};
 use crate::machine::{Machine, ReadError, Register};
-use crate::plan::{BinaryOp, Context, EntryState, Expr, FloatFormat, Interpreter, Local, Op};
+use crate::plan::{
+    BinaryOp, Context, Encoding, EntryState, Expr, FloatFormat, Interpreter, Local, Op,
+};
 use crate::plan::{Scalar, UnaryOp, Walk, When};
 
 /// Holds the address of the words, as the first argument of a call.
 const RDI: Register = Register(5);
 const WORDS: usize = 8;
 
+/// Aligned, since the interpreter reads text in blocks.
+#[repr(align(64))]
 struct Words([u64; WORDS]);
 
 impl Machine for Words {
@@ -98,6 +102,22 @@ fn element(index: Expr, size: u8, signed: bool) -> Expr {
     Expr::register(When::Now, RDI).indexed(index, 8).load(When::Now, size, signed)
 }
 
+/// A question about some of the words' bytes, which are often those of the literal.
+fn on_text() -> impl Strategy<Value = Expr> {
+    use BinaryOp::*;
+    let encoding = prop::sample::select(vec![Encoding::Counted, Encoding::Terminated]);
+    let text = (0..8 * WORDS as u64 - 4, -1..5, encoding).prop_map(|(offset, length, encoding)| {
+        let address = Expr::register(When::Now, RDI).indexed(Expr::integer(offset), 1);
+        address.read_text(When::Now, Expr::integer(length), encoding)
+    });
+    let literal = prop::collection::vec(prop::sample::select(vec![0, 0xff, 1]), 0..3);
+    let op = prop::option::of(prop::sample::select(vec![Equal, NotEqual, StartsWith, EndsWith]));
+    (text, op, literal).prop_map(|(text, op, literal)| match op {
+        Some(op) => text.binary(op, Expr::text(literal)),
+        None => text.unary(UnaryOp::Length),
+    })
+}
+
 fn plan() -> impl Strategy<Value = Expr> {
     use {BinaryOp::*, UnaryOp::*};
     let (index, size) = (0..WORDS as u64, prop::sample::select(vec![1u8, 2, 4, 8]));
@@ -111,6 +131,7 @@ fn plan() -> impl Strategy<Value = Expr> {
         1 => word().prop_map(Expr::integer),
         1 => word().prop_map(|bits| Expr::float(f64::from_bits(bits))),
         1 => Just(Expr::unknown("it is")),
+        3 => on_text(),
     ];
     leaf.prop_recursive(3, 12, 3, |inner| {
         let unary = vec![Not, Negate, Abs, FromBits(FloatFormat::Single), ToSingle, ToDouble, Truncate];
