@@ -4,13 +4,14 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use serde_json::Value;
 
 use crate::support::{Running, Scratch, TIME_OUT, probes, test_target};
@@ -86,6 +87,13 @@ impl Attached {
             .args(options)
             .args(probes(options))
             .arg(process);
+        // Under a script's `&` it would start with SIGINT ignored, and lose an early one.
+        let heed_interrupts = || {
+            // SAFETY: the default action runs none of our code.
+            Ok(unsafe { signal(Signal::SIGINT, SigHandler::SigDfl) }.map(drop)?)
+        };
+        // SAFETY: the closure only makes a system call.
+        unsafe { command.pre_exec(heed_interrupts) };
         let mut reqprobe = Running::start(command.stderr(Stdio::piped()));
         Self { messages: BufReader::new(reqprobe.0.stderr.take().unwrap()), reqprobe }
     }

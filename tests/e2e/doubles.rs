@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use crate::support::{Running, Scratch, Verified, test_target, verify_fixture};
+use crate::support::{Running, Scratch, Verified, installed, test_target, verify_fixture};
 
 /// Like `verify_fixture`, for a program whose output the stubs change.
 fn stubbed(compiler: &str, source: &str, flags: &[&str]) -> (Verified, String) {
@@ -25,12 +25,18 @@ each_compiler!(stubs_return_each_kind_of_value: gcc, clang);
 
 #[test]
 fn stubs_work_in_optimised_code() {
+    if !installed("clang") {
+        return;
+    }
     let (verified, _) = stubbed("clang", "interfaces/stubs.c", &["-O2"]);
     assert_eq!(verified.output.stdout, STUBBED_OUTPUT, "{}", verified.output.stderr);
 }
 
 #[test]
 fn a_stub_that_callers_cannot_notice_or_survive_is_refused() {
+    if !installed("clang") {
+        return;
+    }
     let scratch = Scratch::new();
     let program = scratch.compile("clang", &test_target("interfaces/foreseen.c"), &["-O2"]);
     for (function, value, refusal) in [

@@ -1,6 +1,6 @@
 //! However the code leaves a node, its end is judged once.
 
-use crate::support::verify_fixture;
+use crate::support::{installed, verify_fixture};
 
 fn returns_gotos_and_long_jumps(compiler: &str) {
     verify_fixture(compiler, "exits/jumps.c", &[]);
@@ -19,6 +19,9 @@ each_compiler!(exceptions: gxx, clangxx);
 
 #[test]
 fn exceptions_in_a_static_program() {
+    if !installed("g++") {
+        return;
+    }
     verify_fixture("g++", "exits/exceptions.cpp", &["-static"]);
 }
 

@@ -7,7 +7,7 @@ use debug_port::Board;
 use crate::differential::seeds;
 use crate::firmware;
 use crate::generate::{Language, Tally, Truth, generate};
-use crate::support::{Running, Scratch, test_target};
+use crate::support::{Running, Scratch, installed, test_target};
 
 const C_MAIN: &str = r#"
 #ifdef __cplusplus
@@ -105,6 +105,9 @@ fn c() {
 
 #[test]
 fn cpp() {
+    if !installed("g++") {
+        return;
+    }
     random_firmware_is_counted_exactly(Language::Cpp, &[Board::CORTEX_M4, Board::CORTEX_M0]);
 }
 

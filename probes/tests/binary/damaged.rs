@@ -10,6 +10,7 @@ use reqprobe_probes::machine::Register;
 
 use crate::frames::Snapshot;
 use crate::support::Workshop;
+use crate::tools::installed;
 
 const ROUNDS: usize = 150;
 
@@ -60,6 +61,9 @@ fn exercise(binary: &Binary) -> bool {
 
 #[test]
 fn random_damage_is_survived() {
+    if !installed("g++") || !installed("clang++") {
+        return;
+    }
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let shop = Workshop::new();

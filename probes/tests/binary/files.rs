@@ -5,6 +5,7 @@ use std::fs;
 use reqprobe_probes::binary::{Binary, NoDebugInfo, OpenError};
 
 use crate::support::{Workshop, check_shop, found};
+use crate::tools::installed;
 
 #[test]
 fn a_file_that_is_no_program_says_what_it_is() {
@@ -39,6 +40,9 @@ fn a_file_that_is_no_program_says_what_it_is() {
 
 #[test]
 fn every_version_and_packing_reads_the_same() {
+    if !installed("clang") {
+        return;
+    }
     let shop = Workshop::new();
     for compiler in [
         "gcc -gdwarf-2",
@@ -121,6 +125,9 @@ fn libraries_and_imports_are_resolved_without_running() {
 
 #[test]
 fn what_dwz_moved_to_a_supplement_is_found() {
+    if !installed("dwz") {
+        return;
+    }
     let shop = Workshop::new();
     shop.build("gcc -g shop.c stock.c");
     shop.run("gcc -g -no-pie shop.c stock.c -o other");

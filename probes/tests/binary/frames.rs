@@ -5,6 +5,7 @@ use reqprobe_probes::binary::{Binary, LookupError, PROCESS_STACK_POINTER, StackF
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 
 use crate::support::Workshop;
+use crate::tools::installed;
 
 pub struct Snapshot {
     pub registers: Vec<(Register, u64)>,
@@ -39,6 +40,9 @@ impl Snapshot {
 #[test]
 fn a_backtrace_crosses_a_signal_an_inlined_copy_and_a_realigned_frame() {
     for compiler in ["gcc", "gcc -O2", "gcc -fno-asynchronous-unwind-tables", "clang -O2"] {
+        if !installed(compiler) {
+            continue;
+        }
         let shop = Workshop::new();
         let binary = shop.build(&format!("{compiler} -g -static dump.c"));
         let dump = shop.run("./program");
@@ -73,6 +77,9 @@ fn a_backtrace_crosses_a_signal_an_inlined_copy_and_a_realigned_frame() {
 
 #[test]
 fn firmware_at_address_zero_unwinds_through_an_exception() {
+    if !installed("arm-none-eabi-gcc") {
+        return;
+    }
     let shop = Workshop::new();
     let binary = shop.build("arm-none-eabi-gcc -g -mcpu=cortex-m3 -nostdlib -ffunction-sections -Wl,--gc-sections,-Ttext=0 firmware.c");
     let handler = binary.find_functions("tick_handler", None).unwrap().remove(0);

@@ -3,6 +3,7 @@
 use reqprobe_probes::binary::{Binary, LookupError};
 
 use crate::support::{Workshop, found};
+use crate::tools::installed;
 
 fn is_ambiguous(binary: &Binary, name: &str) -> bool {
     matches!(binary.find_functions(name, None), Err(LookupError::Ambiguous { .. }))
@@ -19,6 +20,9 @@ fn paths_in_line(binary: &Binary, file: &str, line: u32) -> Vec<String> {
 #[test]
 fn c_functions() {
     for compiler in ["gcc", "clang"] {
+        if !installed(compiler) {
+            continue;
+        }
         let shop = Workshop::new();
         let binary = shop
             .build(&format!("{compiler} -g -ffunction-sections -Wl,--gc-sections shop.c stock.c"));
@@ -46,6 +50,9 @@ fn cpp_functions() {
         "g++ -gdwarf-4 -fdebug-types-section",
         "clang++ -g -fdebug-types-section",
     ] {
+        if !installed(compiler) {
+            continue;
+        }
         let shop = Workshop::new();
         let binary = shop.build(&format!("{compiler} stores.cpp"));
         assert_eq!(found(&binary, "Store::put"), ["shop::Cache::put", "shop::Disk::put"]);
@@ -117,6 +124,9 @@ fn optimised_code_is_recognised() {
         "clang -g -O1",
         "clang -gdwarf-2 -O2",
     ] {
+        if !installed(compiler) {
+            continue;
+        }
         assert!(is_optimised(&shop.build(&format!("{compiler} shop.c stock.c")), "main"));
     }
     assert!(is_optimised(&shop.build("rustc -g -Copt-level=1 bank.rs"), "Shelf::put"));
@@ -133,6 +143,9 @@ fn a_thunk_with_an_undescribed_copy_is_reported() {
     for (compiler, hidden) in
         [("g++", 0), ("g++ -O2", 1), ("clang++ -O2", 1), ("g++ -O2 -shared -fPIC -fno-inline", 0)]
     {
+        if !installed(compiler) {
+            continue;
+        }
         let binary = shop.build(&format!("{compiler} -g thunks.cpp"));
         let merged = |name| {
             binary

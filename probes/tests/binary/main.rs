@@ -6,3 +6,5 @@ mod files;
 mod frames;
 mod lookup;
 mod support;
+#[path = "../tools/mod.rs"]
+mod tools;

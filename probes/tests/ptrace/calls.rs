@@ -4,6 +4,7 @@ use reqprobe_probes::machine::Register;
 use reqprobe_probes::target::{CallError, End, Target, Thread};
 
 use crate::support::{Program, Run, isolated};
+use crate::tools::installed;
 
 const RAX: Register = Register(0);
 const RSI: Register = Register(4);
@@ -13,6 +14,9 @@ const AMPLE: Duration = Duration::from_secs(30);
 
 /// The program checks afterwards that its registers, red zone and `errno` are unchanged.
 fn unnoticed(calls: impl FnOnce(&mut Run, Thread)) {
+    if !installed("c++") {
+        return;
+    }
     isolated(|| {
         let program = Program::build("queries.cpp", &[]);
         let mut run = Run::launch(program.launch(""), &program, &["stop_here", "probed"]);

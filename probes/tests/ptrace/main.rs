@@ -10,3 +10,5 @@ mod launch;
 mod modules;
 mod signals;
 mod support;
+#[path = "../tools/mod.rs"]
+mod tools;
