@@ -119,6 +119,13 @@ fn optimised_c_values(compiler: &str) {
 }
 each_compiler!(optimised_c_values: gcc, clang);
 
+fn unusual_layouts_are_read_or_unknown(compiler: &str) {
+    let source =
+        if compiler == "rustc" { "tags.rs".into() } else { format!("{compiler}_layouts.c") };
+    check(compiler, &source, &[]);
+}
+each_compiler!(unusual_layouts_are_read_or_unknown: gcc, clang, rustc);
+
 fn cpp_values(compiler: &str) {
     check(compiler, "classes.cpp", &["-std=c++20"]);
 }

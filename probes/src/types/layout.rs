@@ -62,6 +62,10 @@ impl Member {
         }
     }
 
+    fn unreadable(self) -> Self {
+        Self { ty: self.ty.sibling(self.ty.name(), Kind::Unsupported, 0), ..self }
+    }
+
     /// Its name in a condition.
     pub fn label(&self) -> &str {
         let position = self.name.strip_prefix("__").filter(|rest| rest.parse::<u32>().is_ok());
@@ -74,12 +78,15 @@ pub(super) fn read(binary: &Rc<Binary>, written: Option<Die>) -> Type {
 }
 
 fn read_nested(binary: &Rc<Binary>, written: Option<Die>, depth: usize) -> Type {
-    let die = written.and_then(unqualified).map(|die| die.definition().unwrap_or(die));
+    let die = layers(written).find(|&die| !is_qualifier(die));
+    let die = die.map(|die| die.definition().unwrap_or(die));
     let word = u64::from(binary.address_size());
     let size = die.and_then(|die| die.unsigned(dw::DW_AT_byte_size));
     let mut node = match die {
         None => Type::node(binary, Kind::Void, Some(0)),
         Some(_) if depth > MAX_NESTING => Type::node(binary, Kind::Unsupported, None),
+        Some(_) if may_be_padded(written, size) => Type::node(binary, Kind::Unsupported, None),
+        Some(die) if has_foreign_bits(die, size) => Type::node(binary, Kind::Unsupported, size),
         Some(die) => match die.tag() {
             dw::DW_TAG_base_type => Type::node(binary, base_kind(die, size), size),
             dw::DW_TAG_pointer_type => Type::node(binary, Kind::Pointer(link(die)), Some(word)),
@@ -106,18 +113,47 @@ fn read_nested(binary: &Rc<Binary>, written: Option<Die>, depth: usize) -> Type 
     Type(Rc::new(node))
 }
 
-fn unqualified(mut die: Die) -> Option<Die> {
-    for _ in 0..MAX_NESTING {
-        match die.tag() {
-            dw::DW_TAG_typedef
+fn is_qualifier(die: Die) -> bool {
+    matches!(
+        die.tag(),
+        dw::DW_TAG_typedef
             | dw::DW_TAG_const_type
             | dw::DW_TAG_volatile_type
             | dw::DW_TAG_restrict_type
-            | dw::DW_TAG_atomic_type => die = die.type_of()?,
-            _ => break,
-        }
-    }
-    Some(die)
+            | dw::DW_TAG_atomic_type
+    )
+}
+
+/// A type as written, and each that it stands for in turn.
+fn layers(written: Option<Die>) -> impl Iterator<Item = Die> {
+    std::iter::successors(written, |&die| is_qualifier(die).then(|| die.type_of())?)
+        .take(MAX_NESTING)
+}
+
+/// Clang rounds the size of a small atomic up to a power of two, and does not say so.
+fn may_be_padded(written: Option<Die>, size: Option<u64>) -> bool {
+    size.is_some_and(|size| size < 16 && !size.is_power_of_two())
+        && layers(written).any(|die| die.tag() == dw::DW_TAG_atomic_type)
+}
+
+/// Whether a number is big-endian, or fills only a part of its bytes.
+fn has_foreign_bits(die: Die, size: Option<u64>) -> bool {
+    let is_partial = || {
+        die.name().is_some_and(|name| name.contains("_BitInt"))
+            || die.unsigned(dw::DW_AT_bit_size).is_some_and(|bits| Some(bits / 8) != size)
+    };
+    is_big_endian(die) || die.tag() == dw::DW_TAG_base_type && is_partial()
+}
+
+fn is_big_endian(die: Die) -> bool {
+    matches!(die.attr(dw::DW_AT_endianity), Some(AttributeValue::Endianity(dw::DW_END_big)))
+}
+
+/// What a member is made of, through its qualifiers and dimensions.
+fn element(member: Die) -> Option<Die> {
+    let is_layer = |die: &Die| is_qualifier(*die) || die.tag() == dw::DW_TAG_array_type;
+    let all = std::iter::successors(member.type_of(), |die| die.type_of());
+    all.take(MAX_NESTING).find(|die| !is_layer(die))
 }
 
 /// Clang leaves `std::string` to libstdc++'s own debug information. The inline namespace in its name
@@ -190,7 +226,7 @@ fn array(binary: &Rc<Binary>, die: Die, depth: usize) -> Type {
         return array;
     }
     // Vectors keep their entry, by which the calling conventions know them.
-    let node = Type::node(binary, array.kind(), array.size());
+    let node = Type::node(binary, array.kind(), die.unsigned(dw::DW_AT_byte_size).or(array.size()));
     let (spelling, target) = (array.name().to_owned().into(), array.target().clone().into());
     Type(Rc::new(Node { die: Some(die.id()), spelling, target, ..node }))
 }
@@ -249,7 +285,15 @@ pub(super) fn members(ty: &Type) -> Vec<Member> {
     let stored = children.filter(|child| {
         matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_inheritance) && !child.is_declaration()
     });
-    let mut members: Vec<_> = stored.map(|child| member(ty, child)).collect();
+    let stored: Vec<_> = stored.collect();
+    // In a big-endian struct, gcc marks the numbers but not the enums.
+    let is_reversed = stored.iter().filter_map(|&child| element(child)).any(is_big_endian);
+    let is_enum = |child| element(child).is_some_and(|it| it.tag() == dw::DW_TAG_enumeration_type);
+    let read = |child| match member(ty, child) {
+        member if is_reversed && is_enum(child) => member.unreadable(),
+        member => member,
+    };
+    let mut members: Vec<_> = stored.into_iter().map(read).collect();
     // A base that is only declared, as an allocator often is, takes no room if a field starts where it does.
     let starts: Vec<_> =
         members.iter().filter(|member| !member.is_base).map(|member| member.offset).collect();
@@ -271,10 +315,7 @@ fn member(owner: &Type, die: Die) -> Member {
         _ => owner.die().is_some_and(|owner| owner.tag() == dw::DW_TAG_class_type),
     };
     member.width = die.unsigned(dw::DW_AT_bit_size);
-    if place_member(&mut member, die).is_none() {
-        member.ty = member.ty.sibling(member.ty.name(), Kind::Unsupported, 0);
-    }
-    member
+    if place_member(&mut member, die).is_some() { member } else { member.unreadable() }
 }
 
 fn place_member(member: &mut Member, die: Die) -> Option<()> {
@@ -333,10 +374,12 @@ pub(super) fn variants(ty: &Type) -> Vec<Variant> {
         let payload = member(ty, die.children().find(|child| child.tag() == dw::DW_TAG_member)?);
         let tag = tag.clone().map(|member| {
             let spare = 128 - 8 * member.ty.size().unwrap_or(16).clamp(1, 16);
-            Tag {
-                member,
-                value: constant(die, dw::DW_AT_discr_value).map(|bits| bits << spare >> spare),
-            }
+            // A signed tag's value comes in the shortest form that holds it with its sign.
+            let signed = die.signed(dw::DW_AT_discr_value).filter(|_| member.ty.is_signed());
+            let bits = signed
+                .map(|value| i128::from(value).cast_unsigned())
+                .or_else(|| constant(die, dw::DW_AT_discr_value));
+            Tag { member, value: bits.map(|bits| bits << spare >> spare) }
         });
         Some(Variant { name: payload.name, payload: payload.ty, tag })
     };
