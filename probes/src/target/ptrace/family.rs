@@ -7,6 +7,7 @@ use super::error::{Result, unless_gone};
 use super::pads::Area;
 use super::proc::{self, Facts};
 use super::registers::Registers;
+use super::remote::has_own_filter;
 use super::sigtrap::TrapAction;
 use super::space::Space;
 use super::sys::{self, Resume, Status, Tid};
@@ -27,6 +28,9 @@ pub struct Process {
 const CRASHES: [&str; 7] =
     ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"];
 
+/// Each space keeps a file open, and a process may usually have 1,024.
+const MANY_SPACES: usize = 256;
+
 /// A child that stopped before its parent told us of it.
 pub struct Newborn {
     status: Status,
@@ -42,6 +46,9 @@ impl PtraceTarget {
     fn add_space(&mut self, space: Space) -> SpaceId {
         let id = SpaceId(self.spaces_made);
         self.spaces_made += 1;
+        if self.spaces.len() == MANY_SPACES {
+            sys::allow_most_files();
+        }
         self.spaces.insert(id, space);
         id
     }
@@ -97,7 +104,7 @@ impl PtraceTarget {
         let copy = (flags & libc::CLONE_VM as u64 == 0).then(|| Space {
             announced: reported,
             ignored: !reported,
-            ..space.fork(child, version)
+            ..space.fork(child)
         });
         // A new thread stops before its first instruction, so this wait is short.
         let status = match self.newborn.remove(&child) {
@@ -117,11 +124,36 @@ impl PtraceTarget {
         if !is_thread {
             self.process_of(child)?.parent = Some(process);
         }
+        if space != from {
+            self.space_of(child)?.catch_up(version);
+        }
         self.collect(child, status)?;
+        if space != from && !self.space_of(child)?.memory.is_accessible() {
+            self.open_undumpable(child, tid)?;
+            self.space_of(child)?.catch_up(version);
+        }
         if reported && self.task(child)?.state.is_stopped() {
             self.set_state(child, State::Held);
             let (parent, child) = (ThreadId(tid as u32), super::thread(child, space));
             self.reports.push_back(Stop::Forked { parent, from, child });
+        }
+        Ok(())
+    }
+
+    /// A child that is not dumpable has inherited our breakpoints, but its memory cannot be opened
+    /// to take them out. So it is made dumpable for that moment, before its first instruction.
+    fn open_undumpable(&mut self, child: Tid, parent: Tid) -> Result<()> {
+        let Some(instruction) = self.find_syscall_instruction(parent)? else { return Ok(()) };
+        if !self.task(child)?.state.is_stopped() || has_own_filter(child)? {
+            return Ok(());
+        }
+        let prctl = |this: &mut Self, option: i32, value| {
+            this.syscall_at(child, instruction, libc::SYS_prctl, [option as u64, value, 0, 0, 0, 0])
+        };
+        if prctl(self, libc::PR_GET_DUMPABLE, 0)? == Some(0) {
+            prctl(self, libc::PR_SET_DUMPABLE, 1)?;
+            self.space_of(child)?.memory.reopen(child);
+            prctl(self, libc::PR_SET_DUMPABLE, 0)?;
         }
         Ok(())
     }
@@ -225,7 +257,9 @@ impl PtraceTarget {
         for (tid, _) in self.newborn.extract_if(.., |_, newborn| is_lost(newborn.parent)) {
             if let Some(space) = &self.last_ended {
                 // An orphan that cannot be restored or let go has died too.
-                let _ = space.fork(tid, 0).disarm_all();
+                let mut copy = space.fork(tid);
+                copy.catch_up(0);
+                let _ = copy.disarm_all();
             }
             let _ = sys::resume(tid, Resume::Detach, 0);
         }

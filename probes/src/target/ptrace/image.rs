@@ -32,7 +32,7 @@ pub struct Image {
     pub thread_locals: Option<Segment>,
     /// The loader's record of it.
     pub link_map: Option<u64>,
-    code: Vec<Range<u64>>,
+    pub code: Vec<Range<u64>>,
     inode: u64,
 }
 

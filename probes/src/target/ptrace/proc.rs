@@ -121,6 +121,16 @@ pub fn mappings(tid: Tid) -> Result<Vec<Mapping>> {
     Ok(read(tid, "maps")?.split(|&byte| byte == b'\n').filter_map(Mapping::parse).collect())
 }
 
+/// The same, unless the process has ceased to be dumpable.
+pub fn visible_mappings(tid: Tid) -> Result<Option<Vec<Mapping>>> {
+    match mappings(tid) {
+        Err(PtraceError::System { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => {
+            Ok(None)
+        }
+        mappings => mappings.map(Some),
+    }
+}
+
 pub fn mapping_at(mappings: &[Mapping], address: u64) -> Option<&Mapping> {
     let index = mappings.partition_point(|mapping| mapping.range.end <= address);
     mappings.get(index).filter(|mapping| mapping.range.contains(&address))

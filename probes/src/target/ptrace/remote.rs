@@ -132,6 +132,16 @@ impl PtraceTarget {
             return Ok(None);
         }
         let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
+        self.syscall_at(tid, instruction, number, arguments)
+    }
+
+    pub(super) fn syscall_at(
+        &mut self,
+        tid: Tid,
+        instruction: u64,
+        number: i64,
+        arguments: [u64; 6],
+    ) -> Result<Option<i64>> {
         if self.task(tid)?.stop == StopKind::Syscall {
             self.settle(tid, 0)?;
         }
@@ -150,15 +160,16 @@ impl PtraceTarget {
     }
 
     /// Any two bytes of code that read as `syscall` will do, so nothing has to be patched.
-    fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
-        let mut mappings = proc::mappings(tid)?;
+    pub(super) fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
+        let mut mappings = proc::visible_mappings(tid)?.unwrap_or_default();
         mappings.retain(|mapping| mapping.executable);
         mappings.sort_by_key(|mapping| mapping.name != Path::new("[vdso]"));
-        let memory = &self.space_of(tid)?.memory;
+        let space = self.space_of(tid)?;
+        let of_modules = space.loader.modules.iter().flat_map(|module| module.code.iter().cloned());
+        let code = mappings.into_iter().map(|mapping| mapping.range).chain(of_modules);
         let mut block = [0; 4096];
-        let mut starts = mappings.into_iter().flat_map(|it| it.range.step_by(4096));
-        Ok(starts.find_map(|start| {
-            let length = memory.peek(start, &mut block);
+        Ok(code.flat_map(|range| range.step_by(4096)).find_map(|start| {
+            let length = space.memory.peek(start, &mut block);
             let offset = block[..length].windows(2).position(|bytes| bytes == SYSCALL)?;
             Some(start + offset as u64)
         }))

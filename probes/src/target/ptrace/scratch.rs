@@ -102,7 +102,8 @@ impl PtraceTarget {
                 scratch.refused = true;
                 break;
             }
-            let Some(start) = free_place(&proc::mappings(tid)?, near) else { break };
+            let mappings = proc::visible_mappings(tid)?;
+            let Some(start) = mappings.and_then(|all| free_place(&all, near)) else { break };
             let protection = (libc::PROT_READ | libc::PROT_EXEC) as u64;
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
             let arguments = [start, CHUNK, protection, flags as u64, u64::MAX, 0];

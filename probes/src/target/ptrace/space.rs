@@ -109,9 +109,9 @@ impl Space {
         }
     }
 
-    /// The space of `child`, which the kernel copied from this one at some time after `version`.
-    pub fn fork(&self, child: Tid, version: u64) -> Self {
-        let mut copy = Self {
+    /// The space of `child`, which the kernel copied from this one. It has yet to [`Self::catch_up`].
+    pub fn fork(&self, child: Tid) -> Self {
+        Self {
             sites: self.sites.clone(),
             scratch: self.scratch.clone(),
             patches: self.patches.clone(),
@@ -120,19 +120,23 @@ impl Space {
             mask_watch: self.mask_watch.clone(),
             version: self.version,
             ..Self::new(child)
-        };
-        if version != self.version {
-            copy.scratch.keep_mapped(&copy.memory);
-            for (&address, site) in copy.sites.iter_mut().filter(|(_, it)| it.version > version) {
-                site.slot = None;
-                // The child lacks a library that another thread has loaded since.
-                let _ = rewrite(&copy.memory, address, site);
-            }
-            for (&address, _) in copy.sites.iter().filter(|(_, it)| it.version > version) {
-                let _ = copy.patches.follow(address, &copy.sites, &copy.memory);
-            }
         }
-        copy
+    }
+
+    /// Makes our changes in a space that the kernel copied at some time after `version`.
+    pub fn catch_up(&mut self, version: u64) {
+        if version == self.version || !self.memory.is_accessible() {
+            return;
+        }
+        self.scratch.keep_mapped(&self.memory);
+        for (&address, site) in self.sites.iter_mut().filter(|(_, it)| it.version > version) {
+            site.slot = None;
+            // The child lacks a library that another thread has loaded since.
+            let _ = rewrite(&self.memory, address, site);
+        }
+        for (&address, _) in self.sites.iter().filter(|(_, it)| it.version > version) {
+            let _ = self.patches.follow(address, &self.sites, &self.memory);
+        }
     }
 
     /// Reads the memory as it would be without breakpoints.
@@ -277,7 +281,8 @@ fn rewrite(memory: &Memory, address: u64, site: &Site) -> Result<(), ReadError> 
         Some(byte) if byte == INT3 || byte == site.instruction.first_byte() => {
             memory.patch(address, &[site.byte()])
         }
-        _ => Ok(()),
+        _ if memory.is_accessible() => Ok(()),
+        _ => Err(ReadError::Memory(Address(address))),
     }
 }
 

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use nix::errno::Errno;
 use nix::libc::{self, c_long, c_uint, user_fpregs_struct, user_regs_struct};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::error::{PtraceError, Result};
 
@@ -248,4 +249,11 @@ fn wait_with(tid: Tid, flags: i32) -> Result<Option<(Tid, Status)>> {
             Err(errno) => Err(PtraceError::system("waitpid")(errno)),
         };
     }
+}
+
+/// Raises our own limit on open files as far as we may.
+pub fn allow_most_files() {
+    // If that fails, the file that cannot be opened tells of it.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
 }

@@ -184,7 +184,8 @@ impl PtraceTarget {
     }
 
     fn make_relay(&mut self, tid: Tid, reach: &Reach, door: u64, gate: u64) -> Result<Option<u64>> {
-        let (mappings, patches) = (proc::mappings(tid)?, &self.space_of(tid)?.patches);
+        let Some(mappings) = proc::visible_mappings(tid)? else { return Ok(None) };
+        let patches = &self.space_of(tid)?.patches;
         let Some(relay) = reach.find(patches, &mappings) else { return Ok(None) };
         let Some(code) = assemble::jump(relay, gate) else { return Ok(None) };
         let page = relay - relay % PAGE;
