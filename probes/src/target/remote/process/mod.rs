@@ -99,6 +99,8 @@ impl Process {
             connection.send("D")?;
             return Err(other());
         }
+        // Without this, the server drops a SIGINT that is pending at a detach.
+        connection.command(&format!("QProgramSignals:{}", passed.join(";")))?;
         let mut process = Self {
             connection,
             description: Description::default(),
