@@ -46,11 +46,14 @@ static void task(int who) {
     board_exit(0);
 }
 
+static void task_returned(void) { board_exit(1); }
+
 int main(void) {
     for (int who = 0; who < 2; who++) {
         /* Four saved registers, then an exception frame. */
         uint32_t *frame = saved[who] = &stacks[who][STACK_WORDS - 12];
         frame[4] = who;
+        frame[9] = (uint32_t)task_returned;
         frame[10] = (uint32_t)task & ~1u;
         frame[11] = 1 << 24;
     }

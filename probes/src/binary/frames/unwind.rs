@@ -5,7 +5,7 @@ use gimli::{CfaRule, EvaluationResult, RegisterRule, Value};
 use super::Rules;
 use crate::address::{Address, FileAddress};
 use crate::binary::{Architecture, Binary};
-use crate::isa::{Thumb, WayOut};
+use crate::isa::{Isa, Thumb, WayOut};
 use crate::machine::{Machine, ReadError, Register};
 
 /// Cortex-M's `PSP`, which has no DWARF number. It leads from a handler to the thread that it interrupted.
@@ -289,9 +289,18 @@ impl Binary {
             (Architecture::Arm, 0xffff_ff00..) => {
                 step.leave_exception(&mut caller, return_address)?
             }
+            (Architecture::Arm, _) if self.is_planted(self.code_address(return_address)) => {
+                return Err(UnwindError::Outermost);
+            }
             _ => {}
         }
         caller.set(architecture.program_counter(), caller.pc.0);
         Ok(caller)
+    }
+
+    /// An RTOS starts a task with a function of its own as the return address, though nothing called.
+    fn is_planted(&self, return_address: FileAddress) -> bool {
+        Thumb.call_before(self, return_address).is_none()
+            && !self.symbols_starting_at(return_address).is_empty()
     }
 }
