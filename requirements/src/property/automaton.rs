@@ -295,9 +295,13 @@ impl Builder {
         alternatives.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
         let mut kept: Owed = Vec::new();
         for all in alternatives {
-            self.spend(kept.len())?;
-            let asks_less = |less: &Vec<Id>| less.iter().all(|id| all.binary_search(id).is_ok());
-            if !kept.iter().any(asks_less) {
+            let mut searches = 0;
+            let asks_less = |less: &Vec<Id>| {
+                less.iter().inspect(|_| searches += 1).all(|id| all.binary_search(id).is_ok())
+            };
+            let is_redundant = kept.iter().any(asks_less);
+            self.spend(searches * (1 + all.len().max(1).ilog2() as usize))?;
+            if !is_redundant {
                 kept.push(all);
             }
         }

@@ -166,3 +166,10 @@ fn oversized_formulas_reach_a_limit() {
         assert!(matches!(automaton, Err(Limit::Formula { .. })));
     }
 }
+
+#[test]
+fn comparing_long_alternatives_counts_as_work() {
+    let deep = "G!G GGGGGG G!GGGG!GGGGGGG FFFFGGGG!G GGGGF!";
+    let text = format!("{deep} a & FF b & FFFFFFFGG!GFFFFFFFFFF {deep} FFFFFGG! c");
+    assert!(matches!(Property::from_ltl(&text).unwrap().automaton(), Err(Limit::Automaton)));
+}
