@@ -77,6 +77,7 @@ pub(super) fn unary(op: UnaryOp, value: &Scalar) -> Evaluated {
         (UnaryOp::Truncate, Float(value)) => return Err(format!("{value} is no integer").into()),
         (UnaryOp::Truncate, _) => Integer(value.integer()?),
         (UnaryOp::Length, _) => Integer(value.text()?.len() as i128),
+        (UnaryOp::Byte, _) => Scalar::Text(Rc::from([value.integer()? as u8])),
         (UnaryOp::Character, _) => {
             let code = value.integer()?;
             let character = u32::try_from(code).ok().and_then(char::from_u32);

@@ -190,6 +190,8 @@ pub enum UnaryOp {
     Length,
     /// The text of the character with this code.
     Character,
+    /// The text of this one byte, signed or not.
+    Byte,
 }
 
 /// An operation on two values. Integers are exact: a result beyond 128 bits is unknown.

@@ -90,11 +90,13 @@ pub(super) fn quoted(text: &str) -> Parsed<(ExprKind, usize)> {
     if quote == '"' {
         return Ok((ExprKind::Text(content), length));
     }
-    let character = content.parse().map_err(|_| {
+    let character: char = content.parse().map_err(|_| {
         SyntaxError::new("single quotes hold one character", 0..length)
             .help(format!("text goes in double quotes: {content:?}"))
     })?;
-    Ok((ExprKind::Char(character), length))
+    let is_byte = !character.is_ascii() && text[..length].contains("\\x");
+    let kind = if is_byte { ExprKind::Byte(character as u8) } else { ExprKind::Char(character) };
+    Ok((kind, length))
 }
 
 /// The character that the text after a backslash stands for, and the escape's length with the backslash.

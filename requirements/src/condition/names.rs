@@ -195,14 +195,14 @@ impl Parser<'_> {
             "is_ok" => Some("write `x is Ok`".into()),
             "is_err" => Some("write `x is Err`".into()),
             "unwrap" => Some("write `x.0`".into()),
-            "size" | "length" | "strlen" | "is_empty" | "empty" => {
+            "size" | "length" | "strlen" | "is_empty" | "isEmpty" | "empty" => {
                 Some("did you mean `len`?".into())
             }
             "strcmp" => Some("`==` compares text by content".into()),
             _ => did_you_mean(&name, known.chain(self.context.queries.iter().map(String::as_str))),
         };
         let listing = format!(
-            "to call a function in the target, list it at the top of the file: queries = [\"{name}\"]"
+            "if it is a function of the target, and no macro, list it at the top of the file: queries = [\"{name}\"]"
         );
         SyntaxError::new(
             format!("`{name}` is neither a built-in function nor listed in `queries`"),

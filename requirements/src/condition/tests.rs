@@ -64,6 +64,8 @@ fn literals_of_all_three_languages() {
         ("0.1f", Float(0.1_f32.into())),
         (r"'\n'", Char('\n')),
         ("b'a'", Char('a')),
+        (r"'\xb8'", Byte(0xb8)),
+        (r"'\u{b8}'", Char('¸')),
         (r#""größe \"\u{e9}\x41""#, Text("größe \"éA".into())),
         ("nullptr", Null),
         ("r#type", Name("type".into())),

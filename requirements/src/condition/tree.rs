@@ -20,6 +20,8 @@ pub enum ExprKind {
     Float(f64),
     /// `'c'`
     Char(char),
+    /// `'\xb8'`: a byte beyond ASCII.
+    Byte(u8),
     /// `"text"`
     Text(String),
     /// `true`, `false`
@@ -186,10 +188,14 @@ pub enum Builtin {
     Contains,
     StartsWith,
     EndsWith,
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
 }
 
 impl Builtin {
-    pub(super) const ALL: [Self; 7] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Len,
         Self::Abs,
         Self::Min,
@@ -197,6 +203,10 @@ impl Builtin {
         Self::Contains,
         Self::StartsWith,
         Self::EndsWith,
+        Self::Seconds,
+        Self::Milliseconds,
+        Self::Microseconds,
+        Self::Nanoseconds,
     ];
 
     /// How it is written.
@@ -209,12 +219,19 @@ impl Builtin {
             Self::Contains => "contains",
             Self::StartsWith => "starts_with",
             Self::EndsWith => "ends_with",
+            Self::Seconds => "Duration::from_secs",
+            Self::Milliseconds => "Duration::from_millis",
+            Self::Microseconds => "Duration::from_micros",
+            Self::Nanoseconds => "Duration::from_nanos",
         }
     }
 
     /// How many arguments it takes.
     pub fn arity(self) -> usize {
-        if matches!(self, Self::Len | Self::Abs) { 1 } else { 2 }
+        match self {
+            Self::Min | Self::Max | Self::Contains | Self::StartsWith | Self::EndsWith => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -243,7 +260,7 @@ impl Expr {
     pub fn children(&self) -> Vec<&Expr> {
         use ExprKind::*;
         match &self.kind {
-            Integer(_) | Float(_) | Char(_) | Text(_) | Bool(_) | Null | Unit => vec![],
+            Integer(_) | Float(_) | Char(_) | Byte(_) | Text(_) | Bool(_) | Null | Unit => vec![],
             Name(_) | Special(_) | Variable(_) => vec![],
             Field { base: only, .. } | Unary { operand: only, .. } | Old(only) | Caller(only) => {
                 vec![only]

@@ -1,4 +1,4 @@
-//! `len`, `abs`, `min`, `max`, `contains`, `starts_with` and `ends_with`.
+//! `len`, `abs`, `min`, `max`, `contains` and the other functions that every condition may call.
 
 use reqprobe_probes::plan::{self, BinaryOp, UnaryOp};
 use reqprobe_probes::types::{Entries, View};
@@ -6,6 +6,7 @@ use reqprobe_requirements::condition::{Builtin, Expr};
 
 use super::access::container;
 use super::comparison::equal;
+use super::duration;
 use super::lower::Lowering;
 use super::operators::{arithmetic, signed};
 use super::term::{Class, Operand, Term};
@@ -20,6 +21,10 @@ impl<'a> Lowering<'a> {
             Builtin::Len => {
                 first.with(&mut |operand| length(container(operand)).map(Term::integer))
             }
+            Builtin::Seconds => duration::of(&first, 1_000_000_000),
+            Builtin::Milliseconds => duration::of(&first, 1_000_000),
+            Builtin::Microseconds => duration::of(&first, 1_000),
+            Builtin::Nanoseconds => duration::of(&first, 1),
             Builtin::Abs => signed(&first, UnaryOp::Abs),
             Builtin::Min | Builtin::Max => {
                 let op = if function == Builtin::Min { BinaryOp::Min } else { BinaryOp::Max };
@@ -73,6 +78,7 @@ fn entries(operand: &Operand) -> Option<Entries> {
 fn search_text(op: BinaryOp, text: &Operand, part: &Operand) -> Checked<Term> {
     let part = match part {
         Operand::Value(Class::Character, code) => code.clone().unary(UnaryOp::Character),
+        Operand::Value(Class::Byte, byte) => byte.clone().unary(UnaryOp::Byte),
         _ => part.text()?,
     };
     Ok(Term::truth(text.text()?.binary(op, part)))

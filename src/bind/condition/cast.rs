@@ -83,6 +83,6 @@ fn to_number(operand: &Operand, ty: &Type, era: Era) -> Option<Term> {
         }
         Kind::Float(_) => Term::Value(Class::Double, plan.unary(UnaryOp::ToDouble)),
         Kind::Enumeration { .. } => Term::Object(Object::computed(ty.clone(), wrapped(), era)),
-        kind => Term::Value(class_of(kind), wrapped()),
+        _ => Term::Value(class_of(ty), wrapped()),
     })
 }

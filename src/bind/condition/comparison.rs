@@ -5,6 +5,7 @@ use reqprobe_probes::types::{Kind, Object, View};
 use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name};
 use reqprobe_requirements::did_you_mean;
 
+use super::duration::{self, nanoseconds};
 use super::globals::{last_segment, listing};
 use super::lower::Lowering;
 use super::operators::{balanced, pointee};
@@ -167,8 +168,16 @@ pub fn enumerator(object: &Object, name: &str) -> Option<plan::Expr> {
 
 fn mismatch(left: &Operand, right: &Operand) -> Problem {
     let is_optional = |operand: &Operand| operand.variants().iter().any(|name| name == "Some");
-    let help = (is_optional(left) || is_optional(right))
-        .then(|| "write `x is None`, or `x is Some && x.0 == …`".to_owned());
+    let help = if is_optional(left) || is_optional(right) {
+        Some("write `x is None`, or `x is Some && x.0 == …`".to_owned())
+    } else if is_byte_beside_character(left, right) {
+        Some(
+            r"that character takes several bytes: use `contains`, or a byte such as '\xc3'"
+                .to_owned(),
+        )
+    } else {
+        duration::help(left).or_else(|| duration::help(right))
+    };
     Problem::new(format!("cannot compare {} with {}", left.describe(), right.describe())).help(help)
 }
 
@@ -219,7 +228,6 @@ fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
             (Operand::Variant(name), Operand::Enumerator(object)) => {
                 enumerator(object, name).map(|value| (value, object.number()))
             }
-            _ if let Some(both) = nanoseconds(left).zip(nanoseconds(right)) => Some(both),
             _ => match pointee(left).zip(pointee(right)) {
                 Some(((_, left), (_, right))) => Some((left, right)),
                 None => comparable(left, right),
@@ -232,18 +240,40 @@ fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
     Ok(truth?.into_plan())
 }
 
-/// The length of one of Rust's `Duration`s.
-fn nanoseconds(operand: &Operand) -> Option<plan::Expr> {
-    let Operand::Compound(duration, _) = operand else { return None };
-    let part = |name| Some(duration.field(name)?.held().0.number());
-    let seconds = part("secs").filter(|_| duration.ty.family() == "core::time::Duration")?;
-    Some(part("nanos")?.indexed(seconds, 1_000_000_000))
+/// Whether it is a constant of this class that lies beyond ASCII.
+fn is_beyond_ascii(operand: &Operand, class: Class) -> bool {
+    matches!(operand, Operand::Value(own, plan) if *own == class && plan.as_integer() > Some(0x7f))
 }
 
-/// Two numbers, two texts or two addresses.
+/// `number` as it meets `other`: a written byte stands for its bits, whether `char` is signed or not.
+fn meeting(number: plan::Expr, other: &Operand) -> plan::Expr {
+    if !is_beyond_ascii(other, Class::Byte) {
+        return number;
+    }
+    let fits_signed_byte = plan::Expr::integer(-128)
+        .binary(Op::LessOrEqual, number.clone())
+        .and(number.clone().binary(Op::Less, plan::Expr::integer(0)));
+    fits_signed_byte.select(number.clone().binary(Op::Add, plan::Expr::integer(256)), number)
+}
+
+/// A `char` never equals a character that takes several bytes, whatever the text holds.
+fn is_byte_beside_character(left: &Operand, right: &Operand) -> bool {
+    [(left, right), (right, left)].into_iter().any(|(byte, character)| {
+        matches!(byte, Operand::Value(Class::Byte, _))
+            && is_beyond_ascii(character, Class::Character)
+    })
+}
+
+/// Two numbers, two durations, two texts or two addresses.
 fn comparable(left: &Operand, right: &Operand) -> Option<(plan::Expr, plan::Expr)> {
-    if let Ok((_, left, right)) = balanced(left, right) {
-        return Some((left, right));
+    if is_byte_beside_character(left, right) {
+        return None;
+    }
+    if let Ok((_, first, second)) = balanced(left, right) {
+        return Some((meeting(first, right), meeting(second, left)));
+    }
+    if let Some(both) = nanoseconds(left).zip(nanoseconds(right)) {
+        return Some(both);
     }
     let is_literal = |operand: &Operand| matches!(operand, Operand::Value(Class::Text, _));
     if is_literal(left) || is_literal(right) || (left.is_text() && right.is_text()) {

@@ -180,6 +180,7 @@ impl<'a> Lowering<'a> {
         let result = match &expr.kind {
             ExprKind::Integer(value) => constant(Class::Integer, *value),
             ExprKind::Char(value) => constant(Class::Character, u32::from(*value).into()),
+            ExprKind::Byte(value) => constant(Class::Byte, (*value).into()),
             ExprKind::Bool(value) => constant(Class::Bool, (*value).into()),
             ExprKind::Null => constant(Class::Null, 0),
             ExprKind::Float(value) => Ok(Term::Value(Class::Decimal, plan::Expr::float(*value))),

@@ -9,6 +9,7 @@ mod callee;
 mod caller;
 mod cast;
 mod comparison;
+mod duration;
 mod function;
 mod globals;
 mod lower;

@@ -5,6 +5,7 @@ use reqprobe_probes::types::{Kind, Object, View};
 use reqprobe_requirements::condition::{BinaryOp, Expr, ExprKind, UnaryOp};
 
 use super::access::{address_of, dereference, sized};
+use super::duration;
 use super::lower::Lowering;
 use super::term::{Class, Operand, Term};
 use super::{Checked, Problem};
@@ -46,6 +47,10 @@ impl<'a> Lowering<'a> {
         left.with_both(&right, &mut |left, right| match op {
             Op::ShiftLeft | Op::ShiftRight => {
                 Ok(Term::integer(left.whole()?.binary(op, right.whole()?)))
+            }
+            Op::Add if left.is_text() && right.is_text() => {
+                Err(Problem::new("texts cannot be joined")
+                    .help("use `starts_with`, `ends_with` and `len`".to_owned()))
             }
             _ if on_bits => bitwise(op, left, right),
             _ => pointer_arithmetic(op, left, right).unwrap_or_else(|| arithmetic(op, left, right)),
@@ -110,6 +115,9 @@ pub fn balanced(left: &Operand, right: &Operand) -> Checked<(Class, plan::Expr, 
 }
 
 pub fn arithmetic(op: Op, left: &Operand, right: &Operand) -> Checked<Term> {
+    if let Some(result) = duration::arithmetic(op, left, right) {
+        return Ok(result);
+    }
     let (class, left, right) = balanced(left, right)?;
     let exact = left.binary(op, right);
     Ok(Term::Value(

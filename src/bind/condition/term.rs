@@ -1,8 +1,9 @@
 //! What a part of a condition is lowered to.
 
 use reqprobe_probes::plan::{Evaluated, Expr, Fact, FloatFormat, Op, Reason, Scalar, When};
-use reqprobe_probes::types::{Era, Kind, Object, Pointer, Renderer, View, quoted};
+use reqprobe_probes::types::{Era, Kind, Object, Pointer, Renderer, Type, View, quoted};
 
+use super::duration;
 use super::{Checked, Problem};
 
 /// A lowered part of a condition.
@@ -27,6 +28,10 @@ pub enum Class {
     Bool,
     Integer,
     Character,
+    /// C's `char`, or a byte that was written down.
+    Byte,
+    /// One of Rust's `Duration`s that was computed, in nanoseconds.
+    Duration,
     /// A float that was written down, and takes the precision of what it meets.
     Decimal,
     Single,
@@ -51,7 +56,7 @@ pub enum Operand {
 
 impl Class {
     pub fn is_whole(self) -> bool {
-        matches!(self, Self::Bool | Self::Integer | Self::Character)
+        matches!(self, Self::Bool | Self::Integer | Self::Character | Self::Byte)
     }
 
     pub fn is_float(self) -> bool {
@@ -62,9 +67,10 @@ impl Class {
         match (self, value) {
             (Self::Null, _) => "null".to_owned(),
             (Self::Bool, Scalar::Integer(value)) => (*value != 0).to_string(),
-            (Self::Character, Scalar::Integer(code @ 0..128)) => {
+            (Self::Character | Self::Byte, Scalar::Integer(code @ 0..128)) => {
                 format!("{:?}", char::from(*code as u8))
             }
+            (Self::Duration, Scalar::Integer(nanoseconds)) => format!("{nanoseconds} ns"),
             (Self::Single, Scalar::Float(value)) => format!("{:?}", *value as f32),
             (_, Scalar::Integer(value)) => value.to_string(),
             (_, Scalar::Float(value)) => format!("{value:?}"),
@@ -111,7 +117,7 @@ impl Term {
             View::Pointer(pointer) => Operand::Pointer { object, pointer, is_computed },
             View::Scalar => match object.ty.kind() {
                 Kind::Enumeration { .. } => Operand::Enumerator(object),
-                kind => Operand::Value(class_of(kind), object.number()),
+                _ => Operand::Value(class_of(&object.ty), object.number()),
             },
             view => Operand::Compound(object, view),
         };
@@ -260,9 +266,10 @@ impl Term {
 
 const NO_OPTION: &str = "the variant that the value holds has no such field";
 
-pub fn class_of(kind: Kind) -> Class {
-    match kind {
+pub fn class_of(ty: &Type) -> Class {
+    match ty.kind() {
         Kind::Bool => Class::Bool,
+        Kind::Character { .. } if ty.is_char() => Class::Byte,
         Kind::Character { .. } => Class::Character,
         Kind::Float(FloatFormat::Single) => Class::Single,
         Kind::Float(_) => Class::Double,
@@ -277,6 +284,8 @@ impl Operand {
             Self::Value(Class::Bool, _) => "a truth value".to_owned(),
             Self::Value(Class::Integer, _) => "an integer".to_owned(),
             Self::Value(Class::Character, _) => "a character".to_owned(),
+            Self::Value(Class::Byte, _) => "a one-byte character".to_owned(),
+            Self::Value(Class::Duration, _) => "a duration".to_owned(),
             Self::Value(Class::Text, _) => "text".to_owned(),
             Self::Value(Class::Null, _) => "`null`".to_owned(),
             Self::Value(..) => "a floating-point number".to_owned(),
@@ -314,7 +323,7 @@ impl Operand {
                 Ok((*class, plan.clone()))
             }
             Self::Enumerator(object) => Ok((Class::Integer, object.number())),
-            _ => Err(self.is_not("a number")),
+            _ => Err(self.is_not("a number").help(duration::help(self))),
         }
     }
 
@@ -333,7 +342,16 @@ impl Operand {
             Self::Compound(_, View::Sequence(sequence)) => sequence.contents(),
             _ => None,
         };
-        text.ok_or_else(|| self.is_not("text"))
+        text.ok_or_else(|| {
+            let help = match self {
+                Self::Pointer { .. } => Some("if it points to text, cast it: `x as *char`"),
+                Self::Value(Class::Integer, _) => {
+                    Some(r"a byte is written `'\xb8'`, or `x as char`")
+                }
+                _ => None,
+            };
+            self.is_not("text").help(help.map(str::to_owned))
+        })
     }
 
     fn pointee_text(pointer: &Pointer) -> Option<Expr> {

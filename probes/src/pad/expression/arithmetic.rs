@@ -71,7 +71,7 @@ impl Compiler {
                 self.out.vector(0xf2, CONVERT, vector, vector);
                 self.out.vector(0xf3, CONVERT, vector, vector);
             }
-            (UnaryOp::Length | UnaryOp::Character, _) => return Err(TEXT),
+            (UnaryOp::Length | UnaryOp::Character | UnaryOp::Byte, _) => return Err(TEXT),
             _ => return Err(ARITHMETIC),
         }
         self.out.move_from_vector(RAX, vector);

@@ -29,7 +29,7 @@ const MOST_TURNS: i32 = 1024;
 /// An offset that wraps an address around by less than this leads to a page that is never mapped.
 const PAGE: i32 = 4096;
 
-const TOO_COMPLEX: Obstacle = "a condition is too long";
+const TOO_COMPLEX: Obstacle = "a condition takes too many steps";
 const TOO_WIDE: Obstacle = "a condition works on more than 64 bits";
 const TEXT: Obstacle =
     "a condition does more with text than to measure it or compare it with a literal";
