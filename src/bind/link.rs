@@ -1,5 +1,6 @@
 //! The link from one watch of a monitor to every copy of its node in the code.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::rc::Rc;
@@ -151,6 +152,7 @@ impl Link {
         self.placed.optimised |= placement.optimised;
         self.placed.approximate |= placement.approximate;
         placement.notes.into_iter().for_each(|note| self.note(note));
+        several_places(&placement.instances).into_iter().for_each(|note| self.note(note));
 
         let bind_all = |instance| -> Vec<_> {
             watch
@@ -205,6 +207,16 @@ impl Scope {
     pub fn environment<'a>(&'a self, variables: &'a [(String, ValueType)]) -> Environment<'a> {
         Environment { requirement: &self.requirement, variables }
     }
+}
+
+/// A report has room for one location, so a note tells of the rest.
+fn several_places(instances: &[Instance]) -> Option<String> {
+    const LISTED: usize = 6;
+    let places: BTreeSet<_> = instances.iter().map(|it| it.location.to_string()).collect();
+    let listed: Vec<_> = places.iter().take(LISTED).map(String::as_str).collect();
+    let more = if places.len() > LISTED { ", …" } else { "" };
+    (places.len() > 1)
+        .then(|| format!("it stands in {} places: {}{more}", places.len(), listed.join(", ")))
 }
 
 fn library_name(image: &Image) -> Option<&OsStr> {

@@ -74,7 +74,9 @@ impl<'a> Frame<'a> {
 
     pub fn thread_label(&mut self) -> String {
         let id = self.thread.thread.id.0;
-        self.thread_name().map_or_else(|_| id.to_string(), |name| format!("{name} ({id})"))
+        // Reports put "thread" before the label, and that is also a chip's name for thread mode.
+        let name = self.thread_name().ok().filter(|name| name != "thread");
+        name.map_or_else(|| id.to_string(), |name| format!("{name} ({id})"))
     }
 
     pub fn backtrace(&mut self) -> Vec<report::Frame> {

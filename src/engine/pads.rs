@@ -75,9 +75,13 @@ impl Padding {
         for (nodes, step) in check.nodes.iter().zip(&mut report.steps) {
             for outcome in nodes.iter().filter_map(|node| self.outcomes.get(node)) {
                 let note = match outcome {
-                    Ok(()) if self.is_forecast => "can get a pad once it is hot".to_owned(),
+                    Ok(()) if self.is_forecast => {
+                        "can get a pad, which checks it inside the target, once it runs often"
+                            .to_owned()
+                    }
                     Ok(()) => "checked inside the target, by a pad".to_owned(),
-                    Err(obstacle) => format!("checked at breakpoints, since {obstacle}"),
+                    // All checks on a node share its probes, so the condition may be another's.
+                    Err(obstacle) => format!("this node stays at breakpoints, since {obstacle}"),
                 };
                 if !step.notes.contains(&note) {
                     step.notes.push(note);

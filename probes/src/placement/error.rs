@@ -180,7 +180,7 @@ impl Refusal {
             Awaits => "name a statement before or after the `await`",
             LocalMacro => "build with `-C collapse-macro-debuginfo=yes`",
             ForeignBorder | SeveralEntries | Pieces | IndirectJump => {
-                "name a simple statement inside it by `at`, or the whole function"
+                "name a simple statement inside it by `at`, its line by `line`, or the whole function"
             }
             SeveralFunctions => "name the node by `in` and `at`",
             Optimised | Unproven(_) => {

@@ -134,6 +134,7 @@ fn explain(page: &mut Page, step: &StepReport, indent: usize) {
     }
     step.notes
         .iter()
+        .filter(|note| !step.reason.as_ref().is_some_and(|reason| reason.contains(*note)))
         .for_each(|note| page.line(indent, [dim(format!("note: {}", one_line(note)))]));
 }
 
