@@ -1,5 +1,6 @@
-// Keeps more children alive at once than a tracer may usually have open files.
+// Keeps more children alive at once than its tracer may have open files.
 
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,5 +20,8 @@ int main(void) {
         }
     }
     close(ends[1]);
-    while (wait(NULL) > 0) {}
+    int status, well = 0;
+    while (wait(&status) > 0)
+        well += status == 0;
+    printf("%d children ended well\n", well);
 }

@@ -1,20 +1,21 @@
-// Forks after it has ceased to be dumpable, as programs that hold secrets do.
-
-#include <stdio.h>
+/* Answers its first byte. Then it ceases to be dumpable, and has a child answer each further one. */
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-int twice(int number) { return 2 * number; }
+int await_byte(char *byte) { return read(0, byte, 1) == 1; }
+
+int answer(char byte) { return write(1, &byte, 1) != 1; }
 
 int main(void) {
-    prctl(PR_SET_DUMPABLE, 0);
-    pid_t child = fork();
-    for (int number = 0; number < 50; number++)
-        twice(number);
-    if (child == 0)
-        return prctl(PR_GET_DUMPABLE);
-    int status;
-    wait(&status);
-    printf("the child's status is %d\n", status);
+    char byte;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    int status = !await_byte(&byte) || answer(byte);
+    while (status == 0 && await_byte(&byte)) {
+        prctl(PR_SET_DUMPABLE, 0);
+        if (fork() == 0)
+            return answer(byte);
+        wait(&status);
+    }
+    return 1;
 }

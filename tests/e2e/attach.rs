@@ -12,6 +12,7 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
+use nix::unistd::Uid;
 use serde_json::Value;
 
 use crate::support::{Running, Scratch, TIME_OUT, probes, test_target};
@@ -80,8 +81,16 @@ struct Attached {
 
 impl Attached {
     fn start(scratch: &Scratch, process: &str, options: &[&str]) -> Self {
+        Self::start_with(scratch.reqprobe_command(), scratch, process, options)
+    }
+
+    fn start_with(
+        mut command: Command,
+        scratch: &Scratch,
+        process: &str,
+        options: &[&str],
+    ) -> Self {
         let _ = fs::remove_file(scratch.path("report.json"));
-        let mut command = scratch.reqprobe_command();
         command
             .args(["attach", "--json", "report.json"])
             .args(options)
@@ -140,6 +149,30 @@ fn each_signal_ends_the_run_with_a_report() {
         assert_eq!(report(&scratch)["target"]["end"], "detached");
         peer.assert_answers();
     }
+}
+
+#[test]
+fn a_process_that_is_no_longer_dumpable_is_let_go_before_it_forks() {
+    let scratch = Scratch::new();
+    let unprivileged = |program: &Path| {
+        let mut command = scratch.command("env");
+        if Uid::effective().is_root() {
+            command.args(["setpriv", "--bounding-set=-all", "--inh-caps=-all"]);
+        }
+        command.arg(program);
+        command
+    };
+    scratch.write("echo.req.toml", ECHO);
+    let program = scratch.compile("gcc", &test_target("processes/private.c"), &[]);
+    let mut peer = Peer::start(&mut unprivileged(&program));
+    let reqprobe = unprivileged(Path::new(env!("CARGO_BIN_EXE_reqprobe")));
+    let mut attached =
+        Attached::start_with(reqprobe, &scratch, &peer.running.pid().to_string(), &[]);
+    attached.await_probes();
+    peer.assert_answers();
+    let (status, messages) = attached.finish();
+    assert!(status == Some(1) && messages.contains("no longer dumpable"), "{messages}");
+    peer.assert_answers();
 }
 
 #[test]

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Uid;
 
 use crate::attach::{ECHO, Peer};
-use crate::support::{Scratch, Verified, test_target, verify_fixture};
+use crate::support::{Scratch, test_target, verify_fixture};
 
 const USES: &str = r#"
 [[requirement]]
@@ -27,46 +26,20 @@ fn a_static_program_is_verified() {
     verify_fixture("gcc", "processes/workers.c", &["-static"]);
 }
 
-/// Verifies `processes/SOURCE` with `reqprobe` started through the command `limiter`.
-fn verify_limited(limiter: &[&str], source: &str, requirements: &str) -> String {
+#[test]
+fn more_children_than_open_files_are_verified_or_refused() {
     let scratch = Scratch::new();
-    let program = scratch.compile("gcc", &test_target("processes").join(source), &[]);
-    scratch.write("test.req.toml", requirements);
-    let mut command = scratch.command("env");
-    command.args(limiter).arg(env!("CARGO_BIN_EXE_reqprobe"));
-    let output = scratch.execute(command.args(["run", "--json", "report.json", "--"]).arg(program));
-    assert_eq!(output.status, Some(0), "{}", output.stderr);
-    let report = serde_json::from_str(&scratch.read("report.json")).unwrap();
-    let verified = Verified { output, report };
-    verified.assert_as_commented(requirements);
-    verified.output.stdout
-}
-
-#[test]
-fn the_child_of_a_process_that_is_not_dumpable_is_verified_and_stays_so() {
-    let requirements = r#"
-        [[requirement]]
-        id = "both" # passed entered=100 left=100
-        contract = [{ in = "twice", post = "$result == 2 * number" }]
-    "#;
-    let unprivileged: &[&str] = match Uid::effective().is_root() {
-        true => &["setpriv", "--bounding-set=-all", "--inh-caps=-all"],
-        false => &[],
+    let program = scratch.compile("gcc", &test_target("processes/crowd.c"), &[]);
+    scratch.write("test.req.toml", "[[requirement]]\nid = 'A'\ncontract = { in = 'work' }");
+    let verify = |limit| {
+        let mut command = scratch.command("prlimit");
+        command.args([limit, env!("CARGO_BIN_EXE_reqprobe"), "run", "--"]);
+        scratch.execute(command.arg(&program))
     };
-    assert_eq!(
-        verify_limited(unprivileged, "private.c", requirements),
-        "the child's status is 0\n"
-    );
-}
-
-#[test]
-fn there_may_be_more_children_than_open_files() {
-    let requirements = r#"
-        [[requirement]]
-        id = "each" # passed entered=400
-        contract = [{ in = "work", pre = "true" }]
-    "#;
-    verify_limited(&["prlimit", "--nofile=300:"], "crowd.c", requirements);
+    let raised = verify("--nofile=300:");
+    assert_eq!((raised.status, &*raised.stdout), (Some(0), "400 children ended well\n"));
+    let refused = verify("--nofile=300:300");
+    assert!(refused.status == Some(1) && refused.stderr.contains("ulimit -Hn"), "{refused:?}");
 }
 
 fn host(scratch: &Scratch) -> PathBuf {

@@ -99,6 +99,9 @@ impl PtraceTarget {
         let [action, mask, handler, loader] =
             [Purpose::SignalAction, Purpose::SignalMask, Purpose::HandlerReturn, Purpose::Loader]
                 .map(|purpose| site.serves(purpose));
+        if site.serves(Purpose::Fork) {
+            self.before_fork(tid)?;
+        }
         if action {
             self.on_sigaction(tid)?;
         }

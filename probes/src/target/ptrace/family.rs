@@ -1,13 +1,15 @@
 //! Threads and processes that begin, start another program, or end.
 
+use std::fs::File;
+use std::io::ErrorKind;
+
 use nix::libc;
 
 use super::PtraceTarget;
-use super::error::{Result, unless_gone};
+use super::error::{PtraceError, Result, unless_gone};
 use super::pads::Area;
 use super::proc::{self, Facts};
 use super::registers::Registers;
-use super::remote::has_own_filter;
 use super::sigtrap::TrapAction;
 use super::space::Space;
 use super::sys::{self, Resume, Status, Tid};
@@ -28,8 +30,8 @@ pub struct Process {
 const CRASHES: [&str; 7] =
     ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"];
 
-/// Each space keeps a file open, and a process may usually have 1,024.
-const MANY_SPACES: usize = 256;
+/// How many files we may need besides the one that each space keeps open.
+const SPARE_FILES: u64 = 64;
 
 /// A child that stopped before its parent told us of it.
 pub struct Newborn {
@@ -46,9 +48,6 @@ impl PtraceTarget {
     fn add_space(&mut self, space: Space) -> SpaceId {
         let id = SpaceId(self.spaces_made);
         self.spaces_made += 1;
-        if self.spaces.len() == MANY_SPACES {
-            sys::allow_most_files();
-        }
         self.spaces.insert(id, space);
         id
     }
@@ -67,6 +66,21 @@ impl PtraceTarget {
         let parent = if process == tid { facts.number("PPid") as Tid } else { process };
         self.newborn.insert(tid, Newborn { status, parent });
         Ok(())
+    }
+
+    /// At the entry of `fork`. A child inherits our breakpoints, and would die of them if its memory
+    /// could not be opened. So then the run ends here, while the parent's can still be restored.
+    pub(super) fn before_fork(&mut self, tid: Tid) -> Result<()> {
+        let processes = self.spaces.len();
+        if !sys::allow_files(processes as u64 + SPARE_FILES) {
+            return Err(PtraceError::TooManyProcesses(processes));
+        }
+        match File::open(proc::path(tid, "mem")) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Err(PtraceError::ChildOutOfReach(self.task(tid)?.process))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn note_birth(&mut self, tid: Tid, event: i32) -> Result<()> {
@@ -104,7 +118,7 @@ impl PtraceTarget {
         let copy = (flags & libc::CLONE_VM as u64 == 0).then(|| Space {
             announced: reported,
             ignored: !reported,
-            ..space.fork(child)
+            ..space.fork(child, version)
         });
         // A new thread stops before its first instruction, so this wait is short.
         let status = match self.newborn.remove(&child) {
@@ -124,36 +138,15 @@ impl PtraceTarget {
         if !is_thread {
             self.process_of(child)?.parent = Some(process);
         }
-        if space != from {
-            self.space_of(child)?.catch_up(version);
+        if space != from && !self.space_of(child)?.memory.is_accessible() {
+            let reason = format!("the memory of the child process {child} cannot be opened");
+            self.reports.push_back(Stop::Missed(reason));
         }
         self.collect(child, status)?;
-        if space != from && !self.space_of(child)?.memory.is_accessible() {
-            self.open_undumpable(child, tid)?;
-            self.space_of(child)?.catch_up(version);
-        }
         if reported && self.task(child)?.state.is_stopped() {
             self.set_state(child, State::Held);
             let (parent, child) = (ThreadId(tid as u32), super::thread(child, space));
             self.reports.push_back(Stop::Forked { parent, from, child });
-        }
-        Ok(())
-    }
-
-    /// A child that is not dumpable has inherited our breakpoints, but its memory cannot be opened
-    /// to take them out. So it is made dumpable for that moment, before its first instruction.
-    fn open_undumpable(&mut self, child: Tid, parent: Tid) -> Result<()> {
-        let Some(instruction) = self.find_syscall_instruction(parent)? else { return Ok(()) };
-        if !self.task(child)?.state.is_stopped() || has_own_filter(child)? {
-            return Ok(());
-        }
-        let prctl = |this: &mut Self, option: i32, value| {
-            this.syscall_at(child, instruction, libc::SYS_prctl, [option as u64, value, 0, 0, 0, 0])
-        };
-        if prctl(self, libc::PR_GET_DUMPABLE, 0)? == Some(0) {
-            prctl(self, libc::PR_SET_DUMPABLE, 1)?;
-            self.space_of(child)?.memory.reopen(child);
-            prctl(self, libc::PR_SET_DUMPABLE, 0)?;
         }
         Ok(())
     }
@@ -257,9 +250,7 @@ impl PtraceTarget {
         for (tid, _) in self.newborn.extract_if(.., |_, newborn| is_lost(newborn.parent)) {
             if let Some(space) = &self.last_ended {
                 // An orphan that cannot be restored or let go has died too.
-                let mut copy = space.fork(tid);
-                copy.catch_up(0);
-                let _ = copy.disarm_all();
+                let _ = space.fork(tid, 0).disarm_all();
             }
             let _ = sys::resume(tid, Resume::Detach, 0);
         }

@@ -30,10 +30,6 @@ impl Memory {
         Self { file: file.ok(), member: None }
     }
 
-    pub fn reopen(&mut self, tid: Tid) {
-        self.file = Self::open(tid).file;
-    }
-
     pub fn is_accessible(&self) -> bool {
         self.file.is_some()
     }

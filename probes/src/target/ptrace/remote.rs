@@ -132,16 +132,6 @@ impl PtraceTarget {
             return Ok(None);
         }
         let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
-        self.syscall_at(tid, instruction, number, arguments)
-    }
-
-    pub(super) fn syscall_at(
-        &mut self,
-        tid: Tid,
-        instruction: u64,
-        number: i64,
-        arguments: [u64; 6],
-    ) -> Result<Option<i64>> {
         if self.task(tid)?.stop == StopKind::Syscall {
             self.settle(tid, 0)?;
         }
@@ -160,7 +150,7 @@ impl PtraceTarget {
     }
 
     /// Any two bytes of code that read as `syscall` will do, so nothing has to be patched.
-    pub(super) fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
+    fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
         let mut mappings = proc::visible_mappings(tid)?.unwrap_or_default();
         mappings.retain(|mapping| mapping.executable);
         mappings.sort_by_key(|mapping| mapping.name != Path::new("[vdso]"));

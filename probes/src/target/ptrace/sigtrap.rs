@@ -97,7 +97,9 @@ impl PtraceTarget {
             "pthread_sigmask",
             "sigprocmask",
         ]);
+        let [inner_fork, fork] = space.loader.runtime_symbols(["_Fork", "fork"]);
         let hooks = [
+            (inner_fork.or(fork), Purpose::Fork),
             (inner_action.or(action), Purpose::SignalAction),
             (thread_mask, Purpose::SignalMask),
             (process_mask, Purpose::SignalMask),

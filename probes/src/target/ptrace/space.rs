@@ -28,6 +28,8 @@ pub enum Purpose {
     SignalAction,
     /// The program sets its signal mask.
     SignalMask,
+    /// The program forks.
+    Fork,
     /// A signal handler returns.
     HandlerReturn,
     /// A function that we called must not get past here.
@@ -109,9 +111,9 @@ impl Space {
         }
     }
 
-    /// The space of `child`, which the kernel copied from this one. It has yet to [`Self::catch_up`].
-    pub fn fork(&self, child: Tid) -> Self {
-        Self {
+    /// The space of `child`, which the kernel copied from this one at some time after `version`.
+    pub fn fork(&self, child: Tid, version: u64) -> Self {
+        let mut copy = Self {
             sites: self.sites.clone(),
             scratch: self.scratch.clone(),
             patches: self.patches.clone(),
@@ -120,23 +122,19 @@ impl Space {
             mask_watch: self.mask_watch.clone(),
             version: self.version,
             ..Self::new(child)
+        };
+        if version != self.version {
+            copy.scratch.keep_mapped(&copy.memory);
+            for (&address, site) in copy.sites.iter_mut().filter(|(_, it)| it.version > version) {
+                site.slot = None;
+                // The child lacks a library that another thread has loaded since.
+                let _ = rewrite(&copy.memory, address, site);
+            }
+            for (&address, _) in copy.sites.iter().filter(|(_, it)| it.version > version) {
+                let _ = copy.patches.follow(address, &copy.sites, &copy.memory);
+            }
         }
-    }
-
-    /// Makes our changes in a space that the kernel copied at some time after `version`.
-    pub fn catch_up(&mut self, version: u64) {
-        if version == self.version || !self.memory.is_accessible() {
-            return;
-        }
-        self.scratch.keep_mapped(&self.memory);
-        for (&address, site) in self.sites.iter_mut().filter(|(_, it)| it.version > version) {
-            site.slot = None;
-            // The child lacks a library that another thread has loaded since.
-            let _ = rewrite(&self.memory, address, site);
-        }
-        for (&address, _) in self.sites.iter().filter(|(_, it)| it.version > version) {
-            let _ = self.patches.follow(address, &self.sites, &self.memory);
-        }
+        copy
     }
 
     /// Reads the memory as it would be without breakpoints.

@@ -251,9 +251,9 @@ fn wait_with(tid: Tid, flags: i32) -> Result<Option<(Tid, Status)>> {
     }
 }
 
-/// Raises our own limit on open files as far as we may.
-pub fn allow_most_files() {
-    // If that fails, the file that cannot be opened tells of it.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+/// Whether we may have that many files open, if need be with our limit raised.
+pub fn allow_files(count: u64) -> bool {
+    getrlimit(Resource::RLIMIT_NOFILE).is_ok_and(|(now, most)| {
+        count <= now || count <= most && setrlimit(Resource::RLIMIT_NOFILE, most, most).is_ok()
+    })
 }
