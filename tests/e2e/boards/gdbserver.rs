@@ -1,9 +1,10 @@
 //! A Linux program behind `gdbserver`.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::Path;
 
 use super::bench::{fixture, start_server};
+use crate::attach::Peer;
 use crate::support::{Running, Scratch, Verified, installed, test_target};
 
 /// Starts `program` under the server, and verifies it as if it were `claimed`.
@@ -76,4 +77,47 @@ fn a_program_runs_on_after_an_early_end_or_a_refusal() {
         server.wait();
         assert_eq!(scratch.read("printed"), "total 106, sensor 0\n");
     }
+}
+
+#[test]
+fn a_hit_counts_once_whether_a_handler_returns_to_it_or_jumps_out() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &test_target("served/faults.c"), &["-O2"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "LOAD" # passed entered=3
+        contract = [{ in = "load", pre = "from != null" }]"#;
+    verify(&scratch, &program, &program, requirements, &[]).1.assert_as_commented(requirements);
+}
+
+#[test]
+fn a_library_that_was_replaced_on_disk_gets_no_probes() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let build_library = |text| {
+        let built = scratch.compile("gcc", &scratch.write("value.c", text), &["-shared", "-fPIC"]);
+        fs::rename(built, scratch.path("libvalue.so")).unwrap();
+    };
+    build_library("int value(void) { return 1; }");
+    let library = scratch.path("libvalue.so");
+    let flags = ["-Wl,--no-as-needed", library.to_str().unwrap()];
+    let program = scratch.compile("gcc", &test_target("processes/echo.c"), &flags);
+    let mut peer = Peer::start(&mut scratch.command(&program));
+    build_library("int before(int n) { return n * 3; } int value(void) { return 2; }");
+
+    let mut server = scratch.command("gdbserver");
+    server.args(["--once", "--attach", "127.0.0.1:0", &peer.running.pid().to_string()]);
+    let (_server, port) = start_server(&mut server, "Listening on port ");
+    scratch.write("test.req.toml", "[[requirement]]\nid = 'A'\ncontract = { in = 'answer' }");
+    let mut command = scratch.reqprobe_command();
+    command.args(["remote", "--timeout", "1s", &format!("127.0.0.1:{port}")]).arg(&program);
+    let output = scratch.execute(&mut command);
+    let said = output.stdout + &output.stderr;
+    assert!(said.contains("libvalue.so has been replaced"), "{said}");
+    peer.assert_answers();
 }

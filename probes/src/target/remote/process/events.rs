@@ -98,8 +98,9 @@ impl Process {
             self.plant(hook, true)?;
         }
         let (id, is_program) = (self.next_space(), !modules.is_empty());
+        let (breakpoints, signal_returns) = Default::default();
         let space =
-            Space { id, breakpoints: Default::default(), loader_hook, modules, borrowed: false };
+            Space { id, breakpoints, loader_hook, signal_returns, modules, borrowed: false };
         self.spaces.insert(task.process, space);
         if is_program {
             self.list_libraries(task)?;
@@ -119,27 +120,23 @@ impl Process {
             return Ok(());
         }
         self.plant(at, false)?;
-        let signal = self.step(task)?;
+        let signal = self.step(task, "s")?;
         if self.select_process(task.process)? {
             self.plant(at, true)?;
         }
         match signal {
             Some(TRAP) => self.run(task, 0),
-            Some(signal) => {
-                if let Some(hit) = self.position(task)?.filter(|&(pc, _)| pc == at) {
-                    self.threads
-                        .entry(task.thread)
-                        .and_modify(|thread| thread.interrupted_hits.push(hit));
-                }
-                self.run(task, signal)
-            }
+            Some(signal) => match self.position(task)?.filter(|&(pc, _)| pc == at) {
+                Some(hit) => self.interrupt_hit(task, hit, signal),
+                None => self.run(task, signal),
+            },
             None => Ok(()),
         }
     }
 
     /// Runs one instruction. Returns the signal that ended the step, unless another event did.
-    fn step(&mut self, task: Task) -> Result<Option<u8>, LinkError> {
-        self.act(task, "s")?;
+    pub(super) fn step(&mut self, task: Task, action: &str) -> Result<Option<u8>, LinkError> {
+        self.act(task, action)?;
         self.await_threads(&|other| other == task)?;
         Ok(
             match self
@@ -176,7 +173,7 @@ impl Process {
         Ok(())
     }
 
-    fn run(&mut self, task: Task, signal: u8) -> Result<(), LinkError> {
+    pub(super) fn run(&mut self, task: Task, signal: u8) -> Result<(), LinkError> {
         self.act(task, &if signal == 0 { "c".to_owned() } else { format!("C{signal:02x}") })
     }
 
@@ -260,13 +257,13 @@ impl Process {
         let (Some(hit), Some(thread)) = (self.position(task)?, self.thread(task)) else {
             return Ok(());
         };
+        self.note_signal_return(task, hit)?;
         let (Some(space), Some(traced)) =
             (self.spaces.get(&task.process), self.threads.get_mut(&task.thread))
         else {
             return Ok(());
         };
-        let (pc, repeated) = (hit.0, traced.interrupted_hits.contains(&hit));
-        traced.interrupted_hits.retain(|&other| other != hit);
+        let (pc, repeated) = (hit.0, traced.interrupted_hits.remove(&hit) == Some(true));
         if space.loader_hook == Some(pc) && self.list_libraries(task)? {
             self.announce_modules(task, Some(pc));
             return Ok(());
@@ -325,6 +322,12 @@ impl Process {
     fn list_libraries(&mut self, task: Task) -> Result<bool, LinkError> {
         self.select(task)?;
         let libraries = self.files.find_libraries(&mut self.connection)?;
+        self.stops.extend(self.files.replaced.drain(..).map(|path| {
+            Stop::Missed(format!(
+                "{} has been replaced since the program loaded it; restart the program",
+                path.display()
+            ))
+        }));
         let Some(space) = self.spaces.get_mut(&task.process) else { return Ok(false) };
         if space.modules.iter().skip(1).eq(&libraries) {
             return Ok(false);

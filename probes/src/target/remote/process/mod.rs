@@ -5,6 +5,7 @@
 
 mod events;
 mod modules;
+mod signals;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -62,6 +63,8 @@ struct Space {
     breakpoints: BTreeSet<u64>,
     /// Where the dynamic loader tells of a change.
     loader_hook: Option<u64>,
+    /// Where the signal handlers that have interrupted a hit return to.
+    signal_returns: BTreeSet<u64>,
     /// Empty while the process runs another program.
     modules: Vec<Module>,
     /// The memory is the parent's, until this child of `vfork` starts a program.
@@ -73,8 +76,8 @@ struct Traced {
     state: State,
     known: Known,
     /// Breakpoints, with their stack pointers, whose hit was reported before a signal took the
-    /// thread away. It will come back to them.
-    interrupted_hits: Vec<(u64, u64)>,
+    /// thread away; and whether it is on its way back, which a handler that jumps out never is.
+    interrupted_hits: BTreeMap<(u64, u64), bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -281,7 +284,7 @@ impl Target for Process {
             self.plant(address.0, false)?;
         }
         for thread in self.threads.values_mut().filter(|thread| thread.task.process == process) {
-            thread.interrupted_hits.retain(|&(hit, _)| hit != address.0);
+            thread.interrupted_hits.retain(|&(hit, _), _| hit != address.0);
         }
         Ok(())
     }
@@ -342,7 +345,9 @@ impl Drop for Process {
 
 impl Space {
     fn stands_at(&self, address: u64) -> bool {
-        self.breakpoints.contains(&address) || self.loader_hook == Some(address)
+        self.breakpoints.contains(&address)
+            || self.loader_hook == Some(address)
+            || self.signal_returns.contains(&address)
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Files {
     /// By the path that the process has for it. `None` for what is no file, such as the vDSO.
     libraries: HashMap<PathBuf, Option<Identity>>,
     downloads: Vec<NamedTempFile>,
+    /// Libraries whose file is not what was loaded, and that nobody has been told of yet.
+    pub replaced: Vec<PathBuf>,
 }
 
 /// A local file, and bytes by which to know it in memory.
@@ -51,6 +53,7 @@ impl Files {
             thread_local_size: size.unwrap_or(0),
             libraries: HashMap::new(),
             downloads: Vec::new(),
+            replaced: Vec::new(),
         }
     }
 
@@ -113,9 +116,13 @@ impl Files {
         path: &Path,
         bias: LoadBias,
     ) -> Result<Option<&Identity>, LinkError> {
-        if !self.libraries.contains_key(path) {
+        let is_known = match self.libraries.get(path) {
+            Some(Some(known)) => known.is_loaded(connection, bias)?,
+            known => known.is_some(),
+        };
+        if !is_known {
             let open = |path: &Path| Binary::open(path).ok().as_ref().map(Identity::of);
-            let identity = match open(path) {
+            let mut identity = match open(path) {
                 Some(local) if local.is_loaded(connection, bias)? => Some(local),
                 _ => download(connection, &path.to_string_lossy())?.and_then(|bytes| {
                     let copy = NamedTempFile::new().ok()?;
@@ -123,6 +130,12 @@ impl Files {
                     open(self.downloads.push_mut(copy).path())
                 }),
             };
+            if let Some(found) = &identity
+                && !found.is_loaded(connection, bias)?
+            {
+                self.replaced.push(path.to_owned());
+                identity = None;
+            }
             self.libraries.insert(path.to_owned(), identity);
         }
         Ok(self.libraries.get(path).and_then(Option::as_ref))
