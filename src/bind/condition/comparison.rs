@@ -105,6 +105,13 @@ impl<'a> Lowering<'a> {
         let value = self.lower(value);
         let (start, end) =
             (self.lower_like(&bounds.start, &value), self.lower_like(&bounds.end, &value));
+        let is_of_bytes = [&start, &end].into_iter().any(
+            |bound| matches!(bound, Term::Value(Class::Byte, plan) if plan.as_integer() > Some(0x7f)),
+        );
+        let value = match is_of_bytes {
+            true => Term::integer(as_byte(value.as_whole()?)),
+            false => value,
+        };
         let below = if bounds.inclusive { Op::LessOrEqual } else { Op::Less };
         Ok(Term::truth(
             ordered(Op::LessOrEqual, &start, &value)?.and(ordered(below, &value, &end)?),
@@ -246,10 +253,11 @@ fn is_beyond_ascii(operand: &Operand, class: Class) -> bool {
 }
 
 /// `number` as it meets `other`: a written byte stands for its bits, whether `char` is signed or not.
-fn meeting(number: plan::Expr, other: &Operand) -> plan::Expr {
-    if !is_beyond_ascii(other, Class::Byte) {
-        return number;
-    }
+pub fn meeting(number: plan::Expr, other: &Operand) -> plan::Expr {
+    if is_beyond_ascii(other, Class::Byte) { as_byte(number) } else { number }
+}
+
+fn as_byte(number: plan::Expr) -> plan::Expr {
     let fits_signed_byte = plan::Expr::integer(-128)
         .binary(Op::LessOrEqual, number.clone())
         .and(number.clone().binary(Op::Less, plan::Expr::integer(0)));
@@ -269,8 +277,8 @@ fn comparable(left: &Operand, right: &Operand) -> Option<(plan::Expr, plan::Expr
     if is_byte_beside_character(left, right) {
         return None;
     }
-    if let Ok((_, first, second)) = balanced(left, right) {
-        return Some((meeting(first, right), meeting(second, left)));
+    if let Ok((_, left, right)) = balanced(left, right) {
+        return Some((left, right));
     }
     if let Some(both) = nanoseconds(left).zip(nanoseconds(right)) {
         return Some(both);

@@ -5,6 +5,7 @@ use reqprobe_probes::types::{Kind, Object, View};
 use reqprobe_requirements::condition::{BinaryOp, Expr, ExprKind, UnaryOp};
 
 use super::access::{address_of, dereference, sized};
+use super::comparison::meeting;
 use super::duration;
 use super::lower::Lowering;
 use super::term::{Class, Operand, Term};
@@ -95,13 +96,17 @@ fn bitwise(op: Op, left: &Operand, right: &Operand) -> Checked<Term> {
         matches!((left, right), (Operand::Value(Class::Bool, _), Operand::Value(Class::Bool, _)));
     Ok(Term::Value(
         if are_truths { Class::Bool } else { Class::Integer },
-        left.whole()?.binary(op, right.whole()?),
+        meeting(left.whole()?, right).binary(op, meeting(right.whole()?, left)),
     ))
 }
 
 /// Two numbers, with a written one rounded to the precision of the other, and the class of their sum.
 pub fn balanced(left: &Operand, right: &Operand) -> Checked<(Class, plan::Expr, plan::Expr)> {
-    let (left, right) = (left.number()?, right.number()?);
+    let number = |own: &Operand, other| {
+        let (class, plan) = own.number()?;
+        Ok((class, if class.is_whole() { meeting(plan, other) } else { plan }))
+    };
+    let (left, right) = (number(left, right)?, number(right, left)?);
     let is_either = |class: &Class| left.0 == *class || right.0 == *class;
     let class = [Class::Double, Class::Single, Class::Decimal]
         .into_iter()
