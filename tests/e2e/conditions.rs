@@ -126,6 +126,20 @@ fn unusual_layouts_are_read_or_unknown(compiler: &str) {
 }
 each_compiler!(unusual_layouts_are_read_or_unknown: gcc, clang, rustc);
 
+#[test]
+fn a_type_behind_too_many_names_is_unknown() {
+    let scratch = Scratch::new();
+    let names: String = (0..60).map(|at| format!("typedef t{at} t{};\n", at + 1)).collect();
+    let source = format!("typedef int t0;\n{names}t60 one = 1, two = 2;\nint main(void) {{}}\n");
+    let program = scratch.compile("gcc", &scratch.write("deep.c", source), &[]);
+    let requirements = r#"
+        [[requirement]]
+        id = "deep" # unknown
+        contract = [{ in = "main", pre = "one == two" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+
 fn cpp_values(compiler: &str) {
     check(compiler, "classes.cpp", &["-std=c++20"]);
 }

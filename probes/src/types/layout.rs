@@ -78,7 +78,7 @@ pub(super) fn read(binary: &Rc<Binary>, written: Option<Die>) -> Type {
 }
 
 fn read_nested(binary: &Rc<Binary>, written: Option<Die>, depth: usize) -> Type {
-    let die = layers(written).find(|&die| !is_qualifier(die));
+    let die = written.and_then(|die| beneath(die, is_qualifier));
     let die = die.map(|die| die.definition().unwrap_or(die));
     let word = u64::from(binary.address_size());
     let size = die.and_then(|die| die.unsigned(dw::DW_AT_byte_size));
@@ -124,16 +124,24 @@ fn is_qualifier(die: Die) -> bool {
     )
 }
 
-/// A type as written, and each that it stands for in turn.
-fn layers(written: Option<Die>) -> impl Iterator<Item = Die> {
-    std::iter::successors(written, |&die| is_qualifier(die).then(|| die.type_of())?)
-        .take(MAX_NESTING)
+/// What a type stands for, once those layers are off. Nothing stands for `void`.
+fn beneath<'b>(mut die: Die<'b>, is_layer: impl Fn(Die) -> bool) -> Option<Die<'b>> {
+    for _ in 0..MAX_NESTING {
+        if !is_layer(die) {
+            break;
+        }
+        die = die.type_of()?;
+    }
+    Some(die)
 }
 
 /// Clang rounds the size of a small atomic up to a power of two, and does not say so.
 fn may_be_padded(written: Option<Die>, size: Option<u64>) -> bool {
+    let is_atomic = |die: Die| die.tag() == dw::DW_TAG_atomic_type;
     size.is_some_and(|size| size < 16 && !size.is_power_of_two())
-        && layers(written).any(|die| die.tag() == dw::DW_TAG_atomic_type)
+        && written
+            .and_then(|die| beneath(die, |it| is_qualifier(it) && !is_atomic(it)))
+            .is_some_and(is_atomic)
 }
 
 /// Whether a number is big-endian, or fills only a part of its bytes.
@@ -151,9 +159,7 @@ fn is_big_endian(die: Die) -> bool {
 
 /// What a member is made of, through its qualifiers and dimensions.
 fn element(member: Die) -> Option<Die> {
-    let is_layer = |die: &Die| is_qualifier(*die) || die.tag() == dw::DW_TAG_array_type;
-    let all = std::iter::successors(member.type_of(), |die| die.type_of());
-    all.take(MAX_NESTING).find(|die| !is_layer(die))
+    beneath(member.type_of()?, |die| is_qualifier(die) || die.tag() == dw::DW_TAG_array_type)
 }
 
 /// Clang leaves `std::string` to libstdc++'s own debug information. The inline namespace in its name
