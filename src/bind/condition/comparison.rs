@@ -5,6 +5,7 @@ use reqprobe_probes::types::{Kind, Object, View};
 use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name};
 use reqprobe_requirements::did_you_mean;
 
+use super::bytes;
 use super::duration::{self, nanoseconds};
 use super::globals::{last_segment, listing};
 use super::lower::Lowering;
@@ -105,13 +106,7 @@ impl<'a> Lowering<'a> {
         let value = self.lower(value);
         let (start, end) =
             (self.lower_like(&bounds.start, &value), self.lower_like(&bounds.end, &value));
-        let is_of_bytes = [&start, &end].into_iter().any(
-            |bound| matches!(bound, Term::Value(Class::Byte, plan) if plan.as_integer() > Some(0x7f)),
-        );
-        let value = match is_of_bytes {
-            true => Term::integer(as_byte(value.as_whole()?)),
-            false => value,
-        };
+        let value = bytes::between(value, [&start, &end])?;
         let below = if bounds.inclusive { Op::LessOrEqual } else { Op::Less };
         Ok(Term::truth(
             ordered(Op::LessOrEqual, &start, &value)?.and(ordered(below, &value, &end)?),
@@ -177,7 +172,7 @@ fn mismatch(left: &Operand, right: &Operand) -> Problem {
     let is_optional = |operand: &Operand| operand.variants().iter().any(|name| name == "Some");
     let help = if is_optional(left) || is_optional(right) {
         Some("write `x is None`, or `x is Some && x.0 == …`".to_owned())
-    } else if is_byte_beside_character(left, right) {
+    } else if bytes::is_beside_character(left, right) {
         Some(
             r"that character takes several bytes: use `contains`, or a byte such as '\xc3'"
                 .to_owned(),
@@ -247,34 +242,9 @@ fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
     Ok(truth?.into_plan())
 }
 
-/// Whether it is a constant of this class that lies beyond ASCII.
-fn is_beyond_ascii(operand: &Operand, class: Class) -> bool {
-    matches!(operand, Operand::Value(own, plan) if *own == class && plan.as_integer() > Some(0x7f))
-}
-
-/// `number` as it meets `other`: a written byte stands for its bits, whether `char` is signed or not.
-pub fn meeting(number: plan::Expr, other: &Operand) -> plan::Expr {
-    if is_beyond_ascii(other, Class::Byte) { as_byte(number) } else { number }
-}
-
-fn as_byte(number: plan::Expr) -> plan::Expr {
-    let fits_signed_byte = plan::Expr::integer(-128)
-        .binary(Op::LessOrEqual, number.clone())
-        .and(number.clone().binary(Op::Less, plan::Expr::integer(0)));
-    fits_signed_byte.select(number.clone().binary(Op::Add, plan::Expr::integer(256)), number)
-}
-
-/// A `char` never equals a character that takes several bytes, whatever the text holds.
-fn is_byte_beside_character(left: &Operand, right: &Operand) -> bool {
-    [(left, right), (right, left)].into_iter().any(|(byte, character)| {
-        matches!(byte, Operand::Value(Class::Byte, _))
-            && is_beyond_ascii(character, Class::Character)
-    })
-}
-
 /// Two numbers, two durations, two texts or two addresses.
 fn comparable(left: &Operand, right: &Operand) -> Option<(plan::Expr, plan::Expr)> {
-    if is_byte_beside_character(left, right) {
+    if bytes::is_beside_character(left, right) {
         return None;
     }
     if let Ok((_, left, right)) = balanced(left, right) {

@@ -5,6 +5,7 @@ mod arguments;
 mod bound;
 mod browse;
 mod builtins;
+mod bytes;
 mod callee;
 mod caller;
 mod cast;

@@ -5,7 +5,7 @@ use reqprobe_probes::types::{Kind, Object, View};
 use reqprobe_requirements::condition::{BinaryOp, Expr, ExprKind, UnaryOp};
 
 use super::access::{address_of, dereference, sized};
-use super::comparison::meeting;
+use super::bytes::meeting;
 use super::duration;
 use super::lower::Lowering;
 use super::term::{Class, Operand, Term};
