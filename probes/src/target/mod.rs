@@ -6,6 +6,7 @@ pub mod ptrace;
 pub mod remote;
 #[cfg(feature = "swd")]
 pub mod swd;
+mod ucontext;
 
 use std::path::PathBuf;
 use std::sync::Arc;

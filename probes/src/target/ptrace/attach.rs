@@ -37,7 +37,7 @@ impl PtraceTarget {
             self.note_signal_masks(pid)?;
             self.learn_trap_action(tid)?;
             self.watch_loader(tid)?;
-            self.guard_sigtrap(tid)?;
+            self.hook_c_library(tid)?;
             self.announce_modules(tid)?;
         }
         self.release_halted()

@@ -150,7 +150,7 @@ impl PtraceTarget {
             return Ok(());
         }
         self.attend(tid, |this| {
-            this.guard_sigtrap(tid)?;
+            this.hook_c_library(tid)?;
             let owes_probe = std::mem::take(&mut this.task(tid)?.owes_probe);
             if owes_probe { this.on_probe(tid) } else { this.go_on(tid) }
         })

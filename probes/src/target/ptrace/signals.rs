@@ -11,11 +11,7 @@ use super::proc::Facts;
 use super::registers::Position;
 use super::space::Purpose;
 use super::sys::{self, FAULTS, Tid, bit};
-
-/// Offsets in the `ucontext_t` that follows a handler's return address.
-const SAVED_SP: u64 = 160;
-const SAVED_PC: u64 = 168;
-const SAVED_MASK: u64 = 296;
+use crate::target::ucontext::{SAVED_MASK, SAVED_PC, SAVED_SP};
 
 /// Handlers that leave by `longjmp` never return, so the oldest frames are dropped.
 const MOST_FRAMES: usize = 4096;

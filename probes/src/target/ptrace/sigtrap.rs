@@ -85,19 +85,21 @@ pub fn mend_mask_of(tid: Tid, known: u64, signal: i32) -> Result<bool> {
 }
 
 impl PtraceTarget {
-    /// Starts to follow the program's changes, as soon as it has a C library.
-    pub(super) fn guard_sigtrap(&mut self, tid: Tid) -> Result<()> {
+    /// Starts to follow the program's forks and its changes to SIGTRAP, as soon as it has a C library.
+    pub(super) fn hook_c_library(&mut self, tid: Tid) -> Result<()> {
         let space = self.space_of(tid)?;
         if space.ignored || std::mem::replace(&mut space.mask_watch.searched, true) {
             return Ok(());
         }
-        let [inner_action, action, thread_mask, process_mask] = space.loader.runtime_symbols([
-            "__libc_sigaction",
-            "sigaction",
-            "pthread_sigmask",
-            "sigprocmask",
-        ]);
-        let [inner_fork, fork] = space.loader.runtime_symbols(["_Fork", "fork"]);
+        let [inner_fork, fork, inner_action, action, thread_mask, process_mask] =
+            space.loader.runtime_symbols([
+                "_Fork",
+                "fork",
+                "__libc_sigaction",
+                "sigaction",
+                "pthread_sigmask",
+                "sigprocmask",
+            ]);
         let hooks = [
             (inner_fork.or(fork), Purpose::Fork),
             (inner_action.or(action), Purpose::SignalAction),

@@ -109,7 +109,6 @@ impl Files {
         code.is_some_and(|code| code.contains(&module.bias.in_file(Address(address))))
     }
 
-    /// Our own file of that path if it is the same, and otherwise the server's.
     fn library(
         &mut self,
         connection: &mut Connection,
@@ -121,24 +120,37 @@ impl Files {
             known => known.is_some(),
         };
         if !is_known {
-            let open = |path: &Path| Binary::open(path).ok().as_ref().map(Identity::of);
-            let mut identity = match open(path) {
-                Some(local) if local.is_loaded(connection, bias)? => Some(local),
-                _ => download(connection, &path.to_string_lossy())?.and_then(|bytes| {
-                    let copy = NamedTempFile::new().ok()?;
-                    std::fs::write(&copy, bytes).ok()?;
-                    open(self.downloads.push_mut(copy).path())
-                }),
-            };
-            if let Some(found) = &identity
-                && !found.is_loaded(connection, bias)?
-            {
-                self.replaced.push(path.to_owned());
-                identity = None;
-            }
+            let identity = self.identify(connection, path, bias)?;
             self.libraries.insert(path.to_owned(), identity);
         }
         Ok(self.libraries.get(path).and_then(Option::as_ref))
+    }
+
+    /// Our own file of that path if it is the loaded one, and otherwise the server's if that is.
+    fn identify(
+        &mut self,
+        connection: &mut Connection,
+        path: &Path,
+        bias: LoadBias,
+    ) -> Result<Option<Identity>, LinkError> {
+        let open = |path: &Path| Binary::open(path).ok().as_ref().map(Identity::of);
+        if let Some(local) = open(path)
+            && local.is_loaded(connection, bias)?
+        {
+            return Ok(Some(local));
+        }
+        let fetched = download(connection, &path.to_string_lossy())?.and_then(|bytes| {
+            let copy = NamedTempFile::new().ok()?;
+            std::fs::write(&copy, bytes).ok()?;
+            open(self.downloads.push_mut(copy).path())
+        });
+        match fetched {
+            Some(other) if !other.is_loaded(connection, bias)? => {
+                self.replaced.push(path.to_owned());
+                Ok(None)
+            }
+            fetched => Ok(fetched),
+        }
     }
 }
 

@@ -6,10 +6,7 @@
 use super::super::reply::{TRAP, Task};
 use super::Process;
 use crate::target::cortex_m::LinkError;
-
-/// Where Linux keeps `rsp` and `rip` in the `ucontext_t` to which a returning handler's stack points.
-const SAVED_STACK: u64 = 160;
-const SAVED_PC: u64 = 168;
+use crate::target::ucontext::{SAVED_PC, SAVED_SP};
 
 impl Process {
     /// Delivers `signal` to a thread that stands at the breakpoint and stack pointer of `hit`.
@@ -52,7 +49,7 @@ impl Process {
     ) -> Result<(), LinkError> {
         if self.spaces.get(&task.process).is_some_and(|space| space.signal_returns.contains(&pc))
             && let Some(saved_pc) = self.word(task, stack.wrapping_add(SAVED_PC))?
-            && let Some(saved_stack) = self.word(task, stack.wrapping_add(SAVED_STACK))?
+            && let Some(saved_stack) = self.word(task, stack.wrapping_add(SAVED_SP))?
             && let Some(thread) = self.threads.get_mut(&task.thread)
         {
             thread.interrupted_hits.entry((saved_pc, saved_stack)).and_modify(|back| *back = true);
