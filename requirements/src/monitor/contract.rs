@@ -1,4 +1,4 @@
-use super::record::{Checks, Record, Scene, calls};
+use super::record::{Checks, Record, Scene};
 use super::{Execution, Exit, Monitor, Reply, Routine, Ticket, Watch};
 use crate::model::Contract;
 use crate::report::{Evidence, Kind, StepReport, Verdict, VerificationReport};
@@ -34,7 +34,7 @@ impl Monitor for ContractMonitor {
 
     fn entered(&mut self, _watch: usize, execution: &mut dyn Execution) -> Reply {
         self.reached += 1;
-        let (variables, number) = ([calls(self.reached)], self.record.entered + 1);
+        let (variables, number) = ([self.record.calls(self.reached)], self.record.entered + 1);
         let mut scene = Scene { watch: &self.watch, execution, variables: &variables, number };
         let Some(admitted) = self.record.admit(&mut scene, self.checks.when) else {
             return Reply::default();
@@ -101,13 +101,20 @@ impl Monitor for ContractMonitor {
         let waiting_for = (verdict == Verdict::Pending).then(|| {
             self.record.waiting_for(&self.watch, self.checks, self.reached, self.record.entered > 0)
         });
+        let mut step = self.record.report(&self.watch, verdict);
+        if self.record.incomplete && verdict == Verdict::Unknown && self.record.entered > 0 {
+            step.notes.push(match self.record.entered {
+                1 => "it was not broken in the one execution that was seen".to_owned(),
+                count => format!("it was not broken in the {count} executions that were seen"),
+            });
+        }
         VerificationReport {
             kind: Kind::Contract,
             name: self.name.clone(),
             written: Some(self.watch.node.span.place()),
             verdict,
             failures: self.record.failures,
-            steps: vec![StepReport { waiting_for, ..self.record.report(&self.watch, verdict) }],
+            steps: vec![StepReport { waiting_for, ..step }],
             ..VerificationReport::default()
         }
     }

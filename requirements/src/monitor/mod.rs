@@ -222,6 +222,12 @@ pub trait Monitor: Send {
     /// The node cannot be observed, or an event may have been missed: whatever depends on it is unknown, never passed.
     fn unobservable(&mut self, watch: usize, reason: String);
 
+    /// Executions of the node may be missed, but none that is told is false. What is seen can still
+    /// pass a step or fail a contract; whatever needs every execution is unknown.
+    fn incomplete(&mut self, watch: usize, reason: String) {
+        self.unobservable(watch, reason);
+    }
+
     /// A process was copied with its objects, each of which goes on from where its original stands.
     fn forked(&mut self, _parent: Process, _child: Process) {}
 

@@ -90,8 +90,10 @@ pub(crate) struct Record {
     pub unknowns: u64,
     /// The reason for the first unknown, or for being blind.
     pub reason: Option<String>,
-    /// Whether executions may go unseen.
+    /// Whether nothing that is seen can be relied on.
     pub blind: bool,
+    /// Whether executions may go unseen. A blind record is incomplete too.
+    pub incomplete: bool,
     pub log: Log,
 }
 
@@ -115,10 +117,21 @@ impl Record {
     }
 
     pub fn go_blind(&mut self, reason: String) {
+        self.blind = true;
+        self.miss(reason);
+    }
+
+    /// Counts that executions may go unseen.
+    pub fn miss(&mut self, reason: String) {
         self.unknowns += 1;
-        if !std::mem::replace(&mut self.blind, true) {
+        if !std::mem::replace(&mut self.incomplete, true) {
             self.reason = Some(reason);
         }
+    }
+
+    /// The value of `$calls`, after `count` executions were seen.
+    pub fn calls(&self, count: u64) -> Option<Datum> {
+        calls(count).filter(|_| !self.incomplete)
     }
 
     /// Asks `when`, and counts the entering unless that is false. `None` if it is false, else whether it is true.

@@ -226,6 +226,11 @@ impl Monitor for Observed {
         self.advance();
     }
 
+    fn incomplete(&mut self, watch: usize, reason: String) {
+        self.monitor.incomplete(watch, reason);
+        self.advance();
+    }
+
     fn forked(&mut self, parent: Process, child: Process) {
         self.monitor.forked(parent, child);
     }

@@ -5,7 +5,7 @@ mod walks;
 
 use std::time::Duration;
 
-use super::record::{Scene, calls};
+use super::record::Scene;
 use super::{Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Watch};
 use crate::Span;
 use crate::model::Steps;
@@ -128,8 +128,8 @@ impl StepsMonitor {
     fn reach(&mut self, step: usize, party: &Party, horizon: u64) -> Option<Vec<Option<Datum>>> {
         let object = self.objects(step, party, horizon).next()?;
         let walk = self.walks.waiting(step, &object, horizon)?;
-        let variables =
-            std::iter::once(calls(walk.calls + 1)).chain(walk.captured.iter().cloned()).collect();
+        let calls = self.stages[step].record.calls(walk.calls + 1);
+        let variables = std::iter::once(calls).chain(walk.captured.iter().cloned()).collect();
         self.stages[step].reached += 1;
         if self.stages[step].counts {
             let walk = Walk { calls: walk.calls + 1, ..walk.clone() };
@@ -291,6 +291,12 @@ impl Monitor for StepsMonitor {
         }
     }
 
+    fn incomplete(&mut self, watch: usize, reason: String) {
+        if !self.is_done() {
+            self.stages[watch].record.miss(reason);
+        }
+    }
+
     fn forked(&mut self, parent: Process, child: Process) {
         if !self.is_done() {
             self.walks.fork(parent, child);
@@ -315,7 +321,7 @@ impl Monitor for StepsMonitor {
             let stage = &mut self.stages[step];
             // A step that cannot be seen may have been in time.
             if let (Deadline::At(due), Some(within), false) =
-                (deadline, stage.within, stage.record.blind)
+                (deadline, stage.within, stage.record.incomplete)
             {
                 stage.record.fail(|| missed(step, &object, within, due));
             }
@@ -328,8 +334,11 @@ impl Monitor for StepsMonitor {
             return Verdict::Passed;
         };
         // One object has passed the earlier steps, but another may have done so unseen, and gone on.
-        let strands =
-            |step: usize| self.stages[step].record.blind && !self.walks.at(step).is_empty();
+        // Or the only walk passed one of them earlier than was seen, and a later step meanwhile.
+        let strands = |step: usize| {
+            let record = &self.stages[step].record;
+            record.incomplete && !(record.blind && self.walks.at(step).is_empty())
+        };
         let floor = if (0..blocking).any(strands) { Verdict::Unknown } else { Verdict::Pending };
         self.stages[blocking].verdict().max(floor)
     }
@@ -343,7 +352,7 @@ impl Monitor for StepsMonitor {
             reason: self
                 .stages
                 .iter()
-                .find(|stage| stage.passed && stage.record.blind)
+                .find(|stage| stage.passed && stage.record.incomplete && !self.is_done())
                 .and_then(|stage| stage.record.reason.clone()),
             failures: self.stages.iter().map(|stage| stage.record.failures).sum(),
             steps: (0..self.stages.len()).map(|step| self.step_report(step)).collect(),

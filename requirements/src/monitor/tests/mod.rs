@@ -227,3 +227,24 @@ fn nothing_passes_on_a_node_that_may_have_been_missed() {
         }
     }
 }
+
+#[test]
+fn what_is_seen_of_an_incomplete_node_can_pass_a_step_and_fail_a_contract() {
+    use Verdict::{Failed, Passed, Unknown};
+    for (body, values, expected) in [
+        ("verification.step = { in = 'f', post = 'x' }", &[1][..], Passed),
+        ("verification.step = { in = 'f', post = 'x' }", &[], Unknown),
+        ("verification.step = { in = 'f', pre = '$calls == 1' }", &[1], Unknown),
+        ("verification.step = [{ in = 'f' }, { in = 'g' }]", &[1], Unknown),
+        ("contract = { in = 'f', pre = 'x' }", &[1, 0], Failed),
+        ("contract = { in = 'f', pre = 'x' }", &[1, 1], Unknown),
+        ("contract = { in = 'f', pre = '$calls == 2' }", &[1], Unknown),
+        ("protocol.transition = { in = 'f', from = 'init', to = 'on' }", &[1, 1], Unknown),
+        ("mock.call = { in = 'f' }", &[1], Unknown),
+    ] {
+        let mut driver = Driver::new(body);
+        driver.monitor.incomplete(0, "a copy has no debug information".into());
+        values.iter().for_each(|&value| _ = driver.call("f", &[("x", Some(value))]));
+        assert_eq!(driver.finish(true).verdict, expected, "{body}");
+    }
+}
