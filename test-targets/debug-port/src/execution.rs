@@ -13,6 +13,7 @@ const SEARCHED_FLASH: usize = 32 * 1024;
 const MASKED_BURST: usize = 100;
 const THUMB_STATE: u32 = 1 << 24;
 const WFI: u32 = 0xbf30;
+const SEMIHOSTING: u32 = 0xbeab;
 
 /// Why the core halted, as the bit that the Debug Fault Status Register has for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,6 +127,12 @@ impl Core {
 
     pub fn is_sleeping(&mut self) -> io::Result<bool> {
         self.unnoticed(|core| Ok(core.state == State::Running && core.asleep))
+    }
+
+    /// Whether the halted core stands at a semihosting request.
+    pub fn asks_the_host(&mut self) -> io::Result<bool> {
+        let pc = self.qemu.pc()?;
+        Ok(self.bkpts.contains(&pc) && self.qemu.read_value(pc, 2)? == Some(SEMIHOSTING))
     }
 
     pub fn halt(&mut self) -> io::Result<()> {

@@ -31,7 +31,7 @@ impl Transfer {
 /// One time that the core was halted.
 #[derive(Clone, Copy, Debug)]
 pub struct Halt {
-    /// Whether a comparator or a `BKPT` caused it.
+    /// Whether a breakpoint caused it. A semihosting request is none.
     pub at_breakpoint: bool,
     /// The SWD transfers from the one that found the core halted to the one that let it run.
     pub transfers: usize,
@@ -58,9 +58,9 @@ impl Port {
     /// Returns the value that was read, or `None` for a FAULT acknowledgement.
     pub fn transfer(&mut self, transfer: Transfer) -> io::Result<Option<u32>> {
         let result = self.execute(transfer)?;
-        let core = &self.unit.core;
+        let core = &mut self.unit.core;
         if core.state == State::Halted && self.current_halt.is_none() {
-            let at_breakpoint = core.last_cause == Cause::Breakpoint;
+            let at_breakpoint = core.last_cause == Cause::Breakpoint && !core.asks_the_host()?;
             self.current_halt = Some(Halt { at_breakpoint, transfers: 0 });
         }
         if let Some(halt) = &mut self.current_halt {

@@ -169,12 +169,8 @@ fn a_hit_takes_at_most_45_transfers() {
         let hits = run.step("ONE-ARGUMENT-AND-ONE-WORD")["entered"].as_u64().unwrap() as usize;
         assert!(run.output.status == Some(0) && hits >= 25, "{}", run.output.stderr);
         let halts = bench.rig().observe().unwrap().halts;
-        let transfers: Vec<_> = halts
-            .iter()
-            .filter(|halt| halt.at_breakpoint)
-            .take(hits)
-            .map(|halt| halt.transfers)
-            .collect();
+        let transfers: Vec<_> =
+            halts.iter().filter(|halt| halt.at_breakpoint).map(|halt| halt.transfers).collect();
         println!("{} at {level}: {transfers:?}", board.machine);
         assert!(
             transfers.len() == hits && transfers.iter().all(|&count| count <= 45),
