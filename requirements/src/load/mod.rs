@@ -3,6 +3,7 @@
 mod discover;
 mod interface;
 mod node;
+mod parents;
 mod protocol;
 mod requirement;
 mod steps;
@@ -115,6 +116,8 @@ impl Loaded {
                 ),
             }
         }
+        let requirements: Vec<_> = self.files.iter().flat_map(|file| &file.requirements).collect();
+        self.diagnostics.extend(parents::check(&requirements));
         self.diagnostics.sort_by(|left, right| left.place.cmp(&right.place));
         self
     }

@@ -104,6 +104,7 @@ fn requirement(table: &mut Table<'_>, context: Context<'_>) -> Requirement {
         id: id.unwrap_or_else(|| Located { value: String::new(), span: table.span.clone() }),
         title: table.get("title").and_then(Value::text),
         description: table.get("description").and_then(Value::text),
+        parents: table.items("parents").into_iter().filter_map(Value::name).collect(),
         source: table.get("source").and_then(origin),
         suspect: table.get("suspect").and_then(suspect),
         verifications: table

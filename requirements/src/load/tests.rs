@@ -190,3 +190,28 @@ fn unreadable_input_names_its_cause() {
     fs::write(folder.path().join("mac"), "[[requirement]]\rid = 'A'\r").unwrap();
     assert!(fault("mac").contains("carriage return alone"));
 }
+
+fn with_parents(parents: &[(&str, &str)]) -> Loaded {
+    let entry = |(id, parents): &(&str, &str)| {
+        format!("[[requirement]]\nid = '{id}'\nparents = {parents}\n")
+    };
+    load_text("a.req.toml", &parents.iter().map(entry).collect::<String>())
+}
+
+#[test]
+fn a_cycle_of_parents_is_an_error_and_an_unknown_parent_a_warning() {
+    let diamond = with_parents(&[("D", "['B', 'C']"), ("B", "'A'"), ("C", "['A']"), ("A", "[]")]);
+    assert_eq!(diamond.diagnostics, []);
+
+    let cycle = with_parents(&[("Z", "'A'"), ("A", "'B'"), ("B", "'C'"), ("C", "'A'")]);
+    let error = cycle.into_result().unwrap_err()[0].to_string();
+    assert!(
+        error.starts_with("a.req.toml:12: `C` is a part of itself: C -> A -> B -> C"),
+        "{error}"
+    );
+    assert!(with_parents(&[("A", "'A'")]).has_errors());
+
+    let slip = with_parents(&[("SYS-1", "[]"), ("A", "'SYS1'"), ("B", "'SYS1'")]);
+    let [warning] = &slip.diagnostics[..] else { panic!("{:?}", slip.diagnostics) };
+    assert!(!warning.is_error() && warning.to_string().contains("did you mean `SYS-1`?"));
+}

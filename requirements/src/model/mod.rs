@@ -72,6 +72,9 @@ pub struct Requirement {
     pub title: Option<Located<String>>,
     /// Its longer wording.
     pub description: Option<Located<String>>,
+    /// The ids of the requirements that it is a part of.
+    #[schemars(default, with = "schema::OneOrMany")]
+    pub parents: Vec<Located<String>>,
     /// The document that it came from.
     pub source: Option<Origin>,
     /// Written by `reqprobe import` when the source changed; removed by `reqprobe accept`.
@@ -113,6 +116,7 @@ impl Requirement {
             id: self.id.value.clone(),
             title: self.title.as_deref().cloned().unwrap_or_default(),
             description: self.description.as_deref().cloned(),
+            parents: self.parents.iter().map(|parent| parent.value.clone()).collect(),
             source: self.source.clone(),
             suspect: self.suspect.clone(),
             written: Some(self.id.span.place()),

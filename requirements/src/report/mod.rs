@@ -169,6 +169,9 @@ pub struct RequirementReport {
     /// Its longer wording.
     #[serde(default)]
     pub description: Option<String>,
+    /// The ids of the requirements that it is a part of.
+    #[serde(default)]
+    pub parents: Vec<String>,
     /// Where it came from.
     #[serde(default)]
     pub source: Option<Origin>,
