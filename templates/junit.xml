@@ -1,30 +1,34 @@
-{%- let failures = tally.failed + tally.unknown + tally.pending -%}
+{%- let (tests, failures, skipped) = self.counts() -%}
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="reqprobe" tests="{{ report.requirements.len() }}" failures="{{ failures }}" errors="0" skipped="{{ tally.unlinked }}" time="0">
-  <testsuite name="{% if report.target.program.is_empty() %}reqprobe{% else %}{{ report.target.program }}{% endif %}" tests="{{ report.requirements.len() }}" failures="{{ failures }}" errors="0" skipped="{{ tally.unlinked }}" time="0">
+<testsuites name="reqprobe" tests="{{ tests }}" failures="{{ failures }}" errors="0" skipped="{{ skipped }}" time="0">
+  <testsuite name="{% if report.target.program.is_empty() %}reqprobe{% else %}{{ report.target.program }}{% endif %}" tests="{{ tests }}" failures="{{ failures }}" errors="0" skipped="{{ skipped }}" time="0">
     {%- if let Some(build) = report.target.build_id %}
     <properties>
       <property name="build_id" value="{{ build }}"/>
     </properties>
     {%- endif %}
     {%- for requirement in report.requirements %}
-    {%- let reason = prose::reason(requirement).unwrap_or_default() %}
     <testcase classname="requirements" name="{{ prose::name(requirement) }}" time="0"
       {%- if let Some(place) = requirement.written %} file="{{ place.file }}" line="{{ place.line }}"{% endif %}>
-      {%- if requirement.verdict == Verdict::Unlinked %}
-      <skipped message="{{ reason }}"/>
-      {%- else if requirement.verdict == Verdict::Passed %}
-      <system-out>{{ prose::findings(requirement) }}</system-out>
+      {%- if let Some(objection) = report.objection(requirement) %}
+      <failure type="{{ objection }}" message="{{ prose::complaint(report, requirement).unwrap_or_default() }}">{{ prose::findings(requirement) }}</failure>
+      {%- else if requirement.verdict == Verdict::Unlinked %}
+      <skipped message="{{ prose::UNLINKED }}"/>
       {%- else %}
-      <failure type="{{ requirement.verdict }}" message="{{ reason }}">{{ prose::findings(requirement) }}</failure>
+      <system-out>{{ prose::findings(requirement) }}</system-out>
       {%- endif %}
     </testcase>
     {%- endfor %}
+    {%- if let Some(first) = faults.first() %}
+    <testcase classname="run" name="the run" time="0">
+      <failure type="run" message="{{ first }}">{{ faults.join("\n") }}</failure>
+    </testcase>
+    {%- endif %}
     <system-out>
       {%- for stub in report.stubs %}{{ prose::stub(stub) }}{{ "\n" }}{% endfor %}
       {%- for note in report.notes %}{{ note }}{{ "\n" }}{% endfor -%}
     </system-out>
-    <system-err>{{ prose::faults(report).join("\n") }}</system-err>
+    <system-err>{{ faults.join("\n") }}</system-err>
   </testsuite>
 </testsuites>
 

@@ -16,7 +16,7 @@ IDENTIFIER="{{ OWN }}{{ suffix }}" LAST-CHANGE="{{ now }}" LONG-NAME="{{ name }}
 <REQ-IF xmlns="http://www.omg.org/spec/ReqIF/20110401/reqif.xsd" xmlns:xhtml="http://www.w3.org/1999/xhtml">
   <THE-HEADER>
     <REQ-IF-HEADER IDENTIFIER="{{ OWN }}header">
-      <COMMENT>{{ report.target.program }} {{ prose::ending(report.target) }}
+      <COMMENT>{{ report.target.program }} {{ report.target.ending() }}
         {%- if let Some(build) = report.target.build_id %}; build {{ build }}{% endif %}
         {%- if let Some(error) = report.error %}; {{ error }}{% endif %}
         {%- for stub in report.stubs %}; {{ prose::stub(stub) }}{% endfor %}
@@ -53,6 +53,7 @@ IDENTIFIER="{{ OWN }}{{ suffix }}" LAST-CHANGE="{{ now }}" LONG-NAME="{{ name }}
             {{ attribute("XHTML", "text", "ReqIF.Text") }}
             {{ attribute("ENUMERATION", "verdict", "Verdict") }}
             {{ attribute("BOOLEAN", "suspect", "Suspect") }}
+            {{ attribute("STRING", "run", "Run") }}
             {{ attribute("XHTML", "evidence", "Evidence") }}
           </SPEC-ATTRIBUTES>
         </SPEC-OBJECT-TYPE>
@@ -82,6 +83,9 @@ IDENTIFIER="{{ OWN }}{{ suffix }}" LAST-CHANGE="{{ now }}" LONG-NAME="{{ name }}
             <ATTRIBUTE-VALUE-BOOLEAN THE-VALUE="{{ requirement.suspect.is_some() }}">
               {{ definition("BOOLEAN", "suspect") }}
             </ATTRIBUTE-VALUE-BOOLEAN>
+            <ATTRIBUTE-VALUE-STRING THE-VALUE="{{ run }}">
+              {{ definition("STRING", "run") }}
+            </ATTRIBUTE-VALUE-STRING>
             {%- if !requirement.verifications.is_empty() %}
             <ATTRIBUTE-VALUE-XHTML>
               {{ definition("XHTML", "evidence") }}

@@ -96,6 +96,11 @@ impl Link {
         Some(known)
     }
 
+    /// Whether no file has been at hand in which to look for the node.
+    pub fn is_unsearched(&self) -> bool {
+        self.searched.is_empty()
+    }
+
     /// Where the node is, as `login.c:42:9`.
     pub fn location(&self) -> Option<String> {
         self.placed.location.clone()

@@ -42,11 +42,6 @@ impl Program {
         self.name.clone()
     }
 
-    /// Whether it ran before we came.
-    pub fn was_running(&self) -> bool {
-        self.loaded_libraries.is_some()
-    }
-
     /// The program's image, if `path` is its file or a copy of the same build.
     pub fn same_as(&self, path: &Path) -> Option<Rc<Image>> {
         self.images.find(path).filter(|image| Rc::ptr_eq(image, &self.main))

@@ -16,7 +16,7 @@ pub(super) struct Arguments {
     process: String,
 
     #[command(flatten)]
-    verify: Verify,
+    pub verify: Verify,
 }
 
 pub(super) fn run(Arguments { process, verify }: Arguments) -> Result<ExitCode, Failure> {

@@ -33,6 +33,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use failure::Failure;
+use verify::Verify;
 
 /// Verify requirements on an unmodified program or firmware.
 #[derive(Parser)]
@@ -43,7 +44,7 @@ use failure::Failure;
 
 Exit status:
   0  every linked requirement passed
-  1  one did not, or none is linked
+  1  one did not, none is linked, or the program crashed or exited with another status than 0
   2  nothing was verified: bad usage, a bad file, or a name that the program does not have")]
 struct CommandLine {
     #[command(subcommand)]
@@ -90,7 +91,30 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    dispatch(CommandLine::parse().command).unwrap_or_else(Failure::report)
+    let command = match CommandLine::try_parse() {
+        Ok(line) => line.command,
+        Err(error) => {
+            if error.use_stderr() {
+                outputs::remove_named(std::env::args_os());
+            }
+            error.exit()
+        }
+    };
+    let removed = command.verification().map_or(Ok(()), Verify::remove_older_reports);
+    removed.and_then(|()| dispatch(command)).unwrap_or_else(Failure::report)
+}
+
+impl Command {
+    fn verification(&self) -> Option<&Verify> {
+        match self {
+            Self::Run(arguments) => Some(&arguments.verify),
+            Self::Attach(arguments) => Some(&arguments.verify),
+            #[cfg(feature = "swd")]
+            Self::Swd(arguments) => Some(&arguments.verify),
+            Self::Remote(arguments) => Some(&arguments.verify),
+            _ => None,
+        }
+    }
 }
 
 fn dispatch(command: Command) -> Result<ExitCode, Failure> {

@@ -1,7 +1,8 @@
 //! The files that a report is written to.
 
-use std::fs::File;
-use std::io::Read;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use reqprobe_requirements::report::Report;
@@ -32,10 +33,46 @@ pub(super) struct Outputs {
 
 type Render = fn(&Report) -> Result<String, Box<dyn std::error::Error>>;
 
+/// Each option, with words that stand near the start of every report that it writes.
+const MARKS: [(&str, &str); 5] = [
+    ("--json", "\"target\": {"),
+    ("--html", "content=\"reqprobe"),
+    ("--junit", "<testsuites name=\"reqprobe\""),
+    ("--lobster", "\"generator\": \"reqprobe"),
+    ("--reqif", "IDENTIFIER=\"_reqprobe-"),
+];
+
+/// Removes the reports that a command line names which was not understood. Any of its words may
+/// be meant for the program, so a file goes only if it is one of our reports.
+pub(super) fn remove_named(words: impl Iterator<Item = OsString>) {
+    let words: Vec<_> = words.take_while(|word| word != "--").collect();
+    for (index, word) in words.iter().enumerate() {
+        for (option, mark) in MARKS {
+            let path = match word.to_str().and_then(|word| word.strip_prefix(option)) {
+                Some("") => words.get(index + 1).map(Path::new),
+                rest => rest.and_then(|rest| rest.strip_prefix('=')).map(Path::new),
+            };
+            let is_ours = |path: &&Path| String::from_utf8_lossy(&start_of(path)).contains(mark);
+            // The command fails whatever comes of this.
+            let _ = path.filter(is_ours).map(remove);
+        }
+    }
+}
+
 impl Outputs {
+    /// Removes what an earlier run left, so that nobody takes it for the result of one that gives
+    /// none. The files `kept` are still to be read.
+    pub(super) fn remove_older(&self, kept: &[PathBuf]) -> Result<(), Failure> {
+        let kept: Vec<_> = kept.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        all_of(self.files().filter_map(|(path, _)| {
+            let is_free = !is_input(path) && !kept.contains(&path.canonicalize().ok()?);
+            is_free.then(|| remove(path))?.err().map(|error| cannot_write(path, error))
+        }))
+    }
+
     fn files(&self) -> impl Iterator<Item = (&Path, Render)> {
         let formats: [(_, Render); _] = [
-            (&self.json, |report| Ok(serde_json::to_string_pretty(report)? + "\n")),
+            (&self.json, |report| Ok(report.to_json()? + "\n")),
             (&self.html, |report| Ok(html::render(report)?)),
             (&self.junit, |report| Ok(junit::render(report)?)),
             (&self.lobster, |report| Ok(lobster::render(report)?)),
@@ -83,11 +120,32 @@ impl Outputs {
 
 /// What a forgotten file name after `--json` would destroy.
 fn is_input(path: &Path) -> bool {
-    let mut start = [0; 4];
-    path.is_file()
-        && (path.extension().is_some_and(|extension| extension == "toml")
-            || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-                && start == *b"\x7fELF")
+    let start = start_of(path);
+    path.is_file() && path.extension().is_some_and(|extension| extension == "toml")
+        || start.starts_with(b"\x7fELF")
+        || start.starts_with(b"#!")
+}
+
+/// Nothing for a device or a pipe, from which reading would take something away.
+fn start_of(path: &Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        // What cannot be read is known as neither an input nor a report.
+        let _ = File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start));
+    }
+    start
+}
+
+/// A file behind a link is only emptied, so that the link stays whole. A stream that the shell has
+/// sent to a file is left alone.
+fn remove(path: &Path) -> io::Result<()> {
+    if !path.is_file() || path.starts_with("/dev") || path.starts_with("/proc") {
+        Ok(())
+    } else if path.is_symlink() {
+        File::create(path).map(drop)
+    } else {
+        fs::remove_file(path)
+    }
 }
 
 fn cannot_write(path: &Path, reason: impl std::fmt::Display) -> Diagnostic {

@@ -28,7 +28,7 @@ pub(super) struct Arguments {
     clock: Clock,
 
     #[command(flatten)]
-    verify: Verify,
+    pub verify: Verify,
 }
 
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use reqprobe_requirements::report::ExpectedStatus;
 use reqprobe_requirements::{Diagnostic, merge};
 
 use super::outputs::Outputs;
@@ -21,6 +22,9 @@ pub(super) struct Arguments {
     /// Also fail for an unlinked or suspect requirement, or a step that failed before it passed
     #[arg(long)]
     strict: bool,
+    /// The status that each program must have exited with, in place of what its run expected
+    #[arg(long, value_name = "N|any")]
+    expect_status: Option<ExpectedStatus>,
     /// Browse the result in the terminal UI
     #[arg(long)]
     tui: bool,
@@ -29,6 +33,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    arguments.outputs.remove_older(&arguments.runs)?;
     arguments.outputs.check()?;
     let (mut reports, mut faults, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for path in &arguments.runs {
@@ -44,6 +49,11 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         return Err(Failure::all(faults));
     }
     let (mut report, warnings) = merge::merge(&reports);
+    report.strict |= arguments.strict;
+    if let Some(expected) = arguments.expect_status {
+        let runs = report.runs.iter_mut().map(|run| &mut run.target);
+        runs.chain([&mut report.target]).for_each(|it| it.expected_status = Some(expected.clone()));
+    }
     if arguments.tui {
         reqprobe_tui::browse(report.clone())?;
     } else {
@@ -52,5 +62,5 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     console::diagnostics(&warnings.iter().map(Diagnostic::warning).collect::<Vec<_>>());
     report.notes.extend(warnings);
     arguments.outputs.write(&report)?;
-    Ok(ExitCode::from(report.exit_status(arguments.strict)))
+    Ok(ExitCode::from(report.exit_status()))
 }

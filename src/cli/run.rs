@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     program: Option<PathBuf>,
 
     #[command(flatten)]
-    verify: Verify,
+    pub verify: Verify,
 }
 
 pub(super) fn run(Arguments { command, program, verify }: Arguments) -> Result<ExitCode, Failure> {

@@ -60,7 +60,7 @@ pub(super) struct Arguments {
     list_chips: Option<String>,
 
     #[command(flatten)]
-    verify: Verify,
+    pub verify: Verify,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use reqprobe_requirements::channel::{Command, Update};
-use reqprobe_requirements::report::Report;
+use reqprobe_requirements::report::{End, ExpectedStatus, Report};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
@@ -15,7 +15,7 @@ use super::options::Selection;
 use super::outputs::Outputs;
 use super::{Failure, console};
 use crate::report::text;
-use crate::tracer::{Commands, Inherited, Job, Streams, TargetSpec, Tracer};
+use crate::tracer::{Cancellation, Commands, Inherited, Job, Streams, TargetSpec, Tracer};
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
@@ -48,6 +48,11 @@ struct Course {
     #[arg(long)]
     strict: bool,
 
+    /// The status that the program must exit with, such as 3 or 0,3 or any [default: 0 if
+    /// reqprobe started it, else any]
+    #[arg(long, value_name = "N|any")]
+    expect_status: Option<ExpectedStatus>,
+
     /// If the program exits with another status than 0, exit with that status
     #[arg(long)]
     pass_status: bool,
@@ -58,32 +63,44 @@ struct Course {
 }
 
 impl Verify {
+    pub(super) fn remove_older_reports(&self) -> Result<(), Failure> {
+        self.outputs.remove_older(&[])
+    }
+
     /// Verifies `target`, prints and writes the reports, and gives the exit status.
     pub(super) fn run(self, target: TargetSpec) -> Result<ExitCode, Failure> {
-        let Self {
-            selection,
-            course: Course { tui, timeout, until_passed, strict, pass_status, allow_changes },
-            outputs,
-        } = self;
+        let Self { selection, course, outputs } = self;
+        let Course { tui, timeout, until_passed, strict, pass_status, .. } = course;
         outputs.check()?;
-        let options = selection.options(allow_changes);
-        let job = Job { options, target, timeout, until_passed, interactive: tui };
-        let report = if tui { super::tui::steer(job) } else { headless(&job) }?;
+        let (options, inherited) = (selection.options(course.allow_changes), Inherited::now());
+        let cancellation = Cancellation::watch(&target, &inherited)?;
+        let expected_status = course.expect_status;
+        let job = Job { options, target, expected_status, timeout, until_passed, interactive: tui };
+        let mut report = if tui { super::tui::steer(job) } else { headless(&job, &inherited) }?;
+        // The terminal UI stays open after the program's end.
+        if !tui || report.target.end == End::Stopped {
+            cancellation.record(&mut report.target);
+        }
+        report.strict = strict;
+        let programs_status = report.target.status.filter(|&status| pass_status && status != 0);
+        if programs_status.is_some() {
+            // A status that is handed on makes the run red, so the reports must say the same.
+            report.target.expected_status = None;
+        }
         let written = outputs.write(&report);
         if !tui && io::stderr().is_terminal() {
             // The target's last line may be unfinished, as a prompt is.
             console::err("\n");
         }
         console::err(&text::render(&report, console::colour(io::stderr())));
-        let programs_status = report.target.status.filter(|&status| pass_status && status != 0);
         let status = programs_status
-            .map_or(report.exit_status(strict), |status| u8::try_from(status).unwrap_or(1));
+            .map_or(report.exit_status(), |status| u8::try_from(status).unwrap_or(1));
         written.map(|()| status.into())
     }
 }
 
-fn headless(job: &Job) -> Result<Report, Failure> {
-    let signals = SignalsInfo::new(Inherited::now().ending(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]))?;
+fn headless(job: &Job, inherited: &Inherited) -> Result<Report, Failure> {
+    let signals = SignalsInfo::new(inherited.ending(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]))?;
     let tracer = Tracer::start(job, Streams::inherited())?;
     let (commands, launched) =
         (tracer.commands().clone(), matches!(job.target, TargetSpec::Launch(_)));

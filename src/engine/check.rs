@@ -11,6 +11,9 @@ use crate::bind::{Link, Scope};
 const OPTIMISED_STUB: &str =
     "the code is optimised, so its callers may still rely on what the real function does";
 
+const UNSEARCHED: &str = "its library was neither loaded nor found, so its names may be wrong; \
+    give the library's path as `module`";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct CheckId(pub usize);
 
@@ -70,6 +73,16 @@ impl Check {
             _ if self.monitor.wants(watch) => Interest::Now,
             Some(before) if self.monitor.wants(before) => Interest::Soon,
             _ => Interest::None,
+        }
+    }
+
+    pub fn finish(&mut self, complete: bool) {
+        self.monitor.finish(complete);
+        // What says that something never happens would pass for a library that is misspelt.
+        if self.kind != Kind::Steps && self.monitor.verdict() == Verdict::Passed {
+            for watch in (0..self.links.len()).filter(|&watch| self.links[watch].is_unsearched()) {
+                self.monitor.unobservable(watch, UNSEARCHED.to_owned());
+            }
         }
     }
 

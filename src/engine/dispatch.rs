@@ -7,13 +7,13 @@ use std::time::Duration;
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::target::SpaceId;
 use reqprobe_probes::watch::{self, Entering, Event, Interest, NodeId, Observer, Watcher};
-use reqprobe_requirements::monitor::{Exit, Reply, Ticket};
+use reqprobe_requirements::monitor::{Exit, Reply, Ticket, Unfinished};
 
 use super::check::{Check, CheckId};
 use super::frame::Frame;
-use super::visit::Visit;
+use super::visit::{Past, Visit};
 use crate::bind::BoundNode;
-use crate::bind::condition::{Bound, Saved};
+use crate::bind::condition::Bound;
 
 /// One watch's view of one node.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub(super) struct Followed {
     pub ticket: Ticket,
     pub serial: u64,
     /// The `old` values, by question.
-    pub saved: Vec<Saved>,
+    pub saved: Vec<Past>,
 }
 
 #[derive(Default)]
@@ -184,7 +184,14 @@ impl Dispatcher {
     }
 
     pub fn finish(&mut self, complete: bool) {
-        self.checks.iter_mut().for_each(|check| check.monitor.finish(complete));
+        self.checks.iter_mut().for_each(|check| check.finish(complete));
+    }
+
+    /// These executions will never be seen to end.
+    pub fn unfinished(&mut self, executions: impl Iterator<Item = Followed>, how: Unfinished) {
+        for Followed { subscriber, ticket, .. } in executions {
+            self.check_mut(subscriber.check).monitor.unfinished(subscriber.watch, ticket, how);
+        }
     }
 
     pub fn subscribed(&self, node: NodeId) -> &[Subscriber] {

@@ -9,6 +9,7 @@ use reqprobe_probes::machine::{Machine, ReadError, Register};
 use reqprobe_probes::plan::Context;
 use reqprobe_probes::target::{CallError, SpaceId, Stopped, Target, Thread};
 use reqprobe_probes::watch::{Event, Loaded};
+use reqprobe_requirements::monitor::{Reading, Time};
 use reqprobe_requirements::report;
 
 const BACKTRACE_LIMIT: usize = 32;
@@ -27,6 +28,10 @@ pub(super) struct Frame<'a> {
     reserved: Option<Address>,
     /// The queries that gave no answer here, and why. Running one again could only do more harm.
     cut_off: Vec<(Address, String)>,
+    /// Read once, so that all conditions at this stop see the same time.
+    time: Option<Option<Time>>,
+    /// Which reading `$time` gives, and whether anything has asked for it since that was chosen.
+    reading: (Reading, bool),
 }
 
 impl<'a> Frame<'a> {
@@ -58,7 +63,25 @@ impl<'a> Frame<'a> {
             modules,
             reserved: None,
             cut_off: Vec::new(),
+            time: None,
+            reading: (Reading::Most, false),
         }
+    }
+
+    pub fn clock(&mut self) -> Option<Time> {
+        let read = || self.thread.target.clock().map(|it| Time { least: it.least, most: it.most });
+        *self.time.get_or_insert_with(read)
+    }
+
+    /// Runs `work` with that reading as `$time`, and also says whether it has looked at that.
+    pub fn by_reading<T>(
+        &mut self,
+        reading: Reading,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> (T, bool) {
+        self.reading = (reading, false);
+        let outcome = work(self);
+        (outcome, std::mem::replace(&mut self.reading, (Reading::Most, false)).1)
     }
 
     pub fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), String> {
@@ -186,7 +209,9 @@ impl Context for Frame<'_> {
     }
 
     fn time(&mut self) -> Result<Duration, String> {
-        self.thread.target.clock().ok_or_else(|| "the target has no clock".to_owned())
+        self.reading.1 = true;
+        let time = self.clock().ok_or("the target has no clock")?;
+        Ok(time.by(self.reading.0))
     }
 
     fn caller_name(&mut self) -> Result<String, String> {

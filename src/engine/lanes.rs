@@ -19,16 +19,16 @@ pub(super) struct Duty {
 }
 
 impl Duty {
-    /// Without `may_count`, every execution that passes `when` goes to the monitor.
+    /// A forecast assumes that the monitor has the evidence that it wants.
     pub fn new(
         monitor: &dyn Monitor,
         watch: usize,
         node: &BoundNode,
-        may_count: bool,
+        is_forecast: bool,
     ) -> Result<Self, Obstacle> {
         const EVERY_TIME: Obstacle = "a verification must see every execution of this node";
         let mut routine = monitor.routine(watch).ok_or(EVERY_TIME)?;
-        routine.counts &= may_count;
+        routine.counts &= is_forecast || !routine.wants_evidence;
         if !routine.counts && routine.when.is_none() {
             return Err(EVERY_TIME);
         }

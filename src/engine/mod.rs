@@ -16,8 +16,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread};
+use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread, ThreadId};
 use reqprobe_probes::watch::{Loaded, Watcher};
+use reqprobe_requirements::monitor::Unfinished;
 use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
 
 use crate::bind::{Image, Link, Program};
@@ -28,9 +29,6 @@ pub(crate) use live::{Live, View};
 use pads::Padding;
 pub(crate) use pads::Probes;
 pub(crate) use setup::Options;
-
-const JOINED_LATE: &str = "protocols and mocks start from their beginning at the attach, \
-    so what the process had begun before can look like a failure";
 
 /// One requirement of the run.
 struct Entry {
@@ -77,6 +75,8 @@ impl Engine {
                 if child.space != from {
                     self.dispatcher.forked(from, child.space);
                 }
+                self.take_over_from_pads(target, child);
+                self.watcher.inherit(child.id);
                 self.learn_pads(target, child.space);
             }
             Stop::Fault { thread, description } => {
@@ -87,9 +87,11 @@ impl Engine {
                 self.notes.push(snapshot::fault_note(&description, &backtrace));
             }
             Stop::Missed(reason) => self.dispatcher.doubt_all(&reason),
-            Stop::ThreadEnded(thread) => self.watcher.thread_ended(thread),
+            Stop::ThreadEnded(thread) => self.end_thread(target, thread, Unfinished::Escaped),
+            Stop::ThreadKilled(thread) => self.end_thread(target, thread, Unfinished::Open),
             Stop::SpaceEnded(space) => {
-                self.watcher.space_ended(space);
+                let left = self.watcher.space_ended(space).into_iter().flatten();
+                self.dispatcher.unfinished(left, Unfinished::Escaped);
                 self.dispatcher.space_ended(space);
                 self.padding.space_ended(space);
             }
@@ -98,6 +100,17 @@ impl Engine {
         }
         self.arm(target)?;
         Ok(held)
+    }
+
+    fn end_thread(&mut self, target: &mut dyn Target, thread: ThreadId, how: Unfinished) {
+        let in_pads = self.unfinished_in_pads(target, Some(thread));
+        let left = self.watcher.thread_ended(thread).into_iter().flatten().chain(in_pads);
+        self.dispatcher.unfinished(left, how);
+    }
+
+    /// To be called before the first stop of a target that had run before we came.
+    pub fn join_late(&mut self) {
+        self.dispatcher.ids().for_each(|id| self.dispatcher.check_mut(id).monitor.join_late());
     }
 
     fn arm(&mut self, target: &mut dyn Target) -> Result<(), TargetError> {
@@ -157,16 +170,15 @@ impl Engine {
         }
     }
 
-    /// How long the target may run before a deadline passes.
-    pub fn time_to_deadline(&self, target: &mut dyn Target) -> Option<Duration> {
-        let deadline = self.dispatcher.next_deadline()?;
-        Some(deadline.saturating_sub(target.clock()?))
+    /// The reading of [`Time::least`](reqprobe_probes::target::Time::least) at which a deadline passes.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.dispatcher.next_deadline()
     }
 
     /// Lets monitors that have a deadline see the time.
     pub fn tick(&mut self, target: &mut dyn Target) {
         if let Some(now) = self.dispatcher.next_deadline().and_then(|_| target.clock()) {
-            self.dispatcher.tick(now);
+            self.dispatcher.tick(now.least);
         }
     }
 
@@ -208,17 +220,16 @@ impl Engine {
     pub fn finish(&mut self, target: &mut dyn Target, end: End) -> Report {
         self.collect_counts(target, None);
         self.tick(target);
-        self.dispatcher
-            .finish(self.program_has_run && matches!(end, End::Exited(_) | End::Signalled(_)));
-        if !self.program_has_run {
+        let is_complete = matches!(end, End::Exited(_) | End::Signalled(_));
+        let in_pads = self.unfinished_in_pads(target, None);
+        let left = self.watcher.run_ended().into_iter().flatten().chain(in_pads);
+        // A target that knows whose doing the end was has told of its threads by now.
+        let how = if is_complete { Unfinished::Escaped } else { Unfinished::Open };
+        self.dispatcher.unfinished(left, how);
+        if self.program_has_run {
+            self.dispatcher.finish(is_complete);
+        } else {
             self.notes.push(format!("the command never started {}", self.program.name()));
-        }
-        let broke_order = |check: &Check| {
-            matches!(check.kind, Kind::Protocol | Kind::Mock)
-                && check.monitor.verdict() == Verdict::Failed
-        };
-        if self.program.was_running() && self.dispatcher.checks().iter().any(broke_order) {
-            self.notes.push(JOINED_LATE.to_owned());
         }
         self.notes.extend(target.notes());
         let mut report = self.report();

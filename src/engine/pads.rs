@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use reqprobe_probes::address::LoadBias;
 use reqprobe_probes::binary::Architecture;
-use reqprobe_probes::pad::{Function, Lane, Lanes, Obstacle};
+use reqprobe_probes::pad::{Function, Lane, Lanes, Obstacle, Open};
 use reqprobe_probes::target::{SpaceId, Target, TargetError, Thread, ThreadId};
 use reqprobe_probes::watch::{Cover, NodeId};
-use reqprobe_requirements::report::{Verdict, VerificationReport};
+use reqprobe_requirements::report::VerificationReport;
 use serde::{Deserialize, Serialize};
 
 use super::Engine;
@@ -99,9 +99,8 @@ impl Padding {
         node: NodeId,
         bias: LoadBias,
     ) -> Result<usize, Obstacle> {
-        // The first execution that decides anything is left to the monitor, for its evidence.
-        let may_count = self.is_forecast || check.monitor.verdict() != Verdict::Pending;
-        let duty = Duty::new(&*check.monitor, subscriber.watch, &subscriber.node, may_count)?;
+        let (monitor, watch) = (&*check.monitor, subscriber.watch);
+        let duty = Duty::new(monitor, watch, &subscriber.node, self.is_forecast)?;
         let key = (subscriber.check, subscriber.watch, node, bias, duty.counts());
         *self.compiled.entry(key).or_insert_with(|| {
             let lane = self.lanes.add(duty.conditions(&subscriber.node, bias)?)?;
@@ -152,15 +151,30 @@ impl Engine {
     pub(super) fn take_over_from_pads(&mut self, target: &mut dyn Target, thread: Thread) {
         self.collect_counts(target, Some(thread.id));
         for open in target.pads().map(|pads| pads.take_open(thread.id)).unwrap_or_default() {
-            let Served { subscriber, node, bias, duty, .. } = &self.padding.served[open.lane];
-            let monitor = &self.dispatcher.check(subscriber.check).monitor;
-            let followed = Followed {
-                subscriber: subscriber.clone(),
-                ticket: monitor.ticket(subscriber.watch, open.age),
-                serial: 0,
-                saved: duty.saved(&subscriber.node, open.saved),
-            };
-            self.watcher.adopt(thread, open.frame, (*node, *bias, duty.entry), vec![followed]);
+            let Served { node, bias, duty, .. } = &self.padding.served[open.lane];
+            let (frame, entry) = (open.frame, (*node, *bias, duty.entry));
+            self.watcher.adopt(thread, frame, entry, vec![self.followed(open)]);
+        }
+    }
+
+    /// What pads were following in one thread that is gone, or in all.
+    pub(super) fn unfinished_in_pads(
+        &self,
+        target: &mut dyn Target,
+        thread: Option<ThreadId>,
+    ) -> Vec<Followed> {
+        let open = target.pads().map(|pads| pads.take_unfinished(thread)).unwrap_or_default();
+        open.into_iter().map(|open| self.followed(open)).collect()
+    }
+
+    fn followed(&self, open: Open) -> Followed {
+        let Served { subscriber, duty, .. } = &self.padding.served[open.lane];
+        let monitor = &self.dispatcher.check(subscriber.check).monitor;
+        Followed {
+            subscriber: subscriber.clone(),
+            ticket: monitor.ticket(subscriber.watch, open.age),
+            serial: 0,
+            saved: duty.saved(&subscriber.node, open.saved).into_iter().map(Into::into).collect(),
         }
     }
 

@@ -1,22 +1,38 @@
 //! Answers a monitor's questions about one execution of a node.
 
-use std::time::Duration;
-
 use reqprobe_probes::placement::Instance;
-use reqprobe_probes::plan::Context;
-use reqprobe_requirements::monitor::{Datum, Execution, Moment, Outcome, Process, Ticket, Watch};
+use reqprobe_requirements::monitor::{
+    Datum, Execution, Moment, Outcome, Process, Reading, Ticket, Time, Watch,
+};
 use reqprobe_requirements::report::{self, Evidence};
 
 use super::frame::Frame;
 use crate::bind::BoundNode;
 use crate::bind::condition::{Bound, Saved};
 
+const STRADDLES: &str = "it holds by one bound of `$time` and not by the other: reqprobe's own stops \
+    took too much of that time; use fewer probes on busy code, or `--only`";
+
+/// The `old` values of one question.
+#[derive(Clone, Default)]
+pub(super) struct Past {
+    most: Saved,
+    /// Those by the other reading of the clock, if they depend on it.
+    least: Option<Saved>,
+}
+
+impl From<Saved> for Past {
+    fn from(most: Saved) -> Self {
+        Self { most, least: None }
+    }
+}
+
 pub(super) struct Visit<'a, 'target> {
     pub node: &'a BoundNode,
     pub frame: &'a mut Frame<'target>,
     pub probe: usize,
     /// By question; empty on entering.
-    pub saved: &'a [Saved],
+    pub saved: &'a [Past],
     pub serial: u64,
     pub is_last: bool,
     pub threw: bool,
@@ -24,14 +40,15 @@ pub(super) struct Visit<'a, 'target> {
 
 impl Visit<'_, '_> {
     /// Keeps what the questions about the execution's end need to know of its beginning.
-    pub fn save(&mut self, watch: &Watch, ticket: &Ticket) -> Vec<Saved> {
-        let questions =
-            watch.questions.iter().zip(&self.node.questions).filter(|_| ticket.is_judged());
-        let saved = questions.map(|(question, bound)| match bound {
-            Ok(bound) if question.moment != Moment::Enter => {
-                bound.save(self.probe, self.frame, ticket.variables())
-            }
-            _ => Saved::default(),
+    pub fn save(&mut self, watch: &Watch, ticket: &Ticket) -> Vec<Past> {
+        let questions = watch.questions.iter().enumerate().filter(|_| ticket.is_judged());
+        let saved = questions.map(|(index, question)| {
+            let save = |bound: &Bound, probe, _: &Saved, frame: &mut Frame, variables: &[_]| {
+                bound.save(probe, frame, variables)
+            };
+            let asked = (question.moment != Moment::Enter)
+                .then(|| self.ask(index, ticket.variables(), save).ok());
+            asked.flatten().map(|(most, least)| Past { most, least }).unwrap_or_default()
         });
         saved.collect()
     }
@@ -58,32 +75,59 @@ impl Visit<'_, '_> {
         frames
     }
 
+    /// The answer by the wall clock, and if it depends on the time, that by the lower bound as well.
     fn ask<Answer>(
         &mut self,
         question: usize,
-        ask: impl FnOnce(&Bound, usize, &Saved, &mut dyn Context) -> Answer,
-    ) -> Result<Answer, String> {
+        variables: &[Option<Datum>],
+        ask: impl Fn(&Bound, usize, &Saved, &mut Frame, &[Option<Datum>]) -> Answer,
+    ) -> Result<(Answer, Option<Answer>), String> {
         let bound =
             self.node.questions.get(question).ok_or("there is no such condition")?.as_ref()?;
-        Ok(ask(
-            bound,
-            self.probe,
-            self.saved.get(question).unwrap_or(&Saved::default()),
-            self.frame,
-        ))
+        let (none, probe) = (Past::default(), self.probe);
+        let past = self.saved.get(question).unwrap_or(&none);
+        let (most, reads_time) = self
+            .frame
+            .by_reading(Reading::Most, |frame| ask(bound, probe, &past.most, frame, variables));
+        let is_timed = |datum: &Datum| matches!(datum, Datum::Timed { .. });
+        if !reads_time && past.least.is_none() && !variables.iter().flatten().any(is_timed) {
+            return Ok((most, None));
+        }
+        let variables: Vec<_> = variables.iter().map(|it| it.clone().map(Datum::least)).collect();
+        let saved = past.least.as_ref().unwrap_or(&past.most);
+        let (least, _) = self
+            .frame
+            .by_reading(Reading::Least, |frame| ask(bound, probe, saved, frame, &variables));
+        Ok((most, Some(least)))
     }
 }
 
 impl Execution for Visit<'_, '_> {
     fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
-        self.ask(question, |bound, probe, saved, frame| bound.test(probe, saved, frame, variables))
-            .unwrap_or_else(Outcome::Unknown)
+        let asked = self.ask(question, variables, |bound, probe, saved, frame, variables| {
+            bound.test(probe, saved, frame, variables)
+        });
+        match asked {
+            Err(reason)
+            | Ok((Outcome::Unknown(reason), _) | (_, Some(Outcome::Unknown(reason)))) => {
+                Outcome::Unknown(reason)
+            }
+            Ok((most, Some(least))) if most != least => Outcome::Unknown(STRADDLES.to_owned()),
+            Ok((outcome, _)) => outcome,
+        }
     }
 
     fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
-        self.ask(question, |bound, probe, saved, frame| {
-            bound.value(probe, saved, frame, variables)
-        })?
+        let (most, least) =
+            self.ask(question, variables, |bound, probe, saved, frame, variables| {
+                bound.value(probe, saved, frame, variables)
+            })?;
+        Ok(match (most?, least.transpose()?) {
+            (most, Some(least)) if least != most => {
+                Datum::Timed { least: least.into(), most: most.into() }
+            }
+            (datum, _) => datum,
+        })
     }
 
     fn evidence(
@@ -92,12 +136,12 @@ impl Execution for Visit<'_, '_> {
         variables: &[Option<Datum>],
         backtrace: bool,
     ) -> Evidence {
-        let values = self.ask(question, |bound, probe, saved, frame| {
+        let values = self.ask(question, variables, |bound, probe, saved, frame, variables| {
             bound.explain(probe, saved, frame, variables)
         });
         let BoundNode { image, instance, .. } = self.node;
         Evidence {
-            values: values.unwrap_or_default(),
+            values: values.map(|(most, _)| most).unwrap_or_default(),
             thread: Some(self.frame.thread_label()),
             function: Some(instance.name.clone()),
             location: Some(instance.location.to_string()),
@@ -109,8 +153,8 @@ impl Execution for Visit<'_, '_> {
         }
     }
 
-    fn time(&mut self) -> Option<Duration> {
-        self.frame.time().ok()
+    fn time(&mut self) -> Option<Time> {
+        self.frame.clock()
     }
 
     fn process(&self) -> Process {

@@ -12,6 +12,8 @@ use super::prose;
 const PAGE_ROWS: usize = 300;
 /// How many links a row of the matrix names. Its details have all.
 const ROW_LINKS: usize = 3;
+/// How many of the requirements that only `--strict` minds are named above the matrix.
+const NOTICES: usize = 10;
 
 #[derive(Template)]
 #[template(path = "html/page.html")]
@@ -42,6 +44,16 @@ impl Page<'_> {
         ]
     }
 
+    /// Why the run is red, where no verdict shows that.
+    fn faults(&self) -> Vec<String> {
+        let report = self.report;
+        let lenient = report.requirements.iter().filter(|it| it.verdict <= Verdict::Passed);
+        let minded = lenient
+            .filter_map(|it| Some(format!("{}: {}", it.id, prose::complaint(report, it)?)))
+            .take(NOTICES);
+        report.faults().into_iter().chain(minded).collect()
+    }
+
     fn suspects(&self) -> usize {
         self.report.requirements.iter().filter(|it| it.suspect.is_some()).count()
     }
@@ -59,10 +71,13 @@ impl Page<'_> {
         match Verdict::worst(self.report.requirements.iter().map(|it| it.verdict)) {
             Verdict::Unlinked => (Verdict::Unlinked, "No requirement is linked to code".to_owned()),
             Verdict::Failed => (Verdict::Failed, format!("{} {of_linked} failed", tally.failed)),
-            _ if !prose::faults(self.report).is_empty() => (
+            _ if !self.report.faults().is_empty() => (
                 Verdict::Failed,
-                format!("{} {of_linked} passed, but the run broke off", tally.passed),
+                format!("{} {of_linked} passed, but the run did not end well", tally.passed),
             ),
+            Verdict::Passed if self.report.exit_status() != 0 => {
+                (Verdict::Failed, format!("{} {of_linked} passed, but not strictly", tally.passed))
+            }
             worst => (worst, format!("{} {of_linked} passed", tally.passed)),
         }
     }

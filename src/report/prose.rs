@@ -1,11 +1,12 @@
 //! The sentences that the exports share, and text that XML can hold.
 
 use reqprobe_requirements::report::{
-    End, Evidence, Report, RequirementReport, StepReport, StubReport, Target, Verdict,
-    VerificationReport,
+    Evidence, Report, RequirementReport, StepReport, StubReport, Verdict, VerificationReport,
 };
 
 pub(super) const GENERATOR: &str = concat!("reqprobe ", env!("CARGO_PKG_VERSION"));
+
+pub(super) const UNLINKED: &str = "not linked to any code";
 
 /// Spells out the characters that XML and HTML cannot hold, not even as references.
 pub(super) fn without_controls(document: String) -> String {
@@ -33,29 +34,6 @@ pub(super) fn name(requirement: &RequirementReport) -> String {
     }
 }
 
-/// How a run ended, to follow the program's name.
-pub(super) fn ending(target: &Target) -> String {
-    match (target.end, target.status, &target.signal) {
-        (End::Exited, Some(status), _) => format!("exited with status {status}"),
-        (End::Exited, None, _) => "exited".to_owned(),
-        (End::Signalled, _, signal) => {
-            format!("was killed by {}", signal.as_deref().unwrap_or("a signal"))
-        }
-        (End::Detached, ..) => "was left running".to_owned(),
-        (End::Stopped, ..) => "was stopped".to_owned(),
-        (End::Running, ..) => "had not ended".to_owned(),
-    }
-}
-
-/// What makes a run unsound, whatever its verdicts.
-pub(super) fn faults(report: &Report) -> Vec<String> {
-    let runs = report.runs.iter().map(|run| (format!("{}: ", run.file), &run.target));
-    let single = report.runs.is_empty().then(|| (String::new(), &report.target));
-    let killed = runs.chain(single).filter(|(_, target)| target.end == End::Signalled);
-    let killed = killed.map(|(run, target)| format!("{run}{} {}", target.program, ending(target)));
-    killed.chain(report.error.clone()).collect()
-}
-
 /// A stub, and how often it acted.
 pub(super) fn stub(stub: &StubReport) -> String {
     format!("{} was stubbed in {} of {} calls", stub.node, stub.stubbed, stub.calls)
@@ -69,16 +47,20 @@ pub(super) fn link(step: &StepReport) -> String {
     }
 }
 
-/// In a line, why a requirement has not passed.
-pub(super) fn reason(requirement: &RequirementReport) -> Option<String> {
-    match requirement.verdict {
-        Verdict::Passed => None,
-        Verdict::Unlinked => Some("not linked to any code".to_owned()),
+/// In a line, why a requirement makes the run red.
+pub(super) fn complaint(report: &Report, requirement: &RequirementReport) -> Option<String> {
+    let objection = report.objection(requirement)?;
+    Some(match requirement.verdict {
+        Verdict::Unlinked => UNLINKED.to_owned(),
+        Verdict::Passed if requirement.suspect.is_some() => {
+            "it has changed in the model, which --strict minds".to_owned()
+        }
+        Verdict::Passed => "a step failed before it passed, which --strict minds".to_owned(),
         verdict => {
             let decisive = requirement.verifications.iter().find(|it| it.verdict == verdict);
-            Some(decisive.and_then(cause).unwrap_or_else(|| verdict.to_string()))
+            decisive.and_then(cause).unwrap_or_else(|| objection.to_owned())
         }
-    }
+    })
 }
 
 fn cause(verification: &VerificationReport) -> Option<String> {

@@ -20,6 +20,8 @@ struct Document<'a> {
     report: &'a Report,
     objects: Vec<Object<'a>>,
     now: String,
+    /// `green`, or `red` with the reasons that belong to no requirement.
+    run: String,
 }
 
 struct Object<'a> {
@@ -42,7 +44,9 @@ pub(crate) fn render(report: &Report) -> askama::Result<String> {
         Object { identifier: free.unwrap_or_else(|| format!("{OWN}object-{index}")), requirement }
     });
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    Document { report, objects: objects.collect(), now }.render().map(prose::without_controls)
+    let colour = if report.exit_status() == 0 { "green" } else { "red" };
+    let run = report.faults().iter().fold(colour.to_owned(), |run, it| format!("{run}; {it}"));
+    Document { report, objects: objects.collect(), now, run }.render().map(prose::without_controls)
 }
 
 /// The identifier that the requirement came with, by which its tool recognises it, as an XML name.

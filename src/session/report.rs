@@ -67,9 +67,9 @@ impl Report {
     }
 
     /// Whether `reqprobe run` would exit with 0: something is linked, all that is linked passed,
-    /// and the program did not crash.
+    /// and the program neither crashed nor exited with a status that was not expected.
     pub fn passed(&self) -> bool {
-        self.results.exit_status(false) == 0
+        self.results.exit_status() == 0
     }
 
     /// What a launched program printed on standard output and error, up to the last 8 MiB at least.
@@ -79,7 +79,7 @@ impl Report {
 
     /// The report as `--json` writes it, with every count and all evidence.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(&self.results).unwrap_or_default()
+        self.results.to_json().unwrap_or_default()
     }
 
     /// # Panics

@@ -4,6 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use reqprobe_requirements::report::ExpectedStatus;
+
 use super::output::Output;
 use super::{Error, Session};
 use crate::engine::Options;
@@ -15,12 +17,14 @@ use crate::tracer::{Job, Launch, Streams, TargetSpec, Tracer, TracerError};
 pub struct Setup {
     options: Options,
     program: Option<PathBuf>,
+    expected_status: Option<ExpectedStatus>,
 }
 
 impl Setup {
     /// Verifies a requirement file, or every `*.req.toml` in a folder (`-r`).
     pub fn new(requirements: impl Into<PathBuf>) -> Self {
-        Self { options: Options::default(), program: None }.requirements(requirements)
+        Self { options: Options::default(), program: None, expected_status: None }
+            .requirements(requirements)
     }
 
     /// Adds another file or folder.
@@ -56,6 +60,18 @@ impl Setup {
     /// Names the binary to probe when the command is a wrapper that starts it (`--program`).
     pub fn program(mut self, elf: impl Into<PathBuf>) -> Self {
         self.program = Some(elf.into());
+        self
+    }
+
+    /// Expects the program to exit with one of these statuses instead of 0 (`--expect-status`).
+    pub fn expect_status(mut self, statuses: impl IntoIterator<Item = i32>) -> Self {
+        self.expected_status = Some(ExpectedStatus::Listed(statuses.into_iter().collect()));
+        self
+    }
+
+    /// Lets the program exit with any status (`--expect-status any`).
+    pub fn expect_any_status(mut self) -> Self {
+        self.expected_status = Some(ExpectedStatus::Any);
         self
     }
 
@@ -106,7 +122,14 @@ impl Setup {
     }
 
     fn job(&self, target: TargetSpec) -> Job {
-        let options = self.options.clone();
-        Job { options, target, timeout: None, until_passed: false, interactive: false }
+        let (options, expected_status) = (self.options.clone(), self.expected_status.clone());
+        Job {
+            options,
+            target,
+            expected_status,
+            timeout: None,
+            until_passed: false,
+            interactive: false,
+        }
     }
 }

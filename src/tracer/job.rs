@@ -11,6 +11,7 @@ use procfs::process::{MMPermissions, MMapPath, Process};
 use reqprobe_probes::target::Target;
 use reqprobe_probes::target::ptrace::{self, PtraceTarget};
 use reqprobe_requirements::Diagnostic;
+use reqprobe_requirements::report::ExpectedStatus;
 use serde::{Deserialize, Serialize};
 
 use super::Inherited;
@@ -21,6 +22,8 @@ use crate::engine::Options;
 pub(crate) struct Job {
     pub options: Options,
     pub target: TargetSpec,
+    /// Without it, a program that we start must exit with 0, and any other may exit as it likes.
+    pub expected_status: Option<ExpectedStatus>,
     pub timeout: Option<Duration>,
     pub until_passed: bool,
     /// A person steers the run, so every event must stop the target and reach the monitors.

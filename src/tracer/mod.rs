@@ -4,6 +4,7 @@
 //! A front end starts it with a [`Job`], and from then on sends commands and receives updates.
 
 mod alarm;
+mod cancellation;
 mod client;
 mod inherited;
 mod job;
@@ -15,6 +16,7 @@ mod steer;
 mod swd;
 mod wire;
 
+pub(crate) use cancellation::Cancellation;
 pub(crate) use client::{Commands, Streams, Tracer, TracerError};
 pub(crate) use inherited::Inherited;
 pub(crate) use job::{Job, Launch, TargetSpec};

@@ -12,17 +12,20 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use reqprobe_probes::target::{End, Stop, Target, TargetError, Waker};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::channel::{Command, Request, Update};
+use reqprobe_requirements::report::ExpectedStatus;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::alarm::Alarm;
 use super::job::Opened;
 use super::steer::Steering;
-use super::{Inherited, Job, wire};
+use super::{Cancellation, Inherited, Job, wire};
 use crate::engine::{Engine, Live, Options, Probes};
 
 /// How long a launched target may take to end by itself after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(2);
+
+const LEAST_WAIT: Duration = Duration::from_millis(1);
 
 /// How long the front end may take to say that it got the signal that killed the target too.
 const SIGNAL_SKEW: Duration = Duration::from_millis(250);
@@ -32,11 +35,12 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
     let mut incoming = BufReader::new(channel.try_clone()?);
     let job: Job = wire::receive(&mut incoming).ok_or(io::ErrorKind::UnexpectedEof)?;
     let inherited = Inherited::now();
+    let cancellation = Cancellation::watch(&job.target, &inherited)?;
     let signals =
         Signals::new(inherited.ending(&[SIGINT, SIGTERM, SIGHUP]).into_iter().chain([SIGPIPE]))?;
     // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-    let (engine, live, opened) = match prepare(&job, inherited, &channel) {
+    let (mut engine, live, opened) = match prepare(&job, inherited, &channel) {
         Ok(prepared) => prepared,
         Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
     };
@@ -51,13 +55,20 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
         thread::spawn(move || outgoing.iter().try_for_each(|update| wire::send(&channel, &update)));
     let waker = opened.target.waker();
     let commands = listen(incoming, signals, &waker);
+    let is_foreign = opened.target.joined_late();
+    if is_foreign {
+        engine.join_late();
+    }
     let run = Run {
         engine,
+        cancellation,
+        expected_status: job.expected_status.or(is_foreign.then_some(ExpectedStatus::Any)),
         target: opened.target,
         pid: opened.pid,
         commands,
         updates,
         alarm: Alarm::new(waker),
+        alarm_for: None,
         ends_at: job.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         until_passed: job.until_passed,
         started: false,
@@ -123,11 +134,15 @@ fn listen(
 
 pub(super) struct Run {
     pub engine: Engine,
+    cancellation: Cancellation,
+    expected_status: Option<ExpectedStatus>,
     pub target: Box<dyn Target>,
     pid: Option<u32>,
     pub commands: Receiver<Command>,
     updates: Sender<Update>,
     pub alarm: Alarm,
+    /// The deadline that the alarm is set for. Reading the clock costs too much to do at each stop.
+    alarm_for: Option<Duration>,
     pub ends_at: Option<Instant>,
     until_passed: bool,
     started: bool,
@@ -147,6 +162,8 @@ impl Run {
         };
         let mut report = self.engine.finish(&mut *self.target, end);
         report.error = outcome.err().map(|error| error.to_string());
+        report.target.expected_status = self.expected_status.take();
+        self.cancellation.record(&mut report.target);
         self.announce_start();
         if let Some(steering) = &mut steering {
             report = steering.linger(&mut self, report);
@@ -162,6 +179,7 @@ impl Run {
             if let (Stop::Modules { modules, .. }, Some(steering)) = (&stop, &mut *steering) {
                 steering.live.note_modules(modules);
             }
+            self.alarm_for.take_if(|_| stop == Stop::Woken);
             let held = match stop {
                 Stop::Ended(end) => return Ok(self.attribute(end)),
                 Stop::Woken if !self.obey() => return self.end_early(),
@@ -200,10 +218,13 @@ impl Run {
     }
 
     fn set_alarm(&mut self) {
-        let deadline = self
-            .engine
-            .time_to_deadline(&mut *self.target)
-            .and_then(|left| Instant::now().checked_add(left));
+        let due = self.engine.next_deadline();
+        let is_new = std::mem::replace(&mut self.alarm_for, due) != due;
+        let deadline = due.filter(|_| is_new).and_then(|due| {
+            // The clock may run far slower than the wall's, and is not to be polled meanwhile.
+            let left = due.saturating_sub(self.target.clock()?.least).max(LEAST_WAIT);
+            Instant::now().checked_add(left)
+        });
         if let Some(time) = deadline.into_iter().chain(self.ends_at).min() {
             self.alarm.ring_by(time);
         }

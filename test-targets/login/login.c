@@ -1,7 +1,5 @@
 /* A login screen for the terminal: an error box, a user field and a password field, in front of a
- * simulated database. It knows nothing of its requirements.
- *
- * The one account is "ada", with the password "engine". */
+ * database whose one account is "ada", with the password "engine". It knows nothing of its requirements. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,10 +34,12 @@ void refuse_login(struct login_ui *ui) {
     ui->password.text[0] = '\0';
 }
 
-/* The planted fault: this leaves the error box of an earlier attempt on the screen. */
 void accept_login(struct login_ui *ui) {
     snprintf(ui->welcome_box.text, sizeof ui->welcome_box.text, "Welcome, %s", ui->user.text);
     ui->welcome_box.visible = true;
+#ifndef FAULTS /* The planted fault leaves the error box of an earlier attempt on the screen. */
+    ui->error_box.visible = false;
+#endif
     ui->password.text[0] = '\0';
 }
 

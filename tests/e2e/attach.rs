@@ -176,7 +176,7 @@ fn a_process_that_is_no_longer_dumpable_is_let_go_before_it_forks() {
 }
 
 #[test]
-fn a_process_that_ends_keeps_its_name_and_a_late_start_is_pointed_out() {
+fn a_process_that_ends_keeps_its_name_and_is_not_blamed_for_what_came_before() {
     let scratch = Scratch::new();
     let (mut peer, pid) = echo(&scratch);
     let mock = "mock = { call = [{ in = 'main' }, { in = 'answer' }] }";
@@ -186,7 +186,7 @@ fn a_process_that_ends_keeps_its_name_and_a_late_start_is_pointed_out() {
     peer.assert_answers();
     drop(peer.running.0.stdin.take());
     let (_, messages) = attached.finish();
-    for part in ["echo exited with status 0", "start from their beginning at the attach"] {
+    for part in ["echo exited with status 0", "unknown   R", "if others had come before it"] {
         assert!(messages.contains(part), "{messages}");
     }
 }

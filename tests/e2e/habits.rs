@@ -70,7 +70,7 @@ fn man_shows_a_page_for_each_command() {
 #[test]
 fn a_closed_pipe_changes_no_exit_status() {
     let scratch = Scratch::new();
-    let program = scratch.compile("gcc", &test_target("login/login.c"), &[]);
+    let program = scratch.compile("gcc", &test_target("login/login.c"), &["-DFAULTS"]);
     let (login, diagram) = (test_target("login"), test_target("drone/diagrams/capture.puml"));
     let [program, login, diagram] = [&program, &login, &diagram].map(|it| it.to_str().unwrap());
     let commands: [&[&str]; _] = [

@@ -13,7 +13,7 @@ fn built(flags: &[&str]) -> Scratch {
     let scratch = Scratch::new();
     let source = scratch.write("login.c", fs::read(test_target("login/login.c")).unwrap());
     scratch.write("login.req.toml", fs::read(test_target("login/login.req.toml")).unwrap());
-    scratch.compile("gcc", &source, flags);
+    scratch.compile("gcc", &source, &[flags, &["-DFAULTS"]].concat());
     scratch
 }
 

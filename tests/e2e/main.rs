@@ -30,6 +30,7 @@ mod pads;
 mod processes;
 mod relink;
 mod runners;
+mod runs;
 mod scenarios;
 mod sessions;
 mod story;

@@ -12,7 +12,7 @@ fn root() -> &'static Path {
 #[test]
 fn the_readme_shows_the_report_of_the_login_example() {
     let scratch = Scratch::new();
-    let program = scratch.compile("gcc", &test_target("login/login.c"), &[]);
+    let program = scratch.compile("gcc", &test_target("login/login.c"), &["-DFAULTS"]);
     let mut command = scratch.reqprobe_command();
     command.current_dir(root()).stdin(File::open(test_target("login/session.txt")).unwrap());
     let report =

@@ -12,7 +12,8 @@ use crate::support::{Running, Scratch, TIME_OUT, test_target};
 
 fn login() -> (Scratch, Setup, Command) {
     let scratch = Scratch::new();
-    let program = Command::new(scratch.compile("gcc", &test_target("login/login.c"), &[]));
+    let program =
+        Command::new(scratch.compile("gcc", &test_target("login/login.c"), &["-DFAULTS"]));
     (scratch, Setup::new(test_target("login/login.req.toml")), program)
 }
 

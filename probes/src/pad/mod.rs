@@ -47,6 +47,9 @@ pub trait Pads {
     /// Takes over the executions that a stopped thread has entered in pads and not left yet.
     fn take_open(&mut self, thread: ThreadId) -> Vec<Open>;
 
+    /// The executions that pads were following in one thread that is gone or let go, or in all such.
+    fn take_unfinished(&mut self, thread: Option<ThreadId>) -> Vec<Open>;
+
     /// Says for each lane the deepest frame in which the caller follows an execution of its node.
     /// From that frame up, the thread's pads leave the node to the caller.
     fn set_followed(&mut self, thread: ThreadId, deepest: &dyn Fn(&Lane) -> Option<Address>);

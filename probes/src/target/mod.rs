@@ -1,5 +1,6 @@
 //! A program that can be stopped at breakpoints: the one seam to ptrace, SWD and GDB servers.
 
+mod clock;
 pub mod cortex_m;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub mod ptrace;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use crate::address::{Address, LoadBias};
 use crate::machine::{Machine, ReadError, Register};
 use crate::pad::Pads;
+pub use clock::Time;
 
 /// A thread of the target. A microcontroller has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,8 +87,10 @@ pub enum Stop {
     },
     /// Breakpoints may have been passed unseen, for this reason. Whatever was armed is in doubt.
     Missed(String),
-    /// A thread is gone.
+    /// A thread is gone, by its own doing or for all that is known.
     ThreadEnded(ThreadId),
+    /// A thread is gone because another thread, or a signal from outside, ended its process.
+    ThreadKilled(ThreadId),
     /// An address space is gone, by `exit`, `exec` or a reset, and its breakpoints with it.
     SpaceEnded(SpaceId),
     /// Nothing is left to watch.
@@ -234,6 +238,9 @@ pub trait Target {
     /// Ends the run early: a launched target is ended, and any other runs on as we found it.
     fn finish(&mut self) -> Result<End, TargetError>;
 
+    /// Whether the program had run before we came, so that its past is not known.
+    fn joined_late(&self) -> bool;
+
     /// How many breakpoints can stand at once, where that is limited.
     fn breakpoint_budget(&self) -> Option<usize> {
         None
@@ -278,8 +285,8 @@ pub trait Target {
         Err(TargetError::Unsupported("call functions").into())
     }
 
-    /// The target's clock, without the time for which we kept it stopped.
-    fn clock(&mut self) -> Option<Duration> {
+    /// How long the target would have taken alone to get here, if it has a clock.
+    fn clock(&mut self) -> Option<Time> {
         None
     }
 

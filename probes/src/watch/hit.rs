@@ -119,8 +119,7 @@ impl<O: Observer> Hit<'_, O> {
             modules,
         });
         if let Some(kept) = entering.follow {
-            let execution =
-                Execution { node: site.node, bias, entry: site.probe, tail_call: None, kept };
+            let execution = Execution::new(site.node, bias, site.probe, kept);
             self.space.open(&execution, self.nodes);
             match &node.instance.exits_unobservable {
                 Some(reason) if entering.skip.is_none() => self.lose(vec![execution], reason),
@@ -260,7 +259,11 @@ impl<O: Observer> Hit<'_, O> {
         {
             Ok(Some(landing)) => {
                 self.space.retain(landing.address);
-                if let Some(superseded) = self.stack.landing.replace(landing) {
+                let slot = match hook {
+                    Hook::EndThread => &mut self.stack.last_landing,
+                    _ => &mut self.stack.landing,
+                };
+                if let Some(superseded) = slot.replace(landing) {
                     self.space.release(superseded.address);
                 }
             }
@@ -275,10 +278,10 @@ impl<O: Observer> Hit<'_, O> {
 
     /// Closes what an exception or `longjmp` that arrives here has left.
     fn land(&mut self, module: &Loaded, address: Address) -> Result<(), ReadError> {
-        let Some(landing) = self.stack.landing.take_if(|landing| landing.address == address) else {
-            return Ok(());
-        };
-        self.space.release(address);
+        let slots = [&mut self.stack.landing, &mut self.stack.last_landing];
+        let arrived = slots.map(|slot| slot.take_if(|landing| landing.address == address));
+        arrived.iter().flatten().for_each(|_| self.space.release(address));
+        let Some(landing) = arrived.into_iter().flatten().next() else { return Ok(()) };
         let stack_pointer = self.stack_pointer(module)?;
         // A jump downwards comes from another stack, such as a signal handler's.
         let deepest = if landing.from <= stack_pointer { landing.from } else { Address(0) };

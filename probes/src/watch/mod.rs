@@ -153,20 +153,31 @@ impl<Kept: Clone> Watcher<Kept> {
         }
     }
 
-    /// The thread's open nodes are never left.
-    pub fn thread_ended(&mut self, thread: ThreadId) {
-        let Some(stack) = self.stacks.remove(&thread) else { return };
-        let Some(space) = self.spaces.get_mut(&stack.space) else { return };
-        stack.executions().for_each(|execution| space.close(execution, &self.nodes));
-        if let Some(landing) = stack.landing {
-            space.release(landing.address);
-        }
+    /// Marks all that is open in a new process as begun by its parent.
+    pub fn inherit(&mut self, child: ThreadId) {
+        self.stacks.get_mut(&child).into_iter().for_each(Stack::mark_inherited);
     }
 
-    /// Forgets an address space, with the open nodes of its threads.
-    pub fn space_ended(&mut self, space: SpaceId) {
+    /// Forgets a thread. Returns what was kept for the executions that it began and will never end.
+    pub fn thread_ended(&mut self, thread: ThreadId) -> Vec<Kept> {
+        let Some(stack) = self.stacks.remove(&thread) else { return Vec::new() };
+        if let Some(space) = self.spaces.get_mut(&stack.space) {
+            stack.executions().for_each(|execution| space.close(execution, &self.nodes));
+            stack.landings().for_each(|landing| space.release(landing.address));
+        }
+        stack.into_begun().collect()
+    }
+
+    /// The same for an address space, with the threads that are left in it.
+    pub fn space_ended(&mut self, space: SpaceId) -> Vec<Kept> {
         self.spaces.remove(&space);
-        self.stacks.retain(|_, stack| stack.space != space);
+        let gone = self.stacks.extract_if(|_, stack| stack.space == space);
+        gone.flat_map(|(_, stack)| stack.into_begun()).collect()
+    }
+
+    /// The same for all threads, at the end of the run.
+    pub fn run_ended(&mut self) -> Vec<Kept> {
+        self.stacks.drain().flat_map(|(_, stack)| stack.into_begun()).collect()
     }
 
     /// Reports what a breakpoint hit means. Call [`Watcher::arm`] before the thread goes on.

@@ -47,7 +47,7 @@ impl<Kept: Clone> Watcher<Kept> {
         kept: Kept,
     ) {
         let Some(space) = self.spaces.get_mut(&thread.space) else { return };
-        let execution = Execution { node, bias, entry, tail_call: None, kept };
+        let execution = Execution::new(node, bias, entry, kept);
         space.open(&execution, &self.nodes);
         let stack = self.stacks.entry(thread.id).or_insert_with(|| Stack::new(thread.space));
         stack.push(frame, execution);

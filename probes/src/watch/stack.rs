@@ -16,7 +16,15 @@ pub(super) struct Execution<Kept> {
     /// The probe by which it was entered.
     pub entry: usize,
     pub tail_call: Option<TailCall>,
+    /// Whether it began in the parent, before a `fork`.
+    pub inherited: bool,
     pub kept: Kept,
+}
+
+impl<Kept> Execution<Kept> {
+    pub fn new(node: NodeId, bias: LoadBias, entry: usize, kept: Kept) -> Self {
+        Self { node, bias, entry, tail_call: None, inherited: false, kept }
+    }
 }
 
 /// The node has jumped to another function, which will return for it.
@@ -56,6 +64,8 @@ pub(super) struct Stack<Kept> {
     pub space: SpaceId,
     /// Where an exception or `longjmp` that is under way will arrive.
     pub landing: Option<Landing>,
+    /// Where the unwinding of a cancelled or exiting thread will arrive, after any such landings.
+    pub last_landing: Option<Landing>,
     /// Whether the thread has switched between coroutines.
     pub has_switched: bool,
     frames: BTreeMap<Address, Frame<Kept>>,
@@ -65,11 +75,26 @@ pub(super) struct Stack<Kept> {
 impl<Kept: Clone> Stack<Kept> {
     pub fn new(space: SpaceId) -> Self {
         let (frames, arrivals) = (BTreeMap::new(), HashMap::new());
-        Self { space, landing: None, has_switched: false, frames, arrivals }
+        Self { space, landing: None, last_landing: None, has_switched: false, frames, arrivals }
     }
 
     pub fn copy_for(&self, space: SpaceId) -> Self {
-        Self { space, landing: None, ..self.clone() }
+        Self { space, landing: None, last_landing: None, ..self.clone() }
+    }
+
+    pub fn landings(&self) -> impl Iterator<Item = &Landing> {
+        self.landing.iter().chain(&self.last_landing)
+    }
+
+    pub fn mark_inherited(&mut self) {
+        let lists = self.frames.values_mut().flat_map(|it| [&mut it.waiting, &mut it.open]);
+        lists.flatten().for_each(|execution| execution.inherited = true);
+    }
+
+    /// What is kept for the executions that this thread began itself.
+    pub fn into_begun(self) -> impl Iterator<Item = Kept> {
+        let all = self.frames.into_values().flat_map(|it| it.waiting.into_iter().chain(it.open));
+        all.filter(|execution| !execution.inherited).map(|execution| execution.kept)
     }
 
     pub fn is_empty(&self) -> bool {

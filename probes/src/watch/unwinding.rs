@@ -12,6 +12,9 @@ pub(super) enum Hook {
     /// The personality routine hands each landing pad to `_Unwind_SetIP`.
     SetIp,
     LongJump,
+    /// glibc unwinds a thread that is cancelled or calls `pthread_exit`, up to the `jmp_buf` of its
+    /// next clean-up handler or of its start.
+    EndThread,
     /// Starts an exception in an unwinder that has no `_Unwind_SetIP`, as ARM's has not.
     Raise,
     /// Goes on with a coroutine, which another thread may have left.
@@ -40,7 +43,9 @@ pub(super) fn hooks(module: &Loaded) -> Vec<(Address, Hook)> {
         hook("_Unwind_SetIP", Hook::SetIp).or_else(|| hook("_Unwind_RaiseException", Hook::Raise));
     let jumps = LONG_JUMPS.into_iter().filter_map(|name| hook(name, Hook::LongJump));
     let switches = SWITCHES.into_iter().filter_map(|name| hook(name, Hook::Switch));
-    jumps.chain(switches).chain(exceptions).collect()
+    let is_hosted = module.binary.architecture() == Architecture::X86_64;
+    let ends = hook("_Unwind_ForcedUnwind", Hook::EndThread).filter(|_| is_hosted);
+    jumps.chain(switches).chain(exceptions).chain(ends).collect()
 }
 
 /// Where control will arrive, for a thread that stands at the hook. `None` if that cannot be told.
@@ -57,6 +62,11 @@ pub(super) fn landing(
         Hook::SetIp => vec![machine.register(second)? as u64],
         Hook::LongJump => {
             let buffer = Address(machine.register(first)? as u64);
+            jump_targets(architecture, machine, buffer)?
+        }
+        Hook::EndThread => {
+            const THIRD_ARGUMENT: Register = Register(1);
+            let buffer = Address(machine.register(THIRD_ARGUMENT)? as u64);
             jump_targets(architecture, machine, buffer)?
         }
         Hook::Raise | Hook::Switch => Vec::new(),

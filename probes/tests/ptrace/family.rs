@@ -111,16 +111,18 @@ fn pausing_loses_no_hit_and_shows_true_addresses() {
 }
 
 #[test]
-fn the_clock_leaves_out_stopped_time() {
+fn only_the_lower_bound_of_the_clock_leaves_out_stopped_time() {
     isolated(|| {
         let program = Program::build("family.c", &[]);
         let mut run = Run::launch(program.launch("nap"), &program, &["probe"]);
         let (thread, _) = run.next_hit().unwrap();
         let before = run.target.clock().unwrap();
         std::thread::sleep(Duration::from_millis(20));
-        assert_eq!(run.target.clock(), Some(before));
+        let held = run.target.clock().unwrap();
+        assert_eq!(held.least, before.least);
+        assert!(held.most - before.most >= Duration::from_millis(20));
         run.target.resume(thread.id).unwrap();
         run.next_hit().unwrap();
-        assert!(run.target.clock().unwrap() - before >= Duration::from_millis(50));
+        assert!(run.target.clock().unwrap().most - held.most >= Duration::from_millis(50));
     });
 }

@@ -23,6 +23,7 @@ pub(super) fn protocol(table: &mut Table<'_>, context: Context<'_>) -> Option<Pr
         .filter_map(|item| item.condition(Context { variables: &own, ..context }))
         .collect();
     let final_states = table.items("final").into_iter().filter_map(state).collect();
+    let shared = table.get("shared").and_then(Value::boolean).unwrap_or(false);
     let context = Context { variables: &[context.variables, &own].concat(), ..context };
     let transitions = table
         .some_tables("transition", "a transition", |table| transition(table, context, &declared))?;
@@ -33,6 +34,7 @@ pub(super) fn protocol(table: &mut Table<'_>, context: Context<'_>) -> Option<Pr
         span: table.span.clone(),
         name,
         final_states,
+        shared,
         variables,
         invariants,
         transitions,

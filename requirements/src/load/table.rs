@@ -96,6 +96,10 @@ impl<'a> Value<'a> {
         }
     }
 
+    pub fn boolean(self) -> Option<bool> {
+        self.value.get_ref().as_bool().or_else(|| self.refuse("`true` or `false`", None))
+    }
+
     pub fn integer(self) -> Option<Located<i64>> {
         let integer = self.value.get_ref().as_integer();
         match integer

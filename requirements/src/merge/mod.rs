@@ -76,6 +76,7 @@ pub fn merge(reports: &[(String, Report)]) -> (Report, Vec<String>) {
         notes: distinct(notes).into_iter().cloned().collect(),
         error: errors.reduce(|all, next| format!("{all}; {next}")),
         runs,
+        strict: reports.iter().any(|(_, report)| report.strict),
     };
     (report, warnings)
 }
@@ -125,7 +126,7 @@ fn runs_in(report: &Seen<Report>) -> Vec<Run> {
 fn target(runs: &[Run]) -> Target {
     let targets = || runs.iter().map(|run| &run.target);
     let worst = targets().max_by_key(|target| {
-        (target.end == End::Signalled, target.end != End::Exited, target.status != Some(0))
+        (target.end == End::Signalled, !target.ended_soundly(), target.end != End::Exited)
     });
     let builds = distinct(targets().map(|target| &target.build_id));
     Target {

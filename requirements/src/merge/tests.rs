@@ -104,7 +104,7 @@ fn one_crash_fails_the_whole_even_after_merging_again() {
     let mut crashed = sound.clone();
     crashed.target.end = End::Signalled;
     let again = merged([merged([crashed, sound.clone()]).0, sound]).0;
-    assert_eq!((again.exit_status(false), again.runs.len()), (1, 3));
+    assert_eq!((again.exit_status(), again.runs.len()), (1, 3));
 }
 
 #[test]

@@ -79,6 +79,7 @@ fn step(runs: &[Seen<StepReport>], kind: Kind) -> Option<StepReport> {
         entered: count(|step| step.entered),
         left: count(|step| step.left),
         thrown: count(|step| step.thrown),
+        open: count(|step| step.open),
         failures: count(|step| step.failures),
         unknowns: count(|step| step.unknowns),
         optimised: all().any(|step| step.optimised),

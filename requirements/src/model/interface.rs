@@ -23,6 +23,9 @@ pub struct Protocol {
     /// Where every machine must be when the program ends.
     #[schemars(rename = "final", default, with = "schema::OneOrMany")]
     pub final_states: Vec<Located<String>>,
+    /// Whether the processes of a run have their machines in common, as for objects in shared memory.
+    #[schemars(default)]
+    pub shared: bool,
     /// Bounded integers that each machine keeps, read as `$name`.
     #[schemars(rename = "vars", default, with = "schema::Map<ProtocolVariable>")]
     pub variables: Vec<ProtocolVariable>,

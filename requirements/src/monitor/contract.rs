@@ -1,7 +1,11 @@
 use super::record::{Checks, Record, Scene};
-use super::{Execution, Exit, Monitor, Reply, Routine, Ticket, Watch};
+use super::{Execution, Exit, Monitor, Reply, Routine, Ticket, Unfinished, Watch};
+use crate::condition::ExprKind;
 use crate::model::Contract;
 use crate::report::{Evidence, Kind, StepReport, Verdict, VerificationReport};
+
+const ESCAPED: &str = "an execution was never left: its thread ended inside it, or ended the \
+    process there, as by a crash, `exit` or `exec`";
 
 /// Checks that conditions hold at every execution of a node.
 pub(super) struct ContractMonitor {
@@ -9,6 +13,10 @@ pub(super) struct ContractMonitor {
     message: Option<String>,
     watch: Watch,
     checks: Checks,
+    /// Whether its `throws` is plainly `false`, which a return meets.
+    forbids_throws: bool,
+    /// Whether an execution has met what is asked of its end.
+    has_held: bool,
     reached: u64,
     record: Record,
 }
@@ -21,6 +29,9 @@ impl ContractMonitor {
             message: contract.message.clone(),
             checks: Checks::ask(&mut watch, &contract.conditions),
             watch,
+            forbids_throws: (contract.conditions.throws.as_ref())
+                .is_some_and(|throws| matches!(throws.expr.kind, ExprKind::Bool(false))),
+            has_held: false,
             reached: 0,
             record: Record::default(),
         }
@@ -65,16 +76,28 @@ impl Monitor for ContractMonitor {
                 variables: &ticket.variables,
                 number: ticket.execution,
             };
-            self.record.demand(&mut scene, question, |evidence| Evidence {
+            self.has_held |= self.record.demand(&mut scene, question, |evidence| Evidence {
                 message: self.message.clone(),
                 ..evidence
             });
+        } else {
+            self.has_held |= exit == Exit::Left && self.forbids_throws;
+        }
+    }
+
+    fn unfinished(&mut self, _watch: usize, ticket: Ticket, how: Unfinished) {
+        self.record.count_unfinished(how);
+        if how == Unfinished::Escaped && ticket.judged {
+            self.record.doubt(ESCAPED);
         }
     }
 
     fn routine(&self, _watch: usize) -> Option<Routine> {
         let Checks { when, pre, post, throws } = self.checks;
-        Some(Routine { when, counts: true, pre, post, throws })
+        // A pad judges no throw, so one return is all that a lone `throws` can hope to be told of.
+        let awaits_throw = post.is_none() && self.record.left > 0;
+        let wants_evidence = self.verdict() == Verdict::Pending && !awaits_throw;
+        Some(Routine { when, counts: true, wants_evidence, pre, post, throws })
     }
 
     fn count(&mut self, _watch: usize, entered: u64, left: u64) {
@@ -92,14 +115,19 @@ impl Monitor for ContractMonitor {
     }
 
     fn verdict(&self) -> Verdict {
-        let Record { entered, left, thrown, .. } = self.record;
-        self.record.verdict(if self.watch.follows { left + thrown > 0 } else { entered > 0 })
+        self.record.verdict(if self.watch.follows {
+            self.has_held
+        } else {
+            self.record.entered > 0
+        })
     }
 
     fn report(&self) -> VerificationReport {
         let verdict = self.verdict();
         let waiting_for = (verdict == Verdict::Pending).then(|| {
-            self.record.waiting_for(&self.watch, self.checks, self.reached, self.record.entered > 0)
+            let Record { entered, left, thrown, .. } = self.record;
+            let is_open = entered > 0 && left + thrown == 0;
+            self.record.waiting_for(&self.watch, self.checks, self.reached, is_open)
         });
         let mut step = self.record.report(&self.watch, verdict);
         if self.record.incomplete && verdict == Verdict::Unknown && self.record.entered > 0 {

@@ -16,12 +16,23 @@ pub enum Datum {
     Address(u64),
     /// An address as the value of `per`. In another process, the same address is another object.
     Object(Process, u64),
+    /// What was worked out from `$time`, by each of the clock's readings.
+    #[expect(missing_docs, reason = "the fields are those of `Time`")]
+    Timed { least: Box<Datum>, most: Box<Datum> },
 }
 
 /// Tells apart the address spaces of a run.
 pub type Process = u32;
 
 impl Datum {
+    /// The value by the lower reading of the clock.
+    pub fn least(self) -> Self {
+        match self {
+            Self::Timed { least, .. } => *least,
+            other => other,
+        }
+    }
+
     /// The object that this value means in `process`.
     pub(crate) fn in_process(self, process: Process) -> Self {
         match self {
@@ -43,6 +54,7 @@ impl fmt::Display for Datum {
             Self::Float(bits) => write!(formatter, "{:?}", f64::from_bits(*bits)),
             Self::Bool(truth) => write!(formatter, "{truth}"),
             Self::Text(text) => write!(formatter, "{text:?}"),
+            Self::Timed { least, most } => write!(formatter, "between {least} and {most}"),
             Self::Address(0) | Self::Object(_, 0) => formatter.write_str("null"),
             Self::Address(address) | Self::Object(_, address) => write!(formatter, "{address:#x}"),
         }

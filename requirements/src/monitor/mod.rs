@@ -11,6 +11,7 @@ mod steps;
 mod stub;
 #[cfg(test)]
 mod tests;
+mod time;
 mod watch;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ use crate::Diagnostic;
 use crate::model::{Requirement, RequirementFile, Stub};
 use crate::report::{Evidence, Report, StubReport, Verdict, VerificationReport};
 pub use datum::{Datum, Process};
+pub use time::{Reading, Time};
 pub use watch::{Moment, Question, Variable, VariableKind, Wants, Watch};
 
 /// The monitors of a requirement, in the order of reports. One that cannot be made adds to `diagnostics` instead.
@@ -94,7 +96,7 @@ pub trait Execution {
     ) -> Evidence;
 
     /// The target's clock, if it has one.
-    fn time(&mut self) -> Option<Duration>;
+    fn time(&mut self) -> Option<Time>;
 
     /// The process that executes the node.
     fn process(&self) -> Process {
@@ -157,6 +159,8 @@ pub struct Routine {
     pub when: Option<usize>,
     /// Whether those in which the questions below hold need only be [counted](Monitor::count).
     pub counts: bool,
+    /// Whether the next such execution is to be told all the same, as there is no evidence of one yet.
+    pub wants_evidence: bool,
     /// Asked on entering.
     pub pre: Option<usize>,
     /// Asked on leaving.
@@ -174,6 +178,15 @@ pub enum Exit {
     Threw,
     /// The end was missed or cannot be observed, for this reason.
     Lost(String),
+}
+
+/// Why an execution that was followed will never be seen to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unfinished {
+    /// It ended its own thread or process, as by a crash or `exit`.
+    Escaped,
+    /// It was under way when something else ended its process or the run.
+    Open,
 }
 
 /// One verification, or one stub.
@@ -206,6 +219,12 @@ pub trait Monitor: Send {
     ) {
     }
 
+    /// An execution that [`Reply::follow`] asked for will never be seen to end.
+    fn unfinished(&mut self, _watch: usize, _ticket: Ticket, _how: Unfinished) {}
+
+    /// The program has run unseen before the first event. Called before any other news.
+    fn join_late(&mut self) {}
+
     /// What it need not be told of this watch's executions, if it has seen the first ones.
     fn routine(&self, _watch: usize) -> Option<Routine> {
         None
@@ -234,12 +253,12 @@ pub trait Monitor: Send {
     /// A process is gone, and with it the copies that it inherited and never moved.
     fn process_ended(&mut self, _process: Process) {}
 
-    /// The next time after which [`tick`](Self::tick) matters.
+    /// The next reading of [`Time::least`] after which [`tick`](Self::tick) matters.
     fn deadline(&self) -> Option<Duration> {
         None
     }
 
-    /// The target's clock has reached `now`. Due before [`finish`](Self::finish) too.
+    /// [`Time::least`] has reached `now`. Due before [`finish`](Self::finish) too.
     fn tick(&mut self, _now: Duration) {}
 
     /// The run is over. `complete`: the program ended by itself, as against a detach or a time-out.

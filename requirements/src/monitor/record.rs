@@ -1,5 +1,5 @@
 use super::log::{Log, Shelf};
-use super::{Datum, Execution, Exit, Moment, NO_QUESTION, Outcome, Wants, Watch};
+use super::{Datum, Execution, Exit, Moment, NO_QUESTION, Outcome, Unfinished, Wants, Watch};
 use crate::model::Conditions;
 use crate::report::{Evidence, StepReport, Truth, Verdict};
 
@@ -86,6 +86,7 @@ pub(crate) struct Record {
     pub entered: u64,
     pub left: u64,
     pub thrown: u64,
+    pub open: u64,
     pub failures: u64,
     pub unknowns: u64,
     /// The reason for the first unknown, or for being blind.
@@ -170,6 +171,10 @@ impl Record {
         self.thrown += u64::from(*exit == Exit::Threw);
     }
 
+    pub fn count_unfinished(&mut self, how: Unfinished) {
+        self.open += u64::from(how == Unfinished::Open);
+    }
+
     /// Failed after any failure, else unknown after any unknown, else passed if `seen`.
     pub fn verdict(&self, seen: bool) -> Verdict {
         if self.failures > 0 {
@@ -189,6 +194,7 @@ impl Record {
             entered: self.entered,
             left: self.left,
             thrown: self.thrown,
+            open: self.open,
             failures: self.failures,
             unknowns: self.unknowns,
             reason: self.reason.clone(),

@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Formula;
 use crate::Limit;
@@ -23,6 +23,8 @@ pub(crate) struct Automaton {
     /// A row of `letters` successors for each state.
     table: Vec<State>,
     accepting: Vec<bool>,
+    /// The states that do not accept, but would after some of the pasts that were not seen.
+    turning_on_past: HashSet<State>,
 }
 
 impl Automaton {
@@ -34,7 +36,7 @@ impl Automaton {
         let (root, _) = builder.normalise(formula);
         let mut states: Interner<Owed> = Interner::default();
         states.intern(vec![vec![root]]);
-        let mut automaton = Self { letters: named + 1, table: Vec::new(), accepting: Vec::new() };
+        let mut automaton = Self::empty(named + 1);
         let mut state = Self::START;
         while let Some(owed) = states.get(state).cloned() {
             if states.len() > MAX_STATES {
@@ -50,6 +52,55 @@ impl Automaton {
             state += 1;
         }
         automaton.minimised(&mut builder)
+    }
+
+    fn empty(letters: usize) -> Self {
+        Self {
+            letters,
+            table: Vec::new(),
+            accepting: Vec::new(),
+            turning_on_past: HashSet::default(),
+        }
+    }
+
+    /// Judges what follows any sequence of `letters` that has not broken the property for good.
+    /// Each of its states is the set of those that such pasts lead to, and accepts if all of them do.
+    pub(super) fn after_any(&self, letters: &[usize]) -> Result<Self, Limit> {
+        let mut pasts: Interner<State> = Interner::default();
+        pasts.intern(Self::START);
+        let mut visited = 0;
+        while let Some(&state) = pasts.get(visited) {
+            let next = letters.iter().map(|&letter| self.next(state, letter));
+            next.filter(|&it| self.settled(it) != Some(false)).for_each(|it| _ = pasts.intern(it));
+            visited += 1;
+        }
+        let (mut sets, mut work) = (Interner::<Vec<State>>::default(), 0);
+        let mut add = |sets: &mut Interner<_>, mut set: Vec<State>| {
+            work += set.len();
+            set.sort_unstable();
+            set.dedup();
+            let is_small = work <= MAX_WORK / 10 && sets.len() <= MAX_STATES;
+            is_small.then(|| sets.intern(set)).ok_or(Limit::Automaton)
+        };
+        add(&mut sets, pasts.into_vec())?;
+        let mut late = Self::empty(self.letters);
+        while let Some(set) = sets.get(late.states().end).cloned() {
+            let accepting = set.iter().filter(|&&state| self.accepts(state)).count();
+            if (1..set.len()).contains(&accepting) {
+                late.turning_on_past.insert(late.states().end);
+            }
+            late.accepting.push(accepting == set.len());
+            for letter in 0..self.letters {
+                let next = set.iter().map(|&state| self.next(state, letter)).collect();
+                late.table.push(add(&mut sets, next)?);
+            }
+        }
+        Ok(late)
+    }
+
+    /// Whether the property would hold here after some pasts, and not after others.
+    pub(crate) fn turns_on_past(&self, state: State) -> bool {
+        self.turning_on_past.contains(&state)
     }
 
     pub(crate) fn next(&self, state: State, letter: usize) -> State {
@@ -110,7 +161,7 @@ impl Automaton {
                 break;
             }
         }
-        let mut minimal = Self { letters: self.letters, table: Vec::new(), accepting: Vec::new() };
+        let mut minimal = Self::empty(self.letters);
         for state in self.states() {
             if class[state as usize] == minimal.states().end {
                 minimal.accepting.push(self.accepts(state));

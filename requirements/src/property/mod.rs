@@ -7,6 +7,7 @@ mod automaton;
 mod formula;
 mod ltl;
 mod pattern;
+mod progress;
 #[cfg(test)]
 pub(crate) mod reference;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use crate::{Diagnostic, Limit, did_you_mean};
 pub(crate) use automaton::{Automaton, State};
 pub(crate) use formula::Formula;
 pub use pattern::{Body, Pattern, Scope};
+pub(crate) use progress::Progress;
 
 /// A property as the user wrote it, parsed.
 #[derive(Clone, Debug)]
@@ -103,6 +105,20 @@ impl Property {
         let Some(pattern) = self.pattern() else { return self.automaton() };
         let late = self.names.len();
         Automaton::new(&pattern.formula(&|name| self.letter(name), Some(late)), late, true)
+    }
+
+    /// Makes one of its automata judge a run whose beginning was not seen. As with a contract, what
+    /// was forbidden or called for an answer back then is not held against the part that is seen.
+    pub(crate) fn after_unseen_past(&self, automaton: &Automaton) -> Result<Automaton, Limit> {
+        let is_harmless = |name: &str| {
+            self.pattern().is_none_or(|pattern| match &pattern.body {
+                _ if pattern.scope.opening() == Some(name) => true,
+                Body::Never(own) | Body::Precedes(_, own) | Body::Responds(_, own) => own != name,
+                Body::Eventually(_) | Body::Always(_) => true,
+            })
+        };
+        let letters = (0..self.names.len()).filter(|&letter| is_harmless(&self.names[letter]));
+        automaton.after_any(&letters.collect::<Vec<_>>())
     }
 }
 

@@ -85,7 +85,7 @@ impl Pattern {
     }
 
     /// The event without which the property has not been put to the test.
-    pub(crate) fn trigger(&self) -> Option<&str> {
+    pub(super) fn trigger(&self) -> Option<&str> {
         match &self.body {
             Body::Precedes(_, trigger) | Body::Responds(_, trigger) => Some(trigger),
             _ => None,
@@ -148,7 +148,7 @@ impl Pattern {
 }
 
 impl Scope {
-    fn opening(&self) -> Option<&str> {
+    pub(super) fn opening(&self) -> Option<&str> {
         match self {
             Self::After(start) | Self::Between(start, _) | Self::AfterUntil(start, _) => {
                 Some(start)
@@ -157,7 +157,7 @@ impl Scope {
         }
     }
 
-    fn closing(&self) -> Option<&str> {
+    pub(super) fn closing(&self) -> Option<&str> {
         match self {
             Self::Before(end) | Self::Between(_, end) | Self::AfterUntil(_, end) => Some(end),
             Self::Everywhere | Self::After(_) => None,

@@ -14,7 +14,7 @@ use crate::Place;
 pub use code::{CodeSpan, Excerpt};
 pub use evidence::{Evidence, Frame, Truth};
 pub use sequence::{BranchCoverage, Mark, Sequence, SequenceMessage};
-pub use status::Tally;
+pub use status::{ExpectedStatus, Tally};
 
 /// The `version` of the reports that this release writes.
 pub const VERSION: u32 = 1;
@@ -40,6 +40,9 @@ pub struct Report {
     /// The runs that were merged into this report; empty for a single run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<Run>,
+    /// Whether `--strict` judges it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
 }
 
 /// One of the runs in a merged report.
@@ -62,6 +65,7 @@ impl Default for Report {
             notes: Vec::new(),
             error: None,
             runs: Vec::new(),
+            strict: false,
         }
     }
 }
@@ -79,9 +83,15 @@ pub struct Target {
     /// The exit status, with [`End::Exited`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<i32>,
+    /// The statuses with which it may exit, where that is not just 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_status: Option<ExpectedStatus>,
     /// The signal's name, with [`End::Signalled`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<String>,
+    /// The signal to reqprobe that cut the run of a launched program short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancelled_by: Option<String>,
     /// What the run cost a chip.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halts: Option<Halts>,
@@ -323,6 +333,8 @@ pub struct StepReport {
     pub left: u64,
     /// Executions that were followed to an exception, a panic or a `longjmp`.
     pub thrown: u64,
+    /// Executions that were under way when another thread ended the process, or the run ended.
+    pub open: u64,
     /// How often something did not hold.
     pub failures: u64,
     /// How often something could not be told.

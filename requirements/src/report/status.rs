@@ -1,4 +1,34 @@
-use super::{End, Kind, Report, RequirementReport, Verdict};
+//! Whether a run is green. The exit status and every output take that from here.
+
+use std::num::ParseIntError;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{End, Kind, Report, RequirementReport, Target, Verdict};
+
+/// The exit statuses that a program may end with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ExpectedStatus {
+    /// Whichever it likes.
+    Any,
+    /// One of these.
+    #[serde(untagged)]
+    Listed(Vec<i32>),
+}
+
+impl FromStr for ExpectedStatus {
+    type Err = ParseIntError;
+
+    /// Reads `any`, `3` or `0,3`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.eq_ignore_ascii_case("any") {
+            return Ok(Self::Any);
+        }
+        text.split(',').map(|it| it.trim().parse()).collect::<Result<_, _>>().map(Self::Listed)
+    }
+}
 
 /// How many requirements have each verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,23 +68,87 @@ impl Report {
         }
     }
 
-    /// 0 if something is linked, all that is linked passed, and the run ended soundly; else 1.
-    ///
-    /// `strict` also objects to unlinked and suspect requirements, and to steps that failed before they passed.
-    pub fn exit_status(&self, strict: bool) -> u8 {
-        let verified =
-            Verdict::worst(self.requirements.iter().map(|each| each.verdict)) == Verdict::Passed;
-        let sound = self.target.end != End::Signalled && self.error.is_none();
-        let objection = strict && self.requirements.iter().any(RequirementReport::fails_strictly);
-        u8::from(!verified || !sound || objection)
+    /// 0 if the run is green, else 1.
+    pub fn exit_status(&self) -> u8 {
+        let objects = |requirement| self.objection(requirement).is_some();
+        u8::from(self.requirements.iter().any(objects) || !self.faults().is_empty())
+    }
+
+    /// Why a requirement makes the run red, in a word: its verdict, or what `--strict` minds.
+    pub fn objection(&self, requirement: &RequirementReport) -> Option<&'static str> {
+        let mut steps = requirement.verifications.iter().filter(|it| it.kind == Kind::Steps);
+        match requirement.verdict {
+            verdict if verdict > Verdict::Passed => Some(verdict.name()),
+            _ if !self.strict => None,
+            Verdict::Unlinked => Some("unlinked"),
+            _ if requirement.suspect.is_some() => Some("suspect"),
+            _ => steps.any(|it| it.failures > 0).then_some("retried"),
+        }
+    }
+
+    /// What makes the run red although no requirement is to blame, each as a sentence.
+    pub fn faults(&self) -> Vec<String> {
+        let runs = self.runs.iter().map(|run| (format!("{}: ", run.file), &run.target));
+        let single = self.runs.is_empty().then(|| (String::new(), &self.target));
+        let unsound = runs.chain(single).filter(|(_, target)| !target.ended_soundly());
+        let unsound =
+            unsound.map(|(run, target)| format!("{run}{} {}", target.program, target.ending()));
+        let idle = self.requirements.iter().all(|it| it.verdict == Verdict::Unlinked);
+        let idle = idle.then(|| "no requirement is linked to code".to_owned());
+        unsound.chain(self.error.clone()).chain(idle).collect()
+    }
+
+    /// The report as it is saved, with the conclusions that a script would otherwise have to draw.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Saved<'a> {
+            #[serde(flatten)]
+            report: &'a Report,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            faults: Vec<String>,
+            green: bool,
+        }
+        let (faults, green) = (self.faults(), self.exit_status() == 0);
+        serde_json::to_string_pretty(&Saved { report: self, faults, green })
     }
 }
 
-impl RequirementReport {
-    fn fails_strictly(&self) -> bool {
-        self.verdict == Verdict::Unlinked
-            || self.suspect.is_some()
-            || self.verifications.iter().any(|each| each.kind == Kind::Steps && each.failures > 0)
+impl Target {
+    /// Whether the way in which it ended lets the run be green.
+    pub fn ended_soundly(&self) -> bool {
+        self.end != End::Signalled && self.cancelled_by.is_none() && self.has_expected_status()
+    }
+
+    fn has_expected_status(&self) -> bool {
+        self.status.is_none_or(|status| match &self.expected_status {
+            None => status == 0,
+            Some(ExpectedStatus::Any) => true,
+            Some(ExpectedStatus::Listed(statuses)) => statuses.contains(&status),
+        })
+    }
+
+    /// How the run ended, to follow the program's name.
+    pub fn ending(&self) -> String {
+        let mut ending = match (self.end, self.status) {
+            (End::Exited, Some(status)) => format!("exited with status {status}"),
+            (End::Exited, None) => "exited".to_owned(),
+            (End::Signalled, _) => {
+                format!("was killed by {}", self.signal.as_deref().unwrap_or("a signal"))
+            }
+            (End::Detached, _) => "was left running".to_owned(),
+            (End::Stopped, _) => "was stopped".to_owned(),
+            (End::Running, _) => "had not ended".to_owned(),
+        };
+        if let Some(ExpectedStatus::Listed(statuses)) = &self.expected_status
+            && !self.has_expected_status()
+        {
+            let statuses: Vec<_> = statuses.iter().map(i32::to_string).collect();
+            ending += &format!(", not {}", statuses.join(" or "));
+        }
+        if let Some(signal) = &self.cancelled_by {
+            ending += &format!(" when {signal} cancelled the run");
+        }
+        ending
     }
 }
 
@@ -72,11 +166,11 @@ mod tests {
     #[test]
     fn success_needs_a_linked_requirement_and_all_of_them_passed() {
         use Verdict::*;
-        assert_eq!(report(&[Passed, Unlinked]).exit_status(false), 0);
+        assert_eq!(report(&[Passed, Unlinked]).exit_status(), 0);
         for verdicts in
             [&[][..], &[Unlinked], &[Passed, Pending], &[Passed, Unknown], &[Failed, Passed]]
         {
-            assert_eq!(report(verdicts).exit_status(false), 1, "{verdicts:?}");
+            assert_eq!(report(verdicts).exit_status(), 1, "{verdicts:?}");
         }
     }
 
@@ -84,22 +178,41 @@ mod tests {
     fn a_crash_or_a_broken_run_is_no_success() {
         let mut crashed = report(&[Verdict::Passed]);
         crashed.target.end = End::Signalled;
-        assert_eq!(crashed.exit_status(false), 1);
+        assert_eq!(crashed.exit_status(), 1);
         let broken = Report { error: Some("connection lost".into()), ..report(&[Verdict::Passed]) };
-        assert_eq!(broken.exit_status(false), 1);
+        assert_eq!(broken.exit_status(), 1);
+    }
+
+    #[test]
+    fn a_saved_run_remembers_which_statuses_were_expected() {
+        for (status, expected, outcome) in [
+            (0, None, 0),
+            (3, None, 1),
+            (3, Some("any"), 0),
+            (3, Some("0, 3"), 0),
+            (4, Some("3"), 1),
+            (0, Some("3"), 1),
+        ] {
+            let mut run = report(&[Verdict::Passed]);
+            run.target.status = Some(status);
+            run.target.expected_status = expected.map(|text| text.parse().unwrap());
+            let saved: Report = serde_json::from_str(&run.to_json().unwrap()).unwrap();
+            assert_eq!((saved.exit_status(), &saved), (outcome, &run));
+        }
     }
 
     #[test]
     fn strict_objects_to_unlinked_suspect_and_retried() {
+        let strictly = |report: &Report| Report { strict: true, ..report.clone() }.exit_status();
         let clean = report(&[Verdict::Passed]);
-        assert_eq!(clean.exit_status(true), 0);
+        assert_eq!(strictly(&clean), 0);
         let (mut suspect, mut retried) = (clean.clone(), clean);
         suspect.requirements[0].suspect = Some(Suspect::default());
         retried.requirements[0]
             .verifications
             .push(VerificationReport { failures: 1, ..Default::default() });
         for report in [suspect, retried, report(&[Verdict::Passed, Verdict::Unlinked])] {
-            assert_eq!((report.exit_status(false), report.exit_status(true)), (0, 1));
+            assert_eq!((report.exit_status(), strictly(&report)), (0, 1));
         }
     }
 

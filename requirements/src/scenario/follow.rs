@@ -12,6 +12,8 @@ use crate::report::BranchCoverage;
 
 /// The most ways to read one run at a time.
 const MAX_READINGS: usize = 10_000;
+/// The most places at which a run is followed whose beginning was not seen.
+const MAX_BEGINNINGS: usize = 500;
 /// The size from which the states that no run is in are thrown away.
 const SWEEP_FROM: usize = 50_000;
 
@@ -49,6 +51,22 @@ impl Follower {
         let covered = vec![false; diagram.branches.len()];
         let start = Position(vec![Candidate { rest, taken: BTreeSet::new() }]);
         Ok((Self { diagram, symbols, space, sweep_at: SWEEP_FROM, covered }, start))
+    }
+
+    /// Every position that a run can get to from `start`, unless there are too many.
+    pub(crate) fn anywhere(&mut self, start: &Position) -> Option<Position> {
+        let mut rests = Interner::default();
+        start.0.iter().for_each(|candidate| _ = rests.intern(candidate.rest));
+        let mut visited = 0;
+        while let Some(&rest) = rests.get(visited) {
+            self.space.moves(rest).ok()?.iter().for_each(|step| _ = rests.intern(step.rest));
+            visited += 1;
+            if rests.len() > MAX_BEGINNINGS {
+                return None;
+            }
+        }
+        let candidate = |rest| Candidate { rest, taken: BTreeSet::new() };
+        Some(Position(rests.into_vec().into_iter().map(candidate).collect()))
     }
 
     /// Moves on by the message with this label, and gives its arrow. If it does not fit, nothing changes.

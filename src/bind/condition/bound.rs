@@ -40,14 +40,18 @@ pub struct Saved {
 }
 
 fn inputs(variables: &[Option<Datum>]) -> Vec<Option<Scalar>> {
-    let scalar = |datum: &Datum| match datum {
+    variables.iter().map(|variable| variable.as_ref().map(input)).collect()
+}
+
+fn input(datum: &Datum) -> Scalar {
+    match datum {
         Datum::Integer(value) => Scalar::Integer(*value),
         Datum::Float(bits) => Scalar::Float(f64::from_bits(*bits)),
         Datum::Bool(value) => (*value).into(),
         Datum::Text(text) => Scalar::Text(text.as_bytes().into()),
         Datum::Address(address) | Datum::Object(_, address) => Scalar::Integer((*address).into()),
-    };
-    variables.iter().map(|variable| variable.as_ref().map(scalar)).collect()
+        Datum::Timed { most, .. } => input(most),
+    }
 }
 
 impl Bound {

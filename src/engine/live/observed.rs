@@ -6,7 +6,8 @@ use std::time::Duration;
 use reqprobe_requirements::Place;
 use reqprobe_requirements::channel::{Action, Effect, Event, Part};
 use reqprobe_requirements::monitor::{
-    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Watch,
+    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished,
+    Watch,
 };
 use reqprobe_requirements::report::{
     Evidence, StepReport, StubReport, Truth, Verdict, VerificationReport,
@@ -129,7 +130,7 @@ impl Observed {
             }));
         }
         let event = Event {
-            time: execution.time(),
+            time: execution.time().map(|time| time.least),
             part: self.part(Some(watch)),
             node: self.monitor.watches()[watch].node.to_string(),
             action,
@@ -231,6 +232,17 @@ impl Monitor for Observed {
         self.advance();
     }
 
+    fn unfinished(&mut self, watch: usize, ticket: Ticket, how: Unfinished) {
+        if self.switch() != Switch::Retired {
+            self.monitor.unfinished(watch, ticket, how);
+            self.advance();
+        }
+    }
+
+    fn join_late(&mut self) {
+        self.monitor.join_late();
+    }
+
     fn forked(&mut self, parent: Process, child: Process) {
         self.monitor.forked(parent, child);
     }
@@ -311,7 +323,7 @@ impl Execution for Witness<'_> {
         self.execution.evidence(question, variables, backtrace)
     }
 
-    fn time(&mut self) -> Option<Duration> {
+    fn time(&mut self) -> Option<Time> {
         self.execution.time()
     }
 

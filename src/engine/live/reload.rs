@@ -141,7 +141,7 @@ impl Live {
     fn adopt(
         &mut self,
         engine: &mut Engine,
-        Planned { monitor, fingerprint, scope, origin }: Planned,
+        Planned { mut monitor, fingerprint, scope, origin }: Planned,
         position: Option<(usize, usize)>,
         former: &mut HashMap<CheckId, Current>,
     ) -> CheckId {
@@ -159,6 +159,9 @@ impl Live {
                 (id, former.remove(&id).map(|kept| kept.controls).unwrap_or_default())
             }
             Origin::New(links) => {
+                if self.target_has_run {
+                    monitor.join_late();
+                }
                 let (id, controls) = (CheckId(engine.dispatcher.checks().len()), Shared::default());
                 let observed = Observed::new(monitor, id, controls.share(), self.journal.share());
                 let check = Check::new(Box::new(observed), scope, links, entry);

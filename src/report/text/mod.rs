@@ -66,10 +66,12 @@ fn remarks(requirement: &RequirementReport) -> Vec<String> {
     let steps = || requirement.verifications.iter().flat_map(|each| &each.steps);
     let failures =
         requirement.verifications.iter().fold(0_u64, |sum, each| sum.saturating_add(each.failures));
+    let open = steps().map(|step| step.open).max().unwrap_or(0);
     let passed = requirement.verdict == Verdict::Passed;
     [
         requirement.suspect.as_ref().map(|suspect| format!("suspect: {}", suspect.reason)),
         (passed && failures > 0).then(|| format!("after {}", counted(failures, "failure"))),
+        (passed && open > 0).then(|| format!("{} still open", counted(open, "execution"))),
         steps().any(|step| step.optimised).then(|| "optimised".to_owned()),
         steps().any(|step| step.approximate).then(|| "approximate".to_owned()),
     ]
@@ -101,12 +103,12 @@ fn stub(page: &mut Page, stub: &StubReport) {
 }
 
 fn ending(target: &Target) -> String {
-    format!("{} {}", target.program, super::prose::ending(target))
+    format!("{} {}", target.program, target.ending())
 }
 
 fn summary(page: &mut Page, report: &Report) {
     let ended = |target: &Target| match target.end {
-        End::Signalled => styled(Style::Red, ending(target)),
+        _ if !target.ended_soundly() => styled(Style::Red, ending(target)),
         End::Detached if report.error.is_some() && report.runs.is_empty() => {
             plain(format!("{} was let go after an error", target.program))
         }
@@ -128,9 +130,28 @@ fn summary(page: &mut Page, report: &Report) {
         Verdict::Unlinked => "none is linked to code, so nothing was verified".to_owned(),
         _ => counts.collect::<Vec<_>>().join(", "),
     };
-    let style = if worst == Verdict::Unlinked { Style::Yellow } else { style(worst) };
+    let (style, text) = match worst {
+        Verdict::Unlinked => (Style::Yellow, text),
+        Verdict::Passed if report.exit_status() != 0 => {
+            (Style::Red, format!("{text}, but {}", why_red(report)))
+        }
+        _ => (style(worst), text),
+    };
     page.line(
         0,
         [styled(style, format!("{}: {text}", counted(report.requirements.len(), "requirement")))],
     );
+}
+
+/// Why a run is red although all that is linked has passed.
+fn why_red(report: &Report) -> String {
+    let only_status = |target: &Target| target.end == End::Exited && target.cancelled_by.is_none();
+    let mut minded = report.requirements.iter().filter_map(|it| Some((it, report.objection(it)?)));
+    match minded.next() {
+        Some((first, objection)) => format!("--strict minds that {} is {objection}", first.id),
+        None if report.error.is_none() && only_status(&report.target) => {
+            "the program's exit status fails the run (--expect-status allows it)".to_owned()
+        }
+        None => "the run did not end well".to_owned(),
+    }
 }

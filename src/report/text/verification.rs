@@ -93,6 +93,7 @@ fn counters(step: &StepReport) -> String {
     let counts = [
         (step.entered, format!("entered {}", counted(step.entered, "time"))),
         (step.thrown, format!("threw {}", counted(step.thrown, "time"))),
+        (step.open, format!("{} still open", step.open)),
         (step.failures, counted(step.failures, "failure")),
     ];
     counts

@@ -22,17 +22,14 @@ fn verify(
         .stdout(File::create(scratch.path("printed")).unwrap());
     let (server, port) = start_server(&mut server, "Listening on port ");
     scratch.write("test.req.toml", requirements);
-    scratch.write("report.json", "null");
     let mut command = scratch.reqprobe_command();
     command
         .args(["remote", "--json", "report.json", &format!("127.0.0.1:{port}")])
         .arg(claimed)
         .args(options);
     let output = scratch.execute(&mut command);
-    (
-        server,
-        Verified { output, report: serde_json::from_str(&scratch.read("report.json")).unwrap() },
-    )
+    let saved = fs::read(scratch.path("report.json")).unwrap_or(b"null".into());
+    (server, Verified { output, report: serde_json::from_slice(&saved).unwrap() })
 }
 
 #[test]

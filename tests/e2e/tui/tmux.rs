@@ -14,7 +14,7 @@ impl Terminal {
     pub fn new(programs: &[&str]) -> Option<Self> {
         let scratch = installed("tmux").then(Scratch::new)?;
         for program in programs {
-            scratch.compile("gcc", &test_target(program), &[]);
+            scratch.compile("gcc", &test_target(program), &["-DFAULTS"]);
         }
         Some(Self { scratch })
     }

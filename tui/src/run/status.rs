@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 use reqprobe_requirements::channel::Until;
-use reqprobe_requirements::report::{End, Report, Verdict};
+use reqprobe_requirements::report::{Report, Verdict};
 
 use super::{App, Focus, Mode, State, TargetKind, timeline};
 use crate::widgets::chrome::{Help, Hint, Popup};
@@ -71,18 +71,7 @@ pub(super) const HELP: Help = &[
 
 /// How a run ended, to follow the program's name.
 pub(super) fn ending(report: &Report) -> String {
-    let target = &report.target;
-    match (target.end, target.status) {
-        _ if report.error.is_some() => "was cut short".to_owned(),
-        (End::Exited, Some(status)) => format!("exited with status {status}"),
-        (End::Exited, None) => "exited".to_owned(),
-        (End::Signalled, _) => {
-            format!("was killed by {}", target.signal.as_deref().unwrap_or("a signal"))
-        }
-        (End::Detached, _) => "was left running".to_owned(),
-        (End::Stopped, _) => "was stopped".to_owned(),
-        (End::Running, _) => "had not ended".to_owned(),
-    }
+    if report.error.is_some() { "was cut short".to_owned() } else { report.target.ending() }
 }
 
 impl App {
@@ -142,8 +131,7 @@ impl App {
                 ("saved", theme::ACCENT, format!("{} runs merged", self.report.runs.len()))
             }
             State::Ended => {
-                let is_bad =
-                    self.report.error.is_some() || self.report.target.end == End::Signalled;
+                let is_bad = self.report.error.is_some() || !self.report.target.ended_soundly();
                 let word = if self.kind == TargetKind::Saved { "saved" } else { "ended" };
                 (word, if is_bad { theme::BAD } else { theme::ACCENT }, ending(&self.report))
             }

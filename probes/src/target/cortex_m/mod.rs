@@ -29,7 +29,9 @@ pub use link::LinkError;
 pub(super) use semihosting::print;
 
 use self::core::Core;
-use super::{CallError, End, Halts, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
+use super::{
+    CallError, End, Halts, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time, Waker,
+};
 use crate::address::Address;
 use crate::machine::{ReadError, Register};
 use breakpoints::Breakpoints;
@@ -336,8 +338,13 @@ impl Target for CortexM {
         Some(system::exception_name(status & EXCEPTION_NUMBER))
     }
 
-    fn clock(&mut self) -> Option<Duration> {
-        self.clock.as_mut().filter(|_| self.end.is_none())?.read(&mut self.core).ok()?
+    fn clock(&mut self) -> Option<Time> {
+        let clock = self.clock.as_mut().filter(|_| self.end.is_none())?;
+        clock.read(&mut self.core).ok()?.map(Time::exact)
+    }
+
+    fn joined_late(&self) -> bool {
+        !self.saw_start
     }
 
     fn notes(&self) -> Vec<String> {

@@ -65,6 +65,8 @@ impl PtraceTarget {
                 None => self.new_space(tid),
             };
             self.add_task(tid, Task::new(pid, space));
+            // What it has waited before we came is not our doing.
+            self.clock.delay_of(tid);
             found = true;
         }
         Ok(found)

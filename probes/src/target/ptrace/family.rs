@@ -156,6 +156,9 @@ impl PtraceTarget {
         let action = self.processes.get(&pid).map(|process| process.trap_action);
         let parent = self.processes.get(&pid).and_then(|process| process.parent);
         let paused = self.tasks.get(&pid).is_some_and(|task| task.paused);
+        if let Ok(caller) = sys::event_thread(pid) {
+            self.retire(caller, Stop::ThreadEnded)?;
+        }
         for tid in self.tasks_where(|task| task.process == pid) {
             self.remove_task(tid)?;
         }
@@ -170,8 +173,23 @@ impl PtraceTarget {
 
     /// A first thread that ends alone is not reported dead until the others are, so we listen here.
     pub(super) fn note_exiting(&mut self, tid: Tid) -> Result<()> {
-        self.retire(tid)?;
+        let is_own_doing = self.ends_itself(tid).unwrap_or(false);
+        self.retire(tid, if is_own_doing { Stop::ThreadEnded } else { Stop::ThreadKilled })?;
         sys::resume(tid, Resume::Continue, 0)
+    }
+
+    /// Of a thread that is about to end: whether it asked for that or crashed, rather than being
+    /// taken along. A stop that we miss is no loss here, as that happens only to one that is killed.
+    fn ends_itself(&mut self, tid: Tid) -> Result<bool> {
+        let call = sys::registers(tid)?;
+        let sent = match call.orig_rax as i64 {
+            libc::SYS_exit | libc::SYS_exit_group => return Ok(true),
+            libc::SYS_kill | libc::SYS_tkill => Some(call.rsi as i32),
+            libc::SYS_tgkill => Some(call.rdx as i32),
+            _ => None,
+        };
+        let Status::Killed(signal) = sys::coming_end(tid)? else { return Ok(false) };
+        Ok([sent, self.task(tid)?.own_signal].contains(&Some(signal)))
     }
 
     pub(super) fn note_death(&mut self, tid: Tid, end: End) -> Result<()> {
@@ -203,18 +221,19 @@ impl PtraceTarget {
         space.is_some_and(|space| space.announced && !space.ignored)
     }
 
-    fn retire(&mut self, tid: Tid) -> Result<()> {
+    fn retire(&mut self, tid: Tid, report: fn(ThreadId) -> Stop) -> Result<()> {
         unless_gone(self.adopt(tid))?;
+        self.keep_open_executions(tid);
         let Ok((task, space)) = self.task_and_space(tid) else { return Ok(()) };
         if task.state != State::Exiting && space.announced && !space.ignored {
-            self.reports.push_back(Stop::ThreadEnded(ThreadId(tid as u32)));
+            self.reports.push_back(report(ThreadId(tid as u32)));
         }
         self.set_state(tid, State::Exiting);
         Ok(())
     }
 
     fn remove_task(&mut self, tid: Tid) -> Result<()> {
-        self.retire(tid)?;
+        self.retire(tid, Stop::ThreadKilled)?;
         let Some(task) = self.forget_task(tid) else { return Ok(()) };
         if self.spaces.get(&task.space).is_some_and(|space| space.population == 0)
             && let Some(space) = self.spaces.remove(&task.space)
@@ -232,6 +251,8 @@ impl PtraceTarget {
 
     pub(super) fn forget_task(&mut self, tid: Tid) -> Option<Task> {
         self.set_state(tid, State::Exiting);
+        self.keep_open_executions(tid);
+        self.clock.forget(tid);
         let task = self.tasks.remove(&tid)?;
         task.area.iter().for_each(|area| area.take_counts(&mut self.counts_of_ended));
         if let Some(space) = self.spaces.get_mut(&task.space) {

@@ -7,8 +7,8 @@
 mod attach;
 mod blocked;
 mod call;
-mod clock;
 mod collect;
+mod delays;
 mod detach;
 mod dispatch;
 mod error;
@@ -45,7 +45,7 @@ pub use find::find_process;
 pub use launch::Launch;
 pub use refusal::explain_refusal;
 
-use self::clock::Clock;
+use self::delays::ProcessClock;
 use self::error::{Result, unless_gone};
 use self::family::{Newborn, Process};
 use self::space::{Purpose, Space};
@@ -53,10 +53,10 @@ use self::sys::Tid;
 use self::task::{State, StopKind, Task};
 use self::waiter::Waiter;
 use self::wake::Bell;
-use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
+use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time, Waker};
 use crate::address::{Address, LoadBias};
 use crate::machine::{ReadError, Register};
-use crate::pad::{Counts, Pads};
+use crate::pad::{Counts, Open, Pads};
 
 /// A process with all its threads and descendants.
 ///
@@ -85,9 +85,11 @@ pub struct PtraceTarget {
     end: Option<End>,
     waiter: Waiter,
     bell: Arc<Bell>,
-    clock: Clock,
+    clock: ProcessClock,
     /// What threads that are gone have counted in pads.
     counts_of_ended: Vec<(usize, Counts)>,
+    /// The executions that pads were following in them.
+    open_in_ended: BTreeMap<Tid, Vec<Open>>,
 }
 
 fn thread(tid: Tid, space: SpaceId) -> Thread {
@@ -114,8 +116,9 @@ impl PtraceTarget {
             end: None,
             waiter: Waiter::default(),
             bell: Arc::default(),
-            clock: Clock::start(),
+            clock: ProcessClock::start(),
             counts_of_ended: Vec::new(),
+            open_in_ended: BTreeMap::new(),
         }
     }
 
@@ -156,7 +159,7 @@ impl PtraceTarget {
         let Some(task) = self.tasks.get_mut(&tid) else { return };
         match (std::mem::replace(&mut task.state, state).is_stopped(), state.is_stopped()) {
             (false, true) => self.clock.thread_stopped(),
-            (true, false) => self.clock.thread_resumed(),
+            (true, false) => self.clock.thread_resumed(tid),
             _ => {}
         }
         let Some(space) = self.spaces.get_mut(&task.space) else { return };
@@ -292,6 +295,10 @@ impl Target for PtraceTarget {
         Ok(end)
     }
 
+    fn joined_late(&self) -> bool {
+        !self.launched
+    }
+
     fn thread_name(&mut self, thread: ThreadId) -> Option<String> {
         proc::name(thread.0 as Tid)
     }
@@ -326,8 +333,8 @@ impl Target for PtraceTarget {
         Some(self)
     }
 
-    fn clock(&mut self) -> Option<Duration> {
-        Some(self.clock.now())
+    fn clock(&mut self) -> Option<Time> {
+        Some(self.clock.read())
     }
 
     fn notes(&self) -> Vec<String> {

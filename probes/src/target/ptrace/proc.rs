@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use nix::libc;
 
@@ -34,6 +35,12 @@ pub fn own_pid() -> Tid {
 pub fn name(tid: Tid) -> Option<String> {
     let name = read(tid, "comm").ok()?;
     Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}
+
+/// How long the thread has waited for a processor in all: the second number of `schedstat`.
+pub fn time_waited(tid: Tid) -> Option<Duration> {
+    let statistics = String::from_utf8(read(tid, "schedstat").ok()?).ok()?;
+    statistics.split_whitespace().nth(1)?.parse().ok().map(Duration::from_nanos)
 }
 
 /// The entries of a directory that are numbers: processes, or the threads of one.

@@ -63,6 +63,7 @@ impl PtraceTarget {
         }
         sys::set_signal_info(tid, &info)?;
         let task = self.task(tid)?;
+        task.own_signal = info.comes_from(task.process).then_some(info.signal);
         for other in task.signals.drain(..) {
             sys::signal_thread(task.process, tid, other.signal);
         }

@@ -97,6 +97,11 @@ impl SignalInfo {
     pub fn is_fault(&self) -> bool {
         self.code > 0 && FAULTS & bit(self.signal) != 0
     }
+
+    /// Whether `process` brought it on itself. A signal that was sent has its sender's id in place of an address.
+    pub fn comes_from(&self, process: Tid) -> bool {
+        self.is_fault() || self.code <= 0 && self.address as Tid == process
+    }
 }
 
 pub fn signal_name(signal: i32) -> String {
@@ -156,7 +161,11 @@ pub fn interrupt(tid: Tid) -> Result<()> {
 
 pub fn resume(tid: Tid, how: Resume, signal: i32) -> Result<()> {
     // SAFETY: no argument is a pointer.
-    unsafe { ptrace(how as c_uint, tid, 0, signal as usize) }.map(drop)
+    match unsafe { ptrace(how as c_uint, tid, 0, signal as usize) } {
+        // It was killed meanwhile, and stands at its exit, where one cannot listen.
+        Err(PtraceError::System { .. }) if how == Resume::Listen => Err(PtraceError::Gone),
+        result => result.map(drop),
+    }
 }
 
 pub fn registers(tid: Tid) -> Result<user_regs_struct> {
@@ -220,6 +229,11 @@ pub fn set_signal_mask(tid: Tid, mask: u64) -> Result<()> {
 pub fn event_thread(tid: Tid) -> Result<Tid> {
     // SAFETY: the message is an unsigned long.
     unsafe { fetch::<u64>(libc::PTRACE_GETEVENTMSG, tid, 0) }.map(|message| message as Tid)
+}
+
+/// At `PTRACE_EVENT_EXIT`: what `waitpid` is going to say.
+pub fn coming_end(tid: Tid) -> Result<Status> {
+    event_thread(tid).map(Status::decode)
 }
 
 /// Sends a signal to one thread. One that is gone needs none.

@@ -68,6 +68,8 @@ pub struct Task {
     pub registers: Registers,
     /// Signals that the kernel has taken from their queue, and that the thread must still get.
     pub signals: VecDeque<SignalInfo>,
+    /// The last signal that it was given, if the process itself had raised that.
+    pub own_signal: Option<i32>,
     /// It stands before an instruction whose breakpoint has been dealt with.
     pub passing: bool,
     /// It stands at the loader's breakpoint, where a probe may have to be reported next.
@@ -103,6 +105,7 @@ impl Task {
             resumed_at: registers.position(),
             registers,
             signals: VecDeque::new(),
+            own_signal: None,
             passing: false,
             owes_probe: false,
             returning: None,

@@ -9,7 +9,10 @@ mod tests;
 use std::time::Duration;
 
 use super::record::{Record, Scene, calls};
-use super::{Datum, Execution, Exit, Monitor, NO_QUESTION, Reply, Routine, Ticket, Wants, Watch};
+use super::{
+    Datum, Execution, Exit, Monitor, NO_QUESTION, Reply, Routine, Ticket, Time, Unfinished, Wants,
+    Watch,
+};
 use crate::Diagnostic;
 use crate::model::{Event, On, Requirement, RequirementFile};
 use crate::report::{Evidence, StepReport, Truth, Verdict, VerificationReport};
@@ -18,6 +21,9 @@ use crate::report::{Evidence, StepReport, Truth, Verdict, VerificationReport};
 const MAX_OBJECTS: usize = 1_000_000;
 /// The failures whose evidence is kept. The others are counted.
 const MAX_EVIDENCE: usize = 5;
+
+const TURNS_ON_PAST: &str = "whether it holds turns on what came before the attach; \
+    verify the program from its start";
 
 /// Of its properties, then of its scenarios.
 pub(super) fn monitors(
@@ -37,12 +43,14 @@ struct Occurrence {
     event: usize,
     /// Its value of `per`. Without one, it goes to all.
     object: Option<Datum>,
-    time: Option<Duration>,
+    time: Option<Time>,
 }
 
 trait Judge: Send {
     /// An error says why nothing more can be told.
     fn occurred(&mut self, occurrence: Occurrence, faults: &mut Faults) -> Result<(), String>;
+    /// The first events were not seen. An error says why nothing can be told then.
+    fn join_late(&mut self) -> Result<(), String>;
     fn deadline(&self) -> Option<Duration> {
         None
     }
@@ -60,9 +68,15 @@ trait Judge: Send {
 struct Faults {
     count: u64,
     evidence: Vec<Evidence>,
+    /// Why there may have been a failure. The judging goes on, since a later one may be certain.
+    suspicion: Option<String>,
 }
 
 impl Faults {
+    fn suspect(&mut self, reason: &str) {
+        self.suspicion.get_or_insert_with(|| reason.to_owned());
+    }
+
     fn add(&mut self, describe: impl FnOnce() -> Evidence) {
         self.count += 1;
         if self.evidence.len() < MAX_EVIDENCE {
@@ -137,12 +151,13 @@ impl EventMonitor {
 
     fn occur(&mut self, watch: usize, ticket: Ticket, execution: &mut dyn Execution) {
         let time = if self.watches[watch].timed { execution.time() } else { None };
-        time.into_iter().for_each(|now| self.tick(now));
+        time.into_iter().for_each(|now| self.tick(now.least));
         let (true, Ok(judge)) = (self.is_judging(), &mut self.judge) else { return };
         let mut faults = Faults::default();
         let occurrence = Occurrence { event: watch, object: ticket.object, time };
         self.doubt = judge.occurred(occurrence, &mut faults).err();
         self.faults.count += faults.count;
+        faults.suspicion.iter().for_each(|reason| self.faults.suspect(reason));
         for fault in faults.evidence.into_iter().take(MAX_EVIDENCE - self.faults.evidence.len()) {
             let Evidence { thread, function, location, source_line, backtrace, .. } =
                 execution.evidence(NO_QUESTION, &ticket.variables, true);
@@ -213,6 +228,16 @@ impl Monitor for EventMonitor {
         }
     }
 
+    fn unfinished(&mut self, watch: usize, _ticket: Ticket, how: Unfinished) {
+        self.sources[watch].record.count_unfinished(how);
+    }
+
+    fn join_late(&mut self) {
+        if let Ok(judge) = &mut self.judge {
+            self.doubt = self.doubt.take().or(judge.join_late().err());
+        }
+    }
+
     fn routine(&self, watch: usize) -> Option<Routine> {
         Some(Routine { when: self.sources[watch].when, ..Routine::default() })
     }
@@ -242,7 +267,7 @@ impl Monitor for EventMonitor {
     fn verdict(&self) -> Verdict {
         if self.faults.count > 0 {
             Verdict::Failed
-        } else if self.doubt.is_some() {
+        } else if self.doubt.is_some() || self.faults.suspicion.is_some() {
             Verdict::Unknown
         } else if self.waiting_for().is_some() {
             Verdict::Pending
@@ -263,7 +288,7 @@ impl Monitor for EventMonitor {
             verdict,
             failures: self.faults.count,
             reason: match verdict {
-                Verdict::Unknown => self.doubt.clone(),
+                Verdict::Unknown => self.doubt.clone().or_else(|| self.faults.suspicion.clone()),
                 Verdict::Pending => self.waiting_for(),
                 _ => None,
             },

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{EventMonitor, Faults, Judge, MAX_OBJECTS, Occurrence, for_object, too_many_objects};
+use super::{
+    EventMonitor, Faults, Judge, MAX_OBJECTS, Occurrence, TURNS_ON_PAST, for_object,
+    too_many_objects,
+};
 use crate::model::{self, Event, Formula, RequirementFile};
-use crate::monitor::Datum;
-use crate::property::{Automaton, Body, Pattern, Property, State};
+use crate::monitor::{Datum, Time};
+use crate::property::{Automaton, Body, Pattern, Progress, Property, State};
 use crate::report::{Evidence, Kind, VerificationReport};
 use crate::{Diagnostic, Limit};
 
@@ -46,9 +49,13 @@ pub(super) fn monitor(
     let within = written.within.as_deref().copied();
     let judge = match PropertyJudge::new(property, &events, within) {
         Ok(judge) => Ok(Box::new(judge) as Box<dyn Judge>),
-        Err(limit) => Err(format!("could not finish: {limit}")),
+        Err(limit) => Err(unfinished(limit)),
     };
     Ok(EventMonitor::new(heading, &events, within.is_some(), judge))
+}
+
+fn unfinished(limit: Limit) -> String {
+    format!("could not finish: {limit}")
 }
 
 fn response(property: &Property) -> Option<&str> {
@@ -59,13 +66,14 @@ fn response(property: &Property) -> Option<&str> {
 }
 
 /// When a response is due, and a number that tells equal times apart.
-type Due = (Duration, u64);
+type Due = (Time, u64);
 
 #[derive(Clone, Copy)]
 struct Machine {
     state: State,
     /// For the oldest trigger that has no response.
     due: Option<Due>,
+    progress: Progress,
 }
 
 struct PropertyJudge {
@@ -74,8 +82,9 @@ struct PropertyJudge {
     /// The name and the letter of each event.
     events: Vec<(String, usize)>,
     within: Option<Duration>,
-    /// The event that has yet to occur for the property to have been put to the test.
-    awaited: Option<usize>,
+    /// How near any machine has come to putting the property to the test.
+    progress: Progress,
+    is_late: bool,
     /// Has seen the events without `per`. A new value starts from here. It is itself judged only
     /// as long as there is no value.
     common: Machine,
@@ -86,6 +95,8 @@ struct PropertyJudge {
     /// The states in which events without `per` can do no harm. A value that is in the same such
     /// state as `common` need not be remembered.
     safe: Vec<bool>,
+    /// The letters of those events.
+    shared: Vec<usize>,
     timers: BTreeMap<Due, Option<Datum>>,
     timers_set: u64,
     trail: VecDeque<(usize, Option<Datum>)>,
@@ -95,7 +106,7 @@ struct PropertyJudge {
 /// What moves a machine.
 #[derive(Clone, Copy)]
 enum Cause {
-    Event(usize, Option<Duration>),
+    Event(usize, Option<Time>),
     Late,
 }
 
@@ -106,19 +117,21 @@ impl PropertyJudge {
         let shared = events.iter().filter(|event| event.per.is_none());
         let mut shared: Vec<_> = shared.map(|event| property.letter(&event.name)).collect();
         shared.extend(within.map(|_| property.names().len()));
-        let trigger = property.pattern().and_then(Pattern::trigger);
+        let progress = property.pattern().map_or(Progress::Tested, Progress::start);
         Ok(Self {
             events: events
                 .iter()
                 .map(|it| (it.name.value.clone(), property.letter(&it.name)))
                 .collect(),
             within,
-            awaited: events.iter().position(|event| Some(event.name.as_str()) == trigger),
-            common: Machine { state: Automaton::START, due: None },
+            progress,
+            is_late: false,
+            common: Machine { state: Automaton::START, due: None, progress },
             objects: IndexMap::new(),
             settled: HashSet::new(),
             has_objects: false,
             safe: automaton.safe_under(&shared),
+            shared,
             timers: BTreeMap::new(),
             timers_set: 0,
             trail: VecDeque::new(),
@@ -136,7 +149,7 @@ impl PropertyJudge {
         faults: &mut Faults,
     ) -> Result<(), String> {
         let before = object.and_then(|object| self.objects.get(object)).copied();
-        let Machine { state, due } = before.unwrap_or(self.common);
+        let Machine { state, due, mut progress } = before.unwrap_or(self.common);
         // A new value inherits the deadline of the common machine, which keeps its own timer.
         if let Some(due) = due.filter(|_| before.is_some() || object.is_none()) {
             self.timers.remove(&due);
@@ -144,24 +157,45 @@ impl PropertyJudge {
         let late = self.property.names().len();
         let letter = if let Cause::Event(event, _) = cause { self.events[event].1 } else { late };
         let state = self.automaton.next(state, letter);
-        let mut machine = Machine { state, due: None };
+        if let (Some(pattern), Cause::Event(event, _)) = (self.property.pattern(), cause) {
+            progress = progress.after(&self.events[event].0, pattern);
+            self.progress = self.progress.max(progress);
+        }
+        let mut machine = Machine { state, due: None, progress };
         if let (Some(within), Cause::Event(event, now)) = (self.within, cause) {
             let owes = self.automaton.next(state, late) != state;
             if owes || due.is_some() {
                 let now = now.ok_or("`within` needs a clock, and the target has none")?;
                 let answered = Some(self.events[event].0.as_str()) == response(&self.property);
                 let kept = due.filter(|_| !answered).map(|(time, _)| time);
+                let met = due.filter(|_| answered && (object.is_some() || !self.has_objects));
+                if let Some(doubt) = met.and_then(|(due, _)| now.doubt_about(due, within)) {
+                    faults.suspect(&doubt);
+                }
                 self.timers_set += 1;
-                machine.due =
-                    owes.then(|| (kept.unwrap_or(now.saturating_add(within)), self.timers_set));
+                machine.due = owes.then(|| (kept.unwrap_or(now.after(within)), self.timers_set));
                 self.timers.extend(machine.due.map(|due| (due, object.cloned())));
             }
         }
         if self.automaton.settled(state) == Some(false) && (object.is_some() || !self.has_objects) {
             self.reported |= object.is_none();
-            faults.add(|| self.evidence(Some(cause), object));
+            self.blame(state, Some(cause), object, faults);
         }
         self.keep(object, machine)
+    }
+
+    fn blame(
+        &self,
+        state: State,
+        cause: Option<Cause>,
+        object: Option<&Datum>,
+        faults: &mut Faults,
+    ) {
+        if self.automaton.turns_on_past(state) {
+            faults.suspect(TURNS_ON_PAST);
+        } else {
+            faults.add(|| self.evidence(cause, object));
+        }
     }
 
     fn keep(&mut self, object: Option<&Datum>, machine: Machine) -> Result<(), String> {
@@ -170,9 +204,16 @@ impl PropertyJudge {
             return Ok(());
         };
         let is_timed = machine.due.or(self.common.due).is_some();
-        if machine.state == self.common.state && self.safe[machine.state as usize] && !is_timed {
+        let is_ahead =
+            self.progress != Progress::Tested && machine.progress != self.common.progress;
+        let is_as_common = machine.state == self.common.state && !is_timed && !is_ahead;
+        if is_as_common && self.safe[machine.state as usize] {
             self.objects.swap_remove(object);
-        } else if self.automaton.settled(machine.state).is_some() {
+        } else if self
+            .automaton
+            .settled(machine.state)
+            .is_some_and(|holds| !holds || self.progress == Progress::Tested)
+        {
             self.objects.swap_remove(object);
             self.settled.insert(object.clone());
         } else {
@@ -220,18 +261,17 @@ impl PropertyJudge {
     }
 
     /// The machines for which the property would not hold if nothing more happened.
-    fn owing(&self) -> impl Iterator<Item = Option<&Datum>> {
+    fn owing(&self) -> impl Iterator<Item = (Option<&Datum>, &Machine)> {
         let common = (!self.has_objects).then_some((None, &self.common));
         let all =
             self.objects.iter().map(|(object, machine)| (Some(object), machine)).chain(common);
-        all.filter(|(_, machine)| !self.automaton.accepts(machine.state)).map(|(object, _)| object)
+        all.filter(|(_, machine)| !self.automaton.accepts(machine.state))
     }
 }
 
 impl Judge for PropertyJudge {
     fn occurred(&mut self, occurrence: Occurrence, faults: &mut Faults) -> Result<(), String> {
         let Occurrence { event, object, time } = occurrence;
-        self.awaited.take_if(|awaited| *awaited == event);
         if self.trail.len() == TRAIL {
             self.trail.pop_front();
         }
@@ -251,8 +291,14 @@ impl Judge for PropertyJudge {
         }
     }
 
+    fn join_late(&mut self) -> Result<(), String> {
+        self.automaton = self.property.after_unseen_past(&self.automaton).map_err(unfinished)?;
+        (self.safe, self.is_late) = (self.automaton.safe_under(&self.shared), true);
+        Ok(())
+    }
+
     fn deadline(&self) -> Option<Duration> {
-        self.timers.first_key_value().map(|((time, _), _)| *time)
+        self.timers.first_key_value().map(|((time, _), _)| time.least)
     }
 
     fn tick(&mut self, now: Duration, faults: &mut Faults) {
@@ -267,21 +313,26 @@ impl Judge for PropertyJudge {
     fn finish(&mut self, complete: bool, faults: &mut Faults) {
         // A formula that nothing satisfies has failed before any event.
         let hopeless = self.automaton.settled(Automaton::START) == Some(false);
-        if complete || hopeless {
-            self.owing().for_each(|object| faults.add(|| self.evidence(None, object)));
+        for (object, &Machine { state, .. }) in self.owing() {
+            if complete || hopeless || self.automaton.turns_on_past(state) {
+                self.blame(state, None, object, faults);
+            }
+        }
+        if self.is_late && self.progress == Progress::Outside {
+            faults.suspect(TURNS_ON_PAST);
         }
     }
 
     fn is_settled(&self) -> bool {
         let holds = self.automaton.settled(self.common.state) == Some(true);
-        self.reported || (holds && self.objects.is_empty() && self.awaited.is_none())
+        self.reported || (holds && self.objects.is_empty() && self.progress == Progress::Tested)
     }
 
     fn waiting_for(&self) -> Option<String> {
-        let owed = self.owing().next().map(|object| match response(&self.property) {
+        let owed = self.owing().next().map(|(object, _)| match response(&self.property) {
             Some(response) => format!("`{response}` is still owed{}", for_object(object)),
             None => format!("the property is not met yet{}", for_object(object)),
         });
-        owed.or(self.awaited.map(|event| format!("`{}` has not occurred", self.events[event].0)))
+        owed.or_else(|| self.progress.lack(self.property.pattern()?))
     }
 }

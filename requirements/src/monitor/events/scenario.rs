@@ -4,7 +4,10 @@ use std::collections::VecDeque;
 
 use indexmap::IndexMap;
 
-use super::{EventMonitor, Faults, Judge, MAX_OBJECTS, Occurrence, for_object, too_many_objects};
+use super::{
+    EventMonitor, Faults, Judge, MAX_OBJECTS, Occurrence, TURNS_ON_PAST, for_object,
+    too_many_objects,
+};
 use crate::model::{RequirementFile, Scenario};
 use crate::monitor::Datum;
 use crate::report::{Evidence, Kind, Mark, Sequence, VerificationReport};
@@ -32,7 +35,13 @@ pub(super) fn monitor(
         ..VerificationReport::default()
     };
     let judge = Follower::new(diagram).map_err(unfinished).map(|(follower, position)| {
-        let common = Run { position: Some(position), trail: VecDeque::new(), skipped: 0 };
+        let common = Run {
+            position: Some(position),
+            is_shifted: false,
+            shifted: None,
+            trail: VecDeque::new(),
+            skipped: 0,
+        };
         let all_have_per = events.iter().all(|event| event.per.is_some());
         let (objects, seen, has_objects, owed) = (IndexMap::new(), false, false, None);
         Box::new(ScenarioJudge {
@@ -57,9 +66,20 @@ fn unfinished(limit: Limit) -> String {
 struct Run {
     /// `None` once it has strayed.
     position: Option<Position>,
+    /// After a late attach: where it is if it had begun anywhere else in the diagram.
+    shifted: Option<Shifted>,
+    /// Whether only such a beginning explains it, so that `position` is one of those.
+    is_shifted: bool,
     /// The latest arrows, and how many came before.
     trail: VecDeque<u32>,
     skipped: u64,
+}
+
+#[derive(Clone, PartialEq)]
+enum Shifted {
+    At(Position),
+    /// The diagram has too many places to follow them all.
+    Anywhere,
 }
 
 struct ScenarioJudge {
@@ -81,15 +101,42 @@ impl Run {
     /// Tells whether the message fits. If not, the run stays as it was.
     fn take(&mut self, follower: &mut Follower, label: usize) -> Result<bool, String> {
         let Some(position) = &mut self.position else { return Ok(false) };
-        let Some(arrow) = follower.advance(position, label).map_err(unfinished)? else {
-            return Ok(false);
-        };
+        let mut arrow = follower.advance(position, label).map_err(unfinished)?;
+        match self.shifted.take() {
+            Some(Shifted::At(mut other)) => {
+                let fitting = follower.advance(&mut other, label).map_err(unfinished)?;
+                if arrow.is_none() && fitting.is_some() {
+                    (arrow, *position, self.is_shifted) = (fitting, other, true);
+                } else {
+                    self.shifted = fitting.map(|_| Shifted::At(other));
+                }
+            }
+            Some(Shifted::Anywhere) if arrow.is_none() => return Err(TURNS_ON_PAST.to_owned()),
+            other => self.shifted = other,
+        }
+        let Some(arrow) = arrow else { return Ok(false) };
         if self.trail.len() == TRAIL {
             self.trail.pop_front();
             self.skipped += 1;
         }
         self.trail.push_back(arrow);
         Ok(true)
+    }
+
+    /// Whether it is complete, had it begun anywhere else.
+    fn may_end_shifted(&self, follower: &Follower) -> bool {
+        self.shifted.as_ref().is_some_and(|shifted| match shifted {
+            Shifted::At(position) => follower.may_end(position),
+            Shifted::Anywhere => true,
+        })
+    }
+
+    fn positions(&mut self) -> impl Iterator<Item = &mut Position> {
+        let shifted = match &mut self.shifted {
+            Some(Shifted::At(position)) => Some(position),
+            _ => None,
+        };
+        self.position.iter_mut().chain(shifted)
     }
 
     fn stray(
@@ -140,7 +187,8 @@ impl ScenarioJudge {
         }
         // A value that is back at the start, where it may also end, is as good as new.
         let may_end = run.position.as_ref().is_some_and(|at| self.follower.may_end(at));
-        if self.all_have_per && may_end && run.position == self.common.position {
+        let is_as_new = run.position == self.common.position && !run.is_shifted;
+        if self.all_have_per && may_end && is_as_new && self.common.shifted.is_none() {
             self.objects.swap_remove(&object);
         }
         if self.objects.len() > MAX_OBJECTS { Err(too_many_objects()) } else { Ok(()) }
@@ -171,15 +219,25 @@ impl Judge for ScenarioJudge {
             None => self.for_all(label, faults),
         }?;
         let runs = self.objects.values_mut().chain([&mut self.common]);
-        self.follower.sweep(runs.filter_map(|run| run.position.as_mut())).map_err(unfinished)
+        self.follower.sweep(runs.flat_map(Run::positions)).map_err(unfinished)
+    }
+
+    fn join_late(&mut self) -> Result<(), String> {
+        let anywhere = self.common.position.as_ref().and_then(|it| self.follower.anywhere(it));
+        self.common.shifted = Some(anywhere.map_or(Shifted::Anywhere, Shifted::At));
+        Ok(())
     }
 
     fn finish(&mut self, complete: bool, faults: &mut Faults) {
         let common = (self.seen && !self.has_objects).then_some((None, &mut self.common));
         for (object, run) in self.objects.iter_mut().map(|(it, run)| (Some(it), run)).chain(common)
         {
+            let may_end_shifted = complete && run.may_end_shifted(&self.follower);
             let Some(position) = &mut run.position else { continue };
-            if self.follower.may_end(position) {
+            let may_end = self.follower.may_end(position);
+            if run.is_shifted && (may_end || !complete) || !may_end && may_end_shifted {
+                faults.suspect(TURNS_ON_PAST);
+            } else if may_end {
                 if complete {
                     self.follower.end(position);
                 }

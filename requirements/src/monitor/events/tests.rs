@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::load_text;
-use crate::monitor::{Datum, Execution, Exit, Monitor, Outcome, for_requirement};
+use crate::monitor::{Datum, Execution, Exit, Monitor, Outcome, Time, for_requirement};
 use crate::report::{Evidence, Verdict};
 
 const EVENTS: &str = r#"[event]
@@ -16,7 +16,7 @@ done = { in = "done", on = "leave" }
 
 struct Fake {
     object: Result<Datum, String>,
-    now: Option<Duration>,
+    now: Option<Time>,
 }
 
 impl Execution for Fake {
@@ -29,7 +29,7 @@ impl Execution for Fake {
     fn evidence(&mut self, _: usize, _: &[Option<Datum>], _: bool) -> Evidence {
         Evidence::default()
     }
-    fn time(&mut self) -> Option<Duration> {
+    fn time(&mut self) -> Option<Time> {
         self.now
     }
     fn serial(&self) -> u64 {
@@ -50,12 +50,17 @@ fn build(events: &str, verification: &str, diagram: &str) -> Result<Box<dyn Moni
     monitor.ok_or_else(|| errors.iter().map(ToString::to_string).collect())
 }
 
-/// The words of a script: `NAME`, `NAME:VALUE`, `NAME!` to throw, `@MILLISECONDS`, `exit` and `detach`.
+/// The words of a script: `NAME`, `NAME:VALUE`, `NAME!` to throw, `attach`, `exit`, `detach`, and
+/// `@MILLISECONDS` or `@LEAST..MOST` for the time.
 fn play(monitor: &mut dyn Monitor, script: &str) {
     let mut now = None;
     for word in script.split_whitespace() {
         if let Some(time) = word.strip_prefix('@') {
-            monitor.tick(*now.insert(Duration::from_millis(time.parse().unwrap())));
+            let (least, most) = time.split_once("..").unwrap_or((time, time));
+            let [least, most] = [least, most].map(|it| Duration::from_millis(it.parse().unwrap()));
+            monitor.tick(now.insert(Time { least, most }).least);
+        } else if word == "attach" {
+            monitor.join_late();
         } else if let "exit" | "detach" = word {
             monitor.finish(word == "exit");
         }
@@ -156,7 +161,7 @@ fn a_deadline_runs_from_the_oldest_trigger_in_a_segment() {
         "holds = 'tell responds to ask between start and stop', within = '50ms'",
         &[
             ("@0 ask @40 start ask @80 tell stop exit", Passed),
-            ("@0 start ask @60 tell exit", Passed),
+            ("@0 start ask @60 tell exit", Pending),
             ("@0 start ask @60 tell stop", Failed),
         ],
     );
@@ -275,4 +280,73 @@ fn a_design_without_events_is_pending() {
     let mut monitor = build("", design, "A -> B : ask").unwrap();
     monitor.finish(true);
     assert_eq!((monitor.watches().len(), monitor.verdict()), (0, Pending));
+}
+
+#[test]
+fn a_pattern_is_pending_until_a_segment_has_put_it_to_the_test() {
+    for (holds, untested, tested) in [
+        ("never ask after start", "ask exit", "start exit"),
+        ("never ask before stop", "ask exit", "stop ask exit"),
+        ("never ask between start and stop", "stop start ask exit", "start stop exit"),
+        ("never ask after start until stop", "stop exit", "start exit"),
+        ("eventually ask after start", "exit", "start ask exit"),
+        ("tell responds to ask after start", "ask tell start exit", "start ask tell exit"),
+        ("tell precedes ask before stop", "stop tell ask exit", "tell ask stop exit"),
+        ("never ask between stop and stop", "stop exit", "stop stop exit"),
+        ("told responds to asked after start", "asked:1 start exit", "start asked:1 told:1 exit"),
+        ("never ask between asked and told", "asked:1 told:2 exit", "asked:1 told:1 exit"),
+    ] {
+        assert_property(&format!("holds = '{holds}'"), &[(untested, Pending), (tested, Passed)]);
+    }
+}
+
+#[test]
+fn a_deadline_is_met_or_missed_only_by_both_bounds() {
+    assert_property(
+        "holds = 'tell responds to ask', within = '100ms'",
+        &[
+            ("@0..500 ask @10..590 tell exit", Passed),
+            ("@0 ask @10..300 tell exit", Unknown),
+            ("@0 ask @10..300 tell ask @20..310 tell exit", Unknown),
+            ("@0 ask @10..300 tell ask @200..500 tell exit", Failed),
+            ("@0 ask @10..300 detach", Pending),
+        ],
+    );
+}
+
+#[test]
+fn after_a_late_attach_what_turns_on_the_past_is_unknown() {
+    for (keys, script, expected) in [
+        ("holds = 'start precedes stop'", "stop exit", Unknown),
+        ("holds = 'start precedes stop'", "start stop exit", Passed),
+        ("holds = 'asked precedes told'", "asked:1 told:1 told:2 exit", Unknown),
+        ("holds = 'eventually ask'", "exit", Unknown),
+        ("holds = 'eventually ask'", "ask", Passed),
+        ("holds = 'never ask'", "detach", Passed),
+        ("holds = 'never ask'", "ask", Failed),
+        ("holds = 'never ask after start'", "detach", Unknown),
+        ("holds = 'never ask after start'", "ask start detach", Unknown),
+        ("holds = 'never ask after start'", "ask start ask", Failed),
+        ("holds = 'never ask between start and stop'", "stop start stop detach", Passed),
+        ("holds = 'never ask between start and stop'", "ask stop start stop detach", Unknown),
+        ("holds = 'never ask before stop'", "ask stop exit", Unknown),
+        ("holds = 'tell responds to ask'", "tell ask tell detach", Passed),
+        ("holds = 'tell responds to ask'", "ask exit", Failed),
+        ("ltl = '!stop W start'", "stop exit", Unknown),
+        ("ltl = 'G (ask -> X tell)'", "tell ask tell exit", Passed),
+    ] {
+        let script = format!("attach {script}");
+        assert_property(keys, &[(&script, expected)]);
+    }
+    assert_verdicts(
+        SCENARIO,
+        "A -> B: start\nloop\nB -> A: ask\nA -> B: tell\nend\nB -> A: stop\n",
+        &[
+            ("attach start ask tell stop exit", Passed),
+            ("attach tell ask tell stop exit", Unknown),
+            ("attach tell ask detach", Unknown),
+            ("attach tell tell", Failed),
+            ("attach tell ask exit", Failed),
+        ],
+    );
 }

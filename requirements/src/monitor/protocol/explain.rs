@@ -29,11 +29,14 @@ impl Situation<'_> {
             .find_map(|transition| transition.per.as_ref());
         let whose =
             self.object.as_ref().zip(per).map(|(object, per)| format!(", for {per} = {object}"));
-        format!(
-            "state {}{}",
-            self.automaton.describe(&self.machine.configuration),
-            whose.unwrap_or_default()
-        )
+        let states = self.machine.guesses.iter().map(|it| &*self.automaton.states[it.state].name);
+        let mut states: Vec<_> = states.collect();
+        states.dedup();
+        let place = match states[..] {
+            [] => self.automaton.describe(&self.machine.configuration),
+            _ => states.join(" or "),
+        };
+        format!("state {place}{}", whose.unwrap_or_default())
     }
 
     /// Whether every transition has a guard on the program's data, as if `when` chose among objects.
@@ -63,8 +66,9 @@ impl Situation<'_> {
         circumstances: Evidence,
     ) -> Evidence {
         let configuration = &self.machine.configuration;
+        let state = self.machine.guesses.first().map_or(state_of(configuration), |it| it.state);
         let transitions = self.automaton.protocol.transitions.iter().zip(&self.automaton.rules);
-        let here = transitions.filter(|(_, rule)| rule.starts_in(state_of(configuration)));
+        let here = transitions.filter(|(_, rule)| rule.starts_in(state));
         let mut allowed: Vec<_> =
             here.take(MAX_ALLOWED + 1).map(|(transition, _)| transition.call()).collect();
         if let Some(excess) = allowed.get_mut(MAX_ALLOWED) {

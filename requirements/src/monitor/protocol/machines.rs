@@ -1,10 +1,12 @@
-//! The machines of one protocol.
+//! The machines of one protocol, in each process.
 //!
 //! The common machine stands for every object that has none of its own, so an object that is back where the common
 //! machine is takes no memory. Only transitions without `per` move the common machine.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use super::uncertain::Guess;
 use crate::monitor::{Datum, Process};
 use crate::protocol::automaton::Automaton;
 
@@ -16,7 +18,12 @@ pub(super) type Object = Option<Datum>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Machine {
+    /// Where it is, unless there are `guesses`.
     pub configuration: Vec<i64>,
+    /// Where it may be, as long as a late attach leaves that open.
+    pub guesses: Arc<[Guess]>,
+    /// The process that must bring it to a final state. A child need not do so for what it inherited.
+    mover: Option<Process>,
     /// The latest transitions, each with the configuration that it left.
     history: VecDeque<(Vec<i64>, usize)>,
     forgotten: u64,
@@ -25,6 +32,20 @@ pub(super) struct Machine {
 }
 
 impl Machine {
+    fn stands_as(&self, other: &Self) -> bool {
+        (&self.configuration, &self.guesses, self.lost)
+            == (&other.configuration, &other.guesses, other.lost)
+    }
+
+    /// Whether it may end where it is, if that can be told.
+    pub fn may_end(&self, automaton: &Automaton) -> Option<bool> {
+        let mut finals = self.guesses.iter().map(|guess| automaton.states[guess.state].is_final);
+        let Some(first) = finals.next() else {
+            return Some(automaton.state(&self.configuration).is_final);
+        };
+        finals.all(|other| other == first).then_some(first)
+    }
+
     pub fn step(&mut self, transition: usize, configuration: Vec<i64>) {
         if self.history.len() == HISTORY {
             self.history.pop_front();
@@ -51,75 +72,106 @@ impl Machine {
     }
 }
 
-pub(super) struct Machines {
+/// The machines of one process.
+#[derive(Clone)]
+struct Family {
     common: Machine,
     own: BTreeMap<Datum, Machine>,
-    /// Copies that a fork made, as long as they stand where they stood then. They owe no final state.
-    inherited: BTreeMap<Datum, Machine>,
+}
+
+impl Family {
+    /// The common machine comes last, so that it moves only after those that may branch off it.
+    fn machines(&self) -> impl Iterator<Item = (Object, &Machine)> {
+        let own = self.own.iter().map(|(object, machine)| (Some(object.clone()), machine));
+        own.chain([(None, &self.common)])
+    }
+
+    fn moved_by(&self, process: Process) -> impl Iterator<Item = (Object, &Machine)> {
+        self.machines().filter(move |(_, machine)| machine.mover == Some(process))
+    }
+}
+
+pub(super) struct Machines {
+    /// What a process has that has taken no transition and inherited none.
+    untouched: Family,
+    /// A child shares its parent's until either moves a machine.
+    by_process: BTreeMap<Process, Arc<Family>>,
+    /// Those that ended processes may have left outside the final states.
+    left_behind: Vec<(Object, Machine)>,
 }
 
 impl Machines {
-    pub fn new(automaton: &Automaton) -> Self {
+    /// Each starts in `init`, unless there are `guesses`.
+    pub fn new(automaton: &Automaton, guesses: Vec<Guess>) -> Self {
         let common = Machine {
             configuration: automaton.start(),
+            guesses: guesses.into(),
+            mover: None,
             history: VecDeque::new(),
             forgotten: 0,
             lost: false,
         };
-        Self { common, own: BTreeMap::new(), inherited: BTreeMap::new() }
+        let untouched = Family { common, own: BTreeMap::new() };
+        Self { untouched, by_process: BTreeMap::new(), left_behind: Vec::new() }
     }
 
-    pub fn get(&self, object: &Object) -> &Machine {
-        let of = |object| self.own.get(object).or_else(|| self.inherited.get(object));
-        object.as_ref().and_then(of).unwrap_or(&self.common)
+    fn family(&self, process: Process) -> &Family {
+        self.by_process.get(&process).map_or(&self.untouched, Arc::as_ref)
     }
 
-    /// The common machine comes last, so that it moves only after those that may branch off it.
-    pub fn objects(&self) -> impl Iterator<Item = Object> {
-        self.own.keys().cloned().map(Some).chain([None])
+    pub fn get(&self, process: Process, object: &Object) -> &Machine {
+        let family = self.family(process);
+        object.as_ref().and_then(|object| family.own.get(object)).unwrap_or(&family.common)
     }
 
-    /// The machines that a transition without `per` moves when `process` takes it.
-    pub fn all_for(&self, process: Process) -> Vec<Object> {
-        let inherited = self.inherited.range(Datum::objects_of(process));
-        inherited.map(|(object, _)| Some(object.clone())).chain(self.objects()).collect()
+    /// The machines that a transition without `per` moves.
+    pub fn objects(&self, process: Process) -> Vec<Object> {
+        self.family(process).machines().map(|(object, _)| object).collect()
+    }
+
+    /// The machines that have to end in a final state. If nothing has happened, that is the common one.
+    pub fn owing(&self, is_untouched: bool) -> impl Iterator<Item = (Object, &Machine)> {
+        let living = self.by_process.iter().flat_map(|(&process, it)| it.moved_by(process));
+        let ended = self.left_behind.iter().map(|(object, machine)| (object.clone(), machine));
+        ended.chain(living).chain(is_untouched.then_some((None, &self.untouched.common)))
     }
 
     pub fn fork(&mut self, parent: Process, child: Process) {
-        let originals =
-            [&self.own, &self.inherited].map(|machines| machines.range(Datum::objects_of(parent)));
-        let copies: Vec<_> = (originals.into_iter().flatten())
-            .map(|(object, machine)| (object.clone().in_process(child), machine.clone()))
-            .collect();
-        self.inherited.extend(copies);
+        if let Some(family) = self.by_process.get(&parent).cloned() {
+            self.by_process.insert(child, family);
+        }
     }
 
-    pub fn forget_inherited(&mut self, process: Process) {
-        self.inherited.extract_if(Datum::objects_of(process), |_, _| true).for_each(drop);
+    pub fn end(&mut self, process: Process, automaton: &Automaton) {
+        let Some(family) = self.by_process.remove(&process) else { return };
+        let owing = family.moved_by(process).filter(|(_, it)| it.may_end(automaton) != Some(true));
+        self.left_behind.extend(owing.map(|(object, machine)| (object, machine.clone())));
     }
 
     pub fn change(
         &mut self,
+        process: Process,
         object: &Object,
         automaton: &Automaton,
         change: impl FnOnce(&mut Machine),
     ) {
-        let Some(object) = object else { return change(&mut self.common) };
-        let inherited = self.inherited.remove(object);
-        let at_fork = inherited.as_ref().map(|machine| machine.configuration.clone());
-        let mut machine =
-            inherited.or_else(|| self.own.remove(object)).unwrap_or_else(|| self.common.clone());
+        let mut machine = self.get(process, object).clone();
         change(&mut machine);
-        if at_fork.as_ref() == Some(&machine.configuration) {
-            self.inherited.insert(object.clone(), machine);
-            return;
+        if machine.mover.is_none() || !machine.stands_as(self.get(process, object)) {
+            machine.mover = Some(process);
         }
-        // An object outside `final` has to be remembered, to be counted at the end.
-        let forgettable = machine.configuration == self.common.configuration
-            && machine.lost == self.common.lost
-            && automaton.state(&machine.configuration).is_final;
-        if !forgettable {
-            self.own.insert(object.clone(), machine);
+        let family =
+            self.by_process.entry(process).or_insert_with(|| self.untouched.clone().into());
+        let Family { common, own } = Arc::make_mut(family);
+        match object {
+            None => *common = machine,
+            // An object outside `final` has to be remembered, to be counted at the end.
+            Some(object)
+                if machine.stands_as(common) && machine.may_end(automaton) == Some(true) =>
+            {
+                own.remove(object);
+            }
+            Some(object) => drop(own.insert(object.clone(), machine)),
         }
     }
 }

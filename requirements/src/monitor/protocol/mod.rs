@@ -2,6 +2,7 @@
 
 mod explain;
 mod machines;
+mod uncertain;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,12 @@ use crate::protocol::automaton::{Automaton, state_of};
 use crate::report::{Evidence, Kind, StepReport, Truth, Verdict, VerificationReport};
 use explain::Situation;
 use machines::{Machines, Object};
+use uncertain::{Guess, Narrowing};
+
+const NEVER_CERTAIN: &str = "the program had run before the attach, and no call since has been made \
+    in a state that is certain; verify it from its start, or for longer";
+const END_UNCERTAIN: &str = "the program had run before the attach, so it cannot be told whether it \
+    ended in a final state; verify it from its start";
 
 pub(super) struct ProtocolMonitor {
     automaton: Automaton,
@@ -23,6 +30,10 @@ pub(super) struct ProtocolMonitor {
     machines: Machines,
     /// The machines that the execution at hand concerns, each with the transition to blame while none has fitted.
     unmoved: BTreeMap<Object, Option<usize>>,
+    /// The same for the machines that may be in several places.
+    narrowings: BTreeMap<Object, Narrowing>,
+    /// Whether a transition was taken from a state that is certain.
+    has_moved: bool,
     /// What belongs to no transition.
     overall: Record,
     /// Set once any machine may have moved unseen. After that, nothing can be told.
@@ -61,10 +72,10 @@ impl ProtocolMonitor {
         let automaton = Automaton::new(protocol);
         let (watches, edges) =
             protocol.transitions.iter().map(|transition| Edge::new(protocol, transition)).unzip();
-        let machines = Machines::new(&automaton);
+        let machines = Machines::new(&automaton, Vec::new());
         let mut overall = Record::default();
         check_invariants(
-            &Situation { automaton: &automaton, object: &None, machine: machines.get(&None) },
+            &Situation { automaton: &automaton, object: &None, machine: machines.get(0, &None) },
             &mut overall,
             None,
         );
@@ -74,6 +85,8 @@ impl ProtocolMonitor {
             edges,
             machines,
             unmoved: BTreeMap::new(),
+            narrowings: BTreeMap::new(),
+            has_moved: false,
             overall,
             lost_track: false,
         }
@@ -81,15 +94,24 @@ impl ProtocolMonitor {
 
     #[cfg(test)]
     pub fn machines_in_memory(&self) -> usize {
-        self.machines.objects().count()
+        self.machines.objects(0).len()
     }
 
     fn records(&self) -> impl Iterator<Item = &Record> {
         self.edges.iter().map(|edge| &edge.record).chain([&self.overall])
     }
 
-    fn variables(&self, index: usize, object: &Object) -> Vec<Option<Datum>> {
-        let configuration = &self.machines.get(object).configuration;
+    /// Whose machines an execution moves.
+    fn process(&self, execution: &dyn Execution) -> Process {
+        if self.automaton.protocol.shared { 0 } else { execution.process() }
+    }
+
+    fn was_called(&self) -> bool {
+        self.records().any(|record| record.entered > 0)
+    }
+
+    fn variables(&self, index: usize, process: Process, object: &Object) -> Vec<Option<Datum>> {
+        let configuration = &self.machines.get(process, object).configuration;
         let state = Datum::Text(self.automaton.state(configuration).name.clone());
         let values = configuration[1..].iter().map(|&value| Some(Datum::Integer(value.into())));
         [calls(self.edges[index].reached), Some(state)].into_iter().chain(values).collect()
@@ -97,11 +119,12 @@ impl ProtocolMonitor {
 
     /// The machines that transition `index` would move.
     fn objects(&mut self, index: usize, execution: &mut dyn Execution) -> Vec<Object> {
+        let process = self.process(execution);
         let (watch, edge) = (&self.watches[index], &mut self.edges[index]);
-        let Some(per) = edge.per else { return self.machines.all_for(execution.process()) };
+        let Some(per) = edge.per else { return self.machines.objects(process) };
         let variables = &vec![None; watch.variables.len()];
         let mut scene = Scene { watch, execution, variables, number: edge.record.entered + 1 };
-        match scene.object(per) {
+        match scene.value(per) {
             Ok(object) => vec![Some(object)],
             Err(reason) => {
                 edge.record.entered += 1;
@@ -114,12 +137,13 @@ impl ProtocolMonitor {
 
     /// Takes transition `index` if it fits, and tells whether that settles the entering for this machine.
     fn attempt(&mut self, index: usize, object: &Object, execution: &mut dyn Execution) -> bool {
-        let variables = self.variables(index, object);
+        let process = self.process(execution);
+        let variables = self.variables(index, process, object);
         let (automaton, edge) = (&self.automaton, &mut self.edges[index]);
         let number = edge.record.entered + 1;
         let mut scene =
             Scene { watch: &self.watches[index], execution, variables: &variables, number };
-        let machine = self.machines.get(object);
+        let machine = self.machines.get(process, object);
         let next = match scene.test(edge.when) {
             Outcome::False => return false,
             Outcome::Unknown(reason) => Err(Obstacle::Unknown(edge.when, reason)),
@@ -128,8 +152,9 @@ impl ProtocolMonitor {
             }
         };
         edge.record.entered = number;
+        self.has_moved |= next.is_ok();
         match next {
-            Ok(next) => self.machines.change(object, automaton, |machine| {
+            Ok(next) => self.machines.change(process, object, automaton, |machine| {
                 machine.step(index, next);
                 check_invariants(
                     &Situation { automaton, object, machine },
@@ -146,11 +171,11 @@ impl ProtocolMonitor {
                         scene.evidence(Some(question), Truth::False, true),
                     )
                 });
-                self.machines.change(object, automaton, |_| {});
+                self.machines.change(process, object, automaton, |_| {});
             }
             Err(Obstacle::Unknown(question, reason)) => {
                 edge.record.unknown(&mut scene, question, reason);
-                self.machines.change(object, automaton, |machine| machine.lost = true);
+                self.machines.change(process, object, automaton, |machine| machine.lost = true);
             }
         }
         true
@@ -164,9 +189,13 @@ impl ProtocolMonitor {
         object: &Object,
         execution: &mut dyn Execution,
     ) {
-        let variables = self.variables(current, object);
-        let situation =
-            Situation { automaton: &self.automaton, object, machine: self.machines.get(object) };
+        let process = self.process(execution);
+        let variables = self.variables(current, process, object);
+        let situation = Situation {
+            automaton: &self.automaton,
+            object,
+            machine: self.machines.get(process, object),
+        };
         let starts_here =
             self.automaton.rules[blamed].starts_in(state_of(&situation.machine.configuration));
         let edge = &mut self.edges[blamed];
@@ -183,7 +212,7 @@ impl ProtocolMonitor {
             let rule = if guard.is_some() { "when" } else { "transition" };
             situation.failure_with_choices(rule, &what, scene.evidence(guard, Truth::False, true))
         });
-        self.machines.change(object, &self.automaton, |_| {});
+        self.machines.change(process, object, &self.automaton, |_| {});
     }
 }
 
@@ -203,22 +232,22 @@ fn successor(
     let (rule, mut next) = (&automaton.rules[index], configuration.to_vec());
     next[0] = rule.to.unwrap_or(state_of(configuration)) as i64;
     for (&(variable, _), &question) in rule.set.iter().zip(questions) {
-        let value = match scene.value(question) {
-            Ok(Datum::Integer(value)) => value,
-            Ok(Datum::Bool(truth)) => truth.into(),
-            Ok(other) => {
-                return Err(Obstacle::Unknown(
-                    Some(question),
-                    format!("{other} is not an integer"),
-                ));
-            }
-            Err(reason) => return Err(Obstacle::Unknown(Some(question), reason)),
-        };
+        let value = integer(scene.value(question))
+            .map_err(|reason| Obstacle::Unknown(Some(question), reason))?;
         next[1 + variable] = automaton
             .fit(variable, value)
             .map_err(|fault| Obstacle::Range(question, automaton.explain(fault)))?;
     }
     Ok(next)
+}
+
+/// The value of a `set`.
+fn integer(value: Result<Datum, String>) -> Result<i128, String> {
+    match value? {
+        Datum::Integer(value) => Ok(value),
+        Datum::Bool(truth) => Ok(truth.into()),
+        other => Err(format!("{other} is not an integer")),
+    }
 }
 
 fn check_invariants(
@@ -264,11 +293,16 @@ impl Monitor for ProtocolMonitor {
         if self.lost_track {
             return Reply::default();
         }
+        let process = self.process(execution);
         for object in self.objects(index, execution) {
+            let machine = self.machines.get(process, &object);
+            if !machine.lost && !machine.guesses.is_empty() {
+                self.narrow(index, object, execution);
+                continue;
+            }
             let Some(blamed) = self.unmoved.get(&object).copied().unwrap_or(Some(index)) else {
                 continue;
             };
-            let machine = self.machines.get(&object);
             let starts_here =
                 self.automaton.rules[index].starts_in(state_of(&machine.configuration));
             let settled = machine.lost || (starts_here && self.attempt(index, &object, execution));
@@ -276,6 +310,7 @@ impl Monitor for ProtocolMonitor {
                 .insert(object, (!settled).then_some(if starts_here { index } else { blamed }));
         }
         if execution.is_last() && !self.lost_track {
+            self.conclude_narrowings(index, execution);
             while let Some((object, blamed)) = self.unmoved.pop_first() {
                 if let Some(blamed) = blamed {
                     self.refuse(blamed, index, &object, execution);
@@ -290,12 +325,20 @@ impl Monitor for ProtocolMonitor {
         self.lost_track = true;
     }
 
+    fn join_late(&mut self) {
+        self.machines = Machines::new(&self.automaton, Guess::all(&self.automaton));
+    }
+
     fn forked(&mut self, parent: Process, child: Process) {
-        self.machines.fork(parent, child);
+        if !self.automaton.protocol.shared {
+            self.machines.fork(parent, child);
+        }
     }
 
     fn process_ended(&mut self, process: Process) {
-        self.machines.forget_inherited(process);
+        if !self.automaton.protocol.shared {
+            self.machines.end(process, &self.automaton);
+        }
     }
 
     fn finish(&mut self, complete: bool) {
@@ -304,33 +347,28 @@ impl Monitor for ProtocolMonitor {
         }
         let automaton = &self.automaton;
         let has_objects = self.edges.iter().any(|edge| edge.per.is_some());
-        for object in self.machines.objects() {
-            let machine = self.machines.get(&object);
-            let stands_for_nobody =
-                has_objects && object.is_none() && machine.configuration == automaton.start();
-            if !(machine.lost
-                || stands_for_nobody
-                || automaton.state(&machine.configuration).is_final)
-            {
-                self.overall.fail(|| {
-                    let states: Vec<_> = automaton
-                        .protocol
-                        .final_states
-                        .iter()
-                        .map(|state| state.as_str())
-                        .collect();
-                    let circumstances =
-                        Evidence { text: Some(states.join(", ")), ..Evidence::default() };
+        for (object, machine) in self.machines.owing(!self.was_called()) {
+            let is_unmoved = machine.configuration == automaton.start();
+            if machine.lost || has_objects && object.is_none() && is_unmoved {
+                continue;
+            }
+            match machine.may_end(automaton) {
+                Some(true) => {}
+                None => self.overall.doubt(END_UNCERTAIN),
+                Some(false) => self.overall.fail(|| {
+                    let states = automaton.protocol.final_states.iter().map(|it| it.as_str());
+                    let text = Some(states.collect::<Vec<_>>().join(", "));
                     let situation = Situation { automaton, object: &object, machine };
+                    let circumstances = Evidence { text, ..Evidence::default() };
                     situation.failure_with_choices("final", "the program ended", circumstances)
-                });
+                }),
             }
         }
     }
 
     fn verdict(&self) -> Verdict {
-        let taken = self.records().any(|record| record.entered > 0);
-        Verdict::worst(self.records().map(|record| record.verdict(taken)))
+        let verdict = Verdict::worst(self.records().map(|record| record.verdict(self.has_moved)));
+        if verdict == Verdict::Pending && self.was_called() { Verdict::Unknown } else { verdict }
     }
 
     fn report(&self) -> VerificationReport {
@@ -340,8 +378,13 @@ impl Monitor for ProtocolMonitor {
             ..edge.record.report(watch, edge.record.verdict(edge.record.entered > 0))
         };
         let protocol = &self.automaton.protocol;
-        let waiting =
-            (verdict == Verdict::Pending).then(|| "waits for its first transition".to_owned());
+        let waiting = match verdict {
+            Verdict::Pending => Some("waits for its first transition".to_owned()),
+            Verdict::Unknown if self.records().all(|it| it.unknowns == 0) => {
+                Some(NEVER_CERTAIN.to_owned())
+            }
+            _ => None,
+        };
         VerificationReport {
             kind: Kind::Protocol,
             name: protocol.name.clone().unwrap_or_default(),

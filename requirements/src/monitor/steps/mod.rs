@@ -6,7 +6,9 @@ mod walks;
 use std::time::Duration;
 
 use super::record::Scene;
-use super::{Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Watch};
+use super::{
+    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Unfinished, Watch,
+};
 use crate::Span;
 use crate::model::Steps;
 use crate::report::{Evidence, Kind, StepReport, Truth, Verdict, VerificationReport};
@@ -87,7 +89,7 @@ impl StepsMonitor {
 
     fn catch_up(&mut self, execution: &mut dyn Execution) {
         if let Some(now) = self.deadline().and_then(|_| execution.time()) {
-            self.tick(now);
+            self.tick(now.least);
         }
     }
 
@@ -143,7 +145,7 @@ impl StepsMonitor {
         let now = next_within.or(self.stages[step].within).and_then(|_| execution.time());
         let next_deadline = match (next_within, now) {
             (None, _) => Deadline::None,
-            (Some(within), Some(now)) => Deadline::At(now.saturating_add(within)),
+            (Some(within), Some(now)) => Deadline::At(now.after(within)),
             (Some(_), None) => Deadline::Unknown,
         };
         for object in self.objects(step, &claim.party, claim.horizon).collect::<Vec<_>>() {
@@ -152,6 +154,12 @@ impl StepsMonitor {
                 || (walk.deadline != Deadline::None && now.is_none())
             {
                 self.stages[step].record.doubt(NO_CLOCK);
+                continue;
+            }
+            let limit = now.zip(walk.deadline.due()).zip(self.stages[step].within);
+            if let Some(doubt) = limit.and_then(|((now, due), limit)| now.doubt_about(due, limit)) {
+                self.stages[step].record.doubt(&doubt);
+                self.walks.give_up(step, object, self.stages[0].open > 0);
                 continue;
             }
             let mut captured = walk.captured.clone();
@@ -280,6 +288,10 @@ impl Monitor for StepsMonitor {
         }
     }
 
+    fn unfinished(&mut self, step: usize, _ticket: Ticket, how: Unfinished) {
+        self.stages[step].record.count_unfinished(how);
+    }
+
     fn routine(&self, step: usize) -> Option<Routine> {
         Some(Routine { when: self.stages[step].checks.when, ..Routine::default() })
     }
@@ -323,7 +335,7 @@ impl Monitor for StepsMonitor {
             if let (Deadline::At(due), Some(within), false) =
                 (deadline, stage.within, stage.record.incomplete)
             {
-                stage.record.fail(|| missed(step, &object, within, due));
+                stage.record.fail(|| missed(step, &object, within, due.most));
             }
         }
         self.rearm();

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::monitor::{Datum, Process};
+use crate::monitor::{Datum, Process, Time};
 
 /// The value of `per`; `None` for the common walk.
 pub(super) type Object = Option<Datum>;
@@ -33,15 +33,20 @@ pub(super) struct Walk {
 pub(super) enum Deadline {
     #[default]
     None,
-    At(Duration),
+    At(Time),
     /// As `At`, but letting it pass is no failure: an object that branched off has met it, or it is the parent's to meet.
-    Met(Duration),
+    Met(Time),
     /// There is one, but the target has no clock.
     Unknown,
 }
 
 impl Deadline {
-    pub fn time(self) -> Option<Duration> {
+    /// When it is certain to have passed.
+    fn time(self) -> Option<Duration> {
+        self.due().map(|due| due.least)
+    }
+
+    pub fn due(self) -> Option<Time> {
         match self {
             Self::At(time) | Self::Met(time) => Some(time),
             Self::None | Self::Unknown => None,
@@ -108,16 +113,7 @@ impl Walks {
         captured: Vec<Option<Datum>>,
         deadline: Deadline,
     ) {
-        if let Some(time) = self.by_step[step].remove(&object).and_then(|walk| walk.deadline.time())
-        {
-            self.deadlines.remove(&(time, object.clone()));
-        }
-        if self.branch == Some(step)
-            && let Some(common) = self.by_step[step].get_mut(&None)
-            && let Deadline::At(time) = common.deadline
-        {
-            common.deadline = Deadline::Met(time);
-        }
+        self.take_out(step, &object);
         self.turns += 1;
         self.put(
             step + 1,
@@ -126,13 +122,35 @@ impl Walks {
         );
     }
 
+    /// Sends `object` back to the first step, since it may have come too late for `step`.
+    pub fn give_up(&mut self, step: usize, object: Object, first_open: bool) {
+        if self.take_out(step, &object) {
+            self.restart(object, first_open);
+        }
+    }
+
+    /// Ends the turn of `object` at `step`, and says whether it had a walk of its own there.
+    fn take_out(&mut self, step: usize, object: &Object) -> bool {
+        let walk = self.by_step[step].remove(object);
+        if let Some(time) = walk.as_ref().and_then(|walk| walk.deadline.time()) {
+            self.deadlines.remove(&(time, object.clone()));
+        }
+        if self.branch == Some(step)
+            && let Some(common) = self.by_step[step].get_mut(&None)
+            && let Deadline::At(time) = common.deadline
+        {
+            common.deadline = Deadline::Met(time);
+        }
+        walk.is_some()
+    }
+
     pub fn fork(&mut self, parent: Process, child: Process) {
         for step in 0..self.by_step.len() {
             let originals = self.by_step[step].range(objects_of(parent));
             let copies: Vec<_> =
                 originals.map(|(object, walk)| (object.clone(), walk.clone())).collect();
             for (object, walk) in copies {
-                let deadline = walk.deadline.time().map_or(walk.deadline, Deadline::Met);
+                let deadline = walk.deadline.due().map_or(walk.deadline, Deadline::Met);
                 let object = object.map(|object| object.in_process(child));
                 self.put(step, object, Walk { deadline, inherited: true, ..walk });
             }

@@ -19,6 +19,17 @@ fn calls_counts_what_when_ignores_and_a_failure_carries_the_message() {
     );
 }
 
+#[test]
+fn a_return_meets_no_throws_but_one_that_is_plainly_false() {
+    assert_eq!(
+        Driver::new("contract = { in = 'f', throws = false }").call("f", &[]),
+        Verdict::Passed
+    );
+    let mut driver = Driver::new("contract = { in = 'f', throws = 'x' }");
+    assert_eq!(driver.call("f", &[("x", Some(1))]), Verdict::Pending);
+    assert_eq!(driver.finish(true).steps[0].waiting_for.as_deref(), Some("f to throw"));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(400))]
 
@@ -30,7 +41,7 @@ proptest! {
         let keys = ["when", "pre", "post", "throws"];
         let written: String = keys.iter().zip(has).filter(|(_, has)| *has).map(|(key, _)| format!("{key} = '{key}'\n")).collect();
         let mut driver = Driver::new(&format!("[requirement.contract]\nin = 'f'\n{written}"));
-        let [mut entered, mut left, mut thrown, mut failures, mut unknowns] = [0; 5];
+        let [mut entered, mut left, mut thrown, mut failures, mut unknowns, mut held] = [0; 6];
         for (values, exit) in &executions {
             let data: Vec<_> = keys.into_iter().zip(*values).collect();
             let replies = driver.enter("f", &data);
@@ -51,13 +62,13 @@ proptest! {
             match [when, pre, at_exit].into_iter().find(|value| *value != Some(1)) {
                 Some(Some(_)) => failures += 1,
                 Some(None) => unknowns += 1,
-                None => {}
+                None => held += u64::from(has[2] && exit == Some(&Exit::Left) || has[3] && exit == Some(&Exit::Threw)),
             }
         }
         let report = driver.finish(true);
         let step = &report.steps[0];
         prop_assert_eq!([step.entered, step.left, step.thrown, report.failures, step.unknowns], [entered, left, thrown, failures, unknowns]);
-        let seen = if has[2] || has[3] { left + thrown } else { entered };
+        let seen = if has[2] || has[3] { held } else { entered };
         prop_assert_eq!(report.verdict, plain_verdict(failures, unknowns, seen > 0));
     }
 }

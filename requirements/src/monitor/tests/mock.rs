@@ -73,3 +73,23 @@ proptest! {
         prop_assert_eq!((report.verdict, report.failures), (plain_verdict(failures, unknowns, next == script.len()), failures));
     }
 }
+
+#[test]
+fn after_a_late_attach_only_what_no_earlier_calls_explain_is_a_failure() {
+    use Verdict::{Failed, Passed, Unknown};
+    for (calls, expected) in [
+        ("a a b c", Passed),
+        ("a b c", Unknown),
+        ("c", Unknown),
+        ("", Unknown),
+        ("b a", Failed),
+        ("a a a", Failed),
+        ("a b", Failed),
+    ] {
+        let mut driver =
+            Driver::new("mock.call = [{ in = 'a', times = 2 }, { in = 'b' }, { in = 'c' }]");
+        driver.monitor.join_late();
+        calls.split_whitespace().for_each(|call| _ = driver.call(call, &[]));
+        assert_eq!(driver.finish(true).verdict, expected, "{calls}");
+    }
+}

@@ -31,6 +31,8 @@ struct Fake<'a> {
     watch: &'a Watch,
     data: Data<'a>,
     time: Option<Duration>,
+    stopped: Duration,
+    process: Process,
     serial: u64,
     is_last: bool,
 }
@@ -90,8 +92,12 @@ impl Execution for Fake<'_> {
         Evidence::default()
     }
 
-    fn time(&mut self) -> Option<Duration> {
-        self.time
+    fn time(&mut self) -> Option<Time> {
+        self.time.map(|least| Time { least, most: least + self.stopped })
+    }
+
+    fn process(&self) -> Process {
+        self.process
     }
 
     fn serial(&self) -> u64 {
@@ -114,6 +120,9 @@ struct Driver<M: Monitor + ?Sized = dyn Monitor> {
     generation: Option<u64>,
     serial: u64,
     time: Option<Duration>,
+    /// How far the wall clock is ahead of `time`.
+    stopped: Duration,
+    process: Process,
 }
 
 impl Driver {
@@ -133,6 +142,8 @@ impl<M: Monitor + ?Sized> Driver<M> {
             generation: None,
             serial: 0,
             time: Some(Duration::ZERO),
+            stopped: Duration::ZERO,
+            process: 0,
         }
     }
 
@@ -158,6 +169,8 @@ impl<M: Monitor + ?Sized> Driver<M> {
                 watch: &self.watches[watch],
                 data,
                 time: self.time,
+                stopped: self.stopped,
+                process: self.process,
                 serial: self.serial,
                 is_last,
             };
@@ -174,6 +187,8 @@ impl<M: Monitor + ?Sized> Driver<M> {
                 watch: &self.watches[watch],
                 data,
                 time: self.time,
+                stopped: self.stopped,
+                process: self.process,
                 serial: 0,
                 is_last: true,
             };

@@ -114,3 +114,65 @@ proptest! {
         prop_assert_eq!((report.verdict, report.failures), (plain_verdict(failures, unknowns, taken), failures));
     }
 }
+
+const FILE: &str = "[requirement.protocol]\nfinal = 'init'\ntransition = [
+    { in = 'open', per = 'f', from = 'init', to = 'on' },
+    { in = 'write', per = 'f', from = 'on' },
+    { in = 'close', per = 'f', from = 'on', to = 'init' }]\n";
+
+/// Makes the calls of a script, in which a digit names the process from there on.
+fn play(driver: &mut Driver, script: &str) -> Verdict {
+    for word in script.split_whitespace() {
+        match (word, word.parse()) {
+            (_, Ok(process)) => driver.process = process,
+            ("fork", _) => driver.monitor.forked(0, 1),
+            ("end", _) => driver.monitor.process_ended(driver.process),
+            _ => drop(driver.call(word, &[("f", Some(3))])),
+        }
+    }
+    driver.finish(script.ends_with("end")).verdict
+}
+
+#[test]
+fn each_process_has_machines_of_its_own_unless_they_are_shared() {
+    use Verdict::{Failed, Passed};
+    for (script, own, shared) in [
+        ("open fork 1 close end 0 end", Failed, Passed),
+        ("open fork 1 close end 0 close end", Passed, Failed),
+        ("open fork 1 write end 0 close end", Passed, Passed),
+        ("fork 1 open end 0 end", Failed, Failed),
+        ("fork open 1 write end 0 close end", Failed, Passed),
+    ] {
+        assert_eq!(play(&mut Driver::new(FILE), script), own, "{script}");
+        let mut driver = Driver::new(&format!("{FILE}shared = true"));
+        assert_eq!(play(&mut driver, script), shared, "shared: {script}");
+    }
+}
+
+#[test]
+fn after_a_late_attach_a_machine_may_be_anywhere() {
+    use Verdict::{Failed, Passed, Pending, Unknown};
+    let stack = |range: &str| {
+        format!(
+            "[requirement.protocol]\nvars.n = {{ range = '{range}' }}\ntransition = [
+            {{ in = 'push', from = '*', set.n = '$n + 1' }},
+            {{ in = 'clear', from = '*', set.n = '0' }}]"
+        )
+    };
+    for (protocol, script, expected) in [
+        (FILE, "", Pending),
+        (FILE, "write", Unknown),
+        (FILE, "write write close end", Passed),
+        (FILE, "close write", Failed),
+        (FILE, "write end", Failed),
+        (&stack("0..=2"), "push", Unknown),
+        (&stack("0..=2"), "push push push", Failed),
+        (&stack("0..=2"), "clear push", Passed),
+        (&stack("0..=1000000"), "push push push", Unknown),
+        (&stack("0..=1000000"), "push clear push", Passed),
+    ] {
+        let mut driver = Driver::new(protocol);
+        driver.monitor.join_late();
+        assert_eq!(play(&mut driver, script), expected, "{script}");
+    }
+}

@@ -274,3 +274,14 @@ proptest! {
         prop_assert_eq!(passed, counts.iter().map(|count| count.passed).collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn a_step_that_is_in_time_by_one_bound_only_is_unknown_and_tried_again() {
+    let mut driver = Driver::new("verification.step = [{ in = 'f' }, { in = 'g', within = '1s' }]");
+    driver.call("f", &[]);
+    driver.stopped = Duration::from_secs(2);
+    assert_eq!(driver.call("g", &[]), Verdict::Unknown);
+    assert_eq!(driver.call("g", &[]), Verdict::Unknown);
+    driver.call("f", &[]);
+    assert_eq!(driver.call("g", &[]), Verdict::Passed);
+}

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapMut, MmapRaw};
 
-use crate::pad::{AREA_SIZE, Counts, Lane, check};
+use crate::pad::{AREA_SIZE, Counts, Lane, Open, check};
 
 /// The size of an arena for a process that has so many threads now, and may get more.
 ///
@@ -103,6 +103,12 @@ impl Area {
             let counts = lane.take_counts(words);
             into.extend((counts != Counts::default()).then_some((lane.id(), counts)));
         });
+    }
+
+    pub fn take_open(&self) -> Vec<Open> {
+        let mut open = Vec::new();
+        self.for_each_lane(|lane, words| open.extend(lane.take_open(words)));
+        open
     }
 
     /// The area of a child, which is inside the same executions but has counted nothing.

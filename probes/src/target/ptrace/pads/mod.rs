@@ -70,6 +70,14 @@ impl PtraceTarget {
         Ok(())
     }
 
+    /// Saves what the pads follow in a thread whose area is about to go.
+    pub(super) fn keep_open_executions(&mut self, tid: Tid) {
+        let open = self.tasks.get(&tid).and_then(|task| task.area.as_ref()).map(Area::take_open);
+        if let Some(open) = open.filter(|open| !open.is_empty()) {
+            self.open_in_ended.entry(tid).or_default().extend(open);
+        }
+    }
+
     /// Gives back the memory of pads that have been removed. No thread of the space may be running.
     pub(super) fn unmap_pads(&mut self, tid: Tid) -> Result<()> {
         let patches = &mut self.space_of(tid)?.patches;
@@ -118,11 +126,14 @@ impl Pads for PtraceTarget {
     }
 
     fn take_open(&mut self, thread: ThreadId) -> Vec<Open> {
-        let mut open = Vec::new();
-        if let Some(area) = self.area(thread.0 as Tid) {
-            area.for_each_lane(|lane, words| open.extend(lane.take_open(words)));
+        self.area(thread.0 as Tid).map(Area::take_open).unwrap_or_default()
+    }
+
+    fn take_unfinished(&mut self, thread: Option<ThreadId>) -> Vec<Open> {
+        match thread {
+            Some(thread) => self.open_in_ended.remove(&(thread.0 as Tid)).unwrap_or_default(),
+            None => std::mem::take(&mut self.open_in_ended).into_values().flatten().collect(),
         }
-        open
     }
 
     fn set_followed(&mut self, thread: ThreadId, deepest: &dyn Fn(&Lane) -> Option<Address>) {

@@ -352,7 +352,7 @@ impl Process {
     }
 
     pub(super) fn hold(&mut self, task: Task, at: Option<u64>) {
-        self.held.0.get_or_insert_with(Instant::now);
+        self.clock.stop();
         self.threads.entry(task.thread).and_modify(|thread| thread.state = State::Held(at));
     }
 

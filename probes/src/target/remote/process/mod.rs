@@ -10,7 +10,7 @@ mod signals;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::RemoteError;
 use super::connection::Connection;
@@ -19,6 +19,7 @@ use super::reply::{Reply, TRAP, Task};
 use crate::address::{Address, LoadBias};
 use crate::binary::Binary;
 use crate::machine::{ReadError, Register};
+use crate::target::clock::{Clock, Time};
 use crate::target::cortex_m::LinkError;
 use crate::target::{End, Module, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
 use modules::Files;
@@ -29,6 +30,8 @@ pub const FEATURES: &str =
 const STOP: u8 = 17;
 /// GDB's numbers for signals end below this.
 const SIGNALS: u8 = 152;
+/// What a stop may cost on its way through the server and the network, and back.
+const LATENCY: Duration = Duration::from_millis(10);
 
 pub struct Process {
     connection: Connection,
@@ -52,9 +55,8 @@ pub struct Process {
     end: Option<End>,
     paused: bool,
     woken: Arc<AtomicBool>,
-    started: Instant,
-    /// Since when some thread has been held, and for how long before that.
-    held: (Option<Instant>, Duration),
+    clock: Clock,
+    joined_late: bool,
 }
 
 #[derive(Clone)]
@@ -119,14 +121,16 @@ impl Process {
             end: None,
             paused: false,
             woken: Arc::default(),
-            started: Instant::now(),
-            held: Default::default(),
+            clock: Clock::start(LATENCY),
+            joined_late: true,
         };
         let first = process.take_over()?.ok_or_else(other)?;
         process.select(first)?;
         let description = Description::fetch(&mut process.connection)?;
         process.description = description.filter(|names| names.has("rip")).ok_or_else(other)?;
         process.first_process = first.process;
+        let attached = process.connection.request(&format!("qAttached:{:x}", first.process))?;
+        process.joined_late = attached != b"0";
         if !process.start_space(first)? {
             return Err(RemoteError::OtherProgram(program.path().to_owned()));
         }
@@ -224,7 +228,7 @@ impl Target for Process {
         };
         self.go_on(task, at)?;
         if !self.threads.values().any(|thread| matches!(thread.state, State::Held(_))) {
-            self.held.1 += self.held.0.take().map_or(Duration::ZERO, |since| since.elapsed());
+            self.clock.go_on();
         }
         Ok(())
     }
@@ -330,9 +334,12 @@ impl Target for Process {
         Ok(Address(pointer.wrapping_sub(self.files.thread_local_size).wrapping_add(offset)))
     }
 
-    fn clock(&mut self) -> Option<Duration> {
-        let now = self.held.0.unwrap_or_else(Instant::now);
-        Some((now - self.started).saturating_sub(self.held.1))
+    fn clock(&mut self) -> Option<Time> {
+        Some(self.clock.read(Duration::ZERO))
+    }
+
+    fn joined_late(&self) -> bool {
+        self.joined_late
     }
 }
 

@@ -1,3 +1,5 @@
+mod shifts;
+
 use std::collections::VecDeque;
 
 use super::record::{Record, Scene, calls};
@@ -6,6 +8,10 @@ use super::{Execution, Monitor, Outcome, Reply, Wants, Watch};
 use crate::Span;
 use crate::model::Mock;
 use crate::report::{Evidence, Kind, StepReport, StubReport, Truth, Verdict, VerificationReport};
+use shifts::Shifts;
+
+const TURNS_ON_PAST: &str = "the calls since the attach would be right if others had come before it; \
+    verify the program from its start";
 
 /// How many calls a failure shows before the faulty one, and after it.
 const CALLS_BEFORE: usize = 8;
@@ -22,6 +28,7 @@ pub(super) struct MockMonitor {
     /// The latest calls: the one that was expected, and the one that was made.
     history: VecDeque<(usize, usize)>,
     entering: Entering,
+    shifts: Shifts,
     /// Set once a call may have been missed. After that, order proves nothing.
     lost_track: bool,
 }
@@ -40,6 +47,10 @@ struct Expected {
 #[derive(Default)]
 struct Entering {
     was_expected: bool,
+    /// The calls that it may be, as far as their `when` and `pre` go. Only a late attach needs them.
+    fits: Vec<usize>,
+    /// Whether any call's `when` lets it count.
+    counts: bool,
     /// A call that it is, but not the expected one.
     stray: Option<usize>,
     /// A call that it may be, and why that is not known.
@@ -71,6 +82,7 @@ impl MockMonitor {
             next: 0,
             history: VecDeque::new(),
             entering: Entering::default(),
+            shifts: Shifts::default(),
             lost_track: false,
         }
     }
@@ -80,6 +92,17 @@ impl MockMonitor {
             self.history.pop_front();
         }
         self.history.push_back((self.next, made));
+    }
+
+    /// Notes whether the execution could be the call at `index`, wherever the mock stands.
+    fn try_fit(&mut self, index: usize, execution: &mut dyn Execution) {
+        let mut may_hold = |question: Option<usize>| {
+            question.is_none_or(|question| execution.test(question, &[None]) != Outcome::False)
+        };
+        if may_hold(self.calls[index].when) {
+            self.entering.counts = true;
+            self.entering.fits.extend(may_hold(self.calls[index].pre).then_some(index));
+        }
     }
 
     fn consider(&mut self, index: usize, execution: &mut dyn Execution) -> Reply {
@@ -124,6 +147,10 @@ impl MockMonitor {
             variables: &variables,
             number: call.made,
         };
+        if self.shifts.remain() && !self.lost_track && scene.test(call.pre) == Outcome::False {
+            call.record.doubt(TURNS_ON_PAST);
+            self.lost_track = true;
+        }
         if let Some(pre) = call.pre.filter(|_| !self.lost_track) {
             let explain = |evidence| Evidence {
                 details: side_by_side(&self.watches, &self.history),
@@ -206,10 +233,19 @@ impl Monitor for MockMonitor {
     }
 
     fn entered(&mut self, watch: usize, execution: &mut dyn Execution) -> Reply {
+        if self.shifts.remain() {
+            self.try_fit(watch, execution);
+        }
         let reply = self.consider(watch, execution);
         if execution.is_last() {
+            if self.entering.counts {
+                self.shifts.advance(&self.entering.fits);
+            }
             match std::mem::take(&mut self.entering) {
                 Entering { was_expected: true, .. } => {}
+                Entering { stray: Some(index), .. } if self.shifts.remain() => {
+                    self.calls[index].record.doubt(TURNS_ON_PAST)
+                }
                 Entering { stray: Some(index), .. } if !self.lost_track => {
                     self.reject(index, execution)
                 }
@@ -227,8 +263,15 @@ impl Monitor for MockMonitor {
         self.lost_track = true;
     }
 
+    fn join_late(&mut self) {
+        self.shifts = Shifts::anywhere(self.calls.iter().map(|call| call.times).collect());
+    }
+
     fn finish(&mut self, complete: bool) {
         if complete && !self.lost_track && self.next < self.calls.len() {
+            if self.shifts.may_end() {
+                return self.calls[self.next].record.doubt(TURNS_ON_PAST);
+            }
             self.remember(self.calls.len());
             let Expected { times, made, record, .. } = &mut self.calls[self.next];
             let node = &self.watches[self.next].node;

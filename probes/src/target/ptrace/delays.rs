@@ -1,0 +1,67 @@
+//! Tells the clock what our stops have cost a process.
+//!
+//! On a busy machine that is mostly time spent waiting for a processor: ours before we hear of a
+//! stop, and the thread's after it was let go. The kernel keeps count of both.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::proc;
+use super::sys::Tid;
+use crate::target::Time;
+use crate::target::clock::Clock;
+
+/// What the kernel takes to pass a stop to us and the thread back, with room to spare.
+const LATENCY: Duration = Duration::from_micros(100);
+
+pub struct ProcessClock {
+    clock: Clock,
+    stopped: usize,
+    /// The threads that were let go since the last reading.
+    resumed: BTreeSet<Tid>,
+    /// How long each thread had waited for a processor when we last looked.
+    waited: BTreeMap<Tid, Duration>,
+}
+
+impl ProcessClock {
+    pub fn start() -> Self {
+        let (resumed, waited) = Default::default();
+        let mut clock = Self { clock: Clock::start(LATENCY), stopped: 0, resumed, waited };
+        clock.delay_of(own_thread());
+        clock
+    }
+
+    pub fn read(&mut self) -> Time {
+        let threads = std::mem::take(&mut self.resumed).into_iter().chain([own_thread()]);
+        let delays = threads.map(|tid| self.delay_of(tid)).sum();
+        self.clock.read(delays)
+    }
+
+    pub fn thread_stopped(&mut self) {
+        self.stopped += 1;
+        self.clock.stop();
+    }
+
+    pub fn thread_resumed(&mut self, tid: Tid) {
+        self.resumed.insert(tid);
+        self.stopped = self.stopped.saturating_sub(1);
+        if self.stopped == 0 {
+            self.clock.go_on();
+        }
+    }
+
+    pub fn forget(&mut self, tid: Tid) {
+        self.resumed.remove(&tid);
+        self.waited.remove(&tid);
+    }
+
+    /// How long the thread has waited for a processor since this was last asked.
+    pub fn delay_of(&mut self, tid: Tid) -> Duration {
+        let Some(waited) = proc::time_waited(tid) else { return Duration::ZERO };
+        waited.saturating_sub(self.waited.insert(tid, waited).unwrap_or_default())
+    }
+}
+
+fn own_thread() -> Tid {
+    nix::unistd::gettid().as_raw()
+}
