@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use reqprobe_probes::binary::{Binary, OpenError};
 use reqprobe_probes::placement::{self, Placer, SourceSpan};
@@ -37,22 +38,41 @@ impl Image {
 
 pub(crate) struct Images {
     options: placement::Options,
-    /// By device and inode. Each image keeps its file mapped, so no inode is used again meanwhile.
-    by_file: HashMap<(u64, u64), Rc<Image>>,
+    /// In the order in which they were opened.
+    all: Vec<Rc<Image>>,
+    by_file: HashMap<Identity, Rc<Image>>,
     by_build: HashMap<String, Rc<Image>>,
 }
 
 impl Images {
     pub fn new(options: placement::Options) -> Self {
-        Self { options, by_file: HashMap::new(), by_build: HashMap::new() }
+        Self { options, all: Vec::new(), by_file: HashMap::new(), by_build: HashMap::new() }
     }
 
     /// The same file by whichever path, and any copy of the same build, give the same image.
     pub fn open(&mut self, path: &Path) -> Result<Rc<Image>, OpenError> {
+        self.open_with(path, || Binary::open(path))
+    }
+
+    /// As [`Self::open`], for a library that users know as `known_as`.
+    pub fn open_library(&mut self, path: &Path, known_as: &Path) -> Result<Rc<Image>, OpenError> {
+        self.open_with(path, || Binary::open_library(path, known_as))
+    }
+
+    /// All that have been opened.
+    pub fn binaries(&self) -> Vec<Rc<Binary>> {
+        self.all.iter().map(|image| image.binary.clone()).collect()
+    }
+
+    fn open_with(
+        &mut self,
+        path: &Path,
+        open: impl FnOnce() -> Result<Binary, OpenError>,
+    ) -> Result<Rc<Image>, OpenError> {
         if let Some(known) = self.known(path) {
             return Ok(known);
         }
-        let binary = Rc::new(Binary::open(path)?);
+        let binary = Rc::new(open()?);
         if let Some(known) = self.of_same_build(&binary) {
             return Ok(known);
         }
@@ -62,6 +82,7 @@ impl Images {
             binder: Binder::new(binary.clone(), self.options.source_map.clone()),
             binary,
         });
+        self.all.push(image.clone());
         self.by_file.extend(identity(path).map(|file| (file, image.clone())));
         self.by_build.extend(image.binary.build_id().map(|build| (build, image.clone())));
         Ok(image)
@@ -82,10 +103,13 @@ impl Images {
 
     /// The image that holds this very binary.
     pub fn of(&self, binary: &Rc<Binary>) -> Option<&Rc<Image>> {
-        self.by_file.values().find(|image| Rc::ptr_eq(&image.binary, binary))
+        self.all.iter().find(|image| Rc::ptr_eq(&image.binary, binary))
     }
 }
 
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()))
+/// A file's device and inode, with its size and age, since a plugin may be overwritten and loaded again.
+type Identity = (u64, u64, u64, Option<SystemTime>);
+
+fn identity(path: &Path) -> Option<Identity> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.len(), file.modified().ok()))
 }

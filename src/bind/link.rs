@@ -1,20 +1,19 @@
 //! The link from one watch of a monitor to every copy of its node in the code.
 
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use reqprobe_probes::placement::{Instance, Key, PlaceError};
+use reqprobe_probes::placement::{Gap, Instance, Key, PlaceError, Placement};
 use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::{Moment, Question, VariableKind, Wants, Watch};
-use reqprobe_requirements::report::StepReport;
+use reqprobe_requirements::report::{Covered, StepReport};
 use reqprobe_requirements::{Diagnostic, Span};
 
 use super::condition::{Bound, Environment, Mistake, ValueType};
-use super::program::{is_of_system, names_module};
-use super::search::{self, Placed};
-use super::{Image, Program};
+use super::search::{Finding, Search};
+use super::{File, Image, Program};
+
+const MAX_NOTES: usize = 8;
 
 /// What the conditions of one monitor may refer to, besides the program.
 pub(crate) struct Scope {
@@ -32,11 +31,13 @@ pub(crate) struct BoundNode {
 #[derive(Default)]
 pub(crate) struct Link {
     pub nodes: Vec<Rc<BoundNode>>,
-    /// Why the node cannot be observed, and what would help.
-    pub unobservable: Option<String>,
+    /// Why executions may be missed, each with what would help. Without any, the node is exact.
+    pub doubts: Vec<String>,
+    /// Whether the monitor has been told of a doubt.
+    is_doubted: bool,
     /// The parts of the step's report that are known before the run.
     placed: StepReport,
-    searched: Vec<Rc<Image>>,
+    search: Search,
 }
 
 impl Link {
@@ -49,12 +50,13 @@ impl Link {
     ) -> Vec<Self> {
         let mut links = Vec::new();
         for watch in watches {
-            let mut link = Self::default();
+            let (search, findings) = Search::start(&watch.node, program, faults);
+            let mut link = Self { search, ..Self::default() };
             let variables = variable_types(watch, &links);
-            for (image, placed) in search::at_start(&watch.node, program, faults) {
-                faults.extend(link.add(watch, &scope.environment(&variables), image, placed));
+            for finding in findings {
+                faults.extend(link.add(watch, &scope.environment(&variables), finding));
             }
-            if let Some(reason) = link.unobservable.as_ref().filter(|_| watch.changes_target()) {
+            if let Some(reason) = link.doubts.first().filter(|_| watch.changes_target()) {
                 faults.push(
                     Diagnostic::error("these calls cannot be changed")
                         .at(&watch.node.span)
@@ -66,39 +68,34 @@ impl Link {
         links
     }
 
-    /// Links a watch to a library that has just been loaded, if its `module` names that file, if
-    /// it takes the place of one that the watch is linked to, or if it holds further copies.
-    /// Returns how many nodes it had before. By now a mistake can only make the node unobservable.
+    /// Links a watch to a library that has just been loaded. If that adds copies or doubts, returns
+    /// how many nodes it had before. By now a mistake can only be a doubt.
     pub fn load(
         links: &mut [Self],
         index: usize,
         watch: &Watch,
         scope: &Scope,
-        path: &Path,
-        image: &Rc<Image>,
+        library: &File,
+        program: &Program,
     ) -> Option<usize> {
         let (earlier, [link, ..]) = links.split_at_mut_checked(index)? else { return None };
-        let is_new = !link.searched.iter().any(|searched| Rc::ptr_eq(searched, image));
-        let is_named = watch.node.module.as_ref().is_some_and(|module| names_module(module, path));
-        let stands_in =
-            link.searched.iter().any(|searched| library_name(searched) == library_name(image));
-        let placed = if is_new && (is_named || stands_in) {
-            search::place(&watch.node, image)
-        } else if is_new && watch.node.module.is_none() && !is_of_system(path) {
-            let known = link.nodes.iter().map(|node| node.instance.location.clone());
-            search::further_copies(&watch.node, image, &known.collect::<Vec<_>>())?
-        } else {
-            return None;
-        };
+        let finding = link.search.load(&watch.node, library, program)?;
         let (known, variables) = (link.nodes.len(), variable_types(watch, earlier));
-        let faults = link.add(watch, &scope.environment(&variables), image.clone(), placed);
-        link.unobservable = faults.first().map(Diagnostic::to_string).or(link.unobservable.take());
+        let faults = link.add(watch, &scope.environment(&variables), finding);
+        faults.iter().for_each(|fault| link.doubt(fault.to_string()));
         Some(known)
     }
 
     /// Whether no file has been at hand in which to look for the node.
     pub fn is_unsearched(&self) -> bool {
-        self.searched.is_empty()
+        self.search.is_unsearched()
+    }
+
+    /// The first doubt, once. The report has the others as notes.
+    pub fn take_first_doubt(&mut self) -> Option<String> {
+        let first = self.doubts.first().filter(|_| !self.is_doubted)?;
+        self.is_doubted = true;
+        Some(first.clone())
     }
 
     /// Where the node is, as `login.c:42:9`.
@@ -109,9 +106,21 @@ impl Link {
     /// Adds to `step` where the node is, and how it was placed.
     pub fn describe(&self, step: &mut StepReport) {
         let StepReport {
-            location, code, source_line, excerpt, optimised, approximate, notes, ..
+            location,
+            code,
+            source_line,
+            excerpt,
+            optimised,
+            approximate,
+            notes,
+            covers,
+            ..
         } = self.placed.clone();
         step.notes.extend(notes);
+        step.notes.extend(self.doubts.iter().skip(1).take(MAX_NOTES).cloned());
+        if let Some(more @ 1..) = self.doubts.len().checked_sub(1 + MAX_NOTES) {
+            step.notes.push(format!("and {more} more that cannot be observed"));
+        }
         *step = StepReport {
             location,
             code,
@@ -119,9 +128,10 @@ impl Link {
             excerpt,
             optimised,
             approximate,
+            covers,
             ..std::mem::take(step)
         };
-        if self.searched.is_empty()
+        if self.is_unsearched()
             && let Some(module) = &step.node.module
         {
             step.notes
@@ -133,31 +143,67 @@ impl Link {
         &mut self,
         watch: &Watch,
         environment: &Environment,
-        image: Rc<Image>,
-        placed: Placed,
+        finding: Finding,
     ) -> Vec<Diagnostic> {
-        self.searched.push(image.clone());
-        let placement = match placed {
-            Ok(placement) => placement,
-            Err(PlaceError::Mistake { key, message, help, .. }) => {
-                return vec![
-                    Diagnostic::error(message).at(span_of(key, &watch.node)).maybe_help(help),
-                ];
+        let Finding { file, placed, doubts } = finding;
+        let faults = match (placed, &file.image) {
+            (Some(Ok(placement)), Ok(image)) => {
+                self.list(&placement, &file);
+                self.bind(watch, environment, image, placement)
             }
-            Err(PlaceError::Unobservable { reason, help, location }) => {
+            (Some(Err(PlaceError::Mistake { key, message, help, .. })), _) => {
+                vec![Diagnostic::error(message).at(span_of(key, &watch.node)).maybe_help(help)]
+            }
+            (Some(Err(error)), Ok(image)) => {
+                let location = error.location().filter(|_| self.placed.location.is_none());
                 location.inspect(|location| image.locate(location, &mut self.placed));
-                self.unobservable =
-                    Some([reason].into_iter().chain(help).collect::<Vec<_>>().join("; "));
-                return Vec::new();
+                self.doubt(error.with_help());
+                Vec::new()
             }
+            _ => Vec::new(),
         };
+        doubts.into_iter().for_each(|doubt| self.doubt(doubt));
+        faults
+    }
+
+    fn doubt(&mut self, doubt: String) {
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
+        }
+    }
+
+    /// Notes the functions that the node covers in `file`.
+    fn list(&mut self, placement: &Placement, file: &File) {
+        let mut copies = BTreeMap::new();
+        for instance in &placement.instances {
+            *copies.entry((&instance.name, instance.location.to_string())).or_default() += 1;
+        }
+        self.placed.covers.extend(copies.into_iter().map(|((name, location), copies)| Covered {
+            function: name.clone(),
+            location,
+            file: file.name(),
+            copies,
+        }));
+    }
+
+    fn bind(
+        &mut self,
+        watch: &Watch,
+        environment: &Environment,
+        image: &Rc<Image>,
+        placement: Placement,
+    ) -> Vec<Diagnostic> {
+        for Gap { function, error } in &placement.gaps {
+            let is_named = error.to_string().contains(function.as_str());
+            let place = if is_named { String::new() } else { format!("in `{function}`, ") };
+            self.doubt(place + &error.with_help());
+        }
         if self.nodes.is_empty() {
             image.locate(&placement.location, &mut self.placed);
         }
         self.placed.optimised |= placement.optimised;
         self.placed.approximate |= placement.approximate;
         placement.notes.into_iter().for_each(|note| self.note(note));
-        several_places(&placement.instances).into_iter().for_each(|note| self.note(note));
 
         let bind_all = |instance| -> Vec<_> {
             watch
@@ -201,7 +247,6 @@ impl Link {
     }
 
     fn note(&mut self, note: String) {
-        const MAX_NOTES: usize = 8;
         if self.placed.notes.len() < MAX_NOTES && !self.placed.notes.contains(&note) {
             self.placed.notes.push(note);
         }
@@ -212,20 +257,6 @@ impl Scope {
     pub fn environment<'a>(&'a self, variables: &'a [(String, ValueType)]) -> Environment<'a> {
         Environment { requirement: &self.requirement, variables }
     }
-}
-
-/// A report has room for one location, so a note tells of the rest.
-fn several_places(instances: &[Instance]) -> Option<String> {
-    const LISTED: usize = 6;
-    let places: BTreeSet<_> = instances.iter().map(|it| it.location.to_string()).collect();
-    let listed: Vec<_> = places.iter().take(LISTED).map(String::as_str).collect();
-    let more = if places.len() > LISTED { ", …" } else { "" };
-    (places.len() > 1)
-        .then(|| format!("it stands in {} places: {}{more}", places.len(), listed.join(", ")))
-}
-
-fn library_name(image: &Image) -> Option<&OsStr> {
-    image.binary.soname().map(OsStr::new).or_else(|| image.binary.path().file_name())
 }
 
 fn span_of(key: Key, node: &Node) -> &Span {

@@ -8,4 +8,4 @@ mod search;
 
 pub(crate) use images::{Image, Images};
 pub(crate) use link::{BoundNode, Link, Scope};
-pub(crate) use program::{Program, ProgramFile};
+pub(crate) use program::{File, LibraryFile, Program, ProgramFile};

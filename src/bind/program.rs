@@ -1,10 +1,13 @@
 //! The program under verification, and which of its files may hold a node.
 
 use std::cell::OnceCell;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use reqprobe_probes::binary::is_of_system;
 use reqprobe_probes::placement;
+use reqprobe_probes::target::Module;
 use reqprobe_requirements::Diagnostic;
 
 use super::{Image, Images};
@@ -14,7 +17,31 @@ pub(crate) struct ProgramFile {
     /// The path by which the user knows it.
     pub path: PathBuf,
     /// The libraries that it has loaded, if it runs already.
-    pub loaded_libraries: Option<Vec<PathBuf>>,
+    pub loaded_libraries: Option<Vec<LibraryFile>>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LibraryFile {
+    /// The path by which the user knows it.
+    pub path: PathBuf,
+    /// A path that opens the very file that is loaded, even if `path` was replaced since.
+    pub loaded: PathBuf,
+}
+
+impl From<&Module> for LibraryFile {
+    fn from(module: &Module) -> Self {
+        Self { path: module.path.clone(), loaded: module.image.clone() }
+    }
+}
+
+/// The program's file, or a library.
+#[derive(Clone)]
+pub(crate) struct File {
+    pub path: PathBuf,
+    /// Its contents, or why they cannot be read.
+    pub image: Result<Rc<Image>, String>,
+    /// Whether it is a library that neither the program nor one that it needs asks for by name.
+    pub is_plugin: bool,
 }
 
 pub(crate) struct Program {
@@ -22,8 +49,9 @@ pub(crate) struct Program {
     pub main: Rc<Image>,
     path: PathBuf,
     name: String,
-    loaded_libraries: Option<Vec<PathBuf>>,
-    libraries: OnceCell<Vec<PathBuf>>,
+    loaded_libraries: Option<Vec<LibraryFile>>,
+    /// The libraries that it starts with.
+    libraries: OnceCell<Vec<File>>,
 }
 
 impl Program {
@@ -57,40 +85,98 @@ impl Program {
         Some(Diagnostic::error(lack.to_string()).help(help))
     }
 
-    fn library_paths(&self) -> &[PathBuf] {
-        self.libraries.get_or_init(|| {
+    /// Its own file, then the libraries that it starts with.
+    pub fn files(&mut self) -> Vec<File> {
+        if self.libraries.get().is_none() {
+            // One that the loader finds elsewhere, or not at all, is dealt with when it runs.
             let needed = || {
-                self.main
-                    .binary
-                    .libraries()
-                    .into_iter()
-                    .filter_map(|library| library.path)
-                    .collect()
+                let paths = self.main.binary.libraries().into_iter().filter_map(|it| it.path);
+                paths.map(|path| LibraryFile { loaded: path.clone(), path }).collect()
             };
-            self.loaded_libraries.clone().unwrap_or_else(needed)
-        })
+            let files: Vec<_> = self.loaded_libraries.clone().unwrap_or_else(needed);
+            self.libraries = self.open_libraries(&files).into();
+        }
+        let main =
+            File { path: self.name.clone().into(), image: Ok(self.main.clone()), is_plugin: false };
+        [main].into_iter().chain(self.libraries.get().into_iter().flatten().cloned()).collect()
     }
 
-    /// The libraries that it starts with and that have debug information: its own, or the system's.
-    pub fn libraries(&mut self, of_system: bool) -> Vec<Rc<Image>> {
-        let paths: Vec<_> = self
-            .library_paths()
-            .iter()
-            .filter(|path| is_of_system(path) == of_system)
-            .cloned()
-            .collect();
-        let images = paths.iter().filter_map(|path| self.images.open(path).ok());
-        images.filter(|image| image.binary.require_debug_info().is_ok()).collect()
+    /// Opens libraries that are loaded together, since each can tell about the classes of another.
+    pub fn open_libraries(&mut self, files: &[LibraryFile]) -> Vec<File> {
+        let mut open = |LibraryFile { path, loaded }: &LibraryFile| {
+            self.images.open_library(loaded, path).map_err(|error| match loaded == path {
+                true => error.to_string(),
+                false => format!(
+                    "{} was deleted or replaced since it was loaded, and {error}",
+                    path.display()
+                ),
+            })
+        };
+        let images: Vec<_> = files.iter().map(&mut open).collect();
+        let askers: Vec<_> = images.iter().flatten().chain([&self.main]).collect();
+        let file = |(file, image): (&LibraryFile, &Result<Rc<Image>, String>)| {
+            let mut file = File { path: file.path.clone(), image: image.clone(), is_plugin: false };
+            let mut needed = askers.iter().flat_map(|image| image.binary.needed());
+            file.is_plugin = !needed.any(|name| Path::new(name).file_name() == Some(file.soname()));
+            file
+        };
+        files.iter().zip(&images).map(file).collect()
+    }
+
+    /// Its own image, and those of its own libraries that have debug information.
+    pub fn own_images(&mut self) -> Vec<Rc<Image>> {
+        let files = self.files();
+        let libraries = files.iter().skip(1).filter(|file| !file.is_of_system());
+        [&self.main].into_iter().chain(libraries.filter_map(File::described)).cloned().collect()
     }
 
     /// The file that `module` most likely means, so that it can be checked before it is loaded.
-    pub fn module(&mut self, module: &str, written_in: &Path) -> Option<Rc<Image>> {
-        let loaded = self.library_paths().iter().filter(|path| names_module(module, path)).cloned();
-        let beside = [written_in, &self.path]
-            .into_iter()
-            .filter_map(|file| Some(file.parent()?.join(module)));
-        let candidates: Vec<_> = loaded.chain(beside).collect();
-        candidates.iter().find_map(|path| self.images.open(path).ok())
+    pub fn module(&mut self, module: &str, written_in: &Path) -> Option<File> {
+        let loaded = self.files().into_iter().find(|file| file.is_named(module));
+        loaded.or_else(|| {
+            let beside = [written_in, &self.path].map(|file| Some(file.parent()?.join(module)));
+            let path = beside.into_iter().flatten().find(|path| path.is_file())?;
+            self.open_libraries(&[LibraryFile { loaded: path.clone(), path }]).pop()
+        })
+    }
+}
+
+impl File {
+    pub fn is_of_system(&self) -> bool {
+        is_of_system(&self.path)
+    }
+
+    /// Its image, if that has debug information that can be used.
+    pub fn described(&self) -> Option<&Rc<Image>> {
+        self.image.as_ref().ok().filter(|image| image.binary.require_debug_info().is_ok())
+    }
+
+    /// The name of the file.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The name by which other files ask for it.
+    pub fn soname(&self) -> &OsStr {
+        let stated = self.image.as_ref().ok().and_then(|image| image.binary.soname());
+        stated.map(OsStr::new).or_else(|| self.path.file_name()).unwrap_or_default()
+    }
+
+    /// Whether `module`, as a requirement gives it, names this file. Folders and a version may differ.
+    pub fn is_named(&self, module: &str) -> bool {
+        let module = Path::new(module).file_name().unwrap_or_default().to_string_lossy();
+        self.name()
+            .strip_prefix(&*module)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Whether both are the same build, or the same file that cannot be read.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (&self.image, &other.image) {
+            (Ok(own), Ok(other)) => Rc::ptr_eq(own, other),
+            (Err(_), Err(_)) => self.path == other.path,
+            _ => false,
+        }
     }
 }
 
@@ -99,17 +185,4 @@ fn name_of(path: &Path) -> String {
     let behind_link = path.starts_with("/proc").then(|| path.read_link().ok()).flatten();
     let name = behind_link.as_deref().unwrap_or(path).file_name().unwrap_or_default();
     name.to_string_lossy().trim_end_matches(" (deleted)").to_owned()
-}
-
-/// Whether the library came with the system, rather than with the program.
-pub(super) fn is_of_system(path: &Path) -> bool {
-    ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|root| path.starts_with(root))
-}
-
-/// Whether `module`, as a requirement gives it, names this file. Folders and a version may differ.
-pub(super) fn names_module(module: &str, path: &Path) -> bool {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    name(path)
-        .strip_prefix(&name(Path::new(module)))
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

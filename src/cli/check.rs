@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use reqprobe_requirements::report::{Report, StepReport, Verdict};
+use reqprobe_requirements::report::{Covered, Report, StepReport, Verdict};
 use reqprobe_requirements::terminal::{Style, counted, safe_line};
 use reqprobe_requirements::{Diagnostic, Loaded, monitor};
 
@@ -92,7 +92,7 @@ pub(super) fn run(
 }
 
 fn placements(report: &Report, colour: bool) -> String {
-    let (mut out, mut placed, mut unobservable) = (String::new(), 0, 0);
+    let (mut out, mut placed, mut partial, mut unobservable) = (String::new(), 0, 0, 0);
     for requirement in &report.requirements {
         let id = Style::Bold.paint(&safe_line(&requirement.id), colour);
         let unlinked = if requirement.verdict == Verdict::Unlinked { "  (not linked)" } else { "" };
@@ -103,7 +103,8 @@ fn placements(report: &Report, colour: bool) -> String {
         );
         for step in requirement.verifications.iter().flat_map(|verification| &verification.steps) {
             placed += usize::from(step.reason.is_none() && step.location.is_some());
-            unobservable += usize::from(step.reason.is_some());
+            partial += usize::from(step.reason.is_some() && !step.covers.is_empty());
+            unobservable += usize::from(step.reason.is_some() && step.covers.is_empty());
             out += &placement(step, colour);
         }
     }
@@ -111,7 +112,11 @@ fn placements(report: &Report, colour: bool) -> String {
         let line = format!("{}  {}", stub.location.as_deref().unwrap_or("-"), stub.node);
         let _ = writeln!(out, "{}  {}", Style::Bold.paint("stub", colour), safe_line(&line));
     }
-    out + &format!("\n{} placed, {unobservable} cannot be observed\n", counted(placed, "node"))
+    let partial = if partial > 0 { format!("{partial} only in part, ") } else { String::new() };
+    out + &format!(
+        "\n{} placed, {partial}{unobservable} cannot be observed\n",
+        counted(placed, "node")
+    )
 }
 
 fn placement(step: &StepReport, colour: bool) -> String {
@@ -120,6 +125,14 @@ fn placement(step: &StepReport, colour: bool) -> String {
     let marks: String =
         marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
     let mut out = format!("  {location}  {}{marks}\n", safe_line(&step.node.to_string()));
+    // One function is told well enough by its place, unless others are missing.
+    let is_plain = matches!(&step.covers[..], [only] if only.copies == 1 && step.reason.is_none());
+    for covered in step.covers.iter().filter(|_| !is_plain) {
+        let Covered { function, location, file, copies } = covered;
+        let copies = if *copies > 1 { format!(", {copies} copies") } else { String::new() };
+        let line = safe_line(&format!("{function} ({location} in {file}{copies})")).to_string();
+        let _ = writeln!(out, "    {}: {line}", Style::Dim.paint("covers", colour));
+    }
     if let Some(reason) = &step.reason {
         let _ =
             writeln!(out, "    {}: {}", Style::Yellow.paint("unknown", colour), safe_line(reason));

@@ -120,7 +120,10 @@ fn is_installed(path: &Path) -> bool {
 
 fn observable(placer: &Placer, function: &FunctionListing) -> Option<ListedNode> {
     let listed = placer.nodes_of(&function.path, source(function), function.line).ok()?;
-    listed.into_iter().next().filter(|node| placer.place(&node.selector).is_ok())
+    listed
+        .into_iter()
+        .next()
+        .filter(|node| placer.place(&node.selector).is_ok_and(|it| it.gaps.is_empty()))
 }
 
 fn requirement(text: &mut String, id: &str, function: &ListedNode) {

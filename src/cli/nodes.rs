@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use reqprobe_probes::placement::{ListedNode, Options, PlaceError, Placer, Selector};
+use reqprobe_probes::placement::{ListedNode, Options, PlaceError, Placement, Placer, Selector};
 
 use super::options::path_pair;
 use super::snippet::{self, comment, failure, keys};
@@ -76,6 +76,9 @@ fn variables(text: &mut String, function: &ListedNode) {
 fn status(placer: &Placer, selector: &Selector) -> String {
     match placer.place(selector) {
         Err(error) => format!(", unknown: {}", explain(&error)),
+        Ok(Placement { gaps, .. }) if !gaps.is_empty() => {
+            format!(", only in part: {}", explain(&gaps[0].error))
+        }
         Ok(placement) if placement.approximate => ", approximate".to_owned(),
         Ok(placement) => {
             match placement.instances.iter().find_map(|it| it.exits_unobservable.as_ref()) {
@@ -88,5 +91,5 @@ fn status(placer: &Placer, selector: &Selector) -> String {
 }
 
 fn explain(error: &PlaceError) -> String {
-    comment(&error.help().map_or_else(|| error.to_string(), |help| format!("{error}; {help}")))
+    comment(&error.with_help())
 }

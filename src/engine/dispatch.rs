@@ -66,7 +66,7 @@ impl Dispatcher {
         watcher: &mut Watcher<Vec<Followed>>,
     ) {
         let check = &mut self.checks[id.0];
-        let link = &check.links[watch];
+        let link = &mut check.links[watch];
         for node in link.nodes.iter().skip(first) {
             let watched = watcher.add(&node.image.binary, &node.instance);
             if check.nodes[watch].contains(&watched) {
@@ -78,8 +78,8 @@ impl Dispatcher {
             let place = subscribers.partition_point(|each| (each.check, each.watch) < (id, watch));
             subscribers.insert(place, Subscriber { check: id, watch, node: node.clone() });
         }
-        if let Some(reason) = &link.unobservable {
-            check.monitor.unobservable(watch, reason.clone());
+        if let Some(reason) = link.take_first_doubt() {
+            check.monitor.incomplete(watch, reason);
         }
         // The new nodes are not armed yet.
         check.interests[watch] = Interest::None;

@@ -12,7 +12,7 @@ mod snapshot;
 mod visit;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ use reqprobe_probes::watch::{Loaded, Watcher};
 use reqprobe_requirements::monitor::Unfinished;
 use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
 
-use crate::bind::{Image, Link, Program};
+use crate::bind::{File, Image, LibraryFile, Link, Program};
 use check::{Check, CheckId};
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
@@ -43,7 +43,7 @@ pub(crate) struct Engine {
     dispatcher: Dispatcher,
     watcher: Watcher<Vec<Followed>>,
     /// Each is searched for nodes once. `program` keeps the images alive.
-    libraries_seen: HashSet<(PathBuf, *const Image)>,
+    libraries_seen: HashSet<(PathBuf, Option<*const Image>)>,
     padding: Padding,
     program_has_run: bool,
     notes: Vec<String>,
@@ -143,25 +143,35 @@ impl Engine {
             }
         }
         self.program_has_run = true;
-        for module in libraries {
-            // Such a file holds no node; if a `module` names it, the report says that it was not seen.
-            let Ok(image) = self.program.images.open(&module.image) else { continue };
-            if self.libraries_seen.insert((module.path.clone(), Rc::as_ptr(&image))) {
-                self.link_library(&module.path, &image);
-            }
-            loaded.push(Loaded { binary: image.binary.clone(), bias: module.bias });
+        let files: Vec<_> = libraries.iter().copied().map(LibraryFile::from).collect();
+        for (module, file) in libraries.iter().zip(self.link_libraries(&files)) {
+            // One that cannot be read has become a doubt of each node that it may hold.
+            let binary = file.image.ok().map(|image| image.binary.clone());
+            loaded.extend(binary.map(|binary| Loaded { binary, bias: module.bias }));
         }
         self.watcher.load(target, thread.space, loaded);
         Ok(())
     }
 
-    /// Links the watches whose nodes the library holds.
-    fn link_library(&mut self, path: &Path, library: &Rc<Image>) {
+    /// Opens the libraries, and searches each one that is new for every node.
+    fn link_libraries(&mut self, libraries: &[LibraryFile]) -> Vec<File> {
+        let files = self.program.open_libraries(libraries);
+        for file in &files {
+            let image = file.image.as_ref().ok().map(Rc::as_ptr);
+            if self.libraries_seen.insert((file.path.clone(), image)) {
+                self.link_library(file);
+            }
+        }
+        files
+    }
+
+    /// Links the watches whose nodes the library holds, or may hold.
+    fn link_library(&mut self, library: &File) {
         for id in self.dispatcher.ids() {
             let Check { monitor, links, scope, .. } = self.dispatcher.check_mut(id);
             let grown: Vec<_> = (monitor.watches().iter().enumerate())
                 .filter_map(|(index, watch)| {
-                    Some((index, Link::load(links, index, watch, scope, path, library)?))
+                    Some((index, Link::load(links, index, watch, scope, library, &self.program)?))
                 })
                 .collect();
             for (watch, known) in grown {

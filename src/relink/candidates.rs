@@ -60,8 +60,10 @@ pub(super) fn nearest(
     let node = &watch.node;
     let Some(name) = node.function.as_deref() else { return Vec::new() };
     let images = match &node.module {
-        Some(module) => Vec::from_iter(program.module(module, module.span.file().path())),
-        None => [vec![program.main.clone()], program.libraries(false)].concat(),
+        Some(module) => Vec::from_iter(
+            program.module(module, module.span.file().path()).and_then(|file| file.image.ok()),
+        ),
+        None => program.own_images(),
     };
     let mut candidates = Vec::new();
     for image in &images {

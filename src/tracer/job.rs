@@ -15,7 +15,7 @@ use reqprobe_requirements::report::ExpectedStatus;
 use serde::{Deserialize, Serialize};
 
 use super::Inherited;
-use crate::bind::ProgramFile;
+use crate::bind::{LibraryFile, ProgramFile};
 use crate::engine::Options;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -215,12 +215,19 @@ fn files_of_process(pid: u32) -> Result<ProgramFile, Diagnostic> {
     })
 }
 
-fn libraries_of(thread: i32, program: &Path) -> Vec<PathBuf> {
+fn libraries_of(thread: i32, program: &Path) -> Vec<LibraryFile> {
     let maps = Process::new(thread).and_then(|process| process.maps()).into_iter().flatten();
     let files = maps.filter(|map| map.perms.contains(MMPermissions::EXECUTE)).filter_map(|map| {
-        match map.pathname {
-            MMapPath::Path(path) if path != program => Some(path),
-            _ => None,
+        let MMapPath::Path(path) = map.pathname else { return None };
+        let (start, end) = map.address;
+        match path.to_str().and_then(|path| path.strip_suffix(" (deleted)")) {
+            // Compilers that run in the process map their code from such files.
+            _ if path == program || path.to_string_lossy().starts_with("/memfd:") => None,
+            Some(former) => Some(LibraryFile {
+                path: former.into(),
+                loaded: format!("/proc/{thread}/map_files/{start:x}-{end:x}").into(),
+            }),
+            None => Some(LibraryFile { loaded: path.clone(), path }),
         }
     });
     files.collect::<BTreeSet<_>>().into_iter().collect()

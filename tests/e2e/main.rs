@@ -10,6 +10,7 @@
 #[macro_use]
 mod support;
 
+mod all_code;
 mod attach;
 #[cfg(feature = "swd")]
 mod boards;

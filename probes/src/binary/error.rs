@@ -61,11 +61,18 @@ pub enum NoDebugInfo {
     FileMissing { path: PathBuf, name: String, searched: Vec<PathBuf> },
     #[error("the debug information in {} is from another build of {}", found.display(), path.display())]
     FileMismatched { path: PathBuf, found: PathBuf },
+    #[error(transparent)]
+    PartMissing(Box<Self>),
     #[error("the debug information of {} is damaged: {reason}", path.display())]
     Damaged { path: PathBuf, reason: String },
 }
 
 impl NoDebugInfo {
+    /// Whether the file has debug information of which a part is missing or damaged.
+    pub fn is_partial(&self) -> bool {
+        matches!(self, Self::PartMissing(_) | Self::Damaged { .. })
+    }
+
     /// What the user can do about it.
     pub fn help(&self) -> String {
         match self {
@@ -81,6 +88,7 @@ impl NoDebugInfo {
             Self::FileMismatched { .. } => {
                 "use the debug file of this build, or build with -g again".to_owned()
             }
+            Self::PartMissing(part) => part.help(),
             Self::Damaged { .. } => "build or copy it again".to_owned(),
         }
     }
@@ -98,6 +106,8 @@ pub enum LookupError {
     NoCode { name: String, declared_at: Option<SourceLocation> },
     #[error("`{name}` has no debug information in this binary")]
     NoDebugInfo { name: String },
+    #[error("`{name}` is an indirect function, whose code is chosen when it is loaded")]
+    Indirect { name: String },
 }
 
 impl LookupError {
@@ -114,6 +124,7 @@ impl LookupError {
             Self::NoCode { .. } => {
                 "it is never used, or was optimised away: call it, or build without optimisation; if a plugin holds it, name that with `module`"
             }
+            Self::Indirect { .. } => "name the functions that its resolver chooses from",
             Self::NoDebugInfo { .. } => "build the file or library that defines it with -g",
         };
         Some(help.to_owned())

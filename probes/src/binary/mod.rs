@@ -25,7 +25,7 @@ pub use error::{LookupError, NoDebugInfo, OpenError};
 pub use frames::{
     CallSite, CallerFrame, PROCESS_STACK_POINTER, StackFrame, UnwindError, backtrace,
 };
-pub use lookup::{CloneKind, Function, FunctionListing};
+pub use lookup::{CloneKind, Function, FunctionListing, Sought, Unseen};
 pub use names::{demangle, short_name, symbol_path};
 
 use crate::address::FileAddress;
@@ -39,11 +39,13 @@ pub type Ranges = Vec<Range<FileAddress>>;
 /// A program, shared library or firmware image, with the debug information that belongs to it.
 pub struct Binary {
     path: PathBuf,
+    is_of_system: bool,
     file: object::File<'static>,
     layout: elf::Layout,
     debug_file: OnceCell<dwarf::DebugFile>,
     symbols: OnceCell<elf::SymbolTable>,
     relocations: OnceCell<elf::Relocations>,
+    classes: OnceCell<Vec<elf::Class>>,
     debug_info: OnceCell<dwarf::DebugInfo>,
     index: OnceCell<lookup::Index>,
     frames: OnceCell<frames::FrameTables>,
@@ -59,11 +61,13 @@ impl Binary {
         let (file, layout) = elf::open(&path, &storage)?;
         Ok(Self {
             path,
+            is_of_system: false,
             file,
             layout,
             debug_file: OnceCell::new(),
             symbols: OnceCell::new(),
             relocations: OnceCell::new(),
+            classes: OnceCell::new(),
             debug_info: OnceCell::new(),
             index: OnceCell::new(),
             frames: OnceCell::new(),
@@ -76,10 +80,25 @@ impl Binary {
         &self.path
     }
 
+    /// Opens the library that users know as `known_as`, which `path` need not look like.
+    pub fn open_library(path: &Path, known_as: &Path) -> Result<Self, OpenError> {
+        Ok(Self { is_of_system: is_of_system(known_as), ..Self::open(path)? })
+    }
+
+    /// Whether it was opened as a library that came with the system.
+    pub fn is_of_system(&self) -> bool {
+        self.is_of_system
+    }
+
     /// The file's path without symbolic links, which is what its companions lie next to.
     fn real_path(&self) -> PathBuf {
         self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
     }
+}
+
+/// Whether the library at `path` came with the system, rather than with the program.
+pub fn is_of_system(path: &Path) -> bool {
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|root| path.starts_with(root))
 }
 
 impl fmt::Debug for Binary {

@@ -29,6 +29,18 @@ pub fn symbol_path(raw: &str) -> Vec<String> {
     demangle_cpp(raw, &bare).map_or_else(|| vec![raw.to_owned()], |text| plain_path(&text))
 }
 
+/// As [`symbol_path`], without the anonymous namespaces that the source cannot write.
+pub(super) fn source_path(raw: &str) -> Vec<String> {
+    let mut path = symbol_path(raw);
+    path.retain(|name| name != "(anonymous namespace)");
+    path
+}
+
+/// As [`demangle`], without the suffix of a clone. The variants of a constructor read the same.
+pub(super) fn readable(raw: &str) -> String {
+    demangle_rust(raw).unwrap_or_else(|| demangle(without_suffix(raw)))
+}
+
 /// The last name of a path, without generic arguments.
 pub fn short_name(path: &str) -> &str {
     split_path(path).into_iter().map(base_name).rfind(|name| !name.is_empty()).unwrap_or(path)

@@ -56,6 +56,19 @@ impl PlaceError {
         help.as_deref()
     }
 
+    /// What is wrong, followed by the way out.
+    pub fn with_help(&self) -> String {
+        self.help().map_or_else(|| self.to_string(), |help| format!("{self}; {help}"))
+    }
+
+    /// Where the node stands, if it exists and that is known.
+    pub fn location(&self) -> Option<&SourceSpan> {
+        match self {
+            Self::Unobservable { location, .. } => location.as_ref(),
+            Self::Mistake { .. } => None,
+        }
+    }
+
     pub(super) fn mistake(
         key: Key,
         message: impl Into<String>,
@@ -74,6 +87,9 @@ impl From<LookupError> for PlaceError {
                 help,
                 location: declared_at.as_ref().map(super::point),
             },
+            LookupError::Indirect { .. } => {
+                Self::Unobservable { reason: message, help, location: None }
+            }
             LookupError::Ambiguous { .. } => Self::mistake(Key::In, message, help),
             _ => Self::Mistake { key: Key::In, message, help, not_here: true },
         }
@@ -139,6 +155,12 @@ pub(super) enum Refusal {
     Inlined(String),
     #[error("the optimiser may have turned its recursion into a loop")]
     RecursionAsLoop,
+    #[error(
+        "without its source, recursion that the optimiser turned into a loop cannot be ruled out"
+    )]
+    LoopWithoutSource,
+    #[error("the loader runs it to choose an indirect function, before any probe can be set")]
+    RunsWhileLoading,
     #[error("it shares its code with the identical `{0}`")]
     Folded(String),
     #[error("the end of its prologue cannot be found")]
@@ -192,6 +214,8 @@ impl Refusal {
             RecursionAsLoop => {
                 "build without optimisation, or pass `--trust-optimised` to count the outermost calls"
             }
+            LoopWithoutSource => "say where the sources are with `--source-map OLD=NEW`",
+            RunsWhileLoading => "name a function that the resolver chooses, or link statically",
             Folded(_) => "build without optimisation, or with `-fno-ipa-icf` and no `--icf`",
             NoFrame(_) => "build with `-g` or `-fasynchronous-unwind-tables`",
             Prologue | Architecture | Decode(_) => return None,

@@ -6,6 +6,7 @@ use super::host::{Host, Site};
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
 use super::{Instance, Probe, Role};
+use crate::binary::Binary;
 use crate::isa::{Effect, Flow};
 use crate::source::{Kind, Node, SourceSpan};
 
@@ -115,6 +116,13 @@ pub fn is_coroutine(host: &Host) -> bool {
     const START: &str = "get_return_object";
     let starts = |index: usize| host.code.callee_name(index) == Some(START.as_bytes());
     (0..host.code.len()).any(starts) || host.inlined_names.iter().any(|name| name == START)
+}
+
+/// Whether it is one of the functions into which the compiler moved the body of a C++ coroutine.
+pub fn resumes_coroutine(binary: &Binary, host: &Host) -> bool {
+    let is_part = |word: &str| matches!(word, "actor" | "resume" | "destroy" | "cleanup");
+    let symbols = binary.symbols_starting_at(host.code.function.entry);
+    symbols.iter().any(|it| it.name.starts_with("_Z") && it.name.split('.').skip(1).any(is_part))
 }
 
 /// Whether the source has a call of the function to itself that has no call instruction.

@@ -6,7 +6,7 @@ use super::error::Refusal;
 use super::host::{Host, Site};
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
-use crate::binary::Compiler;
+use crate::binary::{Binary, Compiler};
 use crate::isa::{Effect, Flow};
 use crate::source::{Kind, SourceSpan};
 
@@ -36,6 +36,32 @@ fn classify(host: &Host, source: Option<&Annotated>, line: &SourceSpan) -> Vec<C
         jumps.for_each(|index| classes[index] = Class::Own);
     }
     classes
+}
+
+/// Refuses a line at which a coroutine is suspended: each poll comes back to it, and the first need not seem to.
+pub fn check_awaits(binary: &Binary, host: &Host, line: &SourceSpan) -> Result<(), Refusal> {
+    let code = &host.code;
+    if super::function::is_coroutine(host) || super::function::resumes_coroutine(binary, host) {
+        return Err(Refusal::Coroutine);
+    }
+    // An `.await` calls `into_future` where it stands, and declares a variable where its operand starts.
+    let is_await = |index: usize| {
+        is_on_line(host, index, line) && matches!(code.callee_name(index), Some(b"into_future"))
+    };
+    let mut scopes = Vec::from_iter(binary.die(host.function.die));
+    let mut declares_awaitee = false;
+    while let Some(scope) = scopes.pop() {
+        scopes.extend(scope.children().filter(|it| it.tag() == gimli::DW_TAG_lexical_block));
+        declares_awaitee |= scope.children().any(|variable| {
+            variable.name() == Some("__awaitee")
+                && variable.declared_at().is_some_and(|at| at.line == line.start.line)
+        });
+    }
+    let is_async = host.name.starts_with("{async");
+    if is_async && (declares_awaitee || (0..code.len()).any(is_await)) {
+        return Err(Refusal::Awaits);
+    }
+    Ok(())
 }
 
 pub fn approximately(host: &Host, line: &SourceSpan) -> Result<Instance, Refusal> {

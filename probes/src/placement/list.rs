@@ -56,7 +56,7 @@ fn is_worth_listing(node: Node<'_>) -> bool {
 impl Placer {
     /// Each function that `name` names, followed by its nodes in source order.
     pub fn nodes(&self, name: &str, file: Option<&str>) -> Result<Vec<ListedNode>, PlaceError> {
-        let mut functions = self.functions(name, file)?;
+        let mut functions = self.functions(name, file, &[])?;
         functions.sort_by_key(|function| (super::declaration(function), function.inlined));
         functions.dedup_by_key(|function| super::declaration(function));
         let mut listed = Vec::new();
@@ -116,7 +116,7 @@ impl Placer {
         let location = super::declaration(function);
         let file = location.path.file_name().map(|name| name.to_string_lossy().into_owned());
         let is_alone = |file: &Option<String>| {
-            self.functions(&function.path, file.as_deref())
+            self.functions(&function.path, file.as_deref(), &[])
                 .is_ok_and(|found| found.iter().all(|other| super::declaration(other) == location))
         };
         let file = [wide.file.clone(), file].into_iter().find(is_alone);

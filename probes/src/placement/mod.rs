@@ -17,17 +17,18 @@ mod list;
 mod node;
 mod probe;
 mod region;
+mod resolvers;
 mod select;
 mod sources;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
-pub use probe::{Instance, Placement, Probe, Role};
+pub use probe::{Gap, Instance, Placement, Probe, Role};
 
 use self::callee::Callees;
 use self::code::Code;
@@ -35,6 +36,7 @@ use self::error::Refusal;
 use self::host::Host;
 use self::node::Subject;
 use self::sources::{Annotated, Sources};
+use crate::address::FileAddress;
 use crate::binary::{Binary, CloneKind, Compiler, DieId, Function, SourceLocation};
 use crate::source::Node;
 pub use crate::source::{Local, Position, SourceSpan};
@@ -74,6 +76,7 @@ pub struct Placer {
     codes: Cache<Code>,
     hosts: Cache<Host>,
     annotated: Cache<Annotated>,
+    run_by_loader: OnceCell<HashSet<FileAddress>>,
 }
 
 fn cached<T>(
@@ -98,9 +101,18 @@ impl Placement {
         Self {
             location,
             instances: Vec::new(),
+            gaps: Vec::new(),
             optimised: false,
             approximate: false,
             notes: Vec::new(),
+        }
+    }
+
+    fn refuse(&mut self, function: &Function, refusal: Refusal, location: SourceSpan) {
+        let gap = Gap { function: function.path.clone(), error: refusal.at(location) };
+        // The copies of one function come one after another.
+        if self.gaps.last() != Some(&gap) {
+            self.gaps.push(gap);
         }
     }
 
@@ -122,28 +134,38 @@ impl Placer {
             codes: Cache::default(),
             hosts: Cache::default(),
             annotated: Cache::default(),
+            run_by_loader: OnceCell::new(),
         }
     }
 
-    /// The probes of the node that `selector` names.
+    /// The probes of the node that `selector` names. It is an error if no copy can be observed.
     pub fn place(&self, selector: &Selector) -> Result<Placement, PlaceError> {
+        self.place_among(selector, &[])
+    }
+
+    /// As [`Self::place`], with the program's other `files` to tell what its classes derive from.
+    pub fn place_among(
+        &self,
+        selector: &Selector,
+        files: &[Rc<Binary>],
+    ) -> Result<Placement, PlaceError> {
         let placement = match selector {
             Selector { line: Some((file, line)), .. } => {
                 self.place_line(self.line_span(file, *line)?)?
             }
             Selector { function: Some(name), at, nth, file, .. } => {
-                let functions = self.functions(name, file.as_deref())?;
+                let functions = self.functions(name, file.as_deref(), files)?;
                 match at {
                     Some(at) => self.place_nodes(&functions, at, *nth)?,
-                    None => self.place_functions(&functions)?,
+                    None => self.place_functions(&functions),
                 }
             }
             _ => return Err(PlaceError::mistake(Key::In, "a node needs `in` or `line`", None)),
         };
-        if placement.instances.is_empty() {
-            Err(Refusal::NoCode.at(placement.location))
-        } else {
-            Ok(placement)
+        match placement.gaps.first() {
+            _ if !placement.instances.is_empty() => Ok(placement),
+            Some(gap) => Err(gap.error.clone()),
+            None => Err(Refusal::NoCode.at(placement.location)),
         }
     }
 
@@ -193,25 +215,33 @@ impl Placer {
             .map_or(Ok(()), |other| Err(Refusal::Folded(other)))
     }
 
-    /// Adds the exact instance or, where optimisation is in the way and the user allows it, the approximate one.
+    /// Adds the exact instance or, where optimisation is in the way and the user allows it, the
+    /// approximate one. A copy that has neither leaves a gap at `location`.
     fn add(
         &self,
         placement: &mut Placement,
         host: &Host,
+        location: &SourceSpan,
         exact: impl FnOnce() -> Result<Instance, Refusal>,
         approximate: impl FnOnce() -> Result<Instance, Refusal>,
-    ) -> Result<(), Refusal> {
+    ) {
         let optimised = host.code.optimised;
-        match self.check_copy(host).and_then(|()| exact()) {
-            Ok(instance) => placement.instances.push(instance),
+        let instance = match self.check_copy(host).and_then(|()| exact()) {
             Err(_) if optimised && self.trust_optimised => {
                 placement.approximate = true;
                 match approximate() {
-                    Err(Refusal::NoCode) => {}
-                    instance => placement.instances.push(instance?),
+                    Err(Refusal::NoCode) => return,
+                    instance => instance,
                 }
             }
-            Err(refusal) => return Err(refusal),
+            instance => instance,
+        };
+        match instance {
+            Ok(instance) => placement.instances.push(instance),
+            Err(refusal) => return placement.refuse(&host.function, refusal, location.clone()),
+        }
+        if self.is_run_by_loader(&host.code.function) {
+            placement.refuse(&host.function, Refusal::RunsWhileLoading, location.clone());
         }
         placement.optimised |= optimised;
         if optimised && host.code.compiler == Compiler::Rustc {
@@ -220,10 +250,9 @@ impl Placer {
                     .to_owned(),
             );
         }
-        Ok(())
     }
 
-    fn place_functions(&self, functions: &[Function]) -> Result<Placement, PlaceError> {
+    fn place_functions(&self, functions: &[Function]) -> Placement {
         let mut placement =
             Placement::empty(functions.first().map(declaration).unwrap_or_default());
         // A part that gcc split off and then inlined back is no further copy.
@@ -233,10 +262,11 @@ impl Placer {
                 && host.is_some_and(|host| functions.iter().any(|it| it.die == host.die))
         };
         for function in functions.iter().filter(|it| !is_rejoined(it)) {
-            self.add_function(&mut placement, function)
-                .map_err(|refusal| refusal.at(declaration(function)))?;
+            if let Err(refusal) = self.add_function(&mut placement, function) {
+                placement.refuse(function, refusal, declaration(function));
+            }
         }
-        Ok(placement)
+        placement
     }
 
     fn add_function(&self, placement: &mut Placement, function: &Function) -> Result<(), Refusal> {
@@ -268,20 +298,20 @@ impl Placer {
             }
             Ok(instance)
         };
-        let is_doubtful =
-            host.code.optimised && source.as_deref().is_some_and(function::may_have_lost_recursion);
-        if host.code.optimised
-            && source.is_none()
-            && (0..host.code.len()).any(|index| host.code.is_back_edge(index))
-        {
-            placement.note("without its source, recursion that the optimiser turned into a loop cannot be ruled out".to_owned());
-        }
-        self.add(
-            placement,
-            &host,
-            || if is_doubtful { Err(Refusal::RecursionAsLoop) } else { place() },
-            place,
-        )
+        let known = placement.instances.len();
+        self.add(placement, &host, &declaration(function), place, place);
+        // The outermost call is still seen, and is what it seems.
+        let doubt = match source.as_deref() {
+            _ if !host.code.optimised || placement.instances.len() == known => None,
+            Some(source) => {
+                function::may_have_lost_recursion(source).then_some(Refusal::RecursionAsLoop)
+            }
+            None => (0..host.code.len())
+                .any(|index| host.code.is_back_edge(index))
+                .then_some(Refusal::LoopWithoutSource),
+        };
+        placement.approximate |= doubt.is_some() && self.trust_optimised;
+        doubt.filter(|_| !self.trust_optimised).map_or(Ok(()), Err)
     }
 
     fn place_nodes(
@@ -290,14 +320,21 @@ impl Placer {
         at: &str,
         nth: Option<usize>,
     ) -> Result<Placement, PlaceError> {
-        let groups = self.by_source(functions)?;
-        let chosen = select::choose(&groups, at, nth)?;
-        let mut placement = Placement::empty(
-            chosen.first().map(|(copies, node)| copies[0].span(*node)).unwrap_or_default(),
-        );
+        let mut placement = Placement::empty(SourceSpan::default());
+        let groups = self.by_source(functions, &mut placement)?;
+        let chosen = match (select::choose(&groups, at, nth), placement.gaps.first()) {
+            // The text may stand in a function whose source cannot be read.
+            (Err(PlaceError::Mistake { not_here: true, .. }), Some(gap)) => {
+                return Err(gap.error.clone());
+            }
+            (chosen, _) => chosen?,
+        };
+        placement.location =
+            chosen.first().map(|(copies, node)| copies[0].span(*node)).unwrap_or_default();
         for (copies, node) in chosen {
-            self.add_node(&mut placement, copies, node)
-                .map_err(|refusal| refusal.at(copies[0].span(node)))?;
+            if let Err(refusal) = self.add_node(&mut placement, copies, node) {
+                placement.refuse(&copies[0].host.function, refusal, copies[0].span(node));
+            }
         }
         Ok(placement)
     }
@@ -319,7 +356,7 @@ impl Placer {
                     subject.in_unoptimised_code()
                 }
             };
-            self.add(placement, &host.host, exact, || subject.approximately())?;
+            self.add(placement, &host.host, &host.span(node), exact, || subject.approximately());
             if host.file.is_unproven {
                 let path = host.file.path.display();
                 placement.note(format!("{path} is newer than the program; its layout fits, but no checksum shows that it is the same"));
@@ -330,21 +367,20 @@ impl Placer {
 
     fn place_line(&self, span: SourceSpan) -> Result<Placement, PlaceError> {
         let mut placement = Placement::empty(span.clone());
-        let add_all = |placement: &mut Placement| {
-            for host in self.hosts_on_line(&span)? {
-                let exact = || match host.code.optimised {
-                    true => Err(Refusal::Optimised),
-                    false => line::in_unoptimised_code(
-                        &host,
-                        self.annotated(&host.function).ok().as_deref(),
-                        &span,
-                    ),
-                };
-                self.add(placement, &host, exact, || line::approximately(&host, &span))?;
-            }
-            Ok(())
-        };
-        add_all(&mut placement).map_err(|refusal: Refusal| refusal.at(span.clone()))?;
+        for host in self.hosts_on_line(&span).map_err(|refusal| refusal.at(span.clone()))? {
+            let exact = || {
+                if host.code.optimised {
+                    return Err(Refusal::Optimised);
+                }
+                line::check_awaits(&self.binary, &host, &span)?;
+                line::in_unoptimised_code(
+                    &host,
+                    self.annotated(&host.function).ok().as_deref(),
+                    &span,
+                )
+            };
+            self.add(&mut placement, &host, &span, exact, || line::approximately(&host, &span));
+        }
         Ok(placement)
     }
 
@@ -356,7 +392,9 @@ impl Placer {
             .functions_in_lines(&span.path.to_string_lossy(), span.start.line..=span.start.line)
         {
             let host = self.host(&function)?;
+            // The code that drops a future has rows on the lines at which the future may wait.
             if !function.delegates
+                && !function.path.starts_with("core::ptr::drop_in_place")
                 && (0..host.code.len()).any(|index| line::is_on_line(&host, index, span))
             {
                 hosts.push(host);

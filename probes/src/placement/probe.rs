@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::PlaceError;
 use crate::address::FileAddress;
 use crate::binary::DieId;
 use crate::isa::Guard;
@@ -13,14 +14,25 @@ use crate::source::{Local, SourceSpan};
 pub struct Placement {
     /// Where the node stands in the source.
     pub location: SourceSpan,
-    /// Each generic, inlined or overriding copy. Never empty.
+    /// Each generic, inlined or overriding copy that never fires falsely. Never empty.
     pub instances: Vec<Instance>,
+    /// Why executions may be missed. The node is exact only if there is none.
+    pub gaps: Vec<Gap>,
     /// Whether some copy is optimised, so that results describe the code as compiled.
     pub optimised: bool,
     /// Whether some copy was placed without proof, on the user's word.
     pub approximate: bool,
     /// Remarks for the report.
     pub notes: Vec<String>,
+}
+
+/// A copy of a node that is refused, or whose instance may miss executions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gap {
+    /// The path of the function that holds it, or that it is.
+    pub function: String,
+    /// Why, and what would help.
+    pub error: PlaceError,
 }
 
 /// One copy of a node in the code.

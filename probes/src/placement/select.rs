@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::error::Refusal;
 use super::sources::Annotated;
-use super::{Key, PlaceError, Placer};
-use crate::binary::{Function, LookupError};
+use super::{Key, PlaceError, Placement, Placer};
+use crate::binary::{Binary, Function, LookupError};
 use crate::source::{Node, Pattern, Position, SourceSpan};
 
 /// How many matches an error lists.
@@ -19,32 +19,43 @@ impl Placer {
         &self,
         name: &str,
         file: Option<&str>,
+        files: &[Rc<Binary>],
     ) -> Result<Vec<Function>, PlaceError> {
-        let mut functions = self.binary.find_functions(name, file).map_err(|error| {
-            let is_absent = matches!(error, LookupError::NotFound { .. });
-            let definition = is_absent.then(|| self.definition_in_source(name, file)).flatten();
-            definition.map_or_else(
-                || error.into(),
-                |location| Refusal::Dropped(name.to_owned()).at(location),
-            )
-        })?;
+        let mut functions =
+            self.binary.find_functions_among(name, file, files).map_err(|error| {
+                let is_absent = matches!(error, LookupError::NotFound { .. });
+                let definition = is_absent.then(|| self.definition_in_source(name, file)).flatten();
+                definition.map_or_else(
+                    || error.into(),
+                    |location| Refusal::Dropped(name.to_owned()).at(location),
+                )
+            })?;
         functions.retain(|function| !function.delegates);
         Ok(functions)
     }
 
-    pub(super) fn by_source(&self, functions: &[Function]) -> Result<Vec<Copies>, PlaceError> {
+    /// A function whose source cannot be used leaves a gap in `placement`.
+    pub(super) fn by_source(
+        &self,
+        functions: &[Function],
+        placement: &mut Placement,
+    ) -> Result<Vec<Copies>, PlaceError> {
         let mut groups: Vec<Copies> = Vec::new();
         for function in functions {
             let host = match self.annotated(function) {
                 Err(Refusal::Generated) => continue,
-                host => host.map_err(|refusal| refusal.at(super::declaration(function)))?,
+                Err(refusal) => {
+                    placement.refuse(function, refusal, super::declaration(function));
+                    continue;
+                }
+                Ok(host) => host,
             };
             match groups.iter_mut().find(|group| Rc::ptr_eq(&group[0].syntax, &host.syntax)) {
                 Some(group) => group.push(host),
                 None => groups.push(vec![host]),
             }
         }
-        if groups.is_empty() {
+        if groups.is_empty() && placement.gaps.is_empty() {
             Err(Refusal::Generated.at(functions.first().map(super::declaration)))
         } else {
             Ok(groups)

@@ -319,6 +319,9 @@ pub struct StepReport {
     /// That place in full.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<CodeSpan>,
+    /// The functions in which it is probed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<Covered>,
     /// The text of the node's first line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_line: Option<String>,
@@ -356,6 +359,20 @@ pub struct StepReport {
     pub notes: Vec<String>,
     /// The first and the latest few observations, oldest first.
     pub evidence: Vec<Evidence>,
+}
+
+/// A function in which a node is probed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Covered {
+    /// Its path.
+    pub function: String,
+    /// The node's place in it, as `login.c:42:9`.
+    pub location: String,
+    /// The name of the program or library that has it.
+    pub file: String,
+    /// How many copies of it that file has.
+    pub copies: usize,
 }
 
 /// The keys that name a node, as written.

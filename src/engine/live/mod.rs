@@ -8,7 +8,6 @@ mod reload;
 mod stance;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 
 use reqprobe_probes::target::{Module, Target, TargetError};
 use reqprobe_requirements::Diagnostic;
@@ -18,7 +17,7 @@ use reqprobe_requirements::report::Kind;
 
 use super::check::CheckId;
 use super::{Engine, Options};
-use crate::bind::ProgramFile;
+use crate::bind::{LibraryFile, ProgramFile};
 pub(crate) use inspect::View;
 use journal::Journal;
 use observed::{Controls, Shared, Switch};
@@ -39,7 +38,7 @@ pub(crate) struct Live {
     /// The ids of the requirements whose probes are out.
     removed: BTreeSet<String>,
     /// Every library that the target has loaded, by its path and its image.
-    libraries: BTreeSet<(PathBuf, PathBuf)>,
+    libraries: BTreeSet<LibraryFile>,
     /// Where the next update goes on, when one could not hold all that had changed.
     next_change: CheckId,
     notes_sent: usize,
@@ -72,7 +71,7 @@ impl Live {
     /// Requirements that are added later may name these.
     pub fn note_modules(&mut self, modules: &[Module]) {
         let libraries = modules.iter().filter(|module| !module.is_program);
-        self.libraries.extend(libraries.map(|module| (module.path.clone(), module.image.clone())));
+        self.libraries.extend(libraries.map(LibraryFile::from));
     }
 
     pub fn run_until(&mut self, until: Until) {

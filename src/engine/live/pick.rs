@@ -1,7 +1,5 @@
 //! Answers the node picker: what the program has, and whether a new step fits it.
 
-use std::rc::Rc;
-
 use reqprobe_probes::placement::{ListedNode, Role};
 use reqprobe_requirements::channel::{Draft, Function, Node, Part};
 use reqprobe_requirements::condition::{Condition, Context};
@@ -18,7 +16,8 @@ use crate::engine::Engine;
 impl Engine {
     /// The functions of the program and of its own libraries.
     pub fn functions(&mut self) -> Vec<Function> {
-        let listings = self.own_images().into_iter().flat_map(|it| it.binary.function_names());
+        let listings =
+            self.program.own_images().into_iter().flat_map(|it| it.binary.function_names());
         listings
             .map(|listing| Function {
                 name: listing.path,
@@ -31,7 +30,7 @@ impl Engine {
     /// The function, then its nodes, each named as briefly as it can be.
     pub fn nodes(&mut self, function: &Function) -> Result<Vec<Node>, Diagnostic> {
         let mut fault = None;
-        for image in self.own_images() {
+        for image in self.program.own_images() {
             match image.placer.nodes_of(&function.name, function.file.as_ref(), function.line) {
                 Ok(listed) if listed.is_empty() => {}
                 Ok(listed) => {
@@ -58,10 +57,6 @@ impl Engine {
         let entry = bound.instance.probes.iter().find(|probe| probe.role == Role::Enter);
         entry.map(|probe| bound.image.binder.complete(text, probe.address)).unwrap_or_default()
     }
-
-    fn own_images(&mut self) -> Vec<Rc<Image>> {
-        [vec![self.program.main.clone()], self.program.libraries(false)].concat()
-    }
 }
 
 impl Live {
@@ -82,7 +77,7 @@ impl Live {
             let watches = [&earlier[..], std::slice::from_ref(watch)].concat();
             let link = Link::all(&watches, &scope, &mut engine.program, &mut faults).pop();
             link.as_ref().inspect(|link| link.describe(&mut step));
-            let doubts = link.and_then(|link| link.unobservable).into_iter().chain(step.notes);
+            let doubts = link.into_iter().flat_map(|link| link.doubts).chain(step.notes);
             if faults.is_empty() {
                 faults.extend(doubts.map(Diagnostic::warning));
             }

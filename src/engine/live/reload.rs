@@ -128,11 +128,7 @@ impl Live {
             engine.dispatcher.check_mut(id).entry = None;
         }
         engine.libraries_seen.clear();
-        for (path, image) in &self.libraries {
-            if let Ok(image) = engine.program.images.open(image) {
-                engine.link_library(path, &image);
-            }
-        }
+        engine.link_libraries(&Vec::from_iter(self.libraries.iter().cloned()));
         engine.dispatcher.settle(&mut engine.watcher);
         !former.is_empty() || engine.dispatcher.checks().len() > first_new.0
     }

@@ -45,7 +45,7 @@ impl Loader<'_> {
                 main.set_sup(self.sections(&supplement.file, |id| Some(id.name())))
             }
             Ok(None) => {}
-            Err(problem) => self.note(problem),
+            Err(problem) => self.note(NoDebugInfo::PartMissing(problem.into())),
         }
         let main = Arc::new(main);
         let own = self.add_units(&main);
@@ -146,7 +146,7 @@ impl Loader<'_> {
                         self.join(skeleton, id, added);
                     }
                 }
-                Err(problem) => self.note(problem),
+                Err(problem) => self.note(NoDebugInfo::PartMissing(problem.into())),
             }
         }
     }

@@ -50,6 +50,11 @@ impl Binary {
         self.relocations.get_or_init(|| Relocations::read(self)).0.get(&address)
     }
 
+    /// The raw name of the symbol whose address the loader puts at `address`.
+    pub(super) fn relocation_symbol(&self, address: FileAddress) -> Option<&str> {
+        self.relocation(address)?.symbol
+    }
+
     fn stored_pointer(&self, address: FileAddress) -> Option<FileAddress> {
         let stored = self.bytes(span(address.0, self.address_size().into()))?;
         Some(FileAddress(stored.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))))
@@ -75,7 +80,7 @@ impl Binary {
         } else {
             return None;
         };
-        if let Some(name) = self.relocation(slot).and_then(|relocation| relocation.symbol) {
+        if let Some(name) = self.relocation_symbol(slot) {
             return Some(name);
         }
         let target = self.code_address(self.pointer_at(slot)?.0);

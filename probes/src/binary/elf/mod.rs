@@ -1,5 +1,6 @@
 //! The ELF container: headers, segments and sections.
 
+mod classes;
 mod imports;
 mod libraries;
 mod symbols;
@@ -13,6 +14,7 @@ use std::path::Path;
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Object, ObjectKind, ObjectSection, elf};
 
+pub(super) use classes::{Class, Slot, class_name};
 pub(super) use imports::Relocations;
 pub use libraries::Library;
 pub(super) use symbols::SymbolTable;

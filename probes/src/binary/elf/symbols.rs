@@ -23,6 +23,10 @@ pub struct Symbol<'b> {
     pub kind: SymbolKind,
     /// Whether other files can refer to it.
     pub global: bool,
+    /// Whether the linker could have chosen another definition, as of a C++ inline function.
+    pub weak: bool,
+    /// Of a local symbol: the name of the file that it was compiled from.
+    pub unit: Option<&'b str>,
 }
 
 /// What a symbol names.
@@ -51,6 +55,8 @@ impl Symbol<'_> {
 pub(in crate::binary) struct SymbolTable {
     defined: Vec<Symbol<'static>>,
     imported: Vec<&'static str>,
+    /// While it is read: the compiled file whose local symbols come next.
+    unit: &'static str,
     /// ARM's mapping symbols by address: whether data starts there, or else code.
     mapping: Vec<(FileAddress, bool)>,
     by_address: OnceCell<RangeMap<usize>>,
@@ -76,6 +82,9 @@ impl SymbolTable {
         };
         let name = name.split_once('@').map_or(name, |(name, _version)| name);
         let mut address = FileAddress(symbol.address());
+        if st_info.st_type() == elf::STT_FILE {
+            return self.unit = name.rsplit('/').next().unwrap_or(name);
+        }
         if name.is_empty() {
             return;
         }
@@ -108,6 +117,8 @@ impl SymbolTable {
             size: symbol.size(),
             kind,
             global: symbol.is_global(),
+            weak: symbol.is_weak(),
+            unit: Some(self.unit).filter(|unit| symbol.is_local() && !unit.is_empty()),
         });
     }
 
@@ -144,6 +155,11 @@ impl Binary {
     /// The raw names that it takes from other modules.
     pub fn imports(&self) -> impl Iterator<Item = &str> {
         self.symbol_table().imported.iter().copied()
+    }
+
+    /// Whether it has symbols for more than what it exports.
+    pub(in crate::binary) fn has_local_symbols(&self) -> bool {
+        self.symbols().any(|symbol| !symbol.global && symbol.kind == SymbolKind::Function)
     }
 
     /// The defined symbol of that raw name, a global one before a local one.

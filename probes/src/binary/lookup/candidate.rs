@@ -1,13 +1,14 @@
 //! One function of the source, as one unit describes it.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use super::generics;
 use super::overrides::{Overridden, overridden};
 use super::parameters::Signature;
 use super::pattern::{Step, steps};
 use crate::binary::names::{RustPath, base_name, demangle_rust, plain_path};
-use crate::binary::{Die, Language, SourceLocation};
+use crate::binary::{Binary, Die, Language, SourceLocation};
 
 /// Where toolchains keep the source of their standard libraries.
 const STANDARD_FOLDERS: [&str; 7] = [
@@ -20,7 +21,7 @@ const STANDARD_FOLDERS: [&str; 7] = [
     "/libstdc++-v3/",
 ];
 const STANDARD_ROOTS: [&str; 2] = ["/rustc/", "/rust/deps/"];
-const STANDARD_NAMESPACES: [&str; 4] = ["std", "__gnu_cxx", "core", "alloc"];
+pub(super) const STANDARD_NAMESPACES: [&str; 4] = ["std", "__gnu_cxx", "core", "alloc"];
 
 pub(super) struct Candidate<'b> {
     /// The entry that stands in the function's scope.
@@ -30,6 +31,8 @@ pub(super) struct Candidate<'b> {
     /// Its out-of-line and inlined copies, discarded ones too.
     pub copies: Vec<Die<'b>>,
     pub rust_path: Option<RustPath>,
+    /// The program's files, which may describe its base classes.
+    files: &'b [Rc<Binary>],
     overridden: OnceCell<Overridden<'b>>,
 }
 
@@ -99,6 +102,10 @@ impl Die<'_> {
 
 impl<'b> Candidate<'b> {
     pub fn new(declaration: Die<'b>) -> Self {
+        Self::among(declaration, &[])
+    }
+
+    pub fn among(declaration: Die<'b>, files: &'b [Rc<Binary>]) -> Self {
         let mut copies = declaration.completions();
         let definition = copies
             .iter()
@@ -110,12 +117,13 @@ impl<'b> Candidate<'b> {
             definition,
             copies,
             rust_path: declaration.rust_path(),
+            files,
             overridden: OnceCell::new(),
         }
     }
 
-    fn overridden(&self) -> &Overridden<'b> {
-        self.overridden.get_or_init(|| overridden(self.declaration))
+    pub fn overridden(&self) -> &Overridden<'b> {
+        self.overridden.get_or_init(|| overridden(self.declaration, self.files))
     }
 
     /// Every path that it answers to: its own, its trait's, and those of the methods that it overrides.
@@ -127,10 +135,9 @@ impl<'b> Candidate<'b> {
         }
         paths.extend(self.overridden().methods.iter().map(|method| method.steps()));
         paths.extend(
-            self.overridden()
-                .opaque_bases
-                .iter()
-                .map(|base| base.steps().into_iter().chain(own.last().cloned()).collect()),
+            self.overridden().opaque_bases.iter().map(|base| {
+                steps(plain_path(base)).into_iter().chain(own.last().cloned()).collect()
+            }),
         );
         paths.push(own);
         paths
@@ -184,8 +191,7 @@ impl<'b> Candidate<'b> {
         keys.extend(self.overridden().methods.iter().copied().map(overload_key));
         keys.extend(self.overridden().opaque_bases.iter().map(|base| {
             format!(
-                "{}::{}({})",
-                plain_name(*base),
+                "{base}::{}({})",
                 declaration.name().unwrap_or_default(),
                 self.signature().canonical()
             )
@@ -211,9 +217,7 @@ impl<'b> Candidate<'b> {
 }
 
 fn plain_name(die: Die<'_>) -> String {
-    let names: Vec<_> =
-        die.steps().into_iter().map(|step| step.name).filter(|name| !name.is_empty()).collect();
-    names.join("::")
+    die.plain_path().join("::")
 }
 
 fn file_of(die: Die<'_>) -> String {

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::variants::mark_delegating;
 use crate::address::FileAddress;
-use crate::binary::names::{demangle_rust, without_suffix};
-use crate::binary::{Binary, Compiler, Die, DieId, Ranges, SourceLocation, SymbolKind, demangle};
+use crate::binary::names::readable;
+use crate::binary::{Binary, Compiler, Die, DieId, Ranges, SourceLocation, SymbolKind};
 
 /// One copy of a function: out of line or inlined, and for one set of generic arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,10 +143,6 @@ impl Binary {
     /// functions that share its code, and thunks that hold a copy of which nothing is recorded.
     pub fn folded_with(&self, function: &Function) -> Vec<String> {
         let Some(die) = self.die(function.die) else { return Vec::new() };
-        let readable = |symbol: &str| {
-            demangle_rust(symbol).unwrap_or_else(|| demangle(without_suffix(symbol)))
-        };
-        // The variants of a constructor or destructor read the same.
         let mut names: BTreeSet<_> = die.entry_symbols().into_iter().map(readable).collect();
         if names.len() < 2 {
             names.clear();

@@ -10,9 +10,13 @@ mod parameters;
 mod pattern;
 mod query;
 mod search;
+mod sought;
 mod thunks;
+mod unseen;
 mod variants;
 
 pub use function::{CloneKind, Function};
 pub(super) use index::Index;
 pub use search::FunctionListing;
+pub use sought::Sought;
+pub use unseen::Unseen;

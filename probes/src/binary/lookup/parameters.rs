@@ -196,6 +196,9 @@ fn normalise(text: &str, strictness: Strictness) -> String {
         !["const", "struct", "class", "enum", "union", "int"].contains(word)
             && (character || *word != "signed")
     });
+    if words.is_empty() {
+        words.push("int");
+    }
     words.sort_unstable();
 
     let mut tail: String = tail.split_whitespace().collect();

@@ -29,6 +29,11 @@ impl Die<'_> {
         steps.reverse();
         steps
     }
+
+    /// The names that the source can write of its path.
+    pub(super) fn plain_path(self) -> Vec<String> {
+        self.steps().into_iter().map(|step| step.name).filter(|name| !name.is_empty()).collect()
+    }
 }
 
 /// The end of a path, or with a leading `::` or `crate::` all of it.
@@ -59,6 +64,11 @@ impl Pattern {
 
     pub fn last(&self) -> &str {
         self.names.last().map_or("", String::as_str)
+    }
+
+    /// Whether it is more than a bare name.
+    pub fn is_qualified(&self) -> bool {
+        self.names.len() > 1 || self.skipped.is_some()
     }
 
     pub fn has_wildcard(&self) -> bool {

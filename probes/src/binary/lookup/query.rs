@@ -2,7 +2,7 @@
 
 use super::candidate::Candidate;
 use super::pattern::{Pattern, steps};
-use crate::binary::names::{RustPath, split_outer};
+use crate::binary::names::{RustPath, base_name, split_outer, split_path};
 
 pub(super) struct Query {
     pub path: Pattern,
@@ -39,6 +39,19 @@ impl Query {
         self.has_path_of(candidate) && candidate.has_arguments_of(&self.written)
     }
 
+    /// Whether its generic arguments leave no type open.
+    pub fn names_one_instance(&self) -> bool {
+        let mut words = self.written.split(['<', '>', ',', ' ']);
+        self.has_generic_arguments() && !words.any(|word| matches!(word, "_" | "*"))
+    }
+
+    pub fn has_generic_arguments(&self) -> bool {
+        split_path(&self.written)
+            .iter()
+            .any(|name| !name.starts_with('<') && base_name(name) != *name)
+            || self.written.contains("::<")
+    }
+
     fn has_path_of(&self, candidate: &Candidate<'_>) -> bool {
         let Some(implemented) = &self.implemented else {
             return candidate.paths().iter().any(|path| self.path.matches(path));
@@ -53,7 +66,7 @@ impl Query {
 }
 
 /// The path, and what stands in the parentheses after it.
-fn split_parameters(text: &str) -> (&str, Option<&str>) {
+pub(super) fn split_parameters(text: &str) -> (&str, Option<&str>) {
     let Some(unclosed) = text.strip_suffix(')') else { return (text, None) };
     let mut depth = 1;
     let opening = unclosed.rfind(|character| {

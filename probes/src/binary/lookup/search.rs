@@ -9,7 +9,7 @@ use super::parameters::Strictness;
 use super::pattern::{is_wildcard, name_matches, steps};
 use super::query::Query;
 use super::variants::mark_delegating;
-use crate::binary::{Binary, Die, DieId, LookupError, SourceFile, SymbolKind, symbol_path};
+use crate::binary::{Binary, Die, DieId, LookupError, SourceFile, Symbol, SymbolKind, symbol_path};
 
 const MAX_SUGGESTIONS: usize = 3;
 const MIN_SIMILARITY: f64 = 0.6;
@@ -35,12 +35,27 @@ impl Binary {
         name: &str,
         file: Option<&str>,
     ) -> Result<Vec<Function>, LookupError> {
+        self.find_functions_among(name, file, &[])
+    }
+
+    /// As [`Self::find_functions`], with the program's other `files` to tell what its classes derive from.
+    pub fn find_functions_among(
+        &self,
+        name: &str,
+        file: Option<&str>,
+        files: &[Rc<Binary>],
+    ) -> Result<Vec<Function>, LookupError> {
         let query = Query::parse(name);
-        let (standard, own): (Vec<_>, Vec<_>) =
-            self.declarations_for(&query).into_iter().partition(|die| die.is_standard());
-        let mut fitting = choose(own, &query, file);
-        if fitting.is_empty() {
-            fitting = choose(standard, &query, file);
+        let mut fitting = self.candidates(&query, file, files);
+        let is_indirect = |symbol: Symbol<'_>| {
+            symbol.kind == SymbolKind::Indirect
+                && query.path.matches(&steps(symbol_path(symbol.name)))
+        };
+        if fitting.iter().all(|candidate| candidate.definition.is_none())
+            && !query.path.has_wildcard()
+            && self.symbols().any(is_indirect)
+        {
+            return Err(LookupError::Indirect { name: name.to_owned() });
         }
         let Some(first) = fitting.first() else { return Err(self.explain_missing(name, &query)) };
         if fitting.iter().all(|candidate| candidate.definition.is_none()) {
@@ -101,6 +116,20 @@ impl Binary {
                 == (&b.path, b.line, b.file.as_ref().map(|it| &it.path))
         });
         listing
+    }
+
+    /// The functions that fit, with or without code: the program's own, or else the standard library's.
+    pub(super) fn candidates<'b>(
+        &'b self,
+        query: &Query,
+        file: Option<&str>,
+        files: &'b [Rc<Binary>],
+    ) -> Vec<Candidate<'b>> {
+        let (standard, own): (Vec<_>, Vec<_>) =
+            self.declarations_for(query).into_iter().partition(|die| die.is_standard());
+        let among = |dies: Vec<Die<'b>>| dies.into_iter().map(|die| Candidate::among(die, files));
+        let fitting = choose(among(own), query, file);
+        if fitting.is_empty() { choose(among(standard), query, file) } else { fitting }
     }
 
     /// The first declarations of those entries, each once.
@@ -174,9 +203,12 @@ impl Binary {
     }
 }
 
-/// Those of `declarations` that fit the query's path, `file`, and its parameters most closely.
-fn choose<'b>(declarations: Vec<Die<'b>>, query: &Query, file: Option<&str>) -> Vec<Candidate<'b>> {
-    let candidates = declarations.into_iter().map(Candidate::new);
+/// Those of `candidates` that fit the query's path, `file`, and its parameters most closely.
+fn choose<'b>(
+    candidates: impl Iterator<Item = Candidate<'b>>,
+    query: &Query,
+    file: Option<&str>,
+) -> Vec<Candidate<'b>> {
     let mut named: Vec<_> = candidates
         .filter(|it| query.names(it) && file.is_none_or(|file| it.is_in_file(file)))
         .collect();
