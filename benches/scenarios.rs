@@ -84,8 +84,8 @@ fn random_diagram(rng: &mut Rng, labels: &[String]) -> String {
             None => left + &right,
         }
     };
-    match ["opt", "loop"].get(rng.usize(..10)) {
-        Some(&operator) if operator == "opt" || labels.len() < 4 => {
+    match ["opt", "loop", "alt guarded", "break", "critical", "critical"].get(rng.usize(..16)) {
+        Some(&operator) if operator != "loop" || labels.len() < 4 => {
             format!("{operator}\n{inner}end\n")
         }
         _ => inner,

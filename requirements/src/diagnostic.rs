@@ -70,6 +70,12 @@ impl Diagnostic {
         Self { place: Some(Box::new(span.place())), excerpt, ..self }
     }
 
+    /// Points at `span`, unless it has a place already.
+    #[must_use]
+    pub fn or_at(self, span: &Span) -> Self {
+        if self.place.is_some() { self } else { self.at(span) }
+    }
+
     /// Points at a file as a whole.
     #[must_use]
     pub fn in_file(self, path: &Path) -> Self {

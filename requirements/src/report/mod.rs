@@ -296,6 +296,9 @@ pub struct VerificationReport {
     /// For a scenario: the branches of its diagram, and which the run took.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub coverage: Vec<BranchCoverage>,
+    /// For a scenario: each `ref` that names no diagram, and each include that was not fetched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 /// One node of a verification, and what was seen there.

@@ -35,6 +35,9 @@ pub struct Analysis {
     /// Why not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<String>,
+    /// Each `ref` that names no diagram, and each include that was not fetched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// In the order asked.
     pub checks: Vec<Outcome>,
 }
@@ -97,6 +100,9 @@ impl Analysis {
             let _ = write!(out, ", {}", counted(states, "state"));
         }
         out.push('\n');
+        for part in &self.left_out {
+            let _ = writeln!(out, "  {}", Style::Yellow.paint(&safe_line(part), colour));
+        }
         for drifting in &self.unbounded_loops {
             let groups: Vec<_> = drifting.groups.iter().map(|group| group.join(", ")).collect();
             let DriftingLoop { place, text, .. } = drifting;

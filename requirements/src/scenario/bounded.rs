@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::diagram::{Actors, Diagram, Part, members};
+use super::diagram::{Actors, Branch, Diagram, Part, members};
 use crate::{Limit, Place};
 
 /// Visits to messages, over all loops of a diagram.
@@ -33,15 +33,18 @@ pub(super) fn drifting_loops(diagram: &Diagram) -> Result<Vec<DriftingLoop>, Lim
             loops.push((*branch, body));
         }
     });
+    // A loop that comes before a `break` is in the diagram twice.
+    loops.sort_by_key(|(branch, _)| *branch);
+    loops.dedup_by_key(|(branch, _)| *branch);
     let mut search = Search { diagram, work: 0 };
     let mut drifting = Vec::new();
     for (branch, body) in loops {
         if let Some(split) = search.split(body, &placing_order(diagram, body), Split::default())? {
-            let span = &diagram.branches[branch].span;
+            let Branch { text, span, .. } = &diagram.branches[branch];
             let groups = search.groups(body, split);
             drifting.push(DriftingLoop {
                 place: span.place(),
-                text: span.text().to_owned(),
+                text: text.clone(),
                 groups: groups.into_iter().map(|group| diagram.names_of(group)).collect(),
                 branch,
             });
@@ -118,6 +121,7 @@ impl Search<'_> {
                 parts.iter().filter_map(|part| self.sides(part, split)).reduce(|a, b| a | b)
             }
             Part::Loop { body, .. } => self.sides(body, split).or(Some(0)),
+            Part::Critical { body, .. } => self.sides(body, split),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::plantuml::Source;
+use super::plantuml::{Files, Source};
 use crate::import::capella::{Element, Model, Scope};
 use crate::import::{ImportError, Options};
 use crate::plantuml::escape;
@@ -29,7 +29,8 @@ impl Converted {
 
     /// Why `text`, written to `path`, cannot be checked, if that is so.
     pub fn refusal(path: &Path, text: &str) -> Option<Diagnostic> {
-        let sources = Source::all_in(&SourceFile::new(path, text), "").ok()?;
+        let sources =
+            Source::all_in(&SourceFile::new(path, text), "", &mut Files::default()).ok()?;
         sources.iter().find_map(Source::first_fault)
     }
 }
@@ -129,7 +130,7 @@ impl<'m> Writer<'m> {
             }
             let line = match point {
                 Point::Message(message) => self.message(message)?,
-                Point::Use(reference) => self.reference(reference, at)?,
+                Point::Use(reference) => self.reference(reference, at),
                 Point::Start(fragment) => {
                     let first = fragment.references("referencedOperands").find(|operand| {
                         matches!(points.get(operand), Some(Point::Operand(_, true)))
@@ -181,13 +182,11 @@ impl<'m> Writer<'m> {
         Ok(format!("{from}{arrow}{to} : {label}{suffix}"))
     }
 
-    fn reference(&self, reference: Element<'m>, start: Element<'m>) -> Result<String, Diagnostic> {
+    fn reference(&self, reference: Element<'m>, start: Element<'m>) -> String {
         let target = reference.reference("referencedScenario").and_then(|it| self.stems.get(&it));
-        let target = target.ok_or_else(|| {
-            Diagnostic::error("this `ref` names no scenario").at_place(reference.place())
-        })?;
+        let target = target.map_or("(no scenario)", String::as_str);
         let covered = start.references("coveredInstanceRoles").filter_map(|role| self.alias(role));
-        Ok(format!("ref over {} : {target}", covered.collect::<Vec<_>>().join(", ")))
+        format!("ref over {} : {target}", covered.collect::<Vec<_>>().join(", "))
     }
 }
 

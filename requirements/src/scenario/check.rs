@@ -70,6 +70,7 @@ impl<'a> Checker<'a> {
             loop_bound: self.loop_bound(),
             states: states.ok(),
             unfinished: states.err().map(|limit| limit.to_string()),
+            left_out: self.diagram.left_out(),
             checks: checks.iter().map(|&check| self.check(check, progress)).collect(),
         }
     }

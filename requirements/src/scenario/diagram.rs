@@ -1,5 +1,5 @@
-use crate::Span;
 use crate::report::{Mark, Sequence, SequenceMessage};
+use crate::{Diagnostic, Span};
 
 /// A set of actors, one bit each.
 pub(crate) type Actors = u128;
@@ -15,6 +15,7 @@ pub struct Diagram {
     pub(super) arrows: Vec<Arrow>,
     pub(crate) sites: Vec<Site>,
     pub(crate) branches: Vec<Branch>,
+    pub(super) warnings: Vec<Diagnostic>,
     pub(super) root: Part,
 }
 
@@ -25,6 +26,8 @@ pub(super) struct Arrow {
     /// `None` outside the diagram. An arrow has at least one end inside.
     pub(super) from: Option<usize>,
     pub(super) to: Option<usize>,
+    /// The further receivers of a message that has several.
+    pub(super) also_to: Actors,
 }
 
 /// One place where a message is written.
@@ -36,17 +39,20 @@ pub(crate) struct Site {
     pub(crate) span: Span,
 }
 
-/// Something that an execution may take or leave: an operand of `alt`, or the body of `opt` or `loop`.
+/// An operand of a fragment.
 #[derive(Debug)]
 pub(crate) struct Branch {
     pub(crate) parent: Option<usize>,
-    /// The line that opens it.
+    /// Whether an execution may take it or leave it, which is not so in a `par` or a plain `group`.
+    pub(crate) is_choice: bool,
+    /// The line that opens it, and where that is written.
+    pub(crate) text: String,
     pub(crate) span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Part {
-    /// A site.
+    /// A site. One that comes before a `break` in a loop is in two parts.
     Message(usize),
     Sequence(Vec<Self>),
     /// `opt` is an `alt` with an empty operand.
@@ -54,6 +60,12 @@ pub(super) enum Part {
     Par(Vec<Self>),
     Loop {
         branch: usize,
+        body: Box<Self>,
+    },
+    /// No message from another operand of a `par` comes between its first and its last, if that
+    /// message touches any of its actors.
+    Critical {
+        actors: Actors,
         body: Box<Self>,
     },
 }
@@ -67,6 +79,20 @@ impl Diagram {
     /// The distinct labels of its messages, in the order of their first use.
     pub fn messages(&self) -> &[String] {
         &self.labels
+    }
+
+    /// A warning for each `ref` that names no diagram, and each include that was not fetched.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// The same, each on one line for a result.
+    pub(crate) fn left_out(&self) -> Vec<String> {
+        let line = |warning: &Diagnostic| {
+            let place = warning.place.iter().map(|place| format!("{place}: "));
+            place.collect::<String>() + &warning.message
+        };
+        self.warnings.iter().map(line).collect()
     }
 
     /// The index of an arrow's label among [`messages`](Self::messages).
@@ -104,16 +130,22 @@ impl Diagram {
 
 impl Arrow {
     pub(super) fn actors(&self) -> Actors {
-        self.from.into_iter().chain(self.to).fold(0, |all, actor| all | 1 << actor)
+        self.from.into_iter().chain(self.to).fold(self.also_to, |all, actor| all | 1 << actor)
     }
 }
 
 impl Part {
+    pub(super) const NOTHING: Self = Self::Sequence(Vec::new());
+
+    pub(super) fn one_of(parts: Vec<Self>) -> Self {
+        <[Self; 1]>::try_from(parts).map_or_else(Self::Alt, |[only]| only)
+    }
+
     pub(super) fn children(&self) -> &[Self] {
         match self {
             Self::Message(_) => &[],
             Self::Sequence(parts) | Self::Alt(parts) | Self::Par(parts) => parts,
-            Self::Loop { body, .. } => std::slice::from_ref(body),
+            Self::Loop { body, .. } | Self::Critical { body, .. } => std::slice::from_ref(body),
         }
     }
 

@@ -164,11 +164,14 @@ impl Follower {
             around.for_each(|branch| visible[branch] = true);
         }
         let coverage = |at: usize| BranchCoverage {
-            branch: branches[at].span.text().to_owned(),
+            branch: branches[at].text.clone(),
             written: branches[at].span.place(),
             covered: self.covered[at],
         };
-        (0..branches.len()).filter(|&at| visible[at]).map(coverage).collect()
+        (0..branches.len())
+            .filter(|&at| visible[at] && branches[at].is_choice)
+            .map(coverage)
+            .collect()
     }
 
     #[cfg(test)]

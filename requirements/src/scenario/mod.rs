@@ -10,8 +10,11 @@ mod follow;
 mod library;
 mod plan;
 mod plantuml;
+#[cfg(test)]
+mod reference;
 mod search;
 mod smv;
+mod sources;
 mod space;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -23,7 +23,8 @@ const PREAMBLE: &str = "\
 MODULE main
 ";
 
-/// A run of messages that each wait for the one before, or an outermost loop.
+/// A run of messages that each wait for the one before, an outermost loop, or a `par` with a
+/// critical region.
 struct Piece {
     term: Term,
     /// Its distinct arrows. The first has the value `first_value` of `sent`, and so on.
@@ -67,6 +68,9 @@ impl Checker<'_> {
         if let Some(turns) = self.loop_bound() {
             let _ = writeln!(out, "-- Unbounded loops are cut short after {turns} turns.");
         }
+        for part in self.diagram.left_out() {
+            let _ = writeln!(out, "-- {}", safe_line(&part));
+        }
         let last: usize = layout.pieces.iter().map(|piece| piece.arrows.len()).sum();
         let _ = writeln!(out, "{PREAMBLE}VAR sent : 0..{};", last.max(1));
         let _ = writeln!(out, "INVAR sent <= {last}");
@@ -89,7 +93,11 @@ impl Checker<'_> {
     ) -> Result<(), Limit> {
         let diagram = self.diagram;
         match part {
-            Part::Message(_) | Part::Loop { .. } => self.add_piece(part, within, layout),
+            Part::Message(_) | Part::Loop { .. } | Part::Critical { .. } => {
+                self.add_piece(part, within, layout)
+            }
+            // Its operands wait for one another, so they cannot be pieces of their own.
+            Part::Par(_) if has_critical_region(part) => self.add_piece(part, within, layout),
             Part::Sequence(parts) => {
                 let chained = |a: &Part, b: &Part| match (a, b) {
                     (Part::Message(a), Part::Message(b)) => {
@@ -189,6 +197,10 @@ impl Checker<'_> {
         let _ = writeln!(out, "  TRUE : next({name}) = {name};\nesac");
         Ok(())
     }
+}
+
+fn has_critical_region(part: &Part) -> bool {
+    matches!(part, Part::Critical { .. }) || part.children().iter().any(has_critical_region)
 }
 
 /// The later messages that `piece` has to make way for, grouped by their actors: one arrow of each

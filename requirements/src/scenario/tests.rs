@@ -1,20 +1,21 @@
 //! Compares the trace model and the checks with a reading of the definitions that lists every execution.
 
-use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
 
-use super::library::Shelf;
-use super::plantuml::{Source, assemble};
+use super::plantuml::{Files, Source, assemble};
+use super::reference::{LENGTH, Random};
+use super::sources::Sources;
 use super::*;
 use crate::property::Property;
 use crate::property::reference::Sample;
 use crate::{Diagnostic, SourceFile};
 
 pub(crate) fn parse(text: &str) -> Result<Diagram, Diagnostic> {
-    let sources = Source::all_in(&SourceFile::new("test.puml", text), "test")?;
-    assemble(&sources[0], &mut Shelf::default())
+    let sources =
+        Source::all_in(&SourceFile::new("test.puml", text), "test", &mut Files::default())?;
+    assemble(&sources[0], &mut Sources::default())
 }
 
 pub(crate) fn executions(diagram: &Diagram, max_length: usize) -> Vec<Vec<String>> {
@@ -31,82 +32,6 @@ fn analyse(diagram: &Diagram, checks: &[Check<'_>]) -> Analysis {
     Checker::new(diagram, Bounds::default()).analyse(checks, &mut |_| {})
 }
 
-const LENGTH: usize = 5;
-
-/// A label, and its actors as bits.
-type Sent = (u8, u8);
-type Language = BTreeSet<Vec<Sent>>;
-
-/// A diagram's text and its executions of up to [`LENGTH`] messages.
-struct Random {
-    text: String,
-    language: Language,
-}
-
-impl Random {
-    fn new(rng: &mut Rng, messages: usize, loops: bool) -> Self {
-        let inner = if messages == 1 {
-            let (from, to, label) = (rng.u8(..4), rng.u8(..4), rng.u8(..5));
-            let language = [vec![(label, 1 << from | 1 << to)]].into();
-            Self { text: format!("P{from} -> P{to} : m{label}\n"), language }
-        } else {
-            let left = rng.usize(1..messages);
-            let [a, b] = [left, messages - left].map(|messages| Self::new(rng, messages, loops));
-            let framed = |operator: &str| format!("{operator}\n{}else\n{}end\n", a.text, b.text);
-            match rng.u8(..5) {
-                0 => Self { text: framed("alt"), language: &a.language | &b.language },
-                1 => {
-                    Self { text: framed("par"), language: merged(&a.language, &b.language, false) }
-                }
-                _ => Self {
-                    text: a.text + &b.text,
-                    language: merged(&a.language, &b.language, true),
-                },
-            }
-        };
-        let mut language: Language = [Vec::new()].into();
-        match rng.u8(..9) {
-            0 => Self {
-                text: format!("opt\n{}end\n", inner.text),
-                language: &language | &inner.language,
-            },
-            1 if loops => {
-                (0..LENGTH)
-                    .for_each(|_| language = &language | &merged(&language, &inner.language, true));
-                Self { text: format!("loop\n{}end\n", inner.text), language }
-            }
-            _ => inner,
-        }
-    }
-
-    fn traces(&self) -> BTreeSet<Vec<String>> {
-        self.language.iter().map(|trace| labels(trace)).collect()
-    }
-}
-
-fn labels(trace: &[Sent]) -> Vec<String> {
-    trace.iter().map(|(label, _)| format!("m{label}")).collect()
-}
-
-fn merged(firsts: &Language, seconds: &Language, ordered: bool) -> Language {
-    let pairs = firsts.iter().flat_map(|a| seconds.iter().map(move |b| (a, b)));
-    pairs
-        .filter(|(a, b)| a.len() + b.len() <= LENGTH)
-        .flat_map(|(a, b)| shuffles(a, b, ordered))
-        .collect()
-}
-
-/// If `ordered`, a message of `b` passes none of `a` with which it shares an actor.
-fn shuffles(a: &[Sent], b: &[Sent], ordered: bool) -> Vec<Vec<Sent>> {
-    let ([first, others @ ..], [second, rest @ ..]) = (a, b) else { return vec![[a, b].concat()] };
-    let mut all: Vec<_> =
-        shuffles(others, b, ordered).iter().map(|it| [&[*first][..], it].concat()).collect();
-    if !ordered || a.iter().all(|(_, actors)| actors & second.1 == 0) {
-        all.extend(shuffles(a, rest, ordered).iter().map(|it| [&[*second][..], it].concat()));
-    }
-    all
-}
-
 /// `examples` holds every counter-example of up to [`LENGTH`] messages.
 fn assert_shortest(outcome: &Outcome, examples: &[Vec<String>], text: &str) {
     let right = match (&outcome.counterexample, examples.iter().map(Vec::len).min()) {
@@ -120,8 +45,9 @@ fn assert_shortest(outcome: &Outcome, examples: &[Vec<String>], text: &str) {
 #[test]
 fn executions_and_runs_are_those_of_the_definition() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..300 {
-        let random = Random::new(&mut rng, 5, true);
+    for round in 0..600 {
+        let random =
+            if round % 4 == 0 { Random::contended(&mut rng, 4) } else { Random::new(&mut rng, 5) };
         let (diagram, traces) = (parse(&random.text).unwrap(), random.traces());
         let mut found = executions(&diagram, LENGTH);
         found.sort();
@@ -148,7 +74,7 @@ fn executions_and_runs_are_those_of_the_definition() {
 fn ltl_finds_a_shortest_counter_example() {
     let (mut rng, mut verdicts) = (Rng::with_seed(2), [0, 0]);
     for _ in 0..400 {
-        let random = Random::new(&mut rng, 4, true);
+        let random = Random::new(&mut rng, 4);
         let diagram = parse(&random.text).unwrap();
         let sample = Sample::random(&mut rng, diagram.messages(), 3);
         let property = Property::from_ltl(&sample.text).unwrap();
@@ -165,7 +91,7 @@ fn ltl_finds_a_shortest_counter_example() {
 fn refinement_finds_a_shortest_counter_example() {
     let (mut rng, mut verdicts) = (Rng::with_seed(3), [0, 0]);
     for _ in 0..600 {
-        let (fine, coarse) = (Random::new(&mut rng, 4, true), Random::new(&mut rng, 2, true));
+        let (fine, coarse) = (Random::new(&mut rng, 4), Random::new(&mut rng, 2));
         let (diagram, other) = (parse(&fine.text).unwrap(), parse(&coarse.text).unwrap());
         let mut checker =
             Checker::new(&diagram, Bounds { loop_bound: LENGTH as u32, max_states: 2_000 });
@@ -189,8 +115,10 @@ fn refinement_finds_a_shortest_counter_example() {
 #[test]
 fn a_bounded_diagram_has_finitely_many_states_and_refines_itself() {
     let mut rng = Rng::with_seed(4);
-    for _ in 0..150 {
-        let text = format!("loop\n{}end\n", Random::new(&mut rng, 5, true).text);
+    for round in 0..150 {
+        let body =
+            if round % 4 == 0 { Random::contended(&mut rng, 4) } else { Random::new(&mut rng, 5) };
+        let text = format!("loop\n{}end\n", body.text);
         let diagram = parse(&text).unwrap();
         let mut checker =
             Checker::new(&diagram, Bounds { max_states: 20_000, ..Bounds::default() });
@@ -198,6 +126,43 @@ fn a_bounded_diagram_has_finitely_many_states_and_refines_itself() {
             assert!(checker.analyse(&[Check::Refines(&diagram)], &mut |_| {}).all_hold(), "{text}");
         }
     }
+}
+
+/// The executions of a diagram in which a line `x` stands for a message `x` from A to B.
+fn spelt(lines: &str) -> Vec<String> {
+    let line = |line: &str| {
+        if line.len() == 1 { format!("A -> B : {line}\n") } else { format!("{line}\n") }
+    };
+    let diagram = parse(&lines.split(", ").map(line).collect::<String>()).unwrap();
+    let mut all: Vec<_> = executions(&diagram, 5).iter().map(|labels| labels.concat()).collect();
+    all.sort();
+    all
+}
+
+#[test]
+fn only_a_guarded_alt_without_else_may_be_skipped() {
+    assert_eq!(spelt("alt fails, a, end, b"), ["ab", "b"]);
+    assert_eq!(spelt("group alt [fails], a, end, b"), ["ab", "b"]);
+    assert_eq!(spelt("alt#red #blue, a, end, b"), ["ab"]);
+    assert_eq!(spelt("alt fails, a, else late, b, end"), ["a", "b"]);
+    assert_eq!(spelt("group try, a, else fails, b, end"), ["a", "b"]);
+}
+
+#[test]
+fn a_break_leaves_its_loop_or_else_its_operand() {
+    assert_eq!(spelt("a, break, b, end, c"), ["ab", "ac"]);
+    assert_eq!(spelt("group, break, a, end, b, end, c"), ["ac", "bc"]);
+    assert_eq!(spelt("loop, a, break, b, end, c, end, d"), ["abd", "acabd", "acacd", "acd", "d"]);
+    assert_eq!(
+        spelt("loop, a, opt, b, break, end, c, end, d, end, e"),
+        ["abcde", "abe", "adabe", "adade", "ade", "e"]
+    );
+}
+
+#[test]
+fn a_critical_region_keeps_other_operands_off_its_actors() {
+    assert_eq!(spelt("par, critical, a, b, end, else, c, end"), ["abc", "cab"]);
+    assert_eq!(spelt("par, critical, a, b, end, else, C -> D : c, end"), ["abc", "acb", "cab"]);
 }
 
 #[test]
@@ -257,6 +222,10 @@ fn long_and_deep_diagrams_fit_the_stack() {
     let deep =
         parse(&("opt\nA -> B : a\n".repeat(100) + &"B -> A : b\nend\n".repeat(100))).unwrap();
     assert!(analyse(&deep, &[]).all_hold());
+    let breaks = "opt\n".repeat(98)
+        + &"A -> B : a\nbreak\nB -> A : b\nend\n".repeat(200)
+        + &"end\n".repeat(98);
+    assert!(analyse(&parse(&format!("loop\n{breaks}end")).unwrap(), &[]).all_hold());
 }
 
 #[test]

@@ -12,7 +12,7 @@ use reqprobe_requirements::scenario::{Analysis, Bounds, Check, Checker, Diagram,
 
 use super::meter::metered;
 use super::table::{self, Row};
-use super::{Properties, Reach, Subject, files, wizard};
+use super::{Properties, Reach, Subject, files, only, wizard};
 use crate::cli::{Failure, console};
 use crate::report::html;
 
@@ -65,12 +65,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let messages: BTreeSet<_> =
         diagrams.iter().flat_map(|(_, read)| read).flat_map(Diagram::messages).collect();
     let properties = arguments.properties.read(&Vec::from_iter(messages))?;
-    let coarser = arguments.refines.iter().map(|path| Library::open(path)?.only());
+    let coarser = arguments.refines.iter().map(|path| only(Library::open(path)?));
     let coarser = coarser.collect::<Result<Vec<_>, Diagnostic>>()?;
     let checks: Vec<_> = (properties.iter().map(Check::Holds))
         .chain(arguments.implied.then_some(Check::NothingImplied))
         .chain(coarser.iter().map(Check::Refines))
         .collect();
+
+    let warnings = diagrams.iter().flat_map(|(_, read)| read).flat_map(Diagram::warnings);
+    console::diagnostics(&Vec::from_iter(warnings.cloned()));
 
     let row = |(name, read): (String, Result<Diagram, Diagnostic>)| {
         let began = Instant::now();

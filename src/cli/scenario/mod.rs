@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use reqprobe_requirements::property::Property;
-use reqprobe_requirements::scenario::{Bounds, Checker, Library};
+use reqprobe_requirements::scenario::{Bounds, Checker, Diagram, Library};
 use reqprobe_requirements::terminal::safe_line;
 use reqprobe_requirements::{Diagnostic, Limit};
 
@@ -128,7 +128,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         Action::Traces { subject, max_length } => traces(&subject, max_length),
         Action::Check(arguments) => check::run(&arguments),
         Action::Export { subject, properties, reach, output, smv: _ } => {
-            let diagram = subject.open()?.only()?;
+            let diagram = only(subject.open()?)?;
             let properties = properties.read(diagram.messages())?;
             match (Checker::new(&diagram, reach.bounds()).smv(&properties), output) {
                 (Ok(model), Some(path)) => files::write(&path, &model)?,
@@ -140,8 +140,13 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     }
 }
 
+/// The one diagram of `library`, once its warnings are shown.
+fn only(library: Library) -> Result<Diagram, Diagnostic> {
+    library.only().inspect(|diagram| console::diagnostics(diagram.warnings()))
+}
+
 fn traces(subject: &Subject, max_length: usize) -> Result<ExitCode, Failure> {
-    let diagram = subject.open()?.only()?;
+    let diagram = only(subject.open()?)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let mut written = Ok(());
     let listed = diagram.executions(max_length, |labels| {

@@ -78,7 +78,9 @@ pub(super) fn render(rows: &[Row], colour: bool) -> String {
     for (check, number) in checks.iter().zip(1..) {
         let _ = writeln!(out, "check {number}: {}", safe_line(&check.check));
     }
-    for analysis in analyses().filter(|it| !it.all_hold() || it.bounded != Some(true)) {
+    for analysis in analyses()
+        .filter(|it| !it.all_hold() || it.bounded != Some(true) || !it.left_out.is_empty())
+    {
         let _ = write!(out, "\n{}", analysis.render(colour));
     }
     out

@@ -14,7 +14,7 @@ use crate::cli::{Failure, console};
 
 pub(super) fn run(library: Library, bounds: Bounds, tui: bool) -> Result<ExitCode, Failure> {
     let address = library.address().to_owned();
-    let diagram = library.only()?;
+    let diagram = super::only(library)?;
     if diagram.messages().is_empty() {
         return Err(Failure::new("the diagram has no message", "choose another diagram"));
     }

@@ -71,7 +71,8 @@ pub(super) fn render(page: &mut Page, verification: &VerificationReport) {
     }
 }
 
-/// How many branches of a scenario's diagram the run took, and the first few that it did not.
+/// How many branches of a scenario's diagram the run took, the first few that it did not, and what
+/// was left out of the diagram.
 pub(super) fn coverage(page: &mut Page, verification: &VerificationReport) {
     let all = verification.coverage.len();
     let missed: Vec<_> = verification.coverage.iter().filter(|branch| !branch.covered).collect();
@@ -87,6 +88,7 @@ pub(super) fn coverage(page: &mut Page, verification: &VerificationReport) {
         let line = plain(format!("not covered: {}", branch.branch));
         page.line(BODY + 2, [line, dim(branch.written.to_string())]);
     }
+    verification.left_out.iter().for_each(|part| page.line(BODY, [plain(part.clone())]));
 }
 
 fn counters(step: &StepReport) -> String {

@@ -32,7 +32,8 @@ pub(super) fn monitors(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Box<dyn Monitor>> {
     let properties = requirement.properties.iter().map(|it| property::monitor(file, it));
-    let scenarios = requirement.scenarios.iter().map(|it| scenario::monitor(file, it));
+    let scenarios: Vec<_> =
+        requirement.scenarios.iter().map(|it| scenario::monitor(file, it, diagnostics)).collect();
     let made =
         properties.chain(scenarios).map(|made| made.map_err(|errors| diagnostics.extend(errors)));
     made.flatten().map(|monitor| Box::new(monitor) as Box<dyn Monitor>).collect()

@@ -21,8 +21,10 @@ const MAX_EXPECTED: usize = 12;
 pub(super) fn monitor(
     file: &RequirementFile,
     scenario: &Scenario,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<EventMonitor, Vec<Diagnostic>> {
     let Plan { diagram, events, .. } = Plan::new(file, scenario)?;
+    warnings.extend_from_slice(diagram.warnings());
     // Events of one execution occur in the order of the file, as they do for a property.
     let mut linked: Vec<_> = events.into_iter().zip(0..).collect();
     linked.sort_unstable();
@@ -32,6 +34,7 @@ pub(super) fn monitor(
         kind: Kind::Scenario,
         name: scenario.name.clone().unwrap_or_else(|| diagram.name().to_owned()),
         written: Some(scenario.span.place()),
+        left_out: diagram.left_out(),
         ..VerificationReport::default()
     };
     let judge = Follower::new(diagram).map_err(unfinished).map(|(follower, position)| {

@@ -1,202 +1,204 @@
 //! Sorts the lines of one diagram into those that mean something and those that only decorate.
 
-use std::ops::Range;
-
-use super::message::{Message, Name, declared, message};
-use crate::{Diagnostic, Span, did_you_mean};
+use super::message::{Activation, Message, Name, message, names, styling};
+use super::preprocess::Expanded;
+use super::source::Line;
+use crate::{Diagnostic, did_you_mean};
 
 const PARTICIPANTS: [&str; 8] =
     ["participant", "actor", "boundary", "control", "entity", "database", "collections", "queue"];
 
-const DECORATIONS: [&str; 16] = [
-    "autonumber",
-    "box",
-    "caption",
-    "destroy",
-    "endbox",
-    "footbox",
-    "hide",
-    "ignore",
-    "link",
-    "mainframe",
-    "newpage",
-    "scale",
-    "set",
-    "show",
-    "skin",
-    "url",
+/// Commands of one line that say nothing of messages.
+#[rustfmt::skip]
+const DECORATIONS: [&str; 19] = [
+    "autonewpage", "autonumber", "box", "endbox", "footbox", "hide", "hidefootbox", "ignorenewpage", "link",
+    "mainframe", "minwidth", "newpage", "page", "rotate", "scale", "set", "show", "skin", "url",
 ];
 
-/// Operators of UML and Capella that have no meaning here. PlantUML users write most of them as `group NAME`.
-pub(in crate::scenario) const REFUSED: [&str; 9] =
-    ["break", "critical", "strict", "neg", "assert", "ignore", "consider", "iter", "unset"];
+/// Operators of UML and Capella that have no meaning here. PlantUML users write them as `group NAME`.
+pub(in crate::scenario) const REFUSED: [&str; 7] =
+    ["strict", "neg", "assert", "ignore", "consider", "iter", "unset"];
 
-const SUPPORTED: &str =
-    "the supported operators are `alt`, `opt`, `loop`, `par`, `group` and `ref over`";
+const SUPPORTED: &str = "the supported operators are `alt`, `opt`, `loop`, `par`, `break`, `critical`, `group` and `ref over`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Operator {
     Alt,
+    /// Also an `alt` with a guard: where that is its only one and is false, no operand runs.
     Opt,
     Loop,
     Par,
+    Break,
+    Critical,
     Group,
 }
 
 #[derive(Debug)]
 pub(super) enum Statement<'a> {
     Title(&'a str),
-    Participant(Name<'a>),
+    /// Those that a declaration or a note names.
+    Participants(Vec<Name<'a>>),
     Message(Message<'a>),
     Return(&'a str),
-    Activate(Name<'a>),
-    Deactivate(Option<Name<'a>>),
+    Activation(Activation, Option<Name<'a>>),
     AutoActivate(bool),
     Open(Operator),
     Else,
     End,
-    Ref(String),
-    /// `!include`, with a local path.
-    Include(&'a str),
+    /// The actors that it covers, and its text.
+    Ref(Vec<Name<'a>>, String),
 }
 
 /// The statements of a diagram, each with its line.
 pub(super) struct Statements<'a> {
-    body: &'a Span,
-    rest: &'a str,
-    /// Names that `!define` gave a meaning, which we do not expand.
-    macros: Vec<&'a str>,
+    lines: std::slice::Iter<'a, Line>,
+    /// The first include that was skipped, which may have declared what a line calls.
+    skipped: Option<&'a Diagnostic>,
 }
 
 impl<'a> Iterator for Statements<'a> {
-    type Item = Result<(Statement<'a>, Span), Diagnostic>;
+    type Item = Result<(Statement<'a>, &'a Line), Diagnostic>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let line = self.line()?;
-            let found = line.and_then(|line| {
-                let statement = self.statement(line).map_err(|error| error.at(&self.span(line)))?;
-                Ok(statement.map(|statement| (statement, self.span(line))))
-            });
-            if let Some(found) = found.transpose() {
-                return Some(found);
+            let line = self.lines.next()?;
+            match self.statement(&line.text) {
+                Ok(None) => {}
+                Ok(Some(statement)) => return Some(Ok((statement, line))),
+                Err(mut error) => {
+                    if !line.span.text().contains(&line.text) {
+                        error.message += &format!(", in `{:.200}`", line.text);
+                    }
+                    return Some(Err(error.at(&line.span)));
+                }
             }
         }
     }
 }
 
 impl<'a> Statements<'a> {
-    pub(super) fn new(body: &'a Span) -> Self {
-        Self { body, rest: body.text(), macros: Vec::new() }
+    pub(super) fn new(expanded: &'a Expanded) -> Self {
+        // YAML between two lines of dashes says who wrote the diagram, and the like.
+        let mut rules = (1..).zip(&expanded.lines).filter(|(_, line)| line.text == "---");
+        let header = rules.next().filter(|(number, _)| *number == 1).and(rules.next());
+        let lines = expanded.lines[header.map_or(0, |(number, _)| number)..].iter();
+        Self { lines, skipped: expanded.skipped.first() }
     }
 
-    /// Of a slice of the file's text.
-    fn span(&self, part: &str) -> Span {
-        self.body.file().span(range_in(self.body.file().text(), part))
-    }
-
-    fn raw_line(&mut self) -> Option<&'a str> {
-        let line = self.rest.split_inclusive('\n').next()?;
-        self.rest = &self.rest[line.len()..];
-        Some(line.trim())
-    }
-
-    /// The next line, without block comments at its start or its end.
-    fn line(&mut self) -> Option<Result<&'a str, Diagnostic>> {
-        while self.rest.trim_start().starts_with("/'") {
-            let comment = self.rest.trim_start();
-            let Some((_, after)) = comment[2..].split_once("'/") else {
-                let error =
-                    Diagnostic::error("this comment is not closed").help("end it with `'/`");
-                self.rest = "";
-                return Some(Err(error.at(&self.span(&comment[..2]))));
-            };
-            self.rest = after;
+    /// Takes lines up to one that `closes`. `closing` is such a line, for the error.
+    fn block_until(
+        &mut self,
+        closing: &str,
+        mut closes: impl FnMut(&str) -> bool,
+    ) -> Result<Vec<&'a str>, Diagnostic> {
+        let mut lines = Vec::new();
+        for Line { text, .. } in &mut self.lines {
+            if closes(text) {
+                return Ok(lines);
+            }
+            lines.push(text.as_str());
         }
-        self.rest = self.rest.trim_start();
-        let line = self.raw_line()?;
-        let commented = line.strip_suffix("'/").and_then(|line| line.rsplit_once("/'"));
-        Some(Ok(commented.map_or(line, |(code, _)| code.trim_end())))
+        Err(Diagnostic::error("this block is not closed").help(format!("end it with `{closing}`")))
     }
 
     /// Takes lines up to one that is `closing`, spaces and letter case aside.
     fn block(&mut self, closing: &[&str]) -> Result<Vec<&'a str>, Diagnostic> {
         let squeezed = |text: &str| text.replace([' ', '\t'], "").to_lowercase();
-        let mut lines = Vec::new();
-        while let Some(line) = self.raw_line() {
-            if closing.iter().any(|closing| squeezed(closing) == squeezed(line)) {
-                return Ok(lines);
-            }
-            lines.push(line);
-        }
-        Err(Diagnostic::error("this block is not closed")
-            .help(format!("end it with `{}`", closing[0])))
+        // A text may hold another diagram between `{{` and `}}`, with blocks of its own.
+        let mut embedded = 0_usize;
+        self.block_until(closing[0], |line| {
+            let opens =
+                line.strip_prefix("{{").is_some_and(|kind| kind.chars().all(char::is_alphabetic));
+            embedded = (embedded + usize::from(opens)).saturating_sub((line == "}}").into());
+            embedded == 0 && closing.iter().any(|it| squeezed(it) == squeezed(line))
+        })
     }
 
+    /// The block of a `skinparam` or a `sprite`, whose brace may stand on the next line.
     fn skip_braces(&mut self, first: &str) -> Result<(), Diagnostic> {
-        let mut depth = usize::from(first.ends_with('{'));
-        while depth > 0 {
-            let unclosed = || Diagnostic::error("this block is not closed").help("end it with `}`");
-            let line = self.raw_line().ok_or_else(unclosed)?;
-            depth = (depth + line.matches('{').count()).saturating_sub(line.matches('}').count());
+        let brace_follows = self.lines.as_slice().first().is_some_and(|next| next.text == "{");
+        if !first.ends_with('{') && !brace_follows {
+            return Ok(());
         }
-        Ok(())
+        let mut depth = usize::from(first.ends_with('{'));
+        let closes = |line: &str| {
+            depth = (depth + line.matches('{').count()).saturating_sub(line.matches('}').count());
+            depth == 0
+        };
+        self.block_until("}", closes).map(drop)
+    }
+
+    /// Skips up to `closing`, which may end the `first` line.
+    fn skip_element(&mut self, first: &str, closing: &str) -> Result<(), Diagnostic> {
+        let closes = |line: &str| line.to_lowercase().ends_with(closing);
+        if closes(first) { Ok(()) } else { self.block_until(closing, closes).map(drop) }
     }
 
     fn statement(&mut self, line: &'a str) -> Result<Option<Statement<'a>>, Diagnostic> {
         if let Some(message) = message(line).filter(|_| !is_pointer_guard(line)) {
-            self.refuse_macros(&message)?;
-            return Ok((!message.hidden).then_some(Statement::Message(message)));
+            return Ok(Some(Statement::Message(message)));
         }
-        if let Some(directive) = line.strip_prefix('!') {
-            return self.directive(directive);
+        if let Some(activation) = short_activation(line) {
+            return Ok(Some(activation));
         }
         let is_duration = line.starts_with('{') && line.contains("<->");
-        if is_duration || ["'", "==", "...", "…", "||"].iter().any(|start| line.starts_with(start))
-        {
+        let starts = ["'", "==", "...", "…", "||", "!pragma", "!assume", "<style "];
+        if is_duration || starts.iter().any(|start| line.starts_with(start)) {
             return Ok(None);
         }
-        if line.starts_with("<style>") {
-            return if line.ends_with("</style>") {
-                Ok(None)
-            } else {
-                self.block(&["</style>"]).map(|_| None)
-            };
+        if line.eq_ignore_ascii_case("<style>") {
+            return self.block(&["</style>", "<style>"]).map(|_| None);
         }
-        let (word, rest) = first_word(line.trim_start_matches(['/', '&', ' ']));
+        if line.starts_with("<style>") {
+            return self.skip_element(line, "</style>").map(|()| None);
+        }
+        let (word, rest) = first_word(line.trim_start_matches(['/', '&', '@', ' ', '\t']));
         let keyword = word.to_lowercase();
+        let first_name = || names(rest).0.into_iter().next();
         let name =
-            || declared(rest).ok_or_else(|| Diagnostic::error(format!("`{word}` needs a name")));
+            || first_name().ok_or_else(|| Diagnostic::error(format!("`{word}` needs a name")));
         Ok(Some(match keyword.as_str() {
             "else" | "also" => Statement::Else,
             "end" if rest.eq_ignore_ascii_case("box") => return Ok(None),
             "end" => Statement::End,
-            "group" => Statement::Open(group_operator(rest)?),
+            "group" | "partition" => Statement::Open(group_operator(rest)?),
             "return" => Statement::Return(without_colour(rest)),
-            "activate" => Statement::Activate(name()?),
-            "deactivate" => Statement::Deactivate(declared(rest)),
+            "activate" => Statement::Activation(Activation::Begin, Some(name()?)),
+            "deactivate" => Statement::Activation(Activation::End, first_name()),
+            "destroy" => Statement::Activation(Activation::Other, Some(name()?)),
             "autoactivate" => Statement::AutoActivate(!rest.eq_ignore_ascii_case("off")),
             "title" if rest.is_empty() => {
                 Statement::Title(self.block(&["end title"])?.first().copied().unwrap_or_default())
             }
             "title" => Statement::Title(rest.trim_start_matches(':')),
-            "ref" => Statement::Ref(match after_colon(rest) {
-                Some(target) => target.to_owned(),
-                None => self.block(&["end ref", "end"])?.join(" "),
-            }),
+            "ref" => match annotation(rest) {
+                (over, Some(text)) => Statement::Ref(over, text.to_owned()),
+                (over, None) => Statement::Ref(over, self.block(&["end ref", "end"])?.join(" ")),
+            },
+            "note" | "hnote" | "rnote" => {
+                let (over, text) = annotation(rest);
+                if text.is_none() {
+                    self.block(&["end note", "end hnote", "end rnote"])?;
+                }
+                Statement::Participants(over)
+            }
             "create" => match first_word(rest) {
-                (kind, name) if is_participant(kind) && !name.is_empty() => {
+                (kind, name)
+                    if is_participant(kind)
+                        && !names(name).0.is_empty()
+                        && !name.starts_with("as ") =>
+                {
                     return self.statement(rest);
                 }
-                _ => Statement::Participant(name()?),
+                _ => Statement::Participants(vec![name()?]),
             },
             kind if is_participant(kind) => {
                 if rest.ends_with('[') {
-                    self.block(&["]"])?;
+                    self.block_until("]", |line| line.ends_with(']') && !line.contains('['))?;
                 }
-                Statement::Participant(name()?)
+                Statement::Participants(vec![name()?])
             }
-            keyword => match operator(keyword) {
+            keyword => match operator(keyword, rest) {
                 Some(operator) => Statement::Open(operator),
                 None => return self.decoration(keyword, rest, line).map(|()| None),
             },
@@ -205,60 +207,53 @@ impl<'a> Statements<'a> {
 
     fn decoration(&mut self, keyword: &str, rest: &str, line: &str) -> Result<(), Diagnostic> {
         let skipped = match keyword {
-            "note" | "hnote" | "rnote" if after_colon(rest).is_none() => {
-                self.block(&["end note", "end hnote", "end rnote"])
-            }
             "legend" if rest.split_whitespace().all(is_position) => self.block(&["end legend"]),
-            "header" | "footer" if rest.is_empty() => self.block(&[&format!("end {keyword}")]),
-            "note" | "hnote" | "rnote" | "legend" | "header" | "footer" => return Ok(()),
-            "skinparam" | "sprite" => return self.skip_braces(line),
-            "ignore" if !rest.starts_with("newpage") => Err(refused(keyword)),
-            _ if DECORATIONS.contains(&keyword) => return Ok(()),
+            "header" | "footer" | "caption" if rest.is_empty() => {
+                self.block(&[&format!("end {keyword}")])
+            }
+            "legend" | "header" | "footer" | "caption" => return Ok(()),
+            "sprite" if rest.contains("<svg") => return self.skip_element(line, "</svg>"),
+            "skinparam" | "skinparamlocked" | "sprite" => return self.skip_braces(line),
+            "ignore" if rest.eq_ignore_ascii_case("newpage") => return Ok(()),
+            _ if DECORATIONS.contains(&keyword.trim_end_matches(char::is_numeric)) => return Ok(()),
             _ if REFUSED.contains(&keyword) => Err(refused(keyword)),
             _ => match first_word(rest) {
                 (part @ ("header" | "footer"), rest) if is_position(keyword) => {
                     return self.decoration(part, rest, line);
                 }
-                _ => Err(unknown(keyword, line)),
+                _ => Err(self.unknown(keyword, line)),
             },
         };
         skipped.map(drop)
     }
 
-    fn directive(&mut self, directive: &'a str) -> Result<Option<Statement<'a>>, Diagnostic> {
-        let (word, rest) = first_word(directive.trim_start_matches('$'));
-        match word {
-            "theme" | "pragma" | "option" | "undef" | "log" => {}
-            // These can only matter through macros, and a line that calls one is refused.
-            "include" | "includeurl" if rest.starts_with('<') || rest.contains("://") => {}
-            "include" | "include_once" | "include_many" => {
-                return Ok(Some(Statement::Include(rest.trim_matches('"'))));
-            }
-            "define" => self.macros.push(first_word(rest).0),
-            _ if rest.starts_with('=') || rest.starts_with("?=") => {
-                self.macros.push(if directive.starts_with('$') {
-                    &directive[..=word.len()]
-                } else {
-                    word
-                });
-            }
-            _ => return Err(unexpanded(&format!("!{word}"))),
+    fn unknown(&self, keyword: &str, line: &str) -> Diagnostic {
+        if let Some(help) = crate::diagnostic::left_by_pasting(line) {
+            return Diagnostic::error("this line cannot be read").help(help);
         }
-        Ok(None)
+        let (called, after) = first_word(line.trim_start_matches(['$', '%', '!']));
+        if line.starts_with('!') {
+            return Diagnostic::error(format!("the directive `!{called}` is not supported"));
+        }
+        // What such a call would have drawn may be a message, so it cannot be left out.
+        if !called.is_empty() && after.starts_with('(') {
+            let help = self.skipped.and_then(|warning| warning.place.as_ref()).map(|place| {
+                format!("the include at {place} is never fetched: save a copy, and include that by its path")
+            });
+            return Diagnostic::error(format!("no procedure is named `{called}`")).maybe_help(help);
+        }
+        if keyword.is_empty() || line.contains("->") || line.contains("<-") {
+            return Diagnostic::error("this line cannot be read as a message").help(
+                "write `SENDER -> RECEIVER : LABEL`; a name with spaces or punctuation goes in double quotes",
+            );
+        }
+        let known = [
+            "alt", "else", "opt", "loop", "par", "break", "group", "end", "ref", "note", "activate",
+        ];
+        let slip = did_you_mean(keyword, known.iter().chain(&PARTICIPANTS));
+        Diagnostic::error(format!("unknown operator `{keyword}`"))
+            .help(slip.as_deref().unwrap_or(SUPPORTED))
     }
-
-    fn refuse_macros(&self, message: &Message<'_>) -> Result<(), Diagnostic> {
-        let ends = message.from.iter().chain(&message.to).map(|name| name.code);
-        let words = message.label.split(|c: char| !(c.is_alphanumeric() || "_$".contains(c)));
-        let used = ends.chain(words).find(|word| !word.is_empty() && self.macros.contains(word));
-        used.map_or(Ok(()), |word| Err(unexpanded(word)))
-    }
-}
-
-/// Where `part`, a slice of `text`, lies in it.
-pub(super) fn range_in(text: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr().saturating_sub(text.as_ptr().addr());
-    start..start + part.len()
 }
 
 fn first_word(line: &str) -> (&str, &str) {
@@ -266,25 +261,52 @@ fn first_word(line: &str) -> (&str, &str) {
     (&line[..end], line[end..].trim())
 }
 
-/// What follows the first colon that is not in quotes.
-fn after_colon(text: &str) -> Option<&str> {
-    let mut quoted = false;
-    let at = text.find(|character| {
-        quoted ^= character == '"';
-        character == ':' && !quoted
-    })?;
-    Some(text[at + 1..].trim())
+fn without_styling(mut text: &str) -> &str {
+    loop {
+        let mut rest = text.trim_start();
+        if styling(&mut rest).is_err() {
+            return text.trim_start();
+        }
+        text = rest;
+    }
 }
 
+/// What follows `note` or `ref`: the actors that it names, and its text if that is on the same line.
+fn annotation(heading: &str) -> (Vec<Name<'_>>, Option<&str>) {
+    let (_position, rest) = first_word(without_styling(heading));
+    let rest = match first_word(rest) {
+        (word, name) if word.eq_ignore_ascii_case("of") && !names(name).0.is_empty() => name,
+        _ => rest,
+    };
+    let (over, rest) = names(rest);
+    (over, without_styling(rest).split_once(':').map(|(_, text)| text.trim()))
+}
+
+/// `B ++` and `B --`.
+fn short_activation(line: &str) -> Option<Statement<'_>> {
+    let (names, rest) = names(line);
+    let (sign, colour) = rest.split_at_checked(2)?;
+    let activation = match sign {
+        "++" => Activation::Begin,
+        "--" => Activation::End,
+        _ => return None,
+    };
+    without_styling(colour)
+        .is_empty()
+        .then_some(Statement::Activation(activation, Some(*names.first()?)))
+}
+
+/// The label of a `return`. A word alone is the label, even if it begins with `#`.
 fn without_colour(text: &str) -> &str {
-    text.strip_prefix('#').map_or(text, |colour| first_word(colour).1)
+    let rest = text.strip_prefix('#').map_or(text, |colour| first_word(colour).1);
+    if rest.is_empty() { text } else { rest }
 }
 
 /// `else x->ready` is a guard, although it could be read as a crossed arrow from `else`.
 fn is_pointer_guard(line: &str) -> bool {
     let (word, rest) = first_word(line);
     let word = word.to_lowercase();
-    (word == "else" || operator(&word).is_some()) && rest.starts_with(['o', 'x'])
+    (word == "else" || operator(&word, rest).is_some()) && rest.starts_with(['o', 'x', 'O', 'X'])
 }
 
 fn is_participant(word: &str) -> bool {
@@ -295,46 +317,35 @@ fn is_position(word: &str) -> bool {
     ["left", "right", "center", "top", "bottom"].iter().any(|at| at.eq_ignore_ascii_case(word))
 }
 
-fn operator(keyword: &str) -> Option<Operator> {
+fn operator(keyword: &str, guard: &str) -> Option<Operator> {
     match keyword {
-        "alt" => Some(Operator::Alt),
-        "opt" => Some(Operator::Opt),
+        "alt" if after_colours(guard).is_empty() => Some(Operator::Alt),
+        "alt" | "opt" => Some(Operator::Opt),
         "loop" => Some(Operator::Loop),
         "par" | "par2" => Some(Operator::Par),
+        "break" => Some(Operator::Break),
+        "critical" => Some(Operator::Critical),
         _ => None,
     }
 }
 
+/// A fragment may have two colours before its text.
+fn after_colours(heading: &str) -> &str {
+    (0..2)
+        .fold(heading, |text, _| text.strip_prefix('#').map_or(text, |colour| first_word(colour).1))
+}
+
 /// `group loop [guard]` is drawn just as `loop guard` is, so it has to mean the same.
 fn group_operator(heading: &str) -> Result<Operator, Diagnostic> {
-    let heading = without_colour(without_colour(heading));
-    let word = heading.split('[').next().unwrap_or_default().trim().to_lowercase();
+    let heading = after_colours(heading);
+    let (word, guard) = heading.split_at(heading.find('[').unwrap_or(heading.len()));
+    let word = word.trim().to_lowercase();
     if REFUSED.contains(&word.as_str()) {
         return Err(refused(&word));
     }
-    Ok(operator(&word).unwrap_or(Operator::Group))
+    Ok(operator(&word, guard).unwrap_or(Operator::Group))
 }
 
 fn refused(operator: &str) -> Diagnostic {
     Diagnostic::error(format!("the operator `{operator}` is not supported")).help(SUPPORTED)
-}
-
-fn unexpanded(word: &str) -> Diagnostic {
-    Diagnostic::error(format!("`{word}` needs PlantUML's preprocessor"))
-        .help("expand the file with `plantuml -preproc`, and check the result")
-}
-
-fn unknown(keyword: &str, line: &str) -> Diagnostic {
-    if let Some(help) = crate::diagnostic::left_by_pasting(line) {
-        return Diagnostic::error("this line cannot be read").help(help);
-    }
-    if keyword.is_empty() || line.contains("->") || line.contains("<-") {
-        return Diagnostic::error("this line cannot be read as a message").help(
-            "write `SENDER -> RECEIVER : LABEL`, with one receiver; a name with spaces or punctuation goes in double quotes",
-        );
-    }
-    let known = ["alt", "else", "opt", "loop", "par", "group", "end", "ref", "note", "activate"];
-    let slip = did_you_mean(keyword, known.iter().chain(&PARTICIPANTS));
-    Diagnostic::error(format!("unknown operator `{keyword}`"))
-        .help(slip.as_deref().unwrap_or(SUPPORTED))
 }

@@ -5,7 +5,7 @@ use crate::Limit;
 use crate::scenario::diagram::Part;
 
 /// Keeps recursion over a term within the stack. Only drifting loops come near it.
-const MAX_DEPTH: u32 = 600;
+const MAX_DEPTH: u16 = 600;
 
 impl Space {
     pub(in crate::scenario) fn build(
@@ -27,6 +27,11 @@ impl Space {
             Part::Sequence(_) => self.balanced(&children, Self::sequence),
             Part::Alt(_) => self.balanced(&children, Self::either),
             Part::Par(_) => self.balanced(&children, Self::both),
+            Part::Critical { actors, .. } => {
+                let body = self.balanced(&children, Self::sequence)?;
+                let region = self.regions.intern(*actors);
+                self.critical(body, region)
+            }
             Part::Loop { branch, .. } => {
                 let body = self.balanced(&children, Self::sequence)?;
                 match (reading.turns)(*branch) {
@@ -88,7 +93,11 @@ impl Space {
                 let (a, b) = (self.turn(a)?, self.turn(b)?);
                 if a == DONE || b == DONE { Ok(a.max(b)) } else { self.either(a, b) }
             }
-            Shape::Done | Shape::Message(_) | Shape::Both(..) => Ok(body),
+            Shape::Done
+            | Shape::Message(_)
+            | Shape::Both(..)
+            | Shape::Critical(..)
+            | Shape::Entered(..) => Ok(body),
         }
     }
 
@@ -171,8 +180,13 @@ impl Space {
                 let body = self.facts(body);
                 (body.may, body.must, body.shortest.saturating_mul(count), body.depth)
             }
+            Shape::Critical(body, _) | Shape::Entered(body, _) => {
+                let body = self.facts(body);
+                (body.may, body.must, body.shortest, body.depth)
+            }
         };
-        Facts { shape, may, must, shortest, depth: below + 1, moves: None }
+        let entered = self.is_entered(shape);
+        Facts { shape, may, must, shortest, depth: below + 1, entered, moves: None }
     }
 
     pub(super) fn facts(&self, term: Term) -> &Facts {

@@ -6,6 +6,7 @@
 //! outermost operator.
 
 mod construct;
+mod critical;
 
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ use foldhash::HashMap;
 
 use super::diagram::{Actors, Diagram};
 use crate::Limit;
+use crate::interner::Interner;
 
 const MOVES_PER_TERM: usize = 5;
 
@@ -41,6 +43,10 @@ enum Shape {
     Loop(Term),
     /// In weak sequence, at least twice.
     Times(Term, u32),
+    /// A critical region that has not begun, and the number of its set of actors.
+    Critical(Term, u32),
+    /// What is left of one that has begun.
+    Entered(Term, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +57,9 @@ struct Facts {
     must: Actors,
     /// The length of the shortest execution.
     shortest: u32,
-    depth: u32,
+    depth: u16,
+    /// Whether it holds a critical region that has begun.
+    entered: bool,
     /// Where its moves are kept, once they are known.
     moves: Option<(u32, u32)>,
 }
@@ -67,6 +75,8 @@ pub(crate) struct Reading<'a> {
 pub(crate) struct Space {
     /// The actors of each symbol.
     actors: Vec<Actors>,
+    /// The actors of each critical region.
+    regions: Interner<Actors>,
     terms: Vec<Facts>,
     known: HashMap<Shape, Term>,
     moves: Vec<Move>,
@@ -81,10 +91,18 @@ impl Space {
     }
 
     pub(super) fn new(actors: Vec<Actors>, max_states: usize) -> Self {
-        let done =
-            Facts { shape: Shape::Done, may: 0, must: 0, shortest: 0, depth: 0, moves: None };
+        let done = Facts {
+            shape: Shape::Done,
+            may: 0,
+            must: 0,
+            shortest: 0,
+            depth: 0,
+            entered: false,
+            moves: None,
+        };
         Self {
             actors,
+            regions: Interner::default(),
             terms: vec![done],
             known: HashMap::default(),
             moves: Vec::new(),
@@ -168,6 +186,12 @@ impl Space {
             Shape::Times(body, count) => {
                 self.without(body, actors)?.map(|body| self.times(body, count)).transpose()?
             }
+            Shape::Critical(body, region) => {
+                self.without(body, actors)?.map(|body| self.critical(body, region)).transpose()?
+            }
+            Shape::Entered(rest, region) => {
+                self.without(rest, actors)?.map(|rest| self.entered(rest, region)).transpose()?
+            }
         };
         self.overtaken.insert((term, actors), rest);
         Ok(rest)
@@ -191,7 +215,10 @@ impl Space {
         let shape = facts.shape;
         let (first, second) = match shape {
             Shape::Done | Shape::Message(_) => (0..0, 0..0),
-            Shape::Loop(body) | Shape::Times(body, _) => (self.move_range(body)?, 0..0),
+            Shape::Loop(body)
+            | Shape::Times(body, _)
+            | Shape::Critical(body, _)
+            | Shape::Entered(body, _) => (self.move_range(body)?, 0..0),
             Shape::Sequence(a, b)
             | Shape::Turns(a, b)
             | Shape::Either(a, b)
@@ -226,7 +253,11 @@ impl Space {
             Shape::Done | Shape::Message(_) | Shape::Either(..) => rest,
             Shape::Sequence(_, b) => self.sequence(rest, b)?,
             Shape::Turns(_, b) => self.turns(rest, b)?,
-            Shape::Both(_, b) => self.both(rest, b)?,
+            Shape::Both(_, b) => match self.admit(b, symbol)? {
+                Some(b) => self.both(rest, b)?,
+                None => return Ok(()),
+            },
+            Shape::Critical(_, region) | Shape::Entered(_, region) => self.entered(rest, region)?,
             Shape::Loop(_) => {
                 // The message may belong to a later turn, with turns before it that it overtook.
                 let earlier = self.overtake(term, symbol)?.unwrap_or(DONE);
@@ -253,7 +284,7 @@ impl Space {
         let rest = match shape {
             Shape::Sequence(a, _) => self.overtake(a, symbol)?.map(|a| self.sequence(a, rest)),
             Shape::Turns(a, _) => self.overtake(a, symbol)?.map(|a| self.turns(a, rest)),
-            Shape::Both(a, _) => Some(self.both(a, rest)),
+            Shape::Both(a, _) => self.admit(a, symbol)?.map(|a| self.both(a, rest)),
             _ => Some(Ok(rest)),
         };
         self.moves.extend(rest.transpose()?.map(|rest| Move { symbol, rest }));
@@ -285,6 +316,12 @@ impl Space {
             Shape::Both(a, b) => Shape::Both(copy(a)?, copy(b)?),
             Shape::Loop(body) => Shape::Loop(copy(body)?),
             Shape::Times(body, count) => Shape::Times(copy(body)?, count),
+            Shape::Critical(body, region) => {
+                Shape::Critical(copy(body)?, self.regions.intern(old.regions[region]))
+            }
+            Shape::Entered(rest, region) => {
+                Shape::Entered(copy(rest)?, self.regions.intern(old.regions[region]))
+            }
         };
         let new = self.add(shape)?;
         copied.insert(term, new);
