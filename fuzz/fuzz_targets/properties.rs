@@ -9,7 +9,7 @@ use reqprobe_requirements::scenario::{Bounds, Check, Checker, Diagram, Library};
 
 static DIAGRAM: LazyLock<Option<Diagram>> = LazyLock::new(|| {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../test-targets/drone/diagrams/capture.puml");
-    Library::open(path.as_ref()).and_then(Library::only).ok()
+    Library::open(path.as_ref()).and_then(|mut library| library.only()).ok()
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -1,8 +1,13 @@
 //! Tells which verifications an edit of a file has changed.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use toml::{Table, Value};
 
 use crate::model::{Requirement, RequirementFile};
+use crate::scenario::Library;
+use crate::{Diagnostic, read_text};
 
 /// What a file's verifications and stubs say, without places, comments and layout. Two that say
 /// the same have equal fingerprints.
@@ -35,7 +40,7 @@ impl Fingerprints {
                 of("mock", requirement.mocks.len()),
                 of("property", requirement.properties.len()).into_iter().map(with_events).collect(),
                 scenarios
-                    .map(|(print, path)| format!("{print} {:?}", crate::read_text(&path)))
+                    .map(|(print, path)| format!("{print} {:?}", diagram_texts(&path)))
                     .map(with_events)
                     .collect(),
             ]
@@ -46,6 +51,13 @@ impl Fingerprints {
             stubs: prints(file, &root, "stub", root.get("stub"), file.stubs.len()),
         }
     }
+}
+
+/// The texts of a diagram's file, and of all that it includes or refers to.
+fn diagram_texts(path: &Path) -> Result<BTreeSet<String>, Diagnostic> {
+    let mut library = Library::open(path)?;
+    library.only()?;
+    Ok(library.files().filter_map(|file| read_text(&file).ok()).collect())
 }
 
 /// One for each of the `count` items of `list`. If those cannot be told apart, any edit changes all.

@@ -21,6 +21,10 @@ impl Failure {
         Self(diagnostics)
     }
 
+    pub(super) fn into_diagnostics(self) -> Vec<Diagnostic> {
+        self.0
+    }
+
     pub(super) fn report(self) -> ExitCode {
         console::diagnostics(&self.0);
         ExitCode::from(2)

@@ -26,6 +26,7 @@ mod libraries;
 mod list;
 mod login;
 mod manual;
+mod modelling;
 mod models;
 mod pads;
 mod processes;

@@ -79,7 +79,7 @@ fn a_dropped_request_is_drawn_in_every_format() {
 fn a_folder_gives_a_table_even_if_one_diagram_is_refused() {
     let scratch = Scratch::new();
     scratch.write("d/drifts.puml", "loop\nA -> B : a\nC -> D : b\nend");
-    scratch.write("d/sub folder/Odd.PUML", "A -> B : a\nbreak\nend");
+    scratch.write("d/sub folder/Odd.PUML", "A -> B : a\ngroup neg\nend");
     let (output, result) =
         check(&scratch, &["d", "--holds", "b responds to a", "--ltl", "F a -> F b"]);
     let row = output.stdout.lines().nth(1).unwrap().split_whitespace().collect::<Vec<_>>();
@@ -89,7 +89,7 @@ fn a_folder_gives_a_table_even_if_one_diagram_is_refused() {
     );
     assert_has(
         &output.stdout,
-        &["refused: the operator `break`", "{A, B} and {C, D}", "(up to 3 turns)"],
+        &["refused: the operator `neg`", "{A, B} and {C, D}", "(up to 3 turns)"],
     );
     assert_eq!((output.status, &result["diagrams"][0]["loop_bound"]), (Some(1), &json!(3)));
 }
@@ -148,7 +148,7 @@ fn the_export_has_a_specification_for_each_property() {
 }
 
 /// A Capella scenario between a pilot and a drone. The words of `script` are messages, `OPERATOR{`, `|`, `}` and `@ID`.
-fn capella_scenario(id: &str, name: &str, script: &str) -> String {
+pub fn capella_scenario(id: &str, name: &str, script: &str) -> String {
     let element = |feature: &str, class: &str, attributes: String| {
         format!(
             "<{feature} xsi:type=\"org.polarsys.capella.core.data.interaction:{class}\" {attributes}/>\n"
@@ -213,6 +213,48 @@ fn capella_scenario(id: &str, name: &str, script: &str) -> String {
     )
 }
 
+pub fn capella_model(scenarios: &[String]) -> String {
+    format!(
+        "<org.polarsys.capella.core.data.capellamodeller:Project id=\"p\" \
+         xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" \
+         xmlns:org.polarsys.capella.core.data.capellamodeller=\"http://www.polarsys.org/capella/core/modeller/6.0.0\">\n\
+         <ownedArchitectures xsi:type=\"org.polarsys.capella.core.data.ctx:SystemAnalysis\" id=\"s\">\n{}\
+         </ownedArchitectures></org.polarsys.capella.core.data.capellamodeller:Project>",
+        scenarios.concat()
+    )
+}
+
+#[test]
+fn capella_scenarios_break_and_have_critical_regions() {
+    let scratch = Scratch::new();
+    let scenario =
+        capella_scenario("a", "Flight", "BREAK{ abort } @gone PAR{ CRITICAL{ a b } | c }");
+    scratch.write("m.capella", capella_model(&[scenario]));
+    let listed = scratch.reqprobe(&["scenario", "traces", "m.capella", "--max-length", "9"]);
+    assert_eq!(listed.stdout, "abort\na, b, c\nc, a, b\n", "{listed:?}");
+    assert_has(&listed.stderr, &["this `ref` was left out"]);
+}
+
+#[test]
+fn what_a_diagram_leaves_out_is_in_its_result() {
+    let scratch = Scratch::new();
+    scratch
+        .write("d.puml", "A -> B : ask\nref over B : see the chapter on logging\nB -> A : serve");
+    let (output, result) = check(&scratch, &["d.puml", "--holds", "serve responds to ask"]);
+    let told =
+        "d.puml:2: no diagram is named `see the chapter on logging`, so this `ref` was left out";
+    assert_eq!((output.status, &result["left_out"]), (Some(0), &json!([told])));
+    assert_has(&output.stdout, &[told]);
+
+    let source = scratch
+        .write("p.c", "void ask(void) {}\nvoid serve(void) {}\nint main(void) { ask(); serve(); }");
+    let file = "[event]\nask = { in = 'ask' }\nserve = { in = 'serve' }\n[[requirement]]\nid = 'R'\nscenario.diagram = 'd.puml'";
+    let run = scratch.verify(&scratch.compile("gcc", &source, &[]), file, &[]);
+    let requirement = run.requirement("R");
+    assert_eq!(requirement["verdict"], "passed");
+    assert_has(requirement["verifications"][0]["left_out"][0].as_str().unwrap(), &[told]);
+}
+
 #[test]
 fn capella_scenarios_are_converted_or_refused_by_their_operator() {
     let scratch = Scratch::new();
@@ -221,15 +263,7 @@ fn capella_scenarios_are_converted_or_refused_by_their_operator() {
         capella_scenario("b", "Survey", "PAR{ left | right }"),
         capella_scenario("c", "Survey", "STRICT{ up }"),
     ];
-    let model = format!(
-        "<org.polarsys.capella.core.data.capellamodeller:Project id=\"p\" \
-         xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" \
-         xmlns:org.polarsys.capella.core.data.capellamodeller=\"http://www.polarsys.org/capella/core/modeller/6.0.0\">\n\
-         <ownedArchitectures xsi:type=\"org.polarsys.capella.core.data.ctx:SystemAnalysis\" id=\"s\">\n{}\
-         </ownedArchitectures></org.polarsys.capella.core.data.capellamodeller:Project>",
-        scenarios.concat()
-    );
-    scratch.write("m.capella", model);
+    scratch.write("m.capella", capella_model(&scenarios));
     let import =
         || scratch.reqprobe(&["import", "m.capella", "-o", "m.req.toml", "--scenarios", "out"]);
     let imported = import();

@@ -89,7 +89,8 @@ impl Analysis {
         self.heading(colour) + &checks
     }
 
-    fn heading(&self, colour: bool) -> String {
+    /// The lines before those of the checks.
+    pub fn heading(&self, colour: bool) -> String {
         let name = Style::Bold.paint(&safe_line(&self.diagram), colour);
         let (actors, messages) = (counted(self.actors, "actor"), counted(self.messages, "message"));
         let mut out = format!("{name}: {actors}, {messages}");

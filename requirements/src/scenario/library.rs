@@ -16,6 +16,7 @@ pub struct Library {
     /// Whether it is a folder or a model, and no one diagram was chosen.
     is_collection: bool,
     sources: Sources,
+    model_files: Vec<PathBuf>,
 }
 
 struct Entry {
@@ -29,18 +30,20 @@ struct Entry {
 impl Library {
     /// Opens a file, a folder or a model. `PATH#NAME` chooses one of its diagrams.
     pub fn open(path: &Path) -> Result<Self, Diagnostic> {
-        let text = path.to_str().filter(|_| !path.exists()).unwrap_or_default();
-        if let Some((at, _)) =
-            text.match_indices('#').find(|(at, _)| Path::new(&text[..*at]).exists())
-        {
-            return Self::open(Path::new(&text[..at]))?.choose(&text[at + 1..]);
+        if let (path, Some(name)) = Self::split(path) {
+            return Self::open(path)?.choose(name);
         }
         fs::metadata(path).map_err(|error| {
             Diagnostic::error(format!("cannot read {}: {error}", path.display()))
         })?;
         let (entries, sources) = (Vec::new(), Sources::default());
-        let mut library =
-            Self { path: path.to_owned(), entries, is_collection: path.is_dir(), sources };
+        let mut library = Self {
+            path: path.to_owned(),
+            entries,
+            is_collection: path.is_dir(),
+            sources,
+            model_files: Vec::new(),
+        };
         let files = if path.is_dir() { diagram_files(path, true) } else { vec![path.to_owned()] };
         if import::is_model(path) || (files.is_empty() && import::holds_model(path)) {
             library.add_model()?;
@@ -57,6 +60,19 @@ impl Library {
             ));
         }
         Ok(library)
+    }
+
+    /// The two parts of `PATH#NAME`. A path that exists has no name, whatever it holds.
+    pub fn split(address: &Path) -> (&Path, Option<&str>) {
+        let text = address.to_str().filter(|_| !address.exists()).unwrap_or_default();
+        let mut splits =
+            text.match_indices('#').map(|(at, _)| (Path::new(&text[..at]), Some(&text[at + 1..])));
+        splits.find(|(path, _)| path.exists()).unwrap_or((address, None))
+    }
+
+    /// The files that have been read or looked for so far.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.sources.files.paths().chain(&self.model_files).cloned()
     }
 
     fn add_file(&mut self, path: &Path) {
@@ -78,6 +94,7 @@ impl Library {
         let options = import::Options::default();
         let import = Import::read(&self.path, &options)?;
         let Some(model) = &import.capella else { return Ok(()) };
+        self.model_files = model.files().to_vec();
         for converted in capella::convert(model, &options)? {
             let address = format!("{}#{}", import.path.display(), converted.stem);
             let source = converted.text.and_then(|text| {
@@ -141,16 +158,19 @@ impl Library {
     }
 
     /// Its diagram, if it has just one.
-    pub fn only(self) -> Result<Diagram, Diagnostic> {
+    pub fn only(&mut self) -> Result<Diagram, Diagnostic> {
         self.single()?;
         self.diagrams().swap_remove(0).1
     }
 
     /// Each diagram or its fault, under a name that tells it from the others.
-    pub fn diagrams(mut self) -> Vec<(String, Result<Diagram, Diagnostic>)> {
-        let read = |entry: Entry| {
-            (entry.name, entry.source.and_then(|it| assemble(&it, &mut self.sources)))
+    pub fn diagrams(&mut self) -> Vec<(String, Result<Diagram, Diagnostic>)> {
+        let read = |entry: &Entry| {
+            (
+                entry.name.clone(),
+                entry.source.clone().and_then(|it| assemble(&it, &mut self.sources)),
+            )
         };
-        self.entries.into_iter().map(read).collect()
+        self.entries.iter().map(read).collect()
     }
 }

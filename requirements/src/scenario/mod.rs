@@ -30,3 +30,4 @@ pub(crate) use follow::{Follower, Position};
 pub use library::Library;
 pub use plan::Plan;
 pub use search::Progress;
+pub use sources::is_diagram_file;

@@ -21,7 +21,7 @@ impl Plan {
             Some(place) if place.line > 0 => error,
             _ => error.at(&scenario.diagram.span),
         };
-        let diagram = Library::open(&file.resolve(&*scenario.diagram)).and_then(Library::only);
+        let diagram = Library::open(&file.resolve(&*scenario.diagram)).and_then(|mut it| it.only());
         let diagram = diagram.map_err(|error| vec![here(error)])?;
         let mut plan = Self { diagram, properties: Vec::new(), events: Vec::new() };
         let mut errors = Vec::new();

@@ -124,19 +124,24 @@ pub(super) fn best<T>(items: &[T], likeness: impl Fn(&T) -> Likeness) -> Vec<&T>
     items.iter().filter(|item| Some(likeness(item)) == most).collect()
 }
 
+/// Whether the name of `path` is that of a PlantUML file.
+pub fn is_diagram_file(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// In the order of their paths. Hidden entries, build folders and links to folders are passed over.
 pub(super) fn diagram_files(folder: &Path, recursively: bool) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
-        let extension = path.extension().unwrap_or_default();
         if entry.file_name().as_encoded_bytes().starts_with(b".") {
             continue;
         } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             if recursively && !path.join("CACHEDIR.TAG").exists() {
                 files.extend(diagram_files(&path, true));
             }
-        } else if EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+        } else if is_diagram_file(&path) {
             files.push(path);
         }
     }

@@ -12,17 +12,18 @@ use reqprobe_requirements::scenario::{Analysis, Bounds, Check, Checker, Diagram,
 
 use super::meter::metered;
 use super::table::{self, Row};
-use super::{Properties, Reach, Subject, files, only, wizard};
+use super::{Properties, Reach, Subject, files, watch, wizard};
 use crate::cli::{Failure, console};
 use crate::report::html;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   reqprobe scenario check capture.puml --holds 'notify responds to request' --implied
+  reqprobe scenario check drone.capella --implied --watch
   reqprobe scenario check drone.capella --scenario Capture --wizard")]
 pub(super) struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    pub(super) subject: Subject,
     #[command(flatten)]
     properties: Properties,
     /// Look for executions that each actor allows but the diagram lacks
@@ -47,73 +48,131 @@ pub(super) struct Arguments {
     html: Option<PathBuf>,
     /// Write each counter-example into this folder, as PlantUML and as SVG
     #[arg(long, value_name = "DIR")]
-    draw: Option<PathBuf>,
+    pub(super) draw: Option<PathBuf>,
+    /// Open the page of --html in the browser if a check does not hold
+    #[arg(long, requires = "html")]
+    open: bool,
+    /// Check again each time that a diagram or the model is saved, and print what changed
+    #[arg(long, conflicts_with_all = ["wizard", "tui"])]
+    watch: bool,
+}
+
+/// What one check of all the diagrams found.
+pub(super) struct Results {
+    pub(super) rows: Vec<Row>,
+    /// Whether one diagram was asked for, rather than a folder or a model.
+    is_single: bool,
+    warnings: Vec<Diagnostic>,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
-    let (library, bounds) = (arguments.subject.open()?, arguments.reach.bounds());
     if arguments.wizard || arguments.tui {
-        return wizard::run(library, bounds, arguments.tui);
+        return wizard::run(arguments.subject.open()?, arguments.reach.bounds(), arguments.tui);
     }
-    let is_single = library.is_single();
-    let diagrams = library.diagrams();
-    let refusals: Vec<_> =
-        diagrams.iter().filter_map(|(_, read)| read.as_ref().err().cloned()).collect();
-    if refusals.len() == diagrams.len() {
-        return Err(Failure::all(refusals));
+    if arguments.watch {
+        return watch::run(arguments);
     }
-    let messages: BTreeSet<_> =
-        diagrams.iter().flat_map(|(_, read)| read).flat_map(Diagram::messages).collect();
-    let properties = arguments.properties.read(&Vec::from_iter(messages))?;
-    let coarser = arguments.refines.iter().map(|path| only(Library::open(path)?));
-    let coarser = coarser.collect::<Result<Vec<_>, Diagnostic>>()?;
-    let checks: Vec<_> = (properties.iter().map(Check::Holds))
-        .chain(arguments.implied.then_some(Check::NothingImplied))
-        .chain(coarser.iter().map(Check::Refines))
-        .collect();
-
-    let warnings = diagrams.iter().flat_map(|(_, read)| read).flat_map(Diagram::warnings);
-    console::diagnostics(&Vec::from_iter(warnings.cloned()));
-
-    let row = |(name, read): (String, Result<Diagram, Diagnostic>)| {
-        let began = Instant::now();
-        let analysis = read.map(|diagram| analyse(&diagram, &checks, bounds));
-        Row { name, analysis, time: began.elapsed() }
-    };
-    let rows: Vec<_> = diagrams.into_iter().map(row).collect();
-    let colour = console::colour(io::stdout());
-    match &rows[..] {
-        [Row { analysis: Ok(only), .. }] if is_single => console::out(&only.render(colour)),
-        _ => console::out(&table::render(&rows, colour)),
-    }
-    console::diagnostics(&refusals);
-    save(arguments, &rows, is_single)?;
-    let all_hold = rows.iter().all(|row| row.analysis.as_ref().is_ok_and(Analysis::all_hold));
-    Ok(if all_hold { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let results = arguments.check(&mut Vec::new())?;
+    results.print();
+    arguments.save(&results)?;
+    arguments.open_page(&results);
+    Ok(if results.all_hold() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub(super) fn analyse(diagram: &Diagram, checks: &[Check<'_>], bounds: Bounds) -> Analysis {
     metered(diagram.name(), |progress| Checker::new(diagram, bounds).analyse(checks, progress))
 }
 
-fn save(arguments: &Arguments, rows: &[Row], is_single: bool) -> Result<(), Failure> {
-    if let Some(path) = &arguments.json {
-        let mut all = rows.iter().map(Row::json).collect::<Result<Vec<_>, _>>()?;
-        let json =
-            all.pop_if(|_| is_single).unwrap_or_else(|| serde_json::json!({ "diagrams": all }));
-        files::write(path, &format!("{json:#}\n"))?;
+fn refusals<'a, T: 'a>(all: impl Iterator<Item = &'a Result<T, Diagnostic>>) -> Vec<Diagnostic> {
+    all.filter_map(|read| read.as_ref().err().cloned()).collect()
+}
+
+impl Results {
+    fn all_hold(&self) -> bool {
+        self.rows.iter().all(|row| row.analysis.as_ref().is_ok_and(Analysis::all_hold))
     }
-    if let Some(path) = &arguments.html {
-        let program = arguments.subject.diagram.display().to_string();
-        let report = Report {
-            target: Target { program, ..Target::default() },
-            requirements: rows.iter().map(Row::report).collect(),
-            ..Report::default()
+
+    pub(super) fn print(&self) {
+        console::diagnostics(&self.warnings);
+        let colour = console::colour(io::stdout());
+        match &self.rows[..] {
+            [Row { analysis: Ok(only), .. }] if self.is_single => {
+                console::out(&only.render(colour))
+            }
+            rows => console::out(&table::render(rows, colour)),
+        }
+        console::diagnostics(&refusals(self.rows.iter().map(|row| &row.analysis)));
+    }
+}
+
+impl Arguments {
+    /// Reads and checks the diagrams. `files` gets those that were read, also where that failed.
+    pub(super) fn check(&self, files: &mut Vec<PathBuf>) -> Result<Results, Failure> {
+        let mut library = self.subject.open()?;
+        let diagrams = library.diagrams();
+        files.extend(library.files().chain(self.refines.iter().cloned()));
+        let refusals = refusals(diagrams.iter().map(|(_, read)| read));
+        if refusals.len() == diagrams.len() {
+            return Err(Failure::all(refusals));
+        }
+        let read = || diagrams.iter().flat_map(|(_, read)| read);
+        let messages: BTreeSet<_> = read().flat_map(Diagram::messages).collect();
+        let properties = self.properties.read(&Vec::from_iter(messages))?;
+        let mut coarser = Vec::new();
+        for path in &self.refines {
+            let mut library = Library::open(path)?;
+            let diagram = library.only();
+            files.extend(library.files());
+            coarser.push(diagram?);
+        }
+        let warnings = read().chain(&coarser).flat_map(Diagram::warnings).cloned().collect();
+        let checks: Vec<_> = (properties.iter().map(Check::Holds))
+            .chain(self.implied.then_some(Check::NothingImplied))
+            .chain(coarser.iter().map(Check::Refines))
+            .collect();
+        let row = |(name, read): (String, Result<Diagram, Diagnostic>)| {
+            let began = Instant::now();
+            let analysis = read.map(|diagram| analyse(&diagram, &checks, self.reach.bounds()));
+            Row { name, analysis, time: began.elapsed() }
         };
-        files::write(path, &html::render_design(&report)?)?;
+        let rows = diagrams.into_iter().map(row).collect();
+        Ok(Results { rows, is_single: library.is_single(), warnings })
     }
-    if let Some(folder) = &arguments.draw {
-        files::draw(folder, rows.iter().flat_map(|row| &row.analysis))?;
+
+    /// Writes the files that were asked for, and gives the paths of the drawings.
+    pub(super) fn save(
+        &self,
+        Results { rows, is_single, .. }: &Results,
+    ) -> Result<Vec<PathBuf>, Failure> {
+        if let Some(path) = &self.json {
+            let mut all = rows.iter().map(Row::json).collect::<Result<Vec<_>, _>>()?;
+            let json = all
+                .pop_if(|_| *is_single)
+                .unwrap_or_else(|| serde_json::json!({ "diagrams": all }));
+            files::write(path, &format!("{json:#}\n"))?;
+        }
+        if let Some(path) = &self.html {
+            let program = self.subject.diagram.display().to_string();
+            let report = Report {
+                target: Target { program, ..Target::default() },
+                requirements: rows.iter().map(Row::report).collect(),
+                ..Report::default()
+            };
+            files::write(path, &html::render_design(&report)?)?;
+        }
+        let Some(folder) = &self.draw else { return Ok(Vec::new()) };
+        Ok(files::draw(folder, rows.iter().flat_map(|row| &row.analysis))?)
     }
-    Ok(())
+
+    /// Opens the page if that was asked for and there is a fault to see. Tells whether it tried.
+    pub(super) fn open_page(&self, results: &Results) -> bool {
+        let Some(page) = self.html.as_ref().filter(|_| self.open && !results.all_hold()) else {
+            return false;
+        };
+        if let Err(error) = std::path::absolute(page).and_then(open::that_detached) {
+            let warning = Diagnostic::warning(format!("cannot open the page: {error}"));
+            console::diagnostics(&[warning.in_file(page).help("open it in a browser")]);
+        }
+        true
+    }
 }

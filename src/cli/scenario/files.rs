@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use reqprobe_requirements::import::{Import, Options};
 use reqprobe_requirements::scenario::{Analysis, Converted, convert};
@@ -21,8 +21,8 @@ pub(super) fn write(path: &Path, text: &str) -> Result<(), Diagnostic> {
 pub(super) fn draw<'a>(
     folder: &Path,
     analyses: impl IntoIterator<Item = &'a Analysis>,
-) -> Result<(), Diagnostic> {
-    let mut taken = HashSet::new();
+) -> Result<Vec<PathBuf>, Diagnostic> {
+    let (mut taken, mut written) = (HashSet::new(), Vec::new());
     for analysis in analyses {
         let plain = |each: char| if each.is_alphanumeric() || each == '-' { each } else { '_' };
         let base: String = analysis.diagram.chars().take(50).map(plain).collect();
@@ -31,11 +31,15 @@ pub(super) fn draw<'a>(
         for (check, number) in analysis.checks.iter().zip(1..) {
             let Some(sequence) = &check.sequence else { continue };
             let title = format!("{}: counter-example to {}", analysis.diagram, check.check);
-            write(&folder.join(format!("{stem}-{number}.puml")), &sequence.plantuml(&title))?;
-            write(&folder.join(format!("{stem}-{number}.svg")), &sequence.svg())?;
+            for (extension, text) in [("puml", sequence.plantuml(&title)), ("svg", sequence.svg())]
+            {
+                let path = folder.join(format!("{stem}-{number}.{extension}"));
+                write(&path, &text)?;
+                written.push(path);
+            }
         }
     }
-    Ok(())
+    Ok(written)
 }
 
 /// Writes the selected scenarios of a model into `folder`, and tells how many the model has.

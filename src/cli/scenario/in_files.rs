@@ -39,7 +39,7 @@ impl ScenarioOptions {
                 }
             }
         }
-        self.draw.iter().try_for_each(|folder| files::draw(folder, &analyses))?;
+        self.draw.iter().try_for_each(|folder| files::draw(folder, &analyses).map(drop))?;
         Ok(analyses.iter().flat_map(|it| &it.checks).all(|check| check.holds == Some(true)))
     }
 }

@@ -5,11 +5,12 @@ mod files;
 mod in_files;
 mod meter;
 mod table;
+mod watch;
 mod wizard;
 
 use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use reqprobe_requirements::property::Property;
@@ -72,6 +73,11 @@ struct Subject {
 }
 
 impl Subject {
+    /// The file or folder, without a `#NAME`.
+    fn path(&self) -> &Path {
+        Library::split(&self.diagram).0
+    }
+
     fn open(&self) -> Result<Library, Diagnostic> {
         self.scenario.iter().try_fold(Library::open(&self.diagram)?, |all, name| all.choose(name))
     }
@@ -141,7 +147,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
 }
 
 /// The one diagram of `library`, once its warnings are shown.
-fn only(library: Library) -> Result<Diagram, Diagnostic> {
+fn only(mut library: Library) -> Result<Diagram, Diagnostic> {
     library.only().inspect(|diagram| console::diagnostics(diagram.warnings()))
 }
 

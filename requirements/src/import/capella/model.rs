@@ -85,6 +85,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// Its file, its fragments and its libraries.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
     /// The model's own elements, in document order. Those of libraries are reached by reference.
     pub fn elements(&self) -> impl Iterator<Item = Element<'_>> {
         (0..self.own).filter_map(|index| self.at(index))

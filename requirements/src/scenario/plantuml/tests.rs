@@ -142,7 +142,7 @@ pub(super) fn open(files: &[(&str, &str)], path: &str) -> Result<Diagram, String
     std::fs::create_dir(folder.path().join("parts")).unwrap();
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let library = Library::open(&folder.path().join(Path::new(path)));
-    library.and_then(Library::only).map_err(|error| error.to_string())
+    library.and_then(|mut it| it.only()).map_err(|error| error.to_string())
 }
 
 #[test]

@@ -20,6 +20,10 @@ impl Files {
         self.0.entry(identity(path)).or_insert_with(read).clone()
     }
 
+    pub(in crate::scenario) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
+    }
+
     /// Only a regular file can be included, since a pipe or a device may never end.
     pub(super) fn included(&mut self, path: &Path) -> Outcome<Arc<SourceFile>> {
         if !path.is_file() {
