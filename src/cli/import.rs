@@ -6,16 +6,18 @@ use std::{fs, io};
 
 use reqprobe_requirements::import::{self, Import, Options, Update};
 use reqprobe_requirements::terminal::safe_line;
-use reqprobe_requirements::{Diagnostic, load_text, write_atomically};
+use reqprobe_requirements::{Diagnostic, load, load_text, write_atomically};
 
 use super::{Failure, console, rewording, scenario};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   reqprobe import login.capella --component 'Authentication App' -o auth.req.toml
-  reqprobe import export.reqifz -o system.req.toml")]
+  reqprobe import export.reqifz -o system.req.toml
+  reqprobe import pump.xlsx --sheet Software -o pump.req.toml")]
 pub(super) struct Arguments {
-    /// A Capella model (its file, .aird or folder), or a .reqif or .reqifz file
+    /// A Capella model (its file, .aird or folder), ReqIF, a .csv or .xlsx file, StrictDoc's .sdoc (a
+    /// file or a folder), or a needs.json
     model: PathBuf,
     /// The requirement file to create or update
     #[arg(short, long, value_name = "FILE", required_unless_present = "scenarios")]
@@ -39,9 +41,33 @@ pub(super) struct Selection {
     /// Capella: keep this layer: oa, sa, la, pa or epbs (repeatable)
     #[arg(long, value_name = "LAYER", value_delimiter = ',')]
     layer: Vec<String>,
-    /// ReqIF: the attribute that holds the text (repeatable, best first)
+    /// StrictDoc, needs.json: keep the nodes or needs of this type (repeatable)
+    #[arg(long = "type", value_name = "NAME", value_delimiter = ',')]
+    types: Vec<String>,
+    /// Workbook: read this sheet (repeatable)
     #[arg(long, value_name = "NAME")]
+    sheet: Vec<String>,
+    /// The attribute, field or column that holds the text (repeatable, best first)
+    #[arg(long, visible_alias = "text-column", value_name = "NAME")]
     text_attribute: Vec<String>,
+    /// Spreadsheet: the column that holds the id (repeatable, best first)
+    #[arg(long, value_name = "NAME")]
+    id_column: Vec<String>,
+    /// Spreadsheet: the column that holds the title (repeatable, best first)
+    #[arg(long, value_name = "NAME")]
+    title_column: Vec<String>,
+    /// Spreadsheet: the column that holds the ids of the parents (repeatable, best first)
+    #[arg(long, value_name = "NAME")]
+    parent_column: Vec<String>,
+    /// A type of link that leads from a requirement to its parent (repeatable)
+    #[arg(long, value_name = "NAME")]
+    parent_link: Vec<String>,
+    /// A type of link that leads from a requirement to its child (repeatable)
+    #[arg(long, value_name = "NAME")]
+    child_link: Vec<String>,
+    /// The encoding of a CSV file that is not in UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
 }
 
 impl Selection {
@@ -49,7 +75,15 @@ impl Selection {
         Options {
             components: self.component.clone(),
             layers: self.layer.clone(),
+            types: self.types.clone(),
+            sheets: self.sheet.clone(),
             text_attributes: self.text_attribute.clone(),
+            id_columns: self.id_column.clone(),
+            title_columns: self.title_column.clone(),
+            parent_columns: self.parent_column.clone(),
+            parent_links: self.parent_link.clone(),
+            child_links: self.child_link.clone(),
+            encoding: self.encoding.clone(),
             id_prefix: String::new(),
         }
     }
@@ -72,18 +106,25 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         // What is no sound requirement file may be some other file, named by mistake.
         load_text(output, &existing).into_result().map_err(Failure::all)?;
     }
-    let update = import::update(&import, output, &existing)?;
+    let folder = output.parent().unwrap_or(Path::new(""));
+    let update =
+        import::update(&import, output, &existing, || load(&[Path::new(".").join(folder)]).files)?;
     if write_scenarios()? == 0 && update.is_empty() {
         return Err(Diagnostic::from(import.nothing_selected()).into());
     }
     if let Some(text) = &update.text {
-        let folder = output.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder).and_then(|()| write_atomically(output, text)).map_err(
             |error| Diagnostic::error(format!("cannot write {}: {error}", output.display())),
         )?;
     }
     for note in &import.notes {
         console::err(&format!("note: {}\n", safe_line(note)));
+    }
+    if update.lacking_parents > 0 {
+        console::err(&format!(
+            "note: parents that no requirement file in or below the output's folder has, left out: {}; import those, and then this again\n",
+            update.lacking_parents
+        ));
     }
     if !output.to_string_lossy().ends_with(".req.toml") {
         console::err("note: only files named *.req.toml are found in a folder\n");
@@ -114,6 +155,10 @@ fn summary(output: &Path, update: &Update) -> String {
     }
     for id in &update.cleared {
         text += &format!("cleared {}: the model has its wording again\n", safe_line(id));
+    }
+    for (id, parents) in &update.moved {
+        let parents = if parents.is_empty() { "no other".to_owned() } else { parents.join(", ") };
+        text += &format!("{}\n", safe_line(&format!("moved {id}: now a part of {parents}")));
     }
     text += &format!(
         "{}: {} added, {} suspect, {} unchanged\n",

@@ -70,7 +70,7 @@ enum Command {
     Nodes(nodes::Arguments),
     /// List requirements, their sources and their links to code
     List(list::Arguments),
-    /// Create or update requirements from a Capella model or a ReqIF file
+    /// Create or update requirements from Capella, ReqIF, a spreadsheet, StrictDoc or Sphinx-Needs
     Import(import::Arguments),
     /// Show what changed between two versions of the requirements, and the code that it touches
     Diff(diff::Arguments),

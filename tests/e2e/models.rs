@@ -157,6 +157,37 @@ fn runs_differ_in_verdicts() {
 }
 
 #[test]
+fn every_format_is_imported_again_compared_and_accepted() {
+    let strictdoc = "[DOCUMENT]\nTITLE: T\n\n[REQUIREMENT]\nUID: A\nSTATEMENT: Stop.\n\n[REQUIREMENT]\nUID: B\n\
+        STATEMENT: In 2 s.\nRELATIONS:\n- TYPE: Parent\n  VALUE: OUT-1\n";
+    let needs = json!({ "versions": { "": { "needs": {
+        "A": { "content": "Stop." }, "B": { "content": "In 2 s.", "links": ["OUT-1"] },
+    } } } });
+    for (model, file, text) in [
+        ("t.csv", "t.csv", "ID;Text;Parent\nA;Stop.;\nB;In 2 s.;OUT-1\n"),
+        ("docs", "docs/parts/t.sdoc", strictdoc),
+        ("export.json", "export.json", &needs.to_string()),
+    ] {
+        let scratch = Scratch::new();
+        let import = ["import", model, "-o", "t.req.toml"];
+        scratch.write(file, text);
+        scratch.write(&format!("old/{file}"), text);
+        expect(&scratch, &import, 0, &["2 added"]);
+        expect(&scratch, &["list"], 0, &["no requirement has the id `OUT-1`"]);
+        expect(&scratch, &["diff", ".", model, "--exit-code"], 0, &["2 unchanged"]);
+
+        scratch.write(file, text.replace("2 s", "1 s").replace("OUT-1", "A"));
+        for old in [".", &format!("old/{model}")] {
+            assert_eq!(changes(&scratch, old, model), json!([["B", ["reworded", "reparented"]]]));
+            expect(&scratch, &["diff", old, model], 0, &["- part of: OUT-1", "+ part of: A"]);
+        }
+        expect(&scratch, &import, 0, &["1 suspect", "moved B: now a part of A"]);
+        expect(&scratch, &["accept", "B"], 0, &["+ In 1 s."]);
+        expect(&scratch, &["diff", ".", model, "--exit-code"], 0, &["2 unchanged"]);
+    }
+}
+
+#[test]
 fn git_revisions_stand_for_their_files_and_models() {
     if !installed("git") {
         return;

@@ -19,6 +19,8 @@ pub enum Aspect {
     Reworded,
     /// The same model element has another id.
     Renamed,
+    /// Its parents differ.
+    Reparented,
     /// Its nodes or conditions differ.
     Relinked,
     /// It has become suspect.
@@ -55,7 +57,7 @@ pub struct Diff {
 
 /// Compares two versions. Requirements are paired by id and, failing that, by model element.
 pub fn compare(old: &Version, new: &Version) -> Diff {
-    let with_model = old.is_model || new.is_model;
+    let with_model = old.model.is_some() || new.model.is_some();
     let mut olds: Vec<_> = comparable(old, new).into_iter().map(Some).collect();
     let mut pairs: Vec<_> = comparable(new, old).into_iter().map(|new| (None, Some(new))).collect();
     if !with_model {
@@ -85,7 +87,8 @@ pub fn compare(old: &Version, new: &Version) -> Diff {
 /// Against a model, only the requirements that came from that model count.
 fn comparable<'a>(version: &'a Version, other: &Version) -> Vec<&'a State> {
     let mut states: Vec<_> = version.states.iter().collect();
-    if other.is_model && !version.is_model {
+    if other.model.is_some() && version.model.is_none() {
+        states = other.own_among(states);
         let elements: HashSet<_> = other.states.iter().map(|state| &state.element).collect();
         let shared = states.iter().filter(|state| elements.contains(&state.element));
         let documents: HashSet<_> = shared.map(|state| state.document.clone()).collect();
@@ -113,12 +116,25 @@ fn pair_by<'a>(
 
 fn aspects(old: &State, new: &State, with_model: bool) -> Vec<Aspect> {
     // Against a model, words that a person changed in the file are no change.
-    let same_in_model =
-        with_model && old.fingerprint.is_some() && old.fingerprint == new.fingerprint;
+    let was_imported_from = |file: &State, model: &State| {
+        file.unmarked.is_none()
+            && file.fingerprint.is_some()
+            && [&model.fingerprint, &model.unmarked].contains(&&file.fingerprint)
+    };
+    let same_in_model = with_model && (was_imported_from(old, new) || was_imported_from(new, old));
+    let has_more_parents = |one: &State, other: &State| match with_model {
+        true => one
+            .parent_elements
+            .iter()
+            .any(|(it, &is_written)| is_written && !other.parent_elements.contains_key(it)),
+        false => !HashSet::<&String>::from_iter(&one.parents)
+            .is_subset(&HashSet::from_iter(&other.parents)),
+    };
     let same_links = old.links.iter().map(|it| &it.text).eq(new.links.iter().map(|it| &it.text));
     let aspects = [
         (Aspect::Reworded, old.wording != new.wording && !same_in_model),
         (Aspect::Renamed, !with_model && old.id != new.id),
+        (Aspect::Reparented, has_more_parents(old, new) || has_more_parents(new, old)),
         (Aspect::Relinked, !with_model && !same_links),
         (Aspect::Suspect, !with_model && new.suspect.is_some() && old.suspect != new.suspect),
         (Aspect::Accepted, !with_model && old.suspect.is_some() && new.suspect.is_none()),

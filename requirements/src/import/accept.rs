@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::Wording;
 use super::entry::{Doubt, Editor, Entry, Fingerprint};
-use super::{Wording, id};
 use crate::Diagnostic;
 
 /// A requirement that is no longer suspect.
@@ -39,30 +39,10 @@ fn clear(mut entry: Entry) -> Accepted {
     let recorded = entry.fingerprint();
     let mut kept = Vec::new();
     match &doubt {
-        Some(Doubt::Changed(new)) => {
-            for (key, own, new, imported) in [
-                ("title", &wording.title, &new.title, recorded.map(|it| it.title)),
-                (
-                    "description",
-                    &wording.description,
-                    &new.description,
-                    recorded.map(|it| it.description),
-                ),
-            ] {
-                if own == new || imported == Some(id::hash(new)) {
-                    continue;
-                }
-                if own.is_empty() || imported == Some(id::hash(own)) {
-                    entry.set_text(key, new);
-                } else {
-                    kept.push(key);
-                }
-            }
-            entry.set_source("fingerprint", &new.fingerprint());
-        }
+        Some(Doubt::Changed(new)) => kept = entry.take_wording(new),
         Some(Doubt::Removed) => {
             let last = recorded.unwrap_or_else(|| Fingerprint::of(&wording));
-            entry.set_source("fingerprint", &Fingerprint { gone: true, ..last }.to_string());
+            entry.set_source("fingerprint", Fingerprint { gone: true, ..last }.to_string());
         }
         None => {}
     }

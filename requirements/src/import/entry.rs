@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::{Wording, id};
 use crate::{Diagnostic, SourceFile};
@@ -142,15 +142,66 @@ impl Entry<'_> {
         if text.is_empty() { self.remove(key) } else { set(self.0, key, text.into()) }
     }
 
-    pub(super) fn set_source(&mut self, key: &str, text: &str) {
+    pub(super) fn set_source(&mut self, key: &str, value: impl Into<Value>) {
         let source = self.0.entry("source").or_insert(InlineTable::new().into());
         let is_new = source.get(key).is_none();
         if let Some(table) = source.as_table_like_mut() {
-            set(table, key, text.into());
+            set(table, key, value.into());
         }
         if let Some(table) = source.as_inline_table_mut().filter(|_| is_new) {
             table.fmt();
         }
+    }
+
+    pub(super) fn parents(&self) -> Vec<String> {
+        texts(self.0.get("parents"))
+    }
+
+    /// The elements that were its parents in the model, as of the last import.
+    pub(super) fn source_parents(&self) -> Vec<String> {
+        texts(self.0.get("source").and_then(|source| source.get("parents")))
+    }
+
+    /// Sets `parents` and `source.parents`; one that is empty is left out.
+    pub(super) fn set_parents<'a>(
+        &mut self,
+        ids: impl IntoIterator<Item = &'a str>,
+        elements: impl IntoIterator<Item = &'a str>,
+    ) {
+        let (ids, elements) = (Array::from_iter(ids), Array::from_iter(elements));
+        if ids.is_empty() {
+            self.remove("parents")
+        } else {
+            set(self.0, "parents", ids.into())
+        }
+        if !elements.is_empty() {
+            return self.set_source("parents", elements);
+        }
+        let Some(source) = self.0.get_mut("source") else { return };
+        source.as_table_like_mut().and_then(|table| table.remove("parents"));
+        source.as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
+    }
+
+    /// Takes the model's new wording where the file still has the one that was imported. Gives the
+    /// keys that keep a person's own words.
+    pub(super) fn take_wording(&mut self, new: &Wording) -> Vec<&'static str> {
+        let (own, recorded) = (self.wording(), self.fingerprint());
+        let mut kept = Vec::new();
+        for (key, own, new, imported) in [
+            ("title", &own.title, &new.title, recorded.map(|it| it.title)),
+            ("description", &own.description, &new.description, recorded.map(|it| it.description)),
+        ] {
+            if own == new || imported == Some(id::hash(new)) {
+                continue;
+            }
+            if own.is_empty() || imported == Some(id::hash(own)) {
+                self.set_text(key, new);
+            } else {
+                kept.push(key);
+            }
+        }
+        self.set_source("fingerprint", new.fingerprint());
+        kept
     }
 
     pub(super) fn set_doubt(&mut self, doubt: Option<&Doubt>) {
@@ -191,6 +242,12 @@ impl Entry<'_> {
 
 fn text_of<'a>(table: &'a dyn TableLike, key: &str) -> Option<&'a str> {
     table.get(key)?.as_str()
+}
+
+/// A list of texts, or one text.
+fn texts(item: Option<&Item>) -> Vec<String> {
+    let listed = item.and_then(Item::as_array).into_iter().flatten().filter_map(Value::as_str);
+    listed.chain(item.and_then(Item::as_str)).map(|text| text.trim().to_owned()).collect()
 }
 
 fn wording_of(table: &dyn TableLike) -> Wording {

@@ -16,17 +16,17 @@ pub(super) fn place(file: &Path, line: usize) -> Place {
 pub enum ImportError {
     #[error("cannot read {}: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
-    #[error("{} holds more than the limit of {} MiB of XML", path.display(), super::xml::MAX_BYTES >> 20)]
-    TooLarge { path: PathBuf },
+    #[error("{} holds more than the limit of {} MiB", path.display(), limit >> 20)]
+    TooLarge { path: PathBuf, limit: u64 },
     #[error("{place}: elements nest deeper than the limit of {}", super::xml::MAX_DEPTH)]
     TooDeep { place: Place },
     #[error("{place}: the text is not valid {encoding}")]
-    Encoding { place: Place, encoding: &'static str },
+    Encoding { place: Place, encoding: &'static str, help: &'static str },
     #[error("{place}: {reason}")]
     Malformed { place: Place, reason: String },
     #[error("{} declares XML entities, which are never expanded", path.display())]
     Entities { path: PathBuf },
-    #[error("{} is neither a Capella model nor a ReqIF document: {found}", path.display())]
+    #[error("{} cannot be imported: {found}", path.display())]
     WrongFormat { path: PathBuf, found: String },
     #[error("{} is a damaged archive: {reason}", path.display())]
     Archive { path: PathBuf, reason: String },
@@ -40,6 +40,10 @@ pub enum ImportError {
     BadFragment { place: Place, path: PathBuf, reason: String },
     #[error("the model has no component named `{name}`")]
     UnknownComponent { name: String, known: Vec<String> },
+    #[error("there is no {what} `{name}`")]
+    Unknown { what: &'static str, name: String, known: Vec<String> },
+    #[error("{place}: {reason}")]
+    Columns { place: Place, reason: String, option: &'static str, columns: Vec<String> },
     #[error("the model has no layer `{name}`")]
     UnknownLayer { name: String, known: Vec<String> },
     #[error("{option} applies only to {applies_to}")]
@@ -59,16 +63,20 @@ impl ImportError {
         };
         match self {
             Self::Unreadable { .. } | Self::WrongFormat { .. } | Self::NoModel { .. } => {
-                "give a .capella, .melodymodeller, .aird, .reqif or .reqifz file, or its folder"
+                "give a Capella model (.capella, .melodymodeller, .aird), ReqIF (.reqif, .reqifz), a spreadsheet \
+                 (.csv, .xlsx), StrictDoc's .sdoc files or a needs.json"
                     .into()
             }
             Self::TooLarge { .. } | Self::TooDeep { .. } => "export a smaller part".into(),
-            Self::Encoding { .. } => "save the file in the encoding that it declares".into(),
+            Self::Encoding { help, .. } => (*help).into(),
             Self::Malformed { .. } | Self::Archive { .. } | Self::BadFragment { .. } => {
-                "export or copy the file again".into()
+                "mend the file, or export or copy it again".into()
             }
             Self::Entities { .. } => "write out their text, and remove <!DOCTYPE …>".into(),
             Self::SeveralModels { models, .. } => list("name one of them:", models),
+            Self::MissingPart { kind: "document", .. } => "its FILE is relative to this document".into(),
+            Self::Unknown { known, .. } => list("choose among:", known),
+            Self::Columns { option, columns, .. } => list(&format!("name it with {option}; the columns:"), columns),
             Self::MissingPart { .. } => {
                 "a model needs its fragments, and its libraries in folders beside its own".into()
             }

@@ -27,7 +27,7 @@ pub(super) fn is_readable(identifier: &str) -> bool {
 }
 
 /// Drops each wish for an id that several items share, so that order decides nothing.
-/// Returns the first choices that were dropped.
+/// Returns the first choices that are shared.
 pub(super) fn drop_shared(items: &mut [Item]) -> Vec<String> {
     let mut counts = HashMap::<String, usize>::new();
     for id in items.iter().flat_map(|item| &item.ids) {
@@ -37,7 +37,8 @@ pub(super) fn drop_shared(items: &mut [Item]) -> Vec<String> {
     for item in items {
         let last = item.ids.len().saturating_sub(1);
         let unique = item.ids.iter().position(|id| counts.get(id) == Some(&1));
-        dropped.extend(item.ids.drain(..unique.unwrap_or(last)).next());
+        dropped.extend(item.ids.first().filter(|id| counts.get(*id) != Some(&1)).cloned());
+        item.ids.drain(..unique.unwrap_or(last));
     }
     dropped.sort();
     dropped.dedup();

@@ -8,9 +8,10 @@ use encoding_rs::{Encoding, UTF_8};
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::error::{ImportError, place};
+use super::text;
 use crate::Place;
 
-/// The most XML that one file, or one archive once unpacked, may hold.
+/// The most that one file, or one archive once unpacked, may hold.
 pub(super) const MAX_BYTES: u64 = 512 << 20;
 /// How deep elements may nest. This bounds the readers' recursion.
 pub(super) const MAX_DEPTH: usize = 500;
@@ -25,9 +26,21 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, ImportError> {
         file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     }
     if size.max(bytes.len() as u64) > MAX_BYTES {
-        return Err(ImportError::TooLarge { path: path.to_owned() });
+        return Err(ImportError::TooLarge { path: path.to_owned(), limit: MAX_BYTES });
     }
     Ok(bytes)
+}
+
+/// The elements in `node` that have this name, in any namespace.
+pub(super) fn children<'a, 'i>(
+    node: Node<'a, 'i>,
+    tag: &'static str,
+) -> impl Iterator<Item = Node<'a, 'i>> {
+    node.children().filter(move |child| child.tag_name().name() == tag)
+}
+
+pub(super) fn child<'a, 'i>(node: Node<'a, 'i>, tag: &'static str) -> Option<Node<'a, 'i>> {
+    children(node, tag).next()
 }
 
 /// The text of an XML file.
@@ -45,21 +58,19 @@ impl XmlFile {
     }
 
     pub(super) fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self, ImportError> {
-        let (text, encoding, damaged) = declared_encoding(&bytes).decode(&bytes);
-        if !text.trim_start().starts_with('<') {
-            let found = if text.trim().is_empty() { "it is empty" } else { "it is not XML" };
+        let encoding = declared_encoding(&bytes);
+        let (start, ..) = encoding.decode(&bytes[..bytes.len().min(4096)]);
+        if bytes.is_empty() || start.trim_start().starts_with(|first| first != '<') {
+            let found = if bytes.is_empty() { "it is empty" } else { "it is not XML" };
             return Err(ImportError::WrongFormat { path: path.to_owned(), found: found.into() });
         }
-        if damaged {
-            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-            let place = place(path, before.split('\n').count());
-            return Err(ImportError::Encoding { place, encoding: encoding.name() });
-        }
+        let text =
+            text::decode(path, &bytes, encoding, "save the file in the encoding that it declares")?;
         Ok(Self {
             path: path.to_owned(),
             line_starts: text.match_indices('\n').map(|(offset, _)| offset + 1).collect(),
             indent: text.len() - text.trim_start().len(),
-            text: text.into_owned(),
+            text,
         })
     }
 

@@ -128,7 +128,8 @@ fn origin(value: Value<'_>) -> Option<Origin> {
     value.table("a source", |table| {
         let [document, element, fingerprint] =
             ["document", "element", "fingerprint"].map(|key| table.string(key));
-        Some(Origin { document, element, fingerprint })
+        let parents = table.items("parents").into_iter().filter_map(Value::string).collect();
+        Some(Origin { document, element, fingerprint, parents })
     })
 }
 

@@ -212,6 +212,9 @@ pub struct Origin {
     /// A digest of the element as it was last imported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
+    /// The elements that were its parents there when it was last imported.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parents: Vec<String>,
 }
 
 /// Why a requirement's links are in doubt. Until that is accepted, the requirement itself keeps its old wording.

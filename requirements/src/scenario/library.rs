@@ -45,7 +45,7 @@ impl Library {
             model_files: Vec::new(),
         };
         let files = if path.is_dir() { diagram_files(path, true) } else { vec![path.to_owned()] };
-        if import::is_model(path) || (files.is_empty() && import::holds_model(path)) {
+        if import::is_part_of_model(path) || (files.is_empty() && import::holds_model(path)) {
             library.add_model()?;
         } else {
             files.iter().for_each(|file| library.add_file(file));

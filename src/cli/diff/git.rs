@@ -45,11 +45,12 @@ impl Revision {
         let inside = || files.iter().filter(|(_, file)| file.starts_with(&wanted));
         let has_requirements = inside().any(|(_, file)| is_requirement_file(file));
         // A model's fragments and libraries may lie anywhere.
-        let needs_models = !has_requirements && inside().any(|(_, file)| import::is_model(file));
+        let needs_models =
+            !has_requirements && inside().any(|(_, file)| import::is_part_of_model(file));
         for (blob, file) in &files {
             let needed = *file == wanted
                 || (file.starts_with(&wanted) && is_requirement_file(file))
-                || (needs_models && is_part_of_model(file));
+                || (needs_models && import::is_part_of_model(file));
             if needed {
                 let content = git(&self.top, &["cat-file", "blob", blob]).map_err(failed)?;
                 let copy = self.folder.path().join(file);
@@ -97,11 +98,6 @@ fn regular_file(line: &[u8]) -> Option<(&str, &Path)> {
 
 fn is_requirement_file(path: &Path) -> bool {
     path.to_string_lossy().to_lowercase().ends_with(".req.toml")
-}
-
-fn is_part_of_model(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    import::is_model(path) || extension == "capellafragment" || extension == "melodyfragment"
 }
 
 /// What git prints, or its complaint.

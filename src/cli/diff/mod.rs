@@ -106,7 +106,11 @@ impl Arguments {
                 return Ok(Version::of_files(&outline(loaded)?));
             }
         } else if has_extension("json") {
-            return Ok(Version::of_run(&merge::read(path).map_err(|it| vec![it])?.requirements));
+            if !import::is_needs(path) {
+                return Ok(Version::of_run(
+                    &merge::read(path).map_err(|it| vec![it])?.requirements,
+                ));
+            }
         } else if !import::is_model(path) && !has_extension("xml") {
             return Ok(Version::of_files(&outline(load(&[path.to_owned()]))?));
         }

@@ -12,6 +12,7 @@ pub(super) fn render(diff: &Diff, colour: bool) -> String {
         (Aspect::Removed, "removed"),
         (Aspect::Reworded, "reworded"),
         (Aspect::Renamed, "renamed"),
+        (Aspect::Reparented, "with other parents"),
         (Aspect::Relinked, "relinked"),
         (Aspect::Suspect, "suspect"),
         (Aspect::Accepted, "accepted"),
@@ -41,6 +42,11 @@ fn change(change: &Change, colour: bool) -> String {
     if is_reworded {
         text += &rewording::lines(&old.wording, &new.wording, colour);
     }
+    if change.aspects.contains(&Aspect::Reparented) {
+        text += &(parents('-', old) + &parents('+', new));
+    } else {
+        text += &parents(' ', latest);
+    }
     if change.aspects.contains(&Aspect::Relinked) {
         let has = |state: &State, link: &Link| state.links.iter().any(|it| it.text == link.text);
         text.extend(old.links.iter().filter(|it| !has(new, it)).map(|it| link('-', it)));
@@ -59,6 +65,7 @@ fn aspect(aspect: Aspect, old: &State, new: &State, colour: bool) -> String {
         Aspect::Removed => (Style::Red, "removed".to_owned()),
         Aspect::Reworded => (Style::Yellow, "reworded".to_owned()),
         Aspect::Renamed => (Style::Cyan, format!("renamed from {}", old.id)),
+        Aspect::Reparented => (Style::Cyan, "other parents".to_owned()),
         Aspect::Relinked => (Style::Cyan, "relinked".to_owned()),
         Aspect::Suspect => {
             (Style::Yellow, format!("suspect ({})", new.suspect.as_deref().unwrap_or_default()))
@@ -67,6 +74,13 @@ fn aspect(aspect: Aspect, old: &State, new: &State, colour: bool) -> String {
         Aspect::Verdict => (Style::Magenta, format!("{} -> {}", verdict(old), verdict(new))),
     };
     style.paint(&safe_line(&words), colour)
+}
+
+fn parents(sign: char, state: &State) -> String {
+    match state.parents.join(", ") {
+        ids if ids.is_empty() => ids,
+        ids => format!("  {sign} part of: {}\n", safe_line(&ids)),
+    }
 }
 
 fn link(sign: char, link: &Link) -> String {

@@ -137,7 +137,9 @@ impl Saves {
         })?;
         let tree = match subject.is_dir() {
             true => Some(subject.clone()),
-            false => subject.parent().filter(|_| import::is_model(&subject)).map(Path::to_owned),
+            false => {
+                subject.parent().filter(|_| import::is_part_of_model(&subject)).map(Path::to_owned)
+            }
         };
         tree.iter().try_for_each(|tree| watcher.watch(tree, RecursiveMode::Recursive))?;
         let mut saves = Self {
@@ -189,7 +191,7 @@ impl Saves {
     fn is_save(&self, event: &Event) -> bool {
         let drawings = self.drawings.as_ref().and_then(|folder| folder.canonicalize().ok());
         let counts = |path: &PathBuf| {
-            let is_new = (is_diagram_file(path) || import::is_model(path) || path.is_dir())
+            let is_new = (is_diagram_file(path) || import::is_part_of_model(path) || path.is_dir())
                 && drawings.as_ref().is_none_or(|folder| !path.starts_with(folder));
             is_new || path.file_name().is_some_and(|name| self.names.contains(name))
         };

@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use super::model::{Element, Layer, Model};
 use super::scope::Scope;
 use crate::Diagnostic;
-use crate::import::text::{headline, one_line};
-use crate::import::{ImportError, Item, Options, Wording, id};
+use crate::import::relation::Relations;
+use crate::import::rich::Prose;
+use crate::import::text::one_line;
+use crate::import::{ImportError, Item, Options, id};
 
 /// Stands for an end of an exchange that the model has lost.
 const MISSING_END: &str = "(missing function)";
@@ -16,6 +18,7 @@ pub(in crate::import) fn items(
     model: &Model,
     options: &Options,
     warnings: &mut Vec<Diagnostic>,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<Item>, ImportError> {
     warnings.extend(model.warnings.iter().cloned());
     let mut reader = Reader {
@@ -31,7 +34,9 @@ pub(in crate::import) fn items(
         _ if is_requirement(element) => Some(reader.requirement(element)),
         _ => None,
     });
-    Ok(items.collect())
+    let mut items: Vec<_> = items.collect();
+    relations(model, options).apply(&mut items, notes);
+    Ok(items)
 }
 
 /// What each layer has to import.
@@ -113,16 +118,14 @@ impl<'m> Reader<'m, '_> {
             ends.map(|end| name(end.map(|it| self.performers.get(&it).copied().unwrap_or(it))));
         let what = name_or_placeholder(exchange);
         let layer = exchange.layer();
+        let ids = vec![id::derived(&layer.map_or("fe", Layer::code).to_uppercase(), exchange.id())];
+        let title = Prose::plain(&format!("The {sender} shall transmit {what} to the {receiver}"));
+        let text = self.first_text(exchange, &["description", "summary"]);
         Item {
-            element: exchange.id().to_owned(),
-            ids: vec![id::derived(&layer.map_or("fe", Layer::code).to_uppercase(), exchange.id())],
-            wording: Wording {
-                title: format!("The {sender} shall transmit {what} to the {receiver}"),
-                description: self.first_text(exchange, &["description", "summary"]),
-            },
             context: format!("{}: {from} -> {to}", layer.map_or("Exchange", Layer::title)),
             selected: self.scope.has_layer(exchange)
                 && self.scope.touches(ends.into_iter().flatten()),
+            ..Item::new(exchange.id(), ids, Some(title), &text)
         }
     }
 
@@ -144,21 +147,51 @@ impl<'m> Reader<'m, '_> {
         let context: Vec<_> =
             layer.into_iter().chain(requirement.parent().and_then(name)).collect();
         Item {
-            element: requirement.id().to_owned(),
-            ids,
-            wording: Wording {
-                title: name(requirement).unwrap_or_else(|| headline(&description)),
-                description,
-            },
             context: context.join(": "),
             selected: self.scope.has_layer(requirement) && self.scope.touches(subjects),
+            ..Item::new(
+                requirement.id(),
+                ids,
+                name(requirement).map(|it| Prose::plain(&it)),
+                &description,
+            )
         }
     }
 
-    fn first_text(&self, element: Element, attributes: &[&str]) -> String {
+    fn first_text(&self, element: Element, attributes: &[&str]) -> Prose {
         let values = attributes.iter().filter_map(|name| element.attribute(name));
-        values.map(|html| self.model.plain_text(html)).find(|it| !it.is_empty()).unwrap_or_default()
+        values.map(|html| self.model.prose(html)).find(|it| !it.text.is_empty()).unwrap_or_default()
     }
+}
+
+/// An exchange is a part of the one that it realises in the layer above. The add-on has relations of any name.
+fn relations<'o>(model: &Model, options: &'o Options) -> Relations<'o> {
+    let mut relations = Relations::new(options);
+    for link in model.elements() {
+        let ends = |source, target| {
+            Some((link.reference(source).or(link.parent())?, link.reference(target)?))
+        };
+        match link.class() {
+            "FunctionalExchangeRealization"
+                if let Some((lower, upper)) = ends("sourceElement", "targetElement") =>
+            {
+                relations.add_parent(lower.id(), upper.id());
+            }
+            "InternalRelation"
+                if let Some((source, target)) = ends("source", "target")
+                    && is_requirement(source)
+                    && is_requirement(target) =>
+            {
+                let name =
+                    link.reference("relationType").and_then(|it| it.attribute("ReqIFLongName"));
+                let name =
+                    one_line(name.or(link.attribute("relationTypeProxy")).unwrap_or_default());
+                relations.add(&name, source.id(), target.id());
+            }
+            _ => {}
+        }
+    }
+    relations
 }
 
 /// The id by which people know an object of the add-on.

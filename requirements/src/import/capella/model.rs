@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::import::rich::Prose;
 use crate::import::{error, text};
 use crate::{Diagnostic, Place};
 
@@ -107,7 +108,11 @@ impl Model {
 
     /// A description or a guard as plain text, with an element's name for each empty link to it.
     pub fn plain_text(&self, html: &str) -> String {
-        text::from_html(html, |href| {
+        self.prose(html).text
+    }
+
+    pub(in crate::import) fn prose(&self, html: &str) -> Prose {
+        Prose::of_html(html, |href| {
             let id = href.trim_start_matches("hlink://").trim_end_matches('/');
             Some(self.element(id)?.name())
         })

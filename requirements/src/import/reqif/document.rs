@@ -6,14 +6,15 @@ use roxmltree::Node;
 
 use crate::Diagnostic;
 use crate::import::ImportError;
-use crate::import::text::{from_xhtml, one_line};
-use crate::import::xml::XmlFile;
+use crate::import::rich::Prose;
+use crate::import::text::one_line;
+use crate::import::xml::{XmlFile, child};
 
 /// A value that is not empty.
 pub(super) struct Value {
     /// The name of its attribute or, where that has none, the identifier of its definition.
     pub attribute: String,
-    pub text: String,
+    pub prose: Prose,
     pub kind: Kind,
 }
 
@@ -34,13 +35,15 @@ pub(super) struct Object {
     pub values: Vec<Value>,
     /// The index of the first specification that shows it.
     pub specification: Option<usize>,
+    /// The position of the object that it is shown below.
+    pub within: Option<usize>,
 }
 
 impl Object {
     /// The value of the first of these attributes that has one. Case does not count.
-    pub fn first(&self, attributes: &[&str]) -> Option<&str> {
+    pub fn first(&self, attributes: &[&str]) -> Option<&Prose> {
         let value = |name| self.values.iter().find(|it| it.attribute.eq_ignore_ascii_case(name));
-        attributes.iter().find_map(|name| value(name)).map(|value| value.text.as_str())
+        attributes.iter().find_map(|name| value(name)).map(|value| &value.prose)
     }
 }
 
@@ -48,6 +51,8 @@ pub(in crate::import) struct Document {
     /// In the order of the specifications, then those that none shows.
     pub(super) objects: Vec<Object>,
     pub(super) specifications: Vec<Object>,
+    /// The name of the type, the source and the target of each relation.
+    pub(super) relations: Vec<[String; 3]>,
     /// Whether it defines `ReqIF.Text`, used or not.
     pub(super) defines_text: bool,
 }
@@ -56,14 +61,15 @@ fn named<'a, 'i>(root: Node<'a, 'i>, tag: &'static str) -> impl Iterator<Item = 
     root.descendants().filter(move |node| node.tag_name().name() == tag)
 }
 
-fn child<'a, 'i>(node: Node<'a, 'i>, tag: &str) -> Option<Node<'a, 'i>> {
-    node.children().find(|child| child.tag_name().name() == tag)
-}
-
 /// The identifier that a `*-REF` element holds.
 fn target<'a>(reference: Node<'a, '_>) -> &'a str {
     let texts = reference.children().filter(Node::is_text).filter_map(|node| node.text());
     texts.map(str::trim).find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+/// The identifier that the reference within the child `tag` holds.
+fn target_in<'a>(node: Node<'a, '_>, tag: &'static str) -> &'a str {
+    child(node, tag).and_then(|it| it.first_element_child()).map_or("", target)
 }
 
 impl Document {
@@ -79,7 +85,9 @@ impl Document {
         let content = child(root, "CORE-CONTENT").unwrap_or(root);
         let definitions = content.descendants().filter(|node| {
             let tag = node.tag_name().name();
-            tag.starts_with("ATTRIBUTE-DEFINITION-") || tag == "ENUM-VALUE"
+            tag.starts_with("ATTRIBUTE-DEFINITION-")
+                || tag == "ENUM-VALUE"
+                || tag == "SPEC-RELATION-TYPE"
         });
         let names = definitions
             .filter_map(|node| Some((node.attribute("IDENTIFIER")?, node.attribute("LONG-NAME"))))
@@ -101,29 +109,40 @@ impl Document {
 
         let (mut ordered, mut specifications) = (Vec::new(), Vec::new());
         for specification in named(content, "SPECIFICATION") {
-            for reference in reading_order(specification) {
+            // The position of the object of each entry of the hierarchy.
+            let mut positions = HashMap::new();
+            for (entry, reference) in reading_order(specification) {
                 let Some(&index) = by_identifier.get(target(reference)) else {
                     reader.dangling.push(reference);
                     continue;
                 };
                 if let Some(object) = objects.get_mut(index).and_then(Option::take) {
-                    ordered.push(Object { specification: Some(specifications.len()), ..object });
+                    let within = entry.ancestors().find_map(|it| positions.get(&it.id()).copied());
+                    positions.insert(entry.id(), ordered.len());
+                    ordered.push(Object {
+                        specification: Some(specifications.len()),
+                        within,
+                        ..object
+                    });
                 }
             }
             specifications.push(reader.object(specification));
         }
         ordered.extend(objects.into_iter().flatten());
+        let relations = named(content, "SPEC-RELATION").map(|node| reader.relation(node)).collect();
         warnings.extend(reader.dangling_warning());
         let mut names = reader.names.values().flatten();
         let defines_text = names.any(|name| name.eq_ignore_ascii_case("ReqIF.Text"));
-        Ok(Self { objects: ordered, specifications, defines_text })
+        Ok(Self { objects: ordered, specifications, relations, defines_text })
     }
 }
 
-/// The references to objects, each before those below it, wherever `OBJECT` is written.
-fn reading_order<'a, 'i>(specification: Node<'a, 'i>) -> impl Iterator<Item = Node<'a, 'i>> {
+/// The entries of the hierarchy with their references to objects, each before those below it, wherever `OBJECT` is written.
+fn reading_order<'a, 'i>(
+    specification: Node<'a, 'i>,
+) -> impl Iterator<Item = (Node<'a, 'i>, Node<'a, 'i>)> {
     named(specification, "SPEC-HIERARCHY")
-        .filter_map(|entry| child(entry, "OBJECT")?.first_element_child())
+        .filter_map(|entry| Some((entry, child(entry, "OBJECT")?.first_element_child()?)))
 }
 
 /// Undoes the Python escapes in which StrictDoc writes line breaks and all that is not ASCII.
@@ -149,7 +168,7 @@ fn unescape(mut rest: &str) -> String {
 
 struct Reader<'a, 'i> {
     file: &'a XmlFile,
-    /// The names of attribute definitions and enumeration values, by identifier.
+    /// The names of attribute definitions, enumeration values and relation types, by identifier.
     names: HashMap<&'a str, Option<&'a str>>,
     dangling: Vec<Node<'a, 'i>>,
     escapes_strings: bool,
@@ -161,31 +180,40 @@ impl<'a, 'i> Reader<'a, 'i> {
         let mut values: Vec<_> = written.filter_map(|value| self.value(value)).collect();
         values.extend(["LONG-NAME", "DESC"].map(|name| Value {
             attribute: name.to_owned(),
-            text: one_line(node.attribute(name).unwrap_or_default()),
+            prose: Prose::plain(node.attribute(name).unwrap_or_default()),
             kind: Kind::Other,
         }));
-        values.retain(|value| !value.text.is_empty());
+        values.retain(|value| value.prose.has_words);
         let identifier = node.attribute("IDENTIFIER").unwrap_or_default().to_owned();
-        let class = child(node, "TYPE").and_then(|it| it.first_element_child()).map_or("", target);
-        Object { identifier, class: class.to_owned(), values, specification: None }
+        let class = target_in(node, "TYPE").to_owned();
+        Object { identifier, class, values, specification: None, within: None }
+    }
+
+    /// Its ends may lie in another document.
+    fn relation(&self, node: Node) -> [String; 3] {
+        let name = self.names.get(target_in(node, "TYPE")).copied().flatten().unwrap_or_default();
+        [one_line(name), target_in(node, "SOURCE").to_owned(), target_in(node, "TARGET").to_owned()]
     }
 
     fn value(&mut self, node: Node<'a, 'i>) -> Option<Value> {
         let attribute = self.name(child(node, "DEFINITION")?.first_element_child()?);
-        let text = match (node.attribute("THE-VALUE"), child(node, "THE-VALUE")) {
-            (Some(simple), _) if self.escapes_strings => one_line(&unescape(simple)),
-            (Some(simple), _) => one_line(simple),
-            (None, Some(xhtml)) => from_xhtml(xhtml),
-            (None, None) => {
-                named(node, "ENUM-VALUE-REF").map(|it| self.name(it)).collect::<Vec<_>>().join(", ")
-            }
+        let prose = match (node.attribute("THE-VALUE"), child(node, "THE-VALUE")) {
+            (Some(simple), _) if self.escapes_strings => Prose::plain(&unescape(simple)),
+            (Some(simple), _) => Prose::plain(simple),
+            (None, Some(xhtml)) => Prose::of_xhtml(xhtml),
+            (None, None) => Prose::plain(
+                &named(node, "ENUM-VALUE-REF")
+                    .map(|it| self.name(it))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
         };
         let kind = match node.tag_name().name() {
             "ATTRIBUTE-VALUE-XHTML" => Kind::Xhtml,
             "ATTRIBUTE-VALUE-STRING" => Kind::String,
             _ => Kind::Other,
         };
-        Some(Value { attribute, text, kind })
+        Some(Value { attribute, prose, kind })
     }
 
     fn name(&mut self, reference: Node<'a, 'i>) -> String {

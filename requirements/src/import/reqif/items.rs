@@ -1,11 +1,13 @@
 //! Which spec objects are requirements, and what they say.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::document::{Document, Kind, Object, Value};
+use crate::import::relation::Relations;
+use crate::import::rich::Prose;
 use crate::import::text::headline;
-use crate::import::{ImportError, Item, Options, Wording, id};
+use crate::import::{ImportError, Item, Options, id};
 
 const STANDARD_TEXT: &str = "ReqIF.Text";
 /// What tools call the text when they do not follow the convention, best first.
@@ -40,14 +42,31 @@ pub(in crate::import) fn items(
         return Err(no_text(format!("no spec object has a value in `{name}`")));
     }
     let (mut items, mut inferred) = (Vec::new(), BTreeSet::new());
+    let mut relations = Relations::new(options);
     for document in documents {
         let found = if asked.is_empty() { text_attributes(document) } else { HashMap::new() };
         inferred.extend(found.values().copied().filter(|name| *name != STANDARD_TEXT));
-        items.extend(document.objects.iter().filter_map(|object| {
+        // For each object, the nearest requirement among itself and those that it is shown below.
+        let mut nearest = Vec::<Option<&str>>::new();
+        for object in &document.objects {
             let of_type = || object.first(&[found.get(object.class.as_str())?]);
-            Some(item(document, object, object.first(&asked).or_else(of_type)?))
-        }));
+            let (text, above) =
+                (object.first(&asked).or_else(of_type), object.within.and_then(|at| nearest[at]));
+            nearest.push(text.map(|_| object.identifier.as_str()).or(above));
+            let parents = Vec::from_iter(above.map(str::to_owned));
+            items.extend(text.map(|text| Item { parents, ..item(document, object, text) }));
+        }
+        document
+            .relations
+            .iter()
+            .for_each(|[name, source, target]| relations.add(name, source, target));
     }
+    relations.apply(&mut items, notes);
+    // A relation may lead to a heading, which no file will ever have.
+    let kept: HashSet<_> = items.iter().map(|item| item.element.clone()).collect();
+    let headings: HashSet<_> =
+        objects().map(|it| &it.identifier).filter(|it| !kept.contains(*it)).collect();
+    items.iter_mut().for_each(|item| item.parents.retain(|parent| !headings.contains(parent)));
     if !inferred.is_empty() {
         let names = Vec::from_iter(inferred).join("`, `");
         notes.push(format!("the text is taken from `{names}`; --text-attribute names another"));
@@ -99,34 +118,29 @@ fn text_attributes(document: &Document) -> HashMap<&str, &str> {
     sole.collect()
 }
 
-fn item(document: &Document, object: &Object, text: &str) -> Item {
+fn item(document: &Document, object: &Object, text: &Prose) -> Item {
     let specification = object.specification.and_then(|index| document.specifications.get(index));
-    let of_specification = |names: &[&str]| specification.and_then(|it| it.first(names));
+    let of_specification = |names: &[&str]| Some(specification?.first(names)?.text.as_str());
     let identifier = object.identifier.as_str();
-    let own = object.first(id::ATTRIBUTES).or(Some(identifier).filter(|it| id::is_readable(it)));
+    let own = object
+        .first(id::ATTRIBUTES)
+        .map(|it| it.text.as_str())
+        .or(Some(identifier).filter(|it| id::is_readable(it)));
     let mut ids = Vec::from_iter(own.map(str::to_owned));
     // DOORS numbers the objects of each module from 1, and tells them apart by its prefix.
     ids.extend(
         of_specification(&["ReqIF.Prefix"]).zip(own).map(|(prefix, id)| [prefix, id].concat()),
     );
     ids.push(id::derived(own.unwrap_or("REQ"), identifier));
-    Item {
-        element: identifier.to_owned(),
-        ids,
-        wording: Wording {
-            title: object.first(TITLES).map_or_else(|| headline(text), str::to_owned),
-            description: text.to_owned(),
-        },
-        context: of_specification(TITLES).unwrap_or_default().to_owned(),
-        selected: true,
-    }
+    let context = of_specification(TITLES).unwrap_or_default().to_owned();
+    Item { context, ..Item::new(identifier, ids, object.first(TITLES).cloned(), text) }
 }
 
 /// Each attribute that has values, with their number and the first of them.
 fn catalogue<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<String> {
     let mut attributes = BTreeMap::new();
     for value in objects.flat_map(|object| &object.values) {
-        attributes.entry(&value.attribute).or_insert((0, &value.text)).0 += 1;
+        attributes.entry(&value.attribute).or_insert((0, &value.prose.text)).0 += 1;
     }
     let describe = |(name, (count, sample)): (_, (usize, &String))| {
         format!("{name} ({count}): {}", headline(sample))

@@ -21,7 +21,7 @@ fn every_layer_fragment_and_add_on_object_is_read_in_order() {
             "The Logger shall transmit Entry to the Logger",
         ]
     );
-    assert_eq!(import.items[1].wording.description, "Stop above 8 bar. at once for good");
+    assert_eq!(import.items[1].wording.description, "Stop above 8 bar. • at once • for good");
     assert_eq!(import.items[4].wording.description, "In turns per minute, < 3000.");
     assert_eq!(import.warnings, []);
 }

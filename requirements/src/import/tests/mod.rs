@@ -1,8 +1,14 @@
 mod capella;
+mod needs;
+mod parents;
 mod reqif;
+mod rich;
+mod spreadsheet;
+mod strictdoc;
 mod update;
 
 use std::fs;
+use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -47,6 +53,13 @@ impl Models {
         self.write(name, text.replace(old, new));
     }
 
+    /// Reads a new file with this content.
+    fn of(name: &str, content: impl AsRef<[u8]>) -> Import {
+        let models = Self::new();
+        models.write(name, content);
+        models.read(name)
+    }
+
     fn read(&self, name: &str) -> Import {
         self.read_with(name, &Options::default())
     }
@@ -73,6 +86,29 @@ fn assert_says(text: &str, words: &[&str]) {
 
 fn titles(import: &Import) -> Vec<&str> {
     import.items.iter().map(|item| item.wording.title.as_str()).collect()
+}
+
+fn ids(import: &Import) -> Vec<&str> {
+    import.items.iter().map(|item| item.id()).collect()
+}
+
+/// Each item as `ID: TITLE / DESCRIPTION < PARENTS`.
+fn summaries(import: &Import) -> Vec<String> {
+    let summary = |item: &super::Item| {
+        let super::Wording { title, description } = &item.wording;
+        let text = format!("{}: {title} / {description} < {}", item.id(), item.parents.join(", "));
+        text.trim_end_matches(" < ").to_owned()
+    };
+    import.items.iter().map(summary).collect()
+}
+
+fn archive(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in members {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 fn strings(words: &[&str]) -> Vec<String> {

@@ -1,22 +1,7 @@
-use std::io::{Cursor, Write};
-
 use super::*;
 
 const TITLES: [&str; 3] =
-    ["Opening", "The door shall close: after 5 s if <clear>", "The door shall work at -20 °C."];
-
-fn archive(members: &[(&str, &str)]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, content) in members {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(content.as_bytes()).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
-}
-
-fn ids(import: &Import) -> Vec<&str> {
-    import.items.iter().map(|item| item.id()).collect()
-}
+    ["Opening", "The door shall close: • after 5 s • if <clear>", "The door shall work at -20 °C."];
 
 #[test]
 fn objects_with_text_keep_their_ids_and_reading_order() {

@@ -2,28 +2,29 @@ use super::*;
 use crate::import::{Doubt, Update, accept, update};
 use crate::model::Requirement;
 
-const FILE: &str = "door.req.toml";
+pub(super) const FILE: &str = "door.req.toml";
 const LINK: &str = "\n# Mine.\n[[requirement.contract]]   # and this\nin   = 'open_door'\n";
 
 impl Models {
-    fn import(&self, model: &str) -> Update {
+    pub(super) fn import(&self, model: &str) -> Update {
         self.import_with(model, &Options::default())
     }
 
-    fn import_with(&self, model: &str, options: &Options) -> Update {
+    pub(super) fn import_with(&self, model: &str, options: &Options) -> Update {
         let old = fs::read_to_string(self.path(FILE)).unwrap_or_default();
-        let update = update(&self.read_with(model, options), &self.path(FILE), &old).unwrap();
+        let update =
+            update(&self.read_with(model, options), &self.path(FILE), &old, Vec::new).unwrap();
         self.write(FILE, update.text.as_ref().unwrap_or(&old));
         update
     }
 
-    fn accept(&self, id: &str) -> Vec<&'static str> {
+    pub(super) fn accept(&self, id: &str) -> Vec<&'static str> {
         let (text, accepted) = accept(&self.path(FILE), &self.text(FILE), &[id].into()).unwrap();
         self.write(FILE, text);
         accepted[0].kept.clone()
     }
 
-    fn requirements(&self) -> Vec<Requirement> {
+    pub(super) fn requirements(&self) -> Vec<Requirement> {
         crate::load(&[self.path(FILE)]).into_result().unwrap().remove(0).requirements
     }
 }
