@@ -57,6 +57,7 @@ IDENTIFIER="{{ OWN }}{{ suffix }}" LAST-CHANGE="{{ now }}" LONG-NAME="{{ name }}
             {{ attribute("XHTML", "evidence", "Evidence") }}
           </SPEC-ATTRIBUTES>
         </SPEC-OBJECT-TYPE>
+        <SPEC-RELATION-TYPE {{ identity("parent", "is part of") }}/>
         <SPECIFICATION-TYPE {{ identity("document", "Verification report") }}/>
       </SPEC-TYPES>
       <SPEC-OBJECTS>
@@ -86,7 +87,7 @@ IDENTIFIER="{{ OWN }}{{ suffix }}" LAST-CHANGE="{{ now }}" LONG-NAME="{{ name }}
             <ATTRIBUTE-VALUE-STRING THE-VALUE="{{ run }}">
               {{ definition("STRING", "run") }}
             </ATTRIBUTE-VALUE-STRING>
-            {%- if !requirement.verifications.is_empty() %}
+            {%- if requirement.verdict != Verdict::Unlinked %}
             <ATTRIBUTE-VALUE-XHTML>
               {{ definition("XHTML", "evidence") }}
               <THE-VALUE><xhtml:div><xhtml:pre>{{ prose::findings(requirement) }}</xhtml:pre></xhtml:div></THE-VALUE>
@@ -97,6 +98,15 @@ IDENTIFIER="{{ OWN }}{{ suffix }}" LAST-CHANGE="{{ now }}" LONG-NAME="{{ name }}
         </SPEC-OBJECT>
         {%- endfor %}
       </SPEC-OBJECTS>
+      <SPEC-RELATIONS>
+        {%- for (child, parent) in self.relations() %}
+        <SPEC-RELATION IDENTIFIER="{{ OWN }}link-{{ loop.index }}" LAST-CHANGE="{{ now }}">
+          <SOURCE><SPEC-OBJECT-REF>{{ child }}</SPEC-OBJECT-REF></SOURCE>
+          <TARGET><SPEC-OBJECT-REF>{{ parent }}</SPEC-OBJECT-REF></TARGET>
+          <TYPE><SPEC-RELATION-TYPE-REF>{{ OWN }}parent</SPEC-RELATION-TYPE-REF></TYPE>
+        </SPEC-RELATION>
+        {%- endfor %}
+      </SPEC-RELATIONS>
       <SPECIFICATIONS>
         <SPECIFICATION {{ identity("results", "Verification results") }}>
           <TYPE><SPECIFICATION-TYPE-REF>{{ OWN }}document</SPECIFICATION-TYPE-REF></TYPE>

@@ -2,10 +2,13 @@
 
 use foldhash::HashMap;
 
+use crate::model::Requirement;
+
 /// Which requirement is a part of which. It has no cycle: the links that would close one are left out.
 #[derive(Clone, Debug, Default)]
 pub struct Hierarchy {
     parents: Vec<Vec<usize>>,
+    children: Vec<Vec<usize>>,
     /// Every requirement, after all its parents.
     order: Vec<usize>,
     /// The links that were left out, each as a child and the parent that is also a part of it.
@@ -23,7 +26,7 @@ enum Visit {
 
 impl Hierarchy {
     /// From the id of each requirement and those of its parents. A parent that is not among them is ignored.
-    pub fn new<'a, P>(requirements: impl IntoIterator<Item = (&'a str, P)>) -> Self
+    pub(crate) fn new<'a, P>(requirements: impl IntoIterator<Item = (&'a str, P)>) -> Self
     where
         P: IntoIterator<Item = &'a str>,
     {
@@ -35,6 +38,15 @@ impl Hierarchy {
             found.collect::<indexmap::IndexSet<_>>().into_iter().collect()
         };
         Self::without_cycles(named.into_iter().map(resolve).collect())
+    }
+
+    /// Of requirements as their files state them.
+    pub fn of<'a>(requirements: impl IntoIterator<Item = &'a Requirement>) -> Self {
+        Self::new(
+            requirements
+                .into_iter()
+                .map(|it| (it.id.as_str(), it.parents.iter().map(|id| id.as_str()))),
+        )
     }
 
     /// Searches depth first, with a stack of its own, since a chain may be as long as the file.
@@ -67,16 +79,45 @@ impl Hierarchy {
                 }
             }
         }
+        hierarchy.children = vec![Vec::new(); named.len()];
+        for (child, parents) in hierarchy.parents.iter().enumerate() {
+            parents.iter().for_each(|&parent| hierarchy.children[parent].push(child));
+        }
         hierarchy
     }
 
-    /// The parents of a requirement, in the order written.
-    pub fn parents(&self, requirement: usize) -> &[usize] {
-        self.parents.get(requirement).map_or(&[], Vec::as_slice)
+    /// The parent below which a requirement stands in the [`tree`](Self::tree).
+    pub fn first_parent(&self, requirement: usize) -> Option<usize> {
+        self.parents.get(requirement)?.first().copied()
+    }
+
+    /// The children of a requirement, in their order.
+    pub fn children(&self, requirement: usize) -> &[usize] {
+        self.children.get(requirement).map_or(&[], Vec::as_slice)
     }
 
     /// Every requirement, after all its children.
-    pub fn children_first(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn children_first(&self) -> impl Iterator<Item = usize> {
         self.order.iter().rev().copied()
+    }
+
+    /// The depth and the position of each requirement, once. Those below one follow it, in their order.
+    pub fn tree(&self) -> Vec<(usize, usize)> {
+        let roots = (0..self.parents.len()).filter(|&at| self.first_parent(at).is_none());
+        let (mut rows, mut open) = (Vec::new(), Vec::from_iter(roots.rev().map(|at| (0, at))));
+        while let Some((depth, at)) = open.pop() {
+            rows.push((depth, at));
+            let below =
+                self.children[at].iter().filter(|&&child| self.first_parent(child) == Some(at));
+            open.extend(below.rev().map(|&child| (depth + 1, child)));
+        }
+        rows
+    }
+
+    /// Marks all that is a part of anything marked.
+    pub fn spread_downwards(&self, marked: &mut [bool]) {
+        for &at in &self.order {
+            marked[at] |= self.parents[at].iter().any(|&parent| marked[parent]);
+        }
     }
 }

@@ -11,7 +11,7 @@ pub(super) struct Selection {
     #[arg(short, long, value_name = "PATH", default_value = ".")]
     requirements: Vec<PathBuf>,
 
-    /// Take only this requirement (repeatable)
+    /// Take only this requirement and its parts (repeatable)
     #[arg(long, value_name = "ID")]
     only: Vec<String>,
 

@@ -7,7 +7,7 @@ use reqprobe_probes::placement;
 use reqprobe_probes::watch::Watcher;
 use reqprobe_requirements::model::RequirementFile;
 use reqprobe_requirements::monitor::{self, Monitor};
-use reqprobe_requirements::{Diagnostic, Loaded, did_you_mean, load};
+use reqprobe_requirements::{Diagnostic, Hierarchy, Loaded, did_you_mean, load};
 use serde::{Deserialize, Serialize};
 
 use super::check::{Check, CheckId};
@@ -33,7 +33,7 @@ impl Options {
         placement::Options { trust_optimised, source_map }
     }
 
-    /// Reads the files, and keeps the requirements that were asked for.
+    /// Reads the files, and keeps the requirements that were asked for with all their parts.
     pub fn load(&self) -> Loaded {
         let mut loaded = load(&self.requirements);
         if self.only.is_empty() {
@@ -53,8 +53,12 @@ impl Options {
                 Diagnostic::error(format!("there is no requirement `{wanted}`")).help(help)
             });
         loaded.diagnostics.extend(missing);
+        let all = || loaded.requirements().map(|(_, requirement)| requirement);
+        let mut kept: Vec<_> = all().map(|it| self.only.contains(&it.id)).collect();
+        Hierarchy::of(all()).spread_downwards(&mut kept);
+        let mut kept = kept.into_iter();
         for file in &mut loaded.files {
-            file.requirements.retain(|requirement| self.only.contains(&requirement.id));
+            file.requirements.retain(|_| kept.next().unwrap_or_default());
         }
         loaded
     }

@@ -25,6 +25,7 @@ impl Engine {
             notes: self.notes.clone(),
             ..Report::default()
         }
+        .rolled_up()
     }
 
     pub(super) fn requirement_report(&self, entry: &Entry) -> RequirementReport {

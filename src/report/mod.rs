@@ -6,3 +6,6 @@ pub(crate) mod lobster;
 mod prose;
 pub(crate) mod reqif;
 pub(crate) mod text;
+
+/// A requirement that lies deeper in the tree of parents is indented no further.
+const MAX_INDENTS: usize = 8;

@@ -8,6 +8,9 @@ pub(super) const GENERATOR: &str = concat!("reqprobe ", env!("CARGO_PKG_VERSION"
 
 pub(super) const UNLINKED: &str = "not linked to any code";
 
+/// How many of the parts that did not pass are named in a line.
+const NAMED_PARTS: usize = 5;
+
 /// Spells out the characters that XML and HTML cannot hold, not even as references.
 pub(super) fn without_controls(document: String) -> String {
     let is_forbidden =
@@ -58,9 +61,19 @@ pub(super) fn complaint(report: &Report, requirement: &RequirementReport) -> Opt
         Verdict::Passed => "a step failed before it passed, which --strict minds".to_owned(),
         verdict => {
             let decisive = requirement.verifications.iter().find(|it| it.verdict == verdict);
-            decisive.and_then(cause).unwrap_or_else(|| objection.to_owned())
+            let cause = decisive.map_or_else(|| wanting(requirement), cause);
+            cause.unwrap_or_else(|| objection.to_owned())
         }
     })
+}
+
+/// In a line, which of its parts keep a requirement from passing.
+pub(super) fn wanting(requirement: &RequirementReport) -> Option<String> {
+    let children = requirement.wanting_children();
+    let named = children.iter().take(NAMED_PARTS).map(|it| format!("{} ({})", it.id, it.verdict));
+    let more = Some(children.len().saturating_sub(NAMED_PARTS)).filter(|&more| more > 0);
+    let list = Vec::from_iter(named.chain(more.map(|more| format!("and {more} more")))).join(", ");
+    (!children.is_empty()).then(|| format!("parts that did not pass: {list}"))
 }
 
 fn cause(verification: &VerificationReport) -> Option<String> {
@@ -88,12 +101,13 @@ fn observation(evidence: &Evidence) -> String {
     if parts.is_empty() { format!("{condition} is {outcome}") } else { parts.join(": ") }
 }
 
-/// A requirement's verifications and their evidence, as indented lines.
+/// A requirement's parts, its verifications and their evidence, as indented lines.
 pub(super) fn findings(requirement: &RequirementReport) -> String {
     let mut lines = Vec::new();
     if let Some(suspect) = &requirement.suspect {
         lines.push(format!("suspect: {}", suspect.reason));
     }
+    lines.extend(requirement.children.iter().map(|it| format!("{}: part {}", it.verdict, it.id)));
     for verification in &requirement.verifications {
         let VerificationReport { kind, name, verdict, .. } = verification;
         lines.push(format!("{verdict}: {kind} {name}").trim_end().to_owned());

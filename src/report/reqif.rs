@@ -29,6 +29,18 @@ struct Object<'a> {
     requirement: &'a RequirementReport,
 }
 
+impl Document<'_> {
+    /// The identifiers of each child and its parent.
+    fn relations(&self) -> Vec<(&str, &str)> {
+        let (hierarchy, identifier) =
+            (self.report.hierarchy(), |at: usize| &*self.objects[at].identifier);
+        let below = |at| {
+            hierarchy.children(at).iter().map(move |&child| (identifier(child), identifier(at)))
+        };
+        (0..self.objects.len()).flat_map(below).collect()
+    }
+}
+
 impl Object<'_> {
     fn text(&self) -> &str {
         let RequirementReport { id, title, description, .. } = self.requirement;

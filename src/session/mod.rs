@@ -4,8 +4,8 @@ mod error;
 mod output;
 mod report;
 mod setup;
+mod verdicts;
 
-use std::collections::HashMap;
 use std::io::{PipeWriter, Write};
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,7 @@ use error::Fault;
 use output::Output;
 pub use report::{Report, Verdict};
 pub use setup::Setup;
+use verdicts::Verdicts;
 
 /// A program under verification. Dropping it ends the run as [`Session::finish`] does.
 pub struct Session {
@@ -25,7 +26,7 @@ pub struct Session {
     pid: u32,
     input: Option<PipeWriter>,
     output: Output,
-    verdicts: HashMap<String, Verdict>,
+    verdicts: Verdicts,
     /// Set once the run is over.
     results: Option<Results>,
 }
@@ -36,11 +37,7 @@ impl Session {
             match tracer.update()? {
                 Update::Refused(diagnostics) => return Err(Fault::Refused(diagnostics).into()),
                 Update::Started { pid, report } => {
-                    let verdicts = report
-                        .requirements
-                        .into_iter()
-                        .map(|each| (each.id, Verdict::of(each.verdict)));
-                    let (pid, verdicts) = (pid.unwrap_or_default(), verdicts.collect());
+                    let (pid, verdicts) = (pid.unwrap_or_default(), Verdicts::of(&report));
                     return Ok(Self { tracer, pid, input, output, verdicts, results: None });
                 }
                 _ => {}
@@ -78,12 +75,14 @@ impl Session {
     ///
     /// Fails, with the report so far, when the time is up or the program ends without it.
     pub fn wait_for(&mut self, id: &str, verdict: Verdict, timeout: Duration) -> Result<(), Error> {
-        if !self.verdicts.contains_key(id) {
-            return Err(Fault::no_such_requirement(id, self.verdicts.keys()).into());
+        if self.verdicts.get(id).is_none() {
+            return Err(Fault::no_such_requirement(id, self.verdicts.ids()).into());
         }
         // What was queued may be outdated; a snapshot puts an end to it.
         self.snapshot()?;
-        if self.wait_until(timeout, |session| session.verdicts.get(id) == Some(&verdict))? {
+        if self.wait_until(timeout, |session| {
+            session.verdicts.get(id).map(Verdict::of) == Some(verdict)
+        })? {
             return Ok(());
         }
         Err(self.missed(format!("{id} to be {verdict}"), timeout))
@@ -143,13 +142,9 @@ impl Session {
 
     fn take_in(&mut self, update: Update) {
         match update {
-            Update::Verdict { id, verdict } => drop(self.verdicts.insert(id, Verdict::of(verdict))),
+            Update::Verdict { id, verdict } => self.verdicts.set_own(&id, verdict),
             Update::Finished(results) => {
-                let verdicts = results
-                    .requirements
-                    .iter()
-                    .map(|each| (each.id.clone(), Verdict::of(each.verdict)));
-                self.verdicts = verdicts.collect();
+                self.verdicts = Verdicts::of(&results);
                 self.results = Some(results);
             }
             _ => {}

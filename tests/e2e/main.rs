@@ -29,6 +29,7 @@ mod manual;
 mod modelling;
 mod models;
 mod pads;
+mod parents;
 mod processes;
 mod relink;
 mod runners;

@@ -15,9 +15,7 @@ pub(super) fn check(requirements: &[&Requirement]) -> Vec<Diagnostic> {
 }
 
 fn cycle(requirements: &[&Requirement]) -> Option<Diagnostic> {
-    let links =
-        requirements.iter().map(|it| (it.id.as_str(), it.parents.iter().map(|id| id.as_str())));
-    let cycle = Hierarchy::new(links).first_cycle;
+    let cycle = Hierarchy::of(requirements.iter().copied()).first_cycle;
     let (first, last) = (requirements[*cycle.first()?], requirements[*cycle.last()?]);
     let closing = last.parents.iter().find(|parent| parent.value == first.id.value)?;
     let ids: Vec<_> = [last]

@@ -78,7 +78,7 @@ pub fn merge(reports: &[(String, Report)]) -> (Report, Vec<String>) {
         runs,
         strict: reports.iter().any(|(_, report)| report.strict),
     };
-    (report, warnings)
+    (report.rolled_up(), warnings)
 }
 
 /// Values with equal keys together, in the order in which the keys first appear.
@@ -145,10 +145,15 @@ fn requirement(group: &[Seen<RequirementReport>]) -> Option<RequirementReport> {
         grouped(all).iter().filter_map(|it| verification::merge(it)).collect();
     // A report may give a verdict without the verifications behind it.
     let bare = group.iter().filter(|run| run.value.verifications.is_empty());
-    let bare = verification::universal(bare.map(|run| run.value.verdict));
+    let bare = verification::universal(bare.map(|run| run.value.own_verdict()));
     Some(RequirementReport {
         verdict: Verdict::worst(verifications.iter().map(|it| it.verdict).chain([bare])),
         suspect: group.iter().rev().find_map(|run| run.value.suspect.clone()),
+        parents: distinct(group.iter().flat_map(|run| &run.value.parents))
+            .into_iter()
+            .cloned()
+            .collect(),
+        children: Vec::new(),
         verifications,
         ..group.last()?.value.clone()
     })

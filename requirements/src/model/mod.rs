@@ -117,6 +117,7 @@ impl Requirement {
             title: self.title.as_deref().cloned().unwrap_or_default(),
             description: self.description.as_deref().cloned(),
             parents: self.parents.iter().map(|parent| parent.value.clone()).collect(),
+            children: Vec::new(),
             source: self.source.clone(),
             suspect: self.suspect.clone(),
             written: Some(self.id.span.place()),

@@ -60,7 +60,7 @@ pub fn outline(files: &[RequirementFile], diagnostics: &mut Vec<Diagnostic>) -> 
             file.stubs.iter().flat_map(|stub| for_stub(stub).stubs()).map(|(_, stub)| stub),
         );
     }
-    report
+    report.rolled_up()
 }
 
 /// How a condition came out.

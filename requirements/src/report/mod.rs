@@ -4,6 +4,7 @@
 
 mod code;
 mod evidence;
+mod parents;
 mod sequence;
 mod status;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::Place;
 pub use code::{CodeSpan, Excerpt};
 pub use evidence::{Evidence, Frame, Truth};
+pub use parents::Child;
 pub use sequence::{BranchCoverage, Mark, Sequence, SequenceMessage};
 pub use status::{ExpectedStatus, Tally};
 
@@ -182,6 +184,9 @@ pub struct RequirementReport {
     /// The ids of the requirements that it is a part of.
     #[serde(default)]
     pub parents: Vec<String>,
+    /// The requirements of this report that are its parts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Child>,
     /// Where it came from.
     #[serde(default)]
     pub source: Option<Origin>,
@@ -191,7 +196,7 @@ pub struct RequirementReport {
     /// Its `id` in its requirement file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<Place>,
-    /// The worst of its verifications.
+    /// The worst of its verifications and its children.
     pub verdict: Verdict,
     /// Steps, contracts, protocols, mocks, properties and scenarios, in that order.
     #[serde(default)]

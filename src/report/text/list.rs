@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 
 use reqprobe_requirements::Place;
 use reqprobe_requirements::report::{
-    Kind, Report, RequirementReport, StepReport, VerificationReport,
+    Kind, Report, RequirementReport, StepReport, Verdict, VerificationReport,
 };
 use reqprobe_requirements::terminal::{Style, counted};
 
-use super::page::{Page, Piece, column, dim, one_line, plain, styled};
+use super::page::{Page, Piece, column, dim, one_line, plain, styled, tree};
 
 /// Each requirement, with its source and the code that it is linked to.
 pub(crate) fn by_requirement(report: &Report, colour: bool) -> String {
     let mut page = Page::new(colour);
-    let width = column(report.requirements.iter().map(|each| &each.id));
-    for requirement in &report.requirements {
-        let id = styled(Style::Bold, format!("{:width$}", requirement.id));
+    let rows = tree(report);
+    let width = column(rows.iter().map(|(id, _)| id));
+    for (id, requirement) in rows {
+        let indent = 2 + id.len() - requirement.id.len();
+        let id = styled(Style::Bold, format!("{id:width$}"));
         page.line(
             0,
             [
@@ -25,12 +27,15 @@ pub(crate) fn by_requirement(report: &Report, colour: bool) -> String {
                 place(&requirement.written),
             ],
         );
+        if !requirement.parents.is_empty() {
+            page.line(indent, [dim("part of "), plain(requirement.parents.join(", "))]);
+        }
         if let Some(source) = &requirement.source {
             let parts: Vec<_> =
                 source.document.iter().chain(&source.element).map(String::as_str).collect();
-            page.line(2, [dim("source  "), plain(parts.join(", element "))]);
+            page.line(indent, [dim("source  "), plain(parts.join(", element "))]);
         }
-        requirement.verifications.iter().for_each(|each| verification(&mut page, each));
+        requirement.verifications.iter().for_each(|each| verification(&mut page, indent, each));
     }
     page.gap();
     for stub in &report.stubs {
@@ -91,11 +96,11 @@ pub(crate) fn by_code(report: &Report, colour: bool) -> String {
     summary(page, report)
 }
 
-fn verification(page: &mut Page, verification: &VerificationReport) {
+fn verification(page: &mut Page, indent: usize, verification: &VerificationReport) {
     let mut kind = format!("{:8}", verification.kind);
     let mut line = |pieces: Vec<Piece>| {
         let label = dim(std::mem::replace(&mut kind, " ".repeat(8)));
-        page.line(2, std::iter::once(label).chain(pieces));
+        page.line(indent, std::iter::once(label).chain(pieces));
     };
     if !verification.name.is_empty() || verification.steps.is_empty() {
         line(vec![plain(one_line(&verification.name))]);
@@ -118,7 +123,15 @@ fn place(place: &Option<Place>) -> Piece {
 }
 
 fn marks(requirement: &RequirementReport) -> Piece {
-    let unlinked = requirement.verifications.is_empty().then(|| "(unlinked)".to_owned());
+    let unlinked =
+        match requirement.children.iter().filter(|it| it.verdict == Verdict::Unlinked).count() {
+            _ if requirement.verdict == Verdict::Unlinked => Some("(unlinked)".to_owned()),
+            0 => None,
+            count => Some(format!(
+                "({count} of {} unlinked)",
+                counted(requirement.children.len(), "part")
+            )),
+        };
     let suspect =
         requirement.suspect.as_ref().map(|suspect| format!("(suspect: {})", suspect.reason));
     styled(Style::Yellow, unlinked.into_iter().chain(suspect).collect::<Vec<_>>().join(" "))

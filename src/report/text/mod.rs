@@ -11,7 +11,8 @@ mod verification;
 use reqprobe_requirements::report::{End, Report, RequirementReport, StubReport, Target, Verdict};
 use reqprobe_requirements::terminal::{Style, counted};
 
-use page::{Page, VERDICT_WIDTH, badge, column, dim, one_line, plain, style, styled};
+use super::prose;
+use page::{Page, VERDICT_WIDTH, badge, column, dim, one_line, plain, style, styled, tree};
 
 /// More unlinked requirements than this are only counted, so that a fresh import does not bury the results.
 const MAX_UNLINKED: usize = 10;
@@ -20,10 +21,11 @@ const MAX_UNLINKED: usize = 10;
 pub(crate) fn render(report: &Report, colour: bool) -> String {
     let mut page = Page::new(colour);
     let lists_unlinked = report.tally().unlinked <= MAX_UNLINKED;
-    let is_shown = |each: &&RequirementReport| lists_unlinked || each.verdict != Verdict::Unlinked;
-    let id_width = column(report.requirements.iter().filter(is_shown).map(|each| &each.id));
-    for each in report.requirements.iter().filter(is_shown) {
-        requirement(&mut page, each, id_width);
+    let mut rows = tree(report);
+    rows.retain(|(_, each)| lists_unlinked || each.verdict != Verdict::Unlinked);
+    let id_width = column(rows.iter().map(|(id, _)| id));
+    for (id, each) in &rows {
+        requirement(&mut page, each, format!("{id:id_width$}"));
     }
     page.gap();
     report.stubs.iter().for_each(|each| stub(&mut page, each));
@@ -44,16 +46,19 @@ fn labelled(page: &mut Page, style: Style, label: &str, text: &str) {
     page.lines(VERDICT_WIDTH + 2, rest);
 }
 
-fn requirement(page: &mut Page, requirement: &RequirementReport, id_width: usize) {
+fn requirement(page: &mut Page, requirement: &RequirementReport, id: String) {
     let is_explained = requirement.verdict > Verdict::Passed;
     if is_explained {
         page.gap();
     }
-    let id = styled(Style::Bold, format!("{:id_width$}", requirement.id));
+    let id = styled(Style::Bold, id);
     let remarks = remarks(requirement).join(", ");
     let remarks = dim(if remarks.is_empty() { remarks } else { format!("({remarks})") });
     page.line(0, [badge(requirement.verdict), id, plain(one_line(&requirement.title)), remarks]);
     if is_explained {
+        prose::wanting(requirement)
+            .into_iter()
+            .for_each(|why| page.line(VERDICT_WIDTH + 2, [plain(why)]));
         requirement.verifications.iter().for_each(|each| verification::render(page, each));
         page.gap();
     } else {

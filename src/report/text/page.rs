@@ -1,5 +1,7 @@
-use reqprobe_requirements::report::Verdict;
+use reqprobe_requirements::report::{Report, RequirementReport, Verdict};
 use reqprobe_requirements::terminal::{Style, safe_line};
+
+use crate::report::MAX_INDENTS;
 
 /// The width of the longest verdict's name.
 pub(super) const VERDICT_WIDTH: usize = 8;
@@ -42,6 +44,12 @@ pub(super) fn column<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> usize
         .filter(|&width| width <= 40)
         .max()
         .unwrap_or(0)
+}
+
+/// Each requirement below its parent, with its id indented by its depth.
+pub(super) fn tree(report: &Report) -> Vec<(String, &RequirementReport)> {
+    let indented = |depth: usize, id| format!("{}{id}", "  ".repeat(depth.min(MAX_INDENTS)));
+    report.tree().into_iter().map(|(depth, each)| (indented(depth, &each.id), each)).collect()
 }
 
 /// Lines for a terminal. All text passes through here, so none of it can steer the screen.

@@ -18,6 +18,9 @@ pub(super) fn render(page: &mut Page, selection: Selection, event: Option<&Event
         requirement(page, selection.requirement);
     }
     let Some(verification) = selection.verification else {
+        if selection.requirement.verdict != Verdict::Unlinked {
+            return;
+        }
         let advice = if can_link { " Press a to pick the code that meets it." } else { "" };
         return page.paragraph(0, theme::DOUBT, &format!("It is not linked to any code.{advice}"));
     };
@@ -65,6 +68,17 @@ fn requirement(page: &mut Page, requirement: &RequirementReport) {
         let title = suspect.title.as_ref().map(|it| format!(", and now reads: {it}"));
         let text = format!("It was {} in the model{}", suspect.reason, title.unwrap_or_default());
         page.paragraph(0, theme::DOUBT, &text);
+    }
+    if !requirement.parents.is_empty() {
+        page.paragraph(0, theme::FAINT, &format!("part of {}", requirement.parents.join(", ")));
+    }
+    if !requirement.children.is_empty() {
+        let mut children: Vec<_> = requirement.children.iter().collect();
+        children.sort_by_key(|child| (child.verdict == Verdict::Passed, Reverse(child.verdict)));
+        let parts = children
+            .into_iter()
+            .flat_map(|it| [theme::symbol(it.verdict), plain(format!("{}  ", it.id))]);
+        page.hanging(7, [faint("parts  ")].into_iter().chain(parts));
     }
     page.gap();
 }

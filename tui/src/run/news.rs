@@ -2,7 +2,7 @@
 
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::channel::{Changes, News, Pause};
-use reqprobe_requirements::report::Report;
+use reqprobe_requirements::report::{Report, RequirementReport};
 use reqprobe_requirements::terminal::counted;
 
 use super::timeline::Timeline;
@@ -85,9 +85,18 @@ impl App {
         let mut verdicts_changed = false;
         for (index, new) in requirements {
             if let Some(old) = self.report.requirements.get_mut(index) {
-                verdicts_changed |= old.verdict != new.verdict;
-                *old = new;
+                // The tracer tells a requirement's own results, without those of its parts.
+                verdicts_changed |= old.own_verdict() != new.verdict;
+                let verdict = if old.children.is_empty() { new.verdict } else { old.verdict };
+                *old = RequirementReport {
+                    verdict,
+                    children: std::mem::take(&mut old.children),
+                    ..new
+                };
             }
+        }
+        if verdicts_changed {
+            self.report.roll_up();
         }
         if verdicts_changed && self.tree.verdict.is_some() {
             self.tree.refilter(&self.report);

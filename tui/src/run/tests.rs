@@ -134,6 +134,35 @@ fn a_saved_run_with_a_filter() {
 }
 
 #[test]
+fn parents_fold_and_follow_their_parts() {
+    let file = FILE.replace("id = \"TANK", "parents = \"SYS\"\nid = \"TANK")
+        + "[[requirement]]\nid = 'SYS'";
+    let files = load_text("tank.req.toml", &file).into_result().unwrap();
+    let mut app = App::new(Report::default(), TargetKind::Launched);
+    app.begin(monitor::outline(&files, &mut Vec::new()), Some(42));
+    let shows = |app: &mut App, words: &str| text(app, LARGE).contains(words);
+    assert!(
+        shows(&mut app, "┃ ▾ ○ SYS") && shows(&mut app, "┃   ▾ ○ TANK-1"),
+        "{}",
+        text(&mut app, LARGE)
+    );
+
+    press(&mut app, "-");
+    assert!(shows(&mut app, "┃ ▸ ○ SYS") && !shows(&mut app, "▸ ○ TANK-1"));
+    let failed = report::RequirementReport {
+        verdict: Verdict::Failed,
+        ..app.report.requirements[1].clone()
+    };
+    app.news(News::Changes(Changes { requirements: vec![(1, failed)], ..Changes::default() }));
+    assert!(shows(&mut app, "┃ ▸ ✗ SYS") && shows(&mut app, "parts  ✗ TANK-2  ○ TANK-1  – TANK-3"));
+
+    press(&mut app, "lj");
+    assert_eq!(app.tree.part(&app.report).unwrap().id, "TANK-1");
+    press(&mut app, "h");
+    assert_eq!(app.tree.part(&app.report).unwrap().id, "SYS");
+}
+
+#[test]
 fn the_picker() {
     let mut app = launched();
     let function =

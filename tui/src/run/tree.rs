@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use reqprobe_requirements::Place;
 use reqprobe_requirements::channel::Part;
 use reqprobe_requirements::report::{
     Kind, NodeText, Report, RequirementReport, StepReport, Verdict, VerificationReport,
 };
+use reqprobe_requirements::{Hierarchy, Place};
 
 use crate::widgets::chrome;
 use crate::widgets::field::Field;
@@ -17,9 +17,15 @@ use crate::widgets::list::{Cursor, background};
 use crate::widgets::text::{self, faint, line, one_line, plain, span};
 use crate::widgets::theme;
 
+/// A requirement that lies deeper below its parents is indented no further.
+const MAX_INDENTS: usize = 6;
+
 /// Indices into a report. They sort as the rows stand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Row {
+    /// The requirement's position in the tree, and how many parents it stands below.
+    position: usize,
+    depth: usize,
     requirement: usize,
     verification: Option<usize>,
     step: Option<usize>,
@@ -51,6 +57,9 @@ impl Selection<'_> {
 #[derive(Default)]
 pub(super) struct Tree {
     rows: Vec<Row>,
+    hierarchy: Hierarchy,
+    /// The row of every requirement, shown or not.
+    headings: Vec<Row>,
     pub cursor: Cursor,
     pub search: Field,
     pub verdict: Option<Verdict>,
@@ -75,12 +84,32 @@ impl Tree {
     pub fn reload(&mut self, report: &Report, selected: Option<Part>) {
         self.words = report.requirements.iter().map(words).collect();
         self.id_width = text::column(report.requirements.iter().map(|each| &each.id), 14);
-        let row = selected.and_then(|part| row_of(report, &part));
+        self.hierarchy = report.hierarchy();
+        let heading = |(position, (depth, requirement))| Row {
+            position,
+            depth,
+            requirement,
+            ..Row::default()
+        };
+        self.headings = self.hierarchy.tree().into_iter().enumerate().map(heading).collect();
+        let row = selected.and_then(|part| self.row_of(report, &part));
         self.rebuild(report, row.or(self.rows.get(self.cursor.selected).copied()));
     }
 
     pub fn refilter(&mut self, report: &Report) {
         self.rebuild(report, self.rows.get(self.cursor.selected).copied());
+    }
+
+    fn row_of(&self, report: &Report, part: &Part) -> Option<Row> {
+        let heading =
+            self.headings.iter().find(|it| report.requirements[it.requirement].id == part.id)?;
+        Some(Row { verification: part.verification, step: part.step, ..*heading })
+    }
+
+    /// Whether it has verifications or parts to fold away.
+    fn can_fold(&self, report: &Report, row: Row) -> bool {
+        !report.requirements[row.requirement].verifications.is_empty()
+            || self.headings.get(row.position + 1).is_some_and(|next| next.depth > row.depth)
     }
 
     fn is_folded(&self, id: &str) -> bool {
@@ -90,16 +119,23 @@ impl Tree {
     fn rebuild(&mut self, report: &Report, selected: Option<Row>) {
         let search = self.search.text().to_lowercase();
         let mut rows = Vec::new();
-        for (index, (requirement, words)) in report.requirements.iter().zip(&self.words).enumerate()
-        {
+        // The depth of the folded requirement whose parts are being passed over. A filter looks into all.
+        let mut folded_at = None;
+        for &heading in &self.headings {
+            let (requirement, words) =
+                (&report.requirements[heading.requirement], &self.words[heading.requirement]);
+            if folded_at.is_some_and(|depth| heading.depth > depth && !self.is_filtered()) {
+                continue;
+            }
+            folded_at = self.is_folded(&requirement.id).then_some(heading.depth);
             if self.verdict.is_some_and(|verdict| verdict != requirement.verdict)
                 || !(search.is_empty() || search.split_whitespace().all(|it| words.contains(it)))
             {
                 continue;
             }
-            let row = |verification, step| Row { requirement: index, verification, step };
+            let row = |verification, step| Row { verification, step, ..heading };
             rows.push(row(None, None));
-            if self.is_folded(&requirement.id) {
+            if folded_at.is_some() {
                 continue;
             }
             for (index, verification) in requirement.verifications.iter().enumerate() {
@@ -130,7 +166,7 @@ impl Tree {
     }
 
     pub fn part(&self, report: &Report) -> Option<Part> {
-        let Row { requirement, verification, step } = *self.rows.get(self.cursor.selected)?;
+        let Row { requirement, verification, step, .. } = *self.rows.get(self.cursor.selected)?;
         Some(Part { id: report.requirements.get(requirement)?.id.clone(), verification, step })
     }
 
@@ -148,12 +184,15 @@ impl Tree {
         Some(Selection { requirement, verification, step, row })
     }
 
-    /// Selects `part`, unfolding it and dropping a filter that hides it.
+    /// Selects `part`, unfolding it and its parents and dropping a filter that hides it.
     pub fn reveal(&mut self, report: &Report, part: &Part) {
-        let Some(row) = row_of(report, part) else { return };
-        if self.is_folded(&part.id) {
-            self.toggle(&part.id);
-        }
+        let Some(row) = self.row_of(report, part) else { return };
+        let upwards =
+            std::iter::successors(Some(row.requirement), |&at| self.hierarchy.first_parent(at));
+        let ids = upwards.map(|at| &report.requirements[at].id);
+        Vec::from_iter(ids.filter(|id| self.is_folded(id)))
+            .into_iter()
+            .for_each(|id| self.toggle(id));
         self.rebuild(report, Some(row));
         if self.rows.get(self.cursor.selected).is_none_or(|it| it.requirement != row.requirement) {
             self.search.set("");
@@ -168,11 +207,21 @@ impl Tree {
         }
     }
 
-    /// Folds or unfolds the selected requirement. `None` does whichever it is not.
+    /// Folds or unfolds the selected requirement. `None` does whichever it is not. To fold what is shut selects its parent.
     pub fn fold(&mut self, report: &Report, folded: Option<bool>) {
         let Some(part) = self.part(report) else { return };
         if folded == Some(true) && part.verification.is_some() {
             return self.reveal(report, &Part { id: part.id, ..Part::default() });
+        }
+        let row = self.rows[self.cursor.selected];
+        let is_shut = self.is_folded(&part.id) || !self.can_fold(report, row);
+        if let Some(parent) =
+            self.hierarchy.first_parent(row.requirement).filter(|_| folded == Some(true) && is_shut)
+        {
+            return self.reveal(
+                report,
+                &Part { id: report.requirements[parent].id.clone(), ..Part::default() },
+            );
         }
         if folded != Some(self.is_folded(&part.id)) {
             self.toggle(&part.id);
@@ -183,7 +232,12 @@ impl Tree {
     pub fn fold_all(&mut self, report: &Report, folded: bool) {
         self.folded = Some(folded);
         self.exceptions.clear();
-        self.refilter(report);
+        // The selection moves up to the root that is about to hide it.
+        let selected = self.rows.get(self.cursor.selected).copied();
+        let root = selected.filter(|row| folded && row.depth > 0 && !self.is_filtered());
+        let root =
+            root.and_then(|row| self.headings[..row.position].iter().rfind(|it| it.depth == 0));
+        self.rebuild(report, root.copied().or(selected));
     }
 
     pub fn draw(
@@ -211,8 +265,9 @@ impl Tree {
         }
         let mut cursor = std::mem::take(&mut self.cursor);
         cursor.draw(self.rows.len(), background(has_focus), area, buffer, |index| {
-            let (left, right) =
-                self.describe(self.rows[index], report, removed).unwrap_or_default();
+            let row = self.rows[index];
+            let (mut left, right) = self.describe(row, report, removed).unwrap_or_default();
+            left.spans.insert(0, plain("  ".repeat(row.depth.min(MAX_INDENTS))));
             text::spread(left, right, area.width.into())
         });
         self.cursor = cursor;
@@ -227,7 +282,7 @@ impl Tree {
         let requirement = report.requirements.get(row.requirement)?;
         let Some(index) = row.verification else {
             let fold = match self.is_folded(&requirement.id) {
-                _ if requirement.verifications.is_empty() => "  ",
+                _ if !self.can_fold(report, row) => "  ",
                 true => "▸ ",
                 false => "▾ ",
             };
@@ -268,11 +323,6 @@ impl Tree {
 
 fn is_one_row(verification: &VerificationReport) -> bool {
     verification.kind == Kind::Contract && verification.steps.len() == 1
-}
-
-fn row_of(report: &Report, part: &Part) -> Option<Row> {
-    let requirement = report.requirements.iter().position(|each| each.id == part.id)?;
-    Some(Row { requirement, verification: part.verification, step: part.step })
 }
 
 fn words(requirement: &RequirementReport) -> String {
