@@ -4,6 +4,7 @@
 
 pub mod address;
 pub mod binary;
+pub mod file;
 pub mod fuzz;
 pub mod isa;
 pub mod machine;

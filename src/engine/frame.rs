@@ -258,7 +258,7 @@ impl Context for Frame<'_> {
         call_below(self.reserved.unwrap_or(home)).map_err(|error| match error {
             CallError::Target(error) => error.to_string(),
             error => {
-                let why = format!("{error}; any lock that it had taken stays held");
+                let why = error.to_string();
                 self.cut_off.push((function, why.clone()));
                 why
             }

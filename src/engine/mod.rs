@@ -230,6 +230,9 @@ impl Engine {
     pub fn finish(&mut self, target: &mut dyn Target, end: End) -> Report {
         self.collect_counts(target, None);
         self.tick(target);
+        for path in reqprobe_probes::file::changed() {
+            self.dispatcher.doubt_all(&format!("{} was rewritten during the run", path.display()));
+        }
         let is_complete = matches!(end, End::Exited(_) | End::Signalled(_));
         let in_pads = self.unfinished_in_pads(target, None);
         let left = self.watcher.run_ended().into_iter().flatten().chain(in_pads);

@@ -18,7 +18,7 @@ use super::{Job, process, wire};
 pub(crate) enum TracerError {
     #[error("cannot start the tracer process: {0}")]
     Start(#[from] io::Error),
-    #[error("the tracer process ended without a report")]
+    #[error("the tracer process was killed or crashed, so there is no report")]
     Gone,
 }
 

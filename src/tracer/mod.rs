@@ -6,6 +6,7 @@
 mod alarm;
 mod cancellation;
 mod client;
+mod fatal;
 mod inherited;
 mod job;
 mod process;

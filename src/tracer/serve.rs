@@ -19,7 +19,7 @@ use signal_hook::iterator::Signals;
 use super::alarm::Alarm;
 use super::job::Opened;
 use super::steer::Steering;
-use super::{Cancellation, Inherited, Job, wire};
+use super::{Cancellation, Inherited, Job, fatal, wire};
 use crate::engine::{Engine, Live, Options, Probes};
 
 /// How long a launched target may take to end by itself after Ctrl-C.
@@ -38,6 +38,7 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
     let cancellation = Cancellation::watch(&job.target, &inherited)?;
     let signals =
         Signals::new(inherited.ending(&[SIGINT, SIGTERM, SIGHUP]).into_iter().chain([SIGPIPE]))?;
+    fatal::catch()?;
     // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
     let (mut engine, live, opened) = match prepare(&job, inherited, &channel) {
@@ -71,6 +72,7 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
         alarm_for: None,
         ends_at: job.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         until_passed: job.until_passed,
+        unrestored: None,
         started: false,
         interrupted: false,
         finished: false,
@@ -145,6 +147,8 @@ pub(super) struct Run {
     alarm_for: Option<Duration>,
     pub ends_at: Option<Instant>,
     until_passed: bool,
+    /// Why the target could not be left as we found it.
+    unrestored: Option<String>,
     started: bool,
     pub interrupted: bool,
     /// Whether the front end has said to finish.
@@ -155,13 +159,15 @@ pub(super) struct Run {
 
 impl Run {
     fn complete(mut self, mut steering: Option<Steering>) {
-        let outcome = self.watch(&mut steering);
-        let end = match &outcome {
-            Ok(end) => end.clone(),
-            Err(_) => self.target.finish().unwrap_or(End::Detached),
+        let (end, error) = match self.watch(&mut steering) {
+            Ok(end) => (end, fatal::caught()),
+            Err(error) => (self.let_go(), Some(error.to_string())),
         };
         let mut report = self.engine.finish(&mut *self.target, end);
-        report.error = outcome.err().map(|error| error.to_string());
+        report.target.unrestored = self.unrestored.is_some();
+        let mut errors: Vec<_> = error.into_iter().chain(self.unrestored.take()).collect();
+        errors.dedup();
+        report.error = (!errors.is_empty()).then(|| errors.join("\n"));
         report.target.expected_status = self.expected_status.take();
         self.cancellation.record(&mut report.target);
         self.announce_start();
@@ -208,7 +214,14 @@ impl Run {
 
     fn end_early(&mut self) -> Result<End, TargetError> {
         self.engine.tick(&mut *self.target);
-        self.target.finish()
+        Ok(self.let_go())
+    }
+
+    fn let_go(&mut self) -> End {
+        self.target.finish().unwrap_or_else(|error| {
+            self.unrestored = Some(error.to_string());
+            End::Detached
+        })
     }
 
     fn announce_start(&mut self) {

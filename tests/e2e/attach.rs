@@ -60,7 +60,7 @@ impl Peer {
     }
 
     /// The place and bytes of all executable memory.
-    fn code(&self) -> Vec<(u64, Vec<u8>)> {
+    pub fn code(&self) -> Vec<(u64, Vec<u8>)> {
         let memory = File::open(self.file("mem")).unwrap();
         let read = |line: &str| {
             let (start, end) = line.split(' ').next().unwrap().split_once('-').unwrap();
@@ -74,13 +74,13 @@ impl Peer {
     }
 }
 
-struct Attached {
-    reqprobe: Running,
+pub struct Attached {
+    pub reqprobe: Running,
     messages: BufReader<std::process::ChildStderr>,
 }
 
 impl Attached {
-    fn start(scratch: &Scratch, process: &str, options: &[&str]) -> Self {
+    pub fn start(scratch: &Scratch, process: &str, options: &[&str]) -> Self {
         Self::start_with(scratch.reqprobe_command(), scratch, process, options)
     }
 
@@ -107,14 +107,14 @@ impl Attached {
         Self { messages: BufReader::new(reqprobe.0.stderr.take().unwrap()), reqprobe }
     }
 
-    fn await_probes(&mut self) {
+    pub fn await_probes(&mut self) {
         let mut line = String::new();
         self.messages.read_line(&mut line).unwrap();
         assert!(line.starts_with("verifying"), "{line}");
     }
 
     /// The tracer shares standard error, so its end shows there even after reqprobe was killed.
-    fn finish(mut self) -> (Option<i32>, String) {
+    pub fn finish(mut self) -> (Option<i32>, String) {
         let status = self.reqprobe.wait().code();
         let mut messages = String::new();
         self.messages.read_to_string(&mut messages).unwrap();
@@ -171,7 +171,7 @@ fn a_process_that_is_no_longer_dumpable_is_let_go_before_it_forks() {
     attached.await_probes();
     peer.assert_answers();
     let (status, messages) = attached.finish();
-    assert!(status == Some(1) && messages.contains("no longer dumpable"), "{messages}");
+    assert!(status == Some(1) && messages.contains("ceased to be dumpable"), "{messages}");
     peer.assert_answers();
 }
 

@@ -20,6 +20,7 @@ mod exits;
 mod exports;
 mod formats;
 mod habits;
+mod harm;
 mod html;
 mod interfaces;
 mod libraries;

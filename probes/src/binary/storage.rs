@@ -1,36 +1,30 @@
 //! The bytes that a binary's tables borrow from.
 
 use std::cell::RefCell;
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use memmap2::Mmap;
 use object::{Object, ObjectSection};
+
+use crate::file::Contents;
 
 /// No real debug section shrinks this much; a header that claims so is damaged.
 const MAX_COMPRESSION_RATIO: u64 = 2000;
 
-/// Mapped files and unpacked sections, which stay in place until the binary is dropped.
+/// Files and unpacked sections, which stay in place until the binary is dropped.
 ///
 /// The slices that it hands out claim to be `'static`. They may only be stored in the `Binary` that
 /// owns this storage, and leave the `binary` module only with the lifetime of a borrow of it.
 #[derive(Default)]
 pub(super) struct Storage {
-    maps: RefCell<Vec<Mmap>>,
+    maps: RefCell<Vec<Contents>>,
     buffers: RefCell<Vec<Vec<u8>>>,
 }
 
 impl Storage {
     pub fn map(&self, path: &Path) -> io::Result<&'static [u8]> {
-        // Opening a named pipe would block.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        // SAFETY: the mapping is only read. Linkers replace their output rather than write into it,
-        // and Linux refuses writes to a program while it runs.
-        let map = unsafe { Mmap::map(&File::open(path)?)? };
-        // SAFETY: moving the handle does not move the mapping, which lives as long as `self`.
+        let map = Contents::of(path)?;
+        // SAFETY: moving the handle does not move the bytes, which live as long as `self`.
         let bytes = unsafe { std::slice::from_raw_parts(map.as_ptr(), map.len()) };
         self.maps.borrow_mut().push(map);
         Ok(bytes)

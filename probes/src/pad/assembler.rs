@@ -8,13 +8,14 @@ pub const RCX: u8 = 1;
 pub const RDX: u8 = 2;
 const RSP: u8 = 4;
 
-/// What a function may keep below its stack pointer.
-const RED_ZONE: i32 = 128;
+/// How many temporaries a check may have.
+pub const TEMPORARIES: u16 = 96;
 
-/// The distance of a check's temporary from the stack pointer. No signal handler can overwrite it,
-/// since a thread is taken out of its pad before it gets a signal.
-pub fn temporary_offset(index: u16) -> i32 {
-    -RED_ZONE - 8 * (i32::from(index) + 1)
+/// Which word of the thread's area a temporary is. The stack is no place for one, since a fibre's
+/// may have no byte to spare. No signal handler's check can overwrite it, since a thread is taken
+/// out of its pad before it gets a signal.
+pub fn temporary_word(index: u16) -> usize {
+    1 + usize::from(index)
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +94,7 @@ impl Assembler {
 
     /// An instruction with a ModRM byte. `field` is a register, or the rest of the opcode.
     pub fn encode(&mut self, prefix: &[u8], wide: bool, opcode: &[u8], field: u8, at: Operand) {
-        if matches!(at, Operand::Area(_) | Operand::Record(_)) {
+        if matches!(at, Operand::Area(_) | Operand::Record(_) | Operand::Temporary(_)) {
             self.code.push(0x65);
         }
         self.bytes(prefix);
@@ -106,7 +107,7 @@ impl Assembler {
         let field = (field & 7) << 3;
         let (form, offset): (&[u8], _) = match at {
             Operand::Register(register) => return self.code.push(0xc0 | field | register & 7),
-            Operand::Temporary(index) => (&[0x80 | field | RSP, 0x24], temporary_offset(index)),
+            Operand::Temporary(index) => (&[field | RSP, 0x25], 8 * temporary_word(index) as i32),
             Operand::Pointee(offset) if let Ok(short) = i8::try_from(offset) => {
                 return self.bytes(&[0x40 | field | RAX, short.cast_unsigned()]);
             }

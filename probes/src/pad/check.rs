@@ -3,11 +3,14 @@
 //! It saves what it will use, works out the new counters in temporaries, copies them to the
 //! thread's area, and restores. A thread that stops before the copying is taken back to the start,
 //! and any other on to the end.
+//!
+//! It must find out whether the thread has an area before it can save anything, and that changes
+//! the flags. So a check can only stand where the program does not need them.
 
 use std::rc::Rc;
 
 use super::Obstacle;
-pub use super::assembler::temporary_offset;
+pub use super::assembler::temporary_word;
 use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX};
 pub use super::expression::VECTORS;
 use super::expression::{Compiler, GIVE_UP, SCRATCH, Slots};
@@ -18,13 +21,14 @@ use crate::plan::Expr;
 /// The first word of an area in which checks may count. Without it they give up.
 pub const OPEN: i32 = 0x7061_6473;
 
+/// The bit that Linux sets in a robust futex whose owner has died.
+const OWNER_DIED: i32 = 1 << 30;
+
 /// The temporaries that keep the program's state, after those for `rax`, `rcx` and `rdx`.
-/// The flags are as `lahf` and `seto al` leave them.
-pub const SAVED_FLAGS: u16 = 3;
-/// The low half of each of [`VECTORS`]. The high half is in the temporary before it.
-pub const SAVED_VECTORS: [u16; 2] = [5, 7];
-pub const SAVED_MXCSR: u16 = 8;
-const OWN_MXCSR: u16 = 9;
+/// These are for the low half of each of [`VECTORS`]. The high half is in the next one.
+pub const SAVED_VECTORS: [u16; 2] = [3, 5];
+pub const SAVED_MXCSR: u16 = 7;
+const OWN_MXCSR: u16 = 8;
 
 /// Round to nearest, keep denormals, raise nothing.
 const DEFAULT_MXCSR: u64 = 0x1f80;
@@ -35,8 +39,6 @@ pub struct Check {
     pub code: Vec<u8>,
     /// From this offset on, the program's registers are in temporaries.
     pub registers_saved: usize,
-    /// From here on its flags are too.
-    pub flags_saved: usize,
     /// From here on the check has gone through.
     pub committed: usize,
     pub uses_floats: bool,
@@ -49,7 +51,12 @@ struct Body {
     results: Vec<(u16, usize)>,
 }
 
-pub fn compile(address: Address, lanes: &[Rc<Lane>]) -> Result<Check, Obstacle> {
+/// With a `lifeline`, which is a robust futex of the tracer's, the check is passed by once the tracer is dead.
+pub fn compile(
+    address: Address,
+    lanes: &[Rc<Lane>],
+    lifeline: Option<u64>,
+) -> Result<Check, Obstacle> {
     let mut body = Body { compiler: Compiler::new(OWN_MXCSR + 1), results: Vec::new() };
     for lane in lanes {
         body.compiler.bias = lane.conditions.bias;
@@ -67,25 +74,34 @@ pub fn compile(address: Address, lanes: &[Rc<Lane>]) -> Result<Check, Obstacle> 
         out.encode(&[], false, &[0x0f, 0xae], direction, Operand::Temporary(temporary));
     };
 
+    // Without a tracer, a thread goes on behind the trap, and the jump there passes the check by.
+    let trap_unless = |out: &mut Assembler, short_jump: u8| {
+        out.bytes(&[short_jump, GIVE_UP.unsigned_abs() as u8, 0xcc]);
+        out.jump_forward(None)
+    };
+    let (if_equal, always) = (0x74, 0xeb);
+
     let mut out = Assembler::default();
+    out.apply_constant(Arithmetic::Compare, Operand::Area(0), OPEN);
+    let to_end = trap_unless(&mut out, if_equal);
     (0..).zip(SCRATCH).for_each(|(index, it)| out.store(Operand::Temporary(index), it));
     if uses_floats {
         vectors().for_each(|(vector, place)| out.encode(&[], false, &[0x0f, 0x11], vector, place));
         mxcsr(&mut out, store_mxcsr, SAVED_MXCSR);
     }
     let registers_saved = out.code.len();
-    // lahf; seto al
-    out.bytes(&[0x9f, 0x0f, 0x90, 0xc0]);
-    out.store(Operand::Temporary(SAVED_FLAGS), RAX);
-    let flags_saved = out.code.len();
     if uses_floats {
         out.constant(RAX, DEFAULT_MXCSR);
         out.store(Operand::Temporary(OWN_MXCSR), RAX);
         mxcsr(&mut out, load_mxcsr, OWN_MXCSR);
     }
-    out.apply_constant(Arithmetic::Compare, Operand::Area(0), OPEN);
-    // je over two int3, so that a thread which has run the first is not yet in the body.
-    out.bytes(&[0x74, GIVE_UP.unsigned_abs() as u8, 0xcc, 0xcc]);
+    let when_orphaned = lifeline.map(|lifeline| {
+        out.constant(RAX, lifeline);
+        out.load(RAX, Operand::Pointee(0));
+        out.apply_constant(Arithmetic::And, Operand::Register(RAX), OWNER_DIED);
+        out.jump_forward(Some(Flag::NOT_EQUAL))
+    });
+    let to_restore = trap_unless(&mut out, always);
     out.bytes(&body.code);
 
     let committed = out.code.len();
@@ -93,15 +109,14 @@ pub fn compile(address: Address, lanes: &[Rc<Lane>]) -> Result<Check, Obstacle> 
         out.load(RAX, Operand::Temporary(temporary));
         out.store(Operand::Area(offset(word)), RAX);
     }
+    when_orphaned.into_iter().chain([to_restore]).for_each(|jump| out.land(jump));
     if uses_floats {
         vectors().for_each(|(vector, place)| out.encode(&[], false, &[0x0f, 0x10], vector, place));
         mxcsr(&mut out, load_mxcsr, SAVED_MXCSR);
     }
-    out.load(RAX, Operand::Temporary(SAVED_FLAGS));
-    // add al, 127 overflows if al is one; sahf
-    out.bytes(&[0x04, 0x7f, 0x9e]);
     (0..).zip(SCRATCH).for_each(|(index, it)| out.load(it, Operand::Temporary(index)));
-    Ok(Check { code: out.code, registers_saved, flags_saved, committed, uses_floats, results })
+    out.land(to_end);
+    Ok(Check { code: out.code, registers_saved, committed, uses_floats, results })
 }
 
 fn offset(words: usize) -> i32 {

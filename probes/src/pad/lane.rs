@@ -7,6 +7,7 @@
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::assembler::{TEMPORARIES, temporary_word};
 use super::expression::{Class, Compiler};
 use super::{Obstacle, check};
 use crate::address::{Address, LoadBias};
@@ -110,13 +111,14 @@ impl Lanes {
             }
             classes.push(compiler.slots.classes);
         }
-        // The first word of an area says whether it is open.
-        let lane = Rc::new(Lane { id: self.count, start: self.words + 1, conditions, classes });
+        // The first word of an area says whether it is open, and the temporaries follow.
+        let start = temporary_word(TEMPORARIES) + self.words;
+        let lane = Rc::new(Lane { id: self.count, start, conditions, classes });
         if (lane.start + lane.words()) * 8 > AREA_SIZE {
             return Err("there are too many pads");
         }
         for address in lane.addresses() {
-            check::compile(address, std::slice::from_ref(&lane))?;
+            check::compile(address, std::slice::from_ref(&lane), None)?;
         }
         self.count += 1;
         self.words += lane.words();

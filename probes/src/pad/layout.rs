@@ -6,18 +6,23 @@
 
 use std::collections::BTreeSet;
 
+use iced_x86::{Decoder, DecoderOptions, Mnemonic};
+
 use super::Obstacle;
 use crate::address::{Address, FileAddress, LoadBias};
 use crate::binary::Binary;
 use crate::isa::{Destination, Flow, Isa, X86_64};
 
 pub const JUMP_LENGTH: u64 = 5;
+const FUNCTION_ALIGNMENT: u64 = 16;
 const MOST_MOVED: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Instruction {
     pub address: u64,
     pub length: u64,
+    /// How many bytes behind it only align the next function, so that a door may take them.
+    pub padding: u64,
     /// The instructions that go on to this one, or jump to it directly.
     sources: Vec<usize>,
     /// Whether control also comes here by a call, a return, a table or the unwinder.
@@ -40,6 +45,7 @@ impl Function {
         let loaded = decoded.iter().map(|it| Instruction {
             address: bias.loaded(it.address).0,
             length: it.length.into(),
+            padding: 0,
             sources: Vec::new(),
             anchored: false,
         });
@@ -49,6 +55,9 @@ impl Function {
         anchors.push(function.entry);
         for (from, instruction) in decoded.iter().enumerate() {
             let goes_on = instruction.flow == Flow::Next || instruction.guard.is_some();
+            if !goes_on && !matches!(instruction.flow, Flow::Call(_)) {
+                instructions[from].padding = padding_at(binary, instruction.end());
+            }
             let mut targets = Vec::from_iter(goes_on.then(|| instruction.end()));
             match &instruction.flow {
                 Flow::Jump(Destination::Direct(target)) => targets.push(*target),
@@ -84,6 +93,16 @@ impl Function {
         let (this, next) = (&self.instructions[index], self.instructions.get(index + 1)?);
         (this.address + this.length == next.address).then_some(index + 1)
     }
+}
+
+/// How many bytes from `start` to the next aligned address are no-operations outside any function.
+fn padding_at(binary: &Binary, start: FileAddress) -> u64 {
+    let length = (start.0.next_multiple_of(FUNCTION_ALIGNMENT) - start.0) as usize;
+    let code = binary.bytes_from(start).and_then(|bytes| bytes.get(..length));
+    let Some(code) = code.filter(|_| binary.function_at(start).is_none()) else { return 0 };
+    let mut instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+    let is_idle = instructions.all(|it| matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3));
+    if is_idle { code.len() as u64 } else { 0 }
 }
 
 /// The instructions that move, by index.

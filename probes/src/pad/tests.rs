@@ -6,7 +6,7 @@ use memmap2::MmapMut;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-use super::assembler::{Assembler, Operand, RAX, RCX, RDX};
+use super::assembler::{Assembler, Operand, RAX, RCX, RDX, TEMPORARIES};
 use super::expression::{Compiler, GIVE_UP};
 use crate::address::{Address, LoadBias};
 use crate::machine::{Machine, ReadError, Register};
@@ -70,15 +70,19 @@ fn run(plan: &Expr, words: &Words) -> Option<Scalar> {
     out.bytes(&[0xeb, GIVE_UP.unsigned_abs() as u8]);
     let back = -(out.here() + 2);
     out.bytes(&[0xeb, back as u8]);
+    out.bytes(&[0xcc; GIVE_UP.unsigned_abs() as usize - 2]);
     out.bytes(&compiler.out.code);
     out.constant(RDX, 0);
     out.bytes(&[RETURN]);
     let mut memory = MmapMut::map_anon(out.code.len()).unwrap();
     memory.copy_from_slice(&out.code);
     let memory = memory.make_exec().unwrap();
-    // SAFETY: the code follows the C convention, and reads only the words. It writes below the
-    // red zone, where no signal handler of this process runs.
+    let mut area = [0u64; 1 + TEMPORARIES as usize];
+    const ARCH_SET_GS: i32 = 0x1001;
+    // SAFETY: the code follows the C convention. It reads only the words, and writes only the area,
+    // which it finds through `gs`. Nothing else in this thread uses that register.
     let answer = unsafe {
+        nix::libc::syscall(nix::libc::SYS_arch_prctl, ARCH_SET_GS, area.as_mut_ptr());
         let function: extern "C" fn(*const u64) -> Answer =
             std::mem::transmute(memory.as_ptr().add(entry));
         function(words.0.as_ptr())

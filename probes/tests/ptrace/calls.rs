@@ -58,8 +58,20 @@ fn a_call_that_does_not_return_is_cut_off() {
         assert!(matches!(failure("throws", AMPLE), CallError::Threw));
         assert!(matches!(failure("exits", AMPLE), CallError::Forbidden("exit")));
         assert!(matches!(failure("forks", AMPLE), CallError::Forbidden(_)));
-        for name in ["spins", "sleeps"].repeat(10) {
-            assert!(matches!(failure(name, Duration::from_millis(5)), CallError::TimedOut(_)));
+        for (name, limit) in ["spins", "sleeps"].repeat(10).into_iter().zip(5000..) {
+            assert!(matches!(failure(name, Duration::from_micros(limit)), CallError::TimedOut(_)));
+        }
+    });
+}
+
+#[test]
+fn a_function_that_timed_out_is_not_tried_again() {
+    unnoticed(|run, thread| {
+        let (function, limit) = (run.address(thread, "spins_if"), Duration::from_millis(5));
+        // The second call would return at once.
+        for spins in [1, 0] {
+            let outcome = run.target.call(thread.id, function, &[(RDI, spins)], &[], limit);
+            assert!(matches!(outcome, Err(CallError::TimedOut(_))), "{outcome:?}");
         }
     });
 }

@@ -94,6 +94,9 @@ pub struct Target {
     /// The signal to reqprobe that cut the run of a launched program short.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cancelled_by: Option<String>,
+    /// Whether it could not be left as it was found, so that it may still have breakpoints.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unrestored: bool,
     /// What the run cost a chip.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halts: Option<Halts>,

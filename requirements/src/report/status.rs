@@ -116,7 +116,8 @@ impl Report {
 impl Target {
     /// Whether the way in which it ended lets the run be green.
     pub fn ended_soundly(&self) -> bool {
-        self.end != End::Signalled && self.cancelled_by.is_none() && self.has_expected_status()
+        let is_whole = self.end != End::Signalled && !self.unrestored;
+        is_whole && self.cancelled_by.is_none() && self.has_expected_status()
     }
 
     fn has_expected_status(&self) -> bool {
@@ -134,6 +135,9 @@ impl Target {
             (End::Exited, None) => "exited".to_owned(),
             (End::Signalled, _) => {
                 format!("was killed by {}", self.signal.as_deref().unwrap_or("a signal"))
+            }
+            (End::Detached, _) if self.unrestored => {
+                "could not be restored, and may still have breakpoints".to_owned()
             }
             (End::Detached, _) => "was left running".to_owned(),
             (End::Stopped, _) => "was stopped".to_owned(),

@@ -112,12 +112,12 @@ fn ending(target: &Target) -> String {
 }
 
 fn summary(page: &mut Page, report: &Report) {
-    let ended = |target: &Target| match target.end {
-        _ if !target.ended_soundly() => styled(Style::Red, ending(target)),
-        End::Detached if report.error.is_some() && report.runs.is_empty() => {
-            plain(format!("{} was let go after an error", target.program))
+    let ended = |target: &Target| {
+        if target.ended_soundly() {
+            plain(ending(target))
+        } else {
+            styled(Style::Red, ending(target))
         }
-        _ => plain(ending(target)),
     };
     for run in &report.runs {
         page.line(0, [ended(&run.target), dim(&run.file)]);

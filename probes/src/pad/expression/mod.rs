@@ -17,12 +17,11 @@ pub const SCRATCH: [u8; 3] = [RAX, RCX, RDX];
 /// The vector registers that it uses for floats.
 pub const VECTORS: [u8; 2] = [14, 15];
 /// Where the trap that gives up lies, from the start of the compiled code.
-pub const GIVE_UP: i32 = -2;
+pub const GIVE_UP: i32 = -6;
 
 /// The general registers in the order of their DWARF numbers.
 const GENERAL: [u8; 16] = [0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15];
 const FIRST_VECTOR: u16 = 17;
-const MOST_TEMPORARIES: u16 = 96;
 const MOST_NODES: u32 = 2_000;
 /// A signal makes a check start again, so none may take long.
 const MOST_TURNS: i32 = 1024;
@@ -112,7 +111,7 @@ impl Compiler {
 
     /// Puts `rax` in a new temporary.
     pub fn keep(&mut self) -> Compiled<u16> {
-        if self.temporaries == MOST_TEMPORARIES {
+        if self.temporaries == super::assembler::TEMPORARIES {
             return Err(TOO_COMPLEX);
         }
         self.out.store(Operand::Temporary(self.temporaries), RAX);

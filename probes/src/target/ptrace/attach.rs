@@ -34,8 +34,9 @@ impl PtraceTarget {
         // A process that was starting a program has a first stop on its way already.
         if task.state != State::Queued(Reason::Executed) {
             self.hold(tid)?;
-            self.note_signal_masks(pid)?;
             self.learn_trap_action(tid)?;
+            self.prepare_rescue(tid)?;
+            self.note_signal_masks(pid)?;
             self.watch_loader(tid)?;
             self.hook_c_library(tid)?;
             self.announce_modules(tid)?;

@@ -3,18 +3,21 @@
 //! Our halts wake a thread, and so does a signal that it ignores. The kernel restarts most calls
 //! after that, but fails some with `EINTR`.
 
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use nix::libc::{self, user_regs_struct};
 
-use super::error::Result;
+use super::PtraceTarget;
+use super::error::{PtraceError, Result, unless_gone};
 use super::memory::Memory;
 use super::registers::ERESTARTNOHAND;
 use super::sys::{self, Resume, Tid};
 use super::task::Task;
 
 /// Calls that have done nothing when they fail with `EINTR`, as they do after any stop (signal(7)).
-const NEVER_RESTARTED: [i64; 22] = [
+const NEVER_RESTARTED: [i64; 9] = [
     libc::SYS_epoll_wait,
     libc::SYS_epoll_pwait,
     libc::SYS_epoll_pwait2,
@@ -23,15 +26,19 @@ const NEVER_RESTARTED: [i64; 22] = [
     libc::SYS_semtimedop,
     libc::SYS_io_getevents,
     libc::SYS_io_uring_enter,
-    // The rest, on sockets with a time-out.
+    libc::SYS_connect,
+];
+/// So do these, on sockets with a time-out.
+const RECEIVING: [i64; 7] = [
     libc::SYS_accept,
     libc::SYS_accept4,
-    libc::SYS_connect,
     libc::SYS_read,
     libc::SYS_readv,
     libc::SYS_recvfrom,
     libc::SYS_recvmsg,
     libc::SYS_recvmmsg,
+];
+const SENDING: [i64; 6] = [
     libc::SYS_write,
     libc::SYS_writev,
     libc::SYS_sendto,
@@ -40,8 +47,10 @@ const NEVER_RESTARTED: [i64; 22] = [
     libc::SYS_sendfile,
 ];
 
-/// A restarted call, which we follow to its end: each restart begins its time-out afresh, and the
-/// signal that next wakes it may be taken by another thread, with no stop of this one.
+const SECOND_TRY: Duration = Duration::from_millis(5);
+
+/// A restarted call, which we follow to its end. Each restart begins its time-out afresh, so we end
+/// it ourselves; and the signal that next wakes it may be taken by another thread, with no stop of this one.
 #[derive(Clone, Copy)]
 pub struct Wait {
     number: u64,
@@ -56,12 +65,14 @@ impl Wait {
     }
 }
 
-fn expiry(call: &user_regs_struct, memory: &Memory) -> Option<(Instant, i64)> {
+/// The time-out of a call, and what it returns when that is up.
+fn time_out(process: Tid, call: &user_regs_struct, memory: &Memory) -> Option<(Duration, i32)> {
     let timespec = |at: u64| {
         let [seconds, nanoseconds] = [0, 8].map(|it| memory.word(at.wrapping_add(it)).ok());
         Duration::from_secs(seconds?).checked_add(Duration::from_nanos(nanoseconds?))
     };
-    let (limit, result) = match call.orig_rax as i64 {
+    let of_socket = |option| socket_time_out(process, call.rdi as i32, option);
+    Some(match call.orig_rax as i64 {
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
             (Duration::from_millis(u64::try_from(call.r10 as i32).ok()?), 0)
         }
@@ -69,31 +80,88 @@ fn expiry(call: &user_regs_struct, memory: &Memory) -> Option<(Instant, i64)> {
         libc::SYS_io_getevents => (timespec(call.r8)?, 0),
         libc::SYS_rt_sigtimedwait => (timespec(call.rdx)?, -libc::EAGAIN),
         libc::SYS_semtimedop => (timespec(call.r10)?, -libc::EAGAIN),
+        libc::SYS_connect => {
+            let is_local = memory.word(call.rsi).ok()? as u16 == libc::AF_UNIX as u16;
+            (
+                of_socket(libc::SO_SNDTIMEO)?,
+                if is_local { -libc::EAGAIN } else { -libc::EINPROGRESS },
+            )
+        }
+        number if RECEIVING.contains(&number) => (of_socket(libc::SO_RCVTIMEO)?, -libc::EAGAIN),
+        number if SENDING.contains(&number) => (of_socket(libc::SO_SNDTIMEO)?, -libc::EAGAIN),
         _ => return None,
-    };
-    Some((Instant::now().checked_add(limit)?, result.into()))
+    })
+}
+
+fn socket_time_out(process: Tid, descriptor: i32, option: i32) -> Option<Duration> {
+    // SAFETY: each call gives a new descriptor or fails.
+    let own = |result: i64| (result >= 0).then(|| unsafe { OwnedFd::from_raw_fd(result as i32) });
+    // SAFETY: no argument is a pointer.
+    let process = own(unsafe { libc::syscall(libc::SYS_pidfd_open, process, 0) })?;
+    // SAFETY: no argument is a pointer.
+    let copy =
+        own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })?;
+    let socket = UnixStream::from(copy);
+    // The option is the same for every kind of socket.
+    if option == libc::SO_RCVTIMEO { socket.read_timeout() } else { socket.write_timeout() }.ok()?
 }
 
 fn has_left_such_a_call(task: &Task) -> bool {
-    task.registers.is_64_bit() && NEVER_RESTARTED.contains(&(task.registers.get().orig_rax as i64))
+    let calls = [&NEVER_RESTARTED[..], &RECEIVING, &SENDING];
+    let number = task.registers.get().orig_rax as i64;
+    task.registers.is_64_bit() && calls.iter().any(|calls| calls.contains(&number))
 }
 
-/// Makes the call go on that the thread has just left with `EINTR`. If a handler is about to run,
-/// the kernel turns the result back.
-pub fn restart(task: &mut Task, memory: &Memory) {
-    if !task.registers.has_failed_with(libc::EINTR) || !has_left_such_a_call(task) {
-        return;
-    }
-    let call = task.registers.get();
-    let start = || Wait { number: call.orig_rax, sp: call.rsp, expiry: expiry(call, memory) };
-    let result = match task.wait.get_or_insert_with(start).expiry {
-        Some((deadline, result)) if Instant::now() >= deadline => {
-            task.wait = None;
-            result
+impl PtraceTarget {
+    /// Makes the call go on that the thread has just left with `EINTR`. If a handler is about to run,
+    /// the kernel turns the result back.
+    pub(super) fn restart_call(&mut self, tid: Tid) -> Result<()> {
+        let task = self.tasks.get_mut(&tid).ok_or(PtraceError::Gone)?;
+        if !task.registers.has_failed_with(libc::EINTR) || !has_left_such_a_call(task) {
+            return Ok(());
         }
-        _ => -ERESTARTNOHAND,
-    };
-    task.registers.edit().rax = result as u64;
+        let (call, space) = (task.registers.get(), self.spaces.get(&task.space));
+        let start = || {
+            let limit = space.and_then(|space| time_out(task.process, call, &space.memory));
+            let expiry = limit.and_then(|(limit, result)| {
+                Some((self.timekeeper.asleep_since(tid).checked_add(limit)?, result.into()))
+            });
+            Wait { number: call.orig_rax, sp: call.rsp, expiry }
+        };
+        let result = match task.wait.get_or_insert_with(start).expiry {
+            Some((deadline, result)) if Instant::now() >= deadline => {
+                task.wait = None;
+                result
+            }
+            expiry => {
+                expiry.into_iter().for_each(|(deadline, _)| self.timekeeper.ring_by(deadline));
+                -ERESTARTNOHAND
+            }
+        };
+        task.registers.edit().rax = result as u64;
+        Ok(())
+    }
+
+    /// Interrupts the restarted calls whose time is up, so that they get their result.
+    pub(super) fn end_overdue_calls(&mut self) -> Result<()> {
+        if !self.timekeeper.has_rung() {
+            return Ok(());
+        }
+        for (&tid, task) in &self.tasks {
+            match task.wait.and_then(|wait| wait.expiry) {
+                Some((deadline, _)) if deadline > Instant::now() => {
+                    self.timekeeper.ring_by(deadline)
+                }
+                Some(_) => {
+                    unless_gone(sys::interrupt(tid))?;
+                    // The interruption can come before the call has begun again.
+                    self.timekeeper.ring_by(Instant::now() + SECOND_TRY);
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Job control makes these calls fail in a process that is not traced, too.
@@ -109,8 +177,7 @@ pub fn let_fail(task: &mut Task) {
 /// At a system call's entry or exit. Says whether the thread was sent on, still inside the kernel.
 pub fn follow(tid: Tid, task: &mut Task) -> Result<bool> {
     if task.registers.has_failed_with(libc::ENOSYS) {
-        let how = if task.wait.is_some() { Resume::ToSyscall } else { Resume::Continue };
-        sys::resume(tid, how, 0)?;
+        sys::resume(tid, task.way_on(), 0)?;
     } else if task.registers.has_failed_with(libc::EINTR) {
         sys::interrupt(tid)?;
         sys::resume(tid, Resume::Continue, 0)?;

@@ -13,11 +13,13 @@ use super::remote::RED_ZONE;
 use super::space::Purpose;
 use super::sys::{self, FAULTS, Resume, Status, Tid};
 use super::task::StopKind;
+use super::unwinding::Unwinding;
 use crate::machine::{ReadError, Register};
 use crate::target::{CallError, TargetError};
 
 /// Returning here faults, and an unwinder takes it for the end of the stack.
 const RETURN_ADDRESS: u64 = 0;
+const FIRST_ARGUMENT: Register = Register(5);
 const DIRECTION_FLAG: u64 = 1 << 10;
 /// Finding `errno` is no part of the time that the caller grants.
 const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
@@ -25,10 +27,11 @@ const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
 /// Where Rust's standard library starts to count a thread as panicking.
 const RUST_PANICS: [&str; 3] = ["rust_begin_unwind", "panic_with_hook", "resume_unwind"];
 
-/// A way of not returning. Each is cut off at its start, before it prints or changes anything.
+/// A way of not returning. Each is caught at its start, before it prints or changes anything.
 #[derive(Clone, Copy)]
 enum Escape {
     Throw,
+    Panic,
     Abort,
     Exit,
     Jump,
@@ -37,22 +40,20 @@ enum Escape {
 impl Escape {
     fn starting_at(symbol: &[u8]) -> Option<Self> {
         match symbol {
-            b"__cxa_allocate_exception" | b"__cxa_rethrow" | b"_Unwind_RaiseException" => {
-                Some(Self::Throw)
-            }
+            b"_Unwind_RaiseException" => Some(Self::Throw),
             b"abort" | b"__assert_fail" | b"__stack_chk_fail" => Some(Self::Abort),
             b"exit" | b"quick_exit" | b"pthread_exit" => Some(Self::Exit),
             b"longjmp" | b"siglongjmp" | b"__longjmp_chk" => Some(Self::Jump),
             _ => {
                 let mangled = str::from_utf8(symbol).ok()?;
-                RUST_PANICS.iter().any(|name| mangled.contains(name)).then_some(Self::Throw)
+                RUST_PANICS.iter().any(|name| mangled.contains(name)).then_some(Self::Panic)
             }
         }
     }
 
     fn error(self) -> CallError {
         match self {
-            Self::Throw => CallError::Threw,
+            Self::Throw | Self::Panic => CallError::Threw,
             Self::Abort => CallError::Crashed(sys::signal_name(libc::SIGABRT)),
             Self::Exit => CallError::Forbidden("exit"),
             Self::Jump => CallError::Forbidden("leave by longjmp"),
@@ -64,6 +65,9 @@ impl Escape {
 #[derive(Clone, Default)]
 pub struct Support {
     errno_location: Option<u64>,
+    forced_unwind: Option<u64>,
+    /// `__cxa_begin_catch` and `__cxa_end_catch`.
+    catching: [Option<u64>; 2],
     escapes: Vec<(u64, Escape)>,
 }
 
@@ -72,9 +76,14 @@ impl Support {
         let mut support = Self::default();
         for image in &loader.modules {
             image.visit_symbols(|name, address| {
-                if name == b"__errno_location" {
-                    support.errno_location.get_or_insert(address);
-                }
+                let slot = match name {
+                    b"__errno_location" => &mut support.errno_location,
+                    b"_Unwind_ForcedUnwind" => &mut support.forced_unwind,
+                    b"__cxa_begin_catch" => &mut support.catching[0],
+                    b"__cxa_end_catch" => &mut support.catching[1],
+                    _ => &mut None,
+                };
+                slot.get_or_insert(address);
                 support.escapes.extend(Escape::starting_at(name).map(|escape| (address, escape)));
             });
         }
@@ -115,6 +124,9 @@ pub struct Call<'a> {
 
 impl PtraceTarget {
     pub(super) fn call_function(&mut self, tid: Tid, call: &Call) -> Result<Vec<u128>, CallError> {
+        if self.timed_out.get(&call.function).is_some_and(|&limit| limit >= call.limit) {
+            return Err(CallError::TimedOut(call.limit));
+        }
         let (task, space) = self.task_and_space(tid)?;
         if !task.state.is_stopped() || !matches!(task.stop, StopKind::Signal | StopKind::Halt) {
             return Err(TargetError::Unsupported("call a function in a thread that runs").into());
@@ -140,9 +152,10 @@ impl PtraceTarget {
         });
         self.area(tid).inspect(|area| area.set_muted(false));
         if let Some(space) = self.spaces.get_mut(&id) {
-            for &(address, _) in &support.escapes {
-                space.disarm(address, Purpose::CutOff)?;
-            }
+            space.disarm_every(Purpose::CutOff)?;
+        }
+        if let Ok(Err(CallError::TimedOut(limit))) = outcome {
+            self.timed_out.insert(call.function, limit);
         }
         outcome?
     }
@@ -200,7 +213,8 @@ impl PtraceTarget {
         support: &Support,
     ) -> Result<Vec<u128>, CallError> {
         let (task, space) = self.task_and_space(tid)?;
-        let frame = task.registers.get().rsp.wrapping_sub(RED_ZONE) & !15;
+        let before = *task.registers.get();
+        let frame = before.rsp.wrapping_sub(RED_ZONE + Unwinding::SPARE_EXCEPTION) & !15;
         let top = frame.wrapping_sub(8);
         space.memory.write(top, &RETURN_ADDRESS.to_le_bytes())?;
         let it = task.registers.edit();
@@ -211,7 +225,23 @@ impl PtraceTarget {
         for &(register, value) in call.arguments {
             task.registers.write(tid, register, value)?;
         }
-        self.run_to_return(tid, Position { pc: RETURN_ADDRESS, sp: frame }, call.limit, support)?;
+        let mut unwinding = Unwinding::new(support.forced_unwind, frame);
+        let end = Position { pc: RETURN_ADDRESS, sp: frame };
+        let outcome = self.run_to_return(tid, end, call.limit, support, &mut unwinding);
+        if let (Some(exception), [Some(begin), Some(end)]) =
+            (unwinding.uncaught(), support.catching)
+        {
+            // This is `catch (...) {}`, which frees the exception and counts it as caught.
+            for function in [begin, end] {
+                *self.task(tid)?.registers.edit() = before;
+                let arguments = &[(FIRST_ARGUMENT, exception.into())];
+                self.run_call(tid, &Call { function, arguments, results: &[], ..*call }, support)?;
+            }
+        }
+        outcome?;
+        if unwinding.has_begun() {
+            return Err(CallError::Threw);
+        }
         let registers = &mut self.task(tid)?.registers;
         call.results.iter().map(|&register| Ok(registers.read(tid, register)?)).collect()
     }
@@ -222,6 +252,7 @@ impl PtraceTarget {
         end: Position,
         limit: Duration,
         support: &Support,
+        unwinding: &mut Unwinding,
     ) -> Result<(), CallError> {
         let deadline = Instant::now().checked_add(limit);
         let mut signal = 0;
@@ -229,7 +260,7 @@ impl PtraceTarget {
             match self.advance(tid, Resume::ToSyscall, std::mem::take(&mut signal), deadline)? {
                 Status::Signal(libc::SIGSTOP) => signal = libc::SIGSTOP,
                 Status::Signal(_) if self.task(tid)?.registers.position() == end => return Ok(()),
-                Status::Signal(_) => self.on_signal_in_call(tid, support)?,
+                Status::Signal(_) => self.on_signal_in_call(tid, support, unwinding)?,
                 _ => {}
             }
             let task = self.task(tid)?;
@@ -259,13 +290,27 @@ impl PtraceTarget {
         Ok(())
     }
 
-    fn on_signal_in_call(&mut self, tid: Tid, support: &Support) -> Result<(), CallError> {
+    fn on_signal_in_call(
+        &mut self,
+        tid: Tid,
+        support: &Support,
+        unwinding: &mut Unwinding,
+    ) -> Result<(), CallError> {
+        let (task, space) = self.task_and_space(tid)?;
+        if unwinding.answer_stop_function(task.registers.edit(), space)? {
+            return Ok(());
+        }
         let info = sys::signal_info(tid)?;
         if self.claim_trap(tid, &info)? {
-            let task = self.task(tid)?;
-            let pc = task.registers.get().rip;
-            if let Some((_, escape)) = support.escapes.iter().find(|(address, _)| *address == pc) {
-                return Err(escape.error());
+            let (task, space) = self.task_and_space(tid)?;
+            let registers = task.registers.edit();
+            let escape = support.escapes.iter().find(|(address, _)| *address == registers.rip);
+            match escape.map(|&(_, escape)| escape) {
+                Some(Escape::Throw) => unwinding.on_throw(registers, space)?,
+                Some(Escape::Panic) => return unwinding.on_panic(registers, space),
+                Some(escape) => return Err(escape.error()),
+                None if unwinding.on_failed_throw(registers, space)? => return Ok(()),
+                None => {}
             }
             task.passing = true;
             self.pass(tid)?;

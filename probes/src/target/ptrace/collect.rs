@@ -9,15 +9,23 @@ use super::error::{Result, unless_gone};
 use super::instruction::Kind;
 use super::proc::Facts;
 use super::registers::{Position, Registers};
-use super::sigtrap::{self, TRAP};
+use super::sigtrap::TRAP;
 use super::sys::{self, FAULTS, Resume, SignalInfo, Status, Tid};
-use super::task::{Reason, State, StopKind};
+use super::task::{Awaited, Reason, State, StopKind};
 use crate::target::End;
+
+fn end_of(status: Status) -> End {
+    match status {
+        Status::Exited(code) => End::Exited(code),
+        Status::Killed(signal) => End::Signalled(sys::signal_name(signal)),
+        _ => End::Detached,
+    }
+}
 
 impl PtraceTarget {
     /// Takes in all news that is there. `waitpid` prefers some threads, which would starve the rest.
     pub(super) fn collect_waiting(&mut self) -> Result<()> {
-        while let Some((tid, status)) = sys::poll()? {
+        while let Some((tid, status)) = self.poll()? {
             self.collect(tid, status)?;
         }
         Ok(())
@@ -25,10 +33,12 @@ impl PtraceTarget {
 
     pub(super) fn collect(&mut self, tid: Tid, status: Status) -> Result<()> {
         let outcome = match status {
-            Status::Exited(code) => self.note_death(tid, End::Exited(code)),
-            Status::Killed(signal) => {
-                self.note_death(tid, End::Signalled(sys::signal_name(signal)))
+            Status::Exited(_) | Status::Killed(_) if tid == self.pid && self.awaits_first => {
+                self.awaits_first = false;
+                self.first_end = Some(end_of(status));
+                Ok(())
             }
+            Status::Exited(_) | Status::Killed(_) => self.note_death(tid, end_of(status)),
             Status::Event(libc::PTRACE_EVENT_EXIT) => self.note_exiting(tid),
             Status::Event(libc::PTRACE_EVENT_EXEC) => self.note_exec(tid),
             _ if !self.tasks.contains_key(&tid) => self.note_newborn(tid, status),
@@ -68,19 +78,22 @@ impl PtraceTarget {
                 if overtaken != 0 && Facts::of(tid)?.deliverable() & overtaken != 0 {
                     return sys::resume(tid, Resume::Continue, 0);
                 }
-                if group_stop {
-                    blocked::let_fail(task)
-                } else {
-                    blocked::restart(task, &space.memory)
-                }
+                if group_stop { blocked::let_fail(task) } else { self.restart_call(tid)? }
             }
             Status::Event(
                 event @ (libc::PTRACE_EVENT_CLONE
                 | libc::PTRACE_EVENT_FORK
                 | libc::PTRACE_EVENT_VFORK),
             ) => self.note_birth(tid, event)?,
+            Status::Syscall if task.starts_own_tracer() => {
+                (task.stop, reason) = (StopKind::Syscall, Reason::TracesItself)
+            }
             Status::Syscall if blocked::follow(tid, task)? => return Ok(()),
-            _ => task.stop = StopKind::Syscall,
+            _ => {
+                let has_set_action = task.registers.get().orig_rax as i64 == libc::SYS_rt_sigaction;
+                task.awaited.take_if(|awaited| has_set_action && *awaited == Awaited::Sigaction);
+                task.stop = StopKind::Syscall
+            }
         }
         if reason == Reason::Nothing {
             self.leave_slot(tid)?;
@@ -107,10 +120,9 @@ impl PtraceTarget {
         {
             info.address = stretch.instruction;
         }
-        // A traced thread is woken even by a signal that it ignores.
-        blocked::restart(task, &space.memory);
         task.signals.push_back(info);
-        Ok(())
+        // A traced thread is woken even by a signal that it ignores.
+        self.restart_call(tid)
     }
 
     /// If a breakpoint of ours caused this signal, undoes what that did to the thread.
@@ -139,7 +151,7 @@ impl PtraceTarget {
             task.signals.push_back(*info);
         }
         task.registers.edit().rip = address;
-        sigtrap::mend_mask(tid, task.mask)?;
+        self.mend_after_trap(tid, info, address + 1)?;
         Ok(true)
     }
 

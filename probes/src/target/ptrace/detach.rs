@@ -8,9 +8,8 @@ use nix::unistd::Pid;
 use super::PtraceTarget;
 use super::error::{Result, unless_gone};
 use super::proc::Facts;
-use super::sys::{self, Resume, Tid};
+use super::sys::{Resume, Tid};
 use super::task::{State, StopKind, Task};
-use super::waiter::wait_until;
 use crate::target::SpaceId;
 
 /// How long we wait for threads that cannot be stopped. The kernel frees them when we exit.
@@ -27,12 +26,13 @@ fn will_be_heard_of(tid: Tid, task: &Task) -> bool {
 impl PtraceTarget {
     /// Kills every process that we trace, and those that they are just starting.
     pub(super) fn kill_all(&mut self) -> Result<()> {
-        while !self.tasks.is_empty() || !self.newborn.is_empty() {
+        while !self.tasks.is_empty() || !self.newborn.is_empty() || self.awaits_first {
             // These ids cannot have been given to others: we have not collected their ends.
-            for &pid in self.processes.keys().chain(self.newborn.keys()) {
+            let untraced = self.awaits_first.then_some(&self.pid);
+            for &pid in self.processes.keys().chain(self.newborn.keys()).chain(untraced) {
                 let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
             }
-            let Some((tid, status)) = wait_until(Instant::now() + PATIENCE)? else { break };
+            let Some((tid, status)) = self.wait_until(Instant::now() + PATIENCE)? else { break };
             self.collect(tid, status)?;
             self.collect_waiting()?;
         }
@@ -56,10 +56,13 @@ impl PtraceTarget {
             if !self.tasks.iter().any(|(&tid, task)| will_be_heard_of(tid, task)) {
                 break;
             }
-            let Some((tid, status)) = wait_until(deadline)? else { break };
+            let Some((tid, status)) = self.wait_until(deadline)? else { break };
             outcome = outcome.and(self.collect(tid, status));
+            if let Ok(space) = self.task(tid).map(|task| task.space) {
+                outcome = outcome.and(self.restore(space));
+            }
         }
-        while let Some((tid, status)) = sys::poll()? {
+        while let Some((tid, status)) = self.poll()? {
             self.collect(tid, status)?;
         }
         self.release_orphans(|_| true);
@@ -74,14 +77,17 @@ impl PtraceTarget {
             task.space == id && task.state.is_stopped() && task.stop != StopKind::Vfork
         });
         let mut mended = Vec::new();
-        for tid in usable {
+        for &tid in &usable {
             let Ok(process) = self.task(tid).map(|task| task.process) else { continue };
             if !mended.contains(&process) {
                 mended.push(process);
                 outcome = outcome.and(unless_gone(self.mend_trap_action(tid)));
-                outcome = outcome.and(unless_gone(self.unmap_pads(tid)));
-                outcome = outcome.and(unless_gone(self.unmap_scratch(tid)));
             }
+        }
+        for tid in usable.into_iter().take(1) {
+            outcome = outcome.and(unless_gone(self.unmap_pads(tid)));
+            outcome = outcome.and(unless_gone(self.unmap_scratch(tid)));
+            outcome = outcome.and(unless_gone(self.unmap_rescue(tid)));
         }
         outcome
     }

@@ -6,8 +6,7 @@ use super::PtraceTarget;
 use super::error::{PtraceError, Result, unless_gone};
 use super::space::{Purpose, Site};
 use super::sys::{self, Tid};
-use super::task::{Reason, State};
-use super::waiter::wait_until;
+use super::task::{Awaited, Reason, State};
 use crate::address::Address;
 use crate::target::{End, Stop};
 
@@ -38,13 +37,13 @@ impl PtraceTarget {
         if self.grace_ends.is_some() && self.spaces.values().any(|it| it.announced && !it.ignored) {
             self.grace_ends = None;
         }
-        let news = if self.tasks.is_empty() {
+        let news = if self.tasks.is_empty() && !self.awaits_first {
             None
         } else if winding_down {
             let deadline = *self.grace_ends.get_or_insert_with(|| Instant::now() + GRACE);
-            if Instant::now() < deadline { wait_until(deadline)? } else { None }
+            if Instant::now() < deadline { self.wait_until(deadline)? } else { None }
         } else {
-            Some(self.waiter.wait()?)
+            Some(self.wait()?)
         };
         let Some((tid, status)) = news else {
             self.detach_all()?;
@@ -52,6 +51,7 @@ impl PtraceTarget {
             return Ok(());
         };
         self.collect(tid, status)?;
+        self.end_overdue_calls()?;
         if self.tasks.len() > 1 { self.collect_waiting() } else { Ok(()) }
     }
 
@@ -62,6 +62,7 @@ impl PtraceTarget {
         self.attend(tid, |this| match reason {
             Reason::Trapped if !repeated => this.on_trap(tid),
             Reason::Executed => this.on_exec(tid),
+            Reason::TracesItself => this.on_leak_check(tid),
             Reason::Trapped | Reason::Nothing => {
                 unless_gone(this.adopt(tid))?;
                 this.go_on(tid)
@@ -95,12 +96,21 @@ impl PtraceTarget {
     fn on_trap(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
         let Some(site) = space.armed_site(task.registers.get().rip) else { return self.go_on(tid) };
-        task.passing = true;
+        (task.passing, task.was_forestalled) = (true, false);
         let [action, mask, handler, loader] =
             [Purpose::SignalAction, Purpose::SignalMask, Purpose::HandlerReturn, Purpose::Loader]
                 .map(|purpose| site.serves(purpose));
-        if site.serves(Purpose::Fork) {
-            self.before_fork(tid)?;
+        let [fork, exit, leak_check] =
+            [Purpose::Fork, Purpose::Exit, Purpose::LeakCheck].map(|purpose| site.serves(purpose));
+        if exit || leak_check {
+            let status = exit.then_some(task.registers.get().rdi as u8);
+            task.awaited = Some(Awaited::LeakCheck(status.map(i32::from)));
+        }
+        if (fork || loader)
+            && let Some(reason) = self.out_of_reach(tid, fork)?
+        {
+            self.reports.push_back(Stop::Missed(reason));
+            return self.let_go_of_process(tid, None);
         }
         if action {
             self.on_sigaction(tid)?;
@@ -140,6 +150,7 @@ impl PtraceTarget {
         task.mask = sys::signal_mask(tid)?;
         self.mend_trap_action(tid)?;
         self.learn_trap_action(tid)?;
+        self.prepare_rescue(tid)?;
         let loader_will_tell = self.watch_loader(tid)?;
         if loader_will_tell { self.go_on(tid) } else { self.announce_modules(tid) }
     }

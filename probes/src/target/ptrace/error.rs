@@ -48,15 +48,6 @@ pub enum PtraceError {
         /// Who forbids it.
         reason: Refusal,
     },
-    /// A process that we may no longer open is about to fork.
-    #[error(
-        "process {0} has changed its user or is no longer dumpable, so the child that it is about to \
-         fork could not be watched; use sudo, or start the container with `--cap-add=SYS_PTRACE`"
-    )]
-    ChildOutOfReach(i32),
-    /// Each process takes an open file.
-    #[error("{0} processes are watched, and no more files may be opened; raise `ulimit -Hn`")]
-    TooManyProcesses(usize),
     /// The thread died while we worked on it.
     #[error("the process is gone")]
     Gone,

@@ -1,15 +1,13 @@
 //! Threads and processes that begin, start another program, or end.
 
-use std::fs::File;
-use std::io::ErrorKind;
-
 use nix::libc;
 
 use super::PtraceTarget;
-use super::error::{PtraceError, Result, unless_gone};
+use super::error::{Result, unless_gone};
 use super::pads::Area;
 use super::proc::{self, Facts};
 use super::registers::Registers;
+use super::rescue::Installation;
 use super::sigtrap::TrapAction;
 use super::space::Space;
 use super::sys::{self, Resume, Status, Tid};
@@ -22,6 +20,7 @@ pub struct Process {
     pub trap_action: TrapAction,
     /// The handlers of SIGSEGV and SIGBUS, which a fault in a pad may reset.
     pub fault_actions: [TrapAction; 2],
+    pub rescue: Installation,
     threads: usize,
     parent: Option<Tid>,
 }
@@ -29,9 +28,6 @@ pub struct Process {
 /// The signals by which a program ends of its own fault.
 const CRASHES: [&str; 7] =
     ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"];
-
-/// How many files we may need besides the one that each space keeps open.
-const SPARE_FILES: u64 = 64;
 
 /// A child that stopped before its parent told us of it.
 pub struct Newborn {
@@ -57,6 +53,7 @@ impl PtraceTarget {
         if let Some(space) = self.spaces.get_mut(&task.space) {
             space.population += 1;
         }
+        self.timekeeper.follow(tid);
         self.tasks.insert(tid, task);
     }
 
@@ -66,21 +63,6 @@ impl PtraceTarget {
         let parent = if process == tid { facts.number("PPid") as Tid } else { process };
         self.newborn.insert(tid, Newborn { status, parent });
         Ok(())
-    }
-
-    /// At the entry of `fork`. A child inherits our breakpoints, and would die of them if its memory
-    /// could not be opened. So then the run ends here, while the parent's can still be restored.
-    pub(super) fn before_fork(&mut self, tid: Tid) -> Result<()> {
-        let processes = self.spaces.len();
-        if !sys::allow_files(processes as u64 + SPARE_FILES) {
-            return Err(PtraceError::TooManyProcesses(processes));
-        }
-        match File::open(proc::path(tid, "mem")) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                Err(PtraceError::ChildOutOfReach(self.task(tid)?.process))
-            }
-            _ => Ok(()),
-        }
     }
 
     pub(super) fn note_birth(&mut self, tid: Tid, event: i32) -> Result<()> {
@@ -123,7 +105,7 @@ impl PtraceTarget {
         // A new thread stops before its first instruction, so this wait is short.
         let status = match self.newborn.remove(&child) {
             Some(newborn) => newborn.status,
-            None => sys::wait(child)?.1,
+            None => self.wait_for_news_of(child)?.1,
         };
         if !matches!(status, Status::Halted { .. } | Status::Signal(_)) {
             return self.collect(child, status);
@@ -137,12 +119,12 @@ impl PtraceTarget {
         self.process_of(child)?.trap_action = action;
         if !is_thread {
             self.process_of(child)?.parent = Some(process);
-        }
-        if space != from && !self.space_of(child)?.memory.is_accessible() {
-            let reason = format!("the memory of the child process {child} cannot be opened");
-            self.reports.push_back(Stop::Missed(reason));
+            self.process_of(child)?.rescue = self.process_of(tid)?.rescue.inherited();
         }
         self.collect(child, status)?;
+        if space != from && !self.space_of(child)?.memory.is_accessible() {
+            return self.free_closed_child(child);
+        }
         if reported && self.task(child)?.state.is_stopped() {
             self.set_state(child, State::Held);
             let (parent, child) = (ThreadId(tid as u32), super::thread(child, space));
@@ -156,9 +138,7 @@ impl PtraceTarget {
         let action = self.processes.get(&pid).map(|process| process.trap_action);
         let parent = self.processes.get(&pid).and_then(|process| process.parent);
         let paused = self.tasks.get(&pid).is_some_and(|task| task.paused);
-        if let Ok(caller) = sys::event_thread(pid) {
-            self.retire(caller, Stop::ThreadEnded)?;
-        }
+        self.retire(sys::event_thread(pid).unwrap_or(pid), Stop::ThreadEnded)?;
         for tid in self.tasks_where(|task| task.process == pid) {
             self.remove_task(tid)?;
         }
@@ -234,7 +214,13 @@ impl PtraceTarget {
 
     fn remove_task(&mut self, tid: Tid) -> Result<()> {
         self.retire(tid, Stop::ThreadKilled)?;
-        let Some(task) = self.forget_task(tid) else { return Ok(()) };
+        self.drop_task(tid);
+        Ok(())
+    }
+
+    /// Forgets a thread, and its space with the last one.
+    pub(super) fn drop_task(&mut self, tid: Tid) {
+        let Some(task) = self.forget_task(tid) else { return };
         if self.spaces.get(&task.space).is_some_and(|space| space.population == 0)
             && let Some(space) = self.spaces.remove(&task.space)
         {
@@ -246,13 +232,13 @@ impl PtraceTarget {
             }
             self.release_orphans(|parent| parent == task.process);
         }
-        Ok(())
     }
 
     pub(super) fn forget_task(&mut self, tid: Tid) -> Option<Task> {
         self.set_state(tid, State::Exiting);
         self.keep_open_executions(tid);
         self.clock.forget(tid);
+        self.timekeeper.forget(tid);
         let task = self.tasks.remove(&tid)?;
         task.area.iter().for_each(|area| area.take_counts(&mut self.counts_of_ended));
         if let Some(space) = self.spaces.get_mut(&task.space) {

@@ -25,7 +25,7 @@ impl PtraceTarget {
             }
             for tid in running {
                 while self.tasks.get(&tid).is_some_and(runs) {
-                    let (who, status) = sys::wait(-1)?;
+                    let (who, status) = self.wait()?;
                     self.collect(who, status)?;
                     // Any stop uses up the interruption, even one that was not the last.
                     if self.tasks.get(&who).is_some_and(runs) {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use object::elf::{self, FileHeader64, ProgramHeader64};
@@ -13,6 +13,7 @@ use super::memory::{Memory, PAGE};
 use super::proc::{self, Mapping};
 use super::sys::Tid;
 use crate::address::LoadBias;
+use crate::file::Contents;
 use crate::target::Module;
 
 /// A program header, with the address as loaded.
@@ -33,6 +34,8 @@ pub struct Image {
     /// The loader's record of it.
     pub link_map: Option<u64>,
     pub code: Vec<Range<u64>>,
+    /// Where each of those is in the file.
+    code_offsets: Vec<u64>,
     inode: u64,
 }
 
@@ -63,7 +66,7 @@ impl Image {
             alignment: header.p_align.get(Le),
         };
         let span = |it: Segment| it.address..it.address.saturating_add(it.size);
-        let mut code = Vec::new();
+        let (mut code, mut code_offsets) = (Vec::new(), Vec::new());
         for header in of_type(elf::PT_LOAD).filter(|it| it.p_flags.get(Le) & elf::PF_X == elf::PF_X)
         {
             // A file that is only mapped as data does not have its code where the headers say.
@@ -74,6 +77,7 @@ impl Image {
                 return None;
             }
             code.push(span(segment(header)));
+            code_offsets.push(offset);
         }
         let end = of_type(elf::PT_LOAD).map(|header| span(segment(header)).end).max()?;
         let range = start.range.start..end;
@@ -86,6 +90,7 @@ impl Image {
             thread_locals: of_type(elf::PT_TLS).next().map(segment),
             link_map: None,
             code,
+            code_offsets,
             inode: start.inode,
         })
     }
@@ -104,20 +109,41 @@ impl Image {
     }
 
     /// Calls `visit` with the name and loaded address of each symbol that the file defines.
-    pub fn visit_symbols(&self, mut visit: impl FnMut(&[u8], u64)) -> Option<()> {
-        let file = File::open(&self.module.image).ok()?;
-        // SAFETY: the file is only read, and the target, which runs it, relies on it as much as we.
-        let data = unsafe { memmap2::Mmap::map(&file) }.ok()?;
+    pub fn visit_symbols(&self, mut visit: impl FnMut(&[u8], u64)) {
+        self.visit_tables(|name, address| address.into_iter().for_each(|it| visit(name, it)));
+    }
+
+    /// Whether the file uses a symbol of another.
+    pub fn imports(&self, wanted: &str) -> bool {
+        let mut found = false;
+        self.visit_tables(|name, address| found |= address.is_none() && name == wanted.as_bytes());
+        found
+    }
+
+    fn visit_tables(&self, mut visit: impl FnMut(&[u8], Option<u64>)) -> Option<()> {
+        let data = Contents::of(&self.module.image).ok()?;
         let sections = FileHeader64::<Le>::parse(&*data).ok()?.sections(Le, &*data).ok()?;
         for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
             let table = sections.symbols(Le, &*data, kind).ok()?;
-            for symbol in table.iter().filter(|symbol| !symbol.is_undefined(Le)) {
+            for symbol in table.iter() {
                 if let Ok(name) = table.symbol_name(Le, symbol) {
-                    visit(name, self.module.bias.0.wrapping_add(symbol.st_value(Le)));
+                    let address = self.module.bias.0.wrapping_add(symbol.st_value(Le));
+                    visit(name, (!symbol.is_undefined(Le)).then_some(address));
                 }
             }
         }
         Some(())
+    }
+
+    /// The code that the file has for the page at `page`, and where that begins.
+    pub fn code_in_file(&self, page: u64) -> Option<(u64, Vec<u8>)> {
+        let mut segments = self.code.iter().zip(&self.code_offsets);
+        let (code, offset) = segments.find(|(it, _)| it.start < page + PAGE && page < it.end)?;
+        let start = code.start.max(page);
+        let mut bytes = vec![0; (code.end.min(page + PAGE) - start) as usize];
+        let file = File::open(&self.module.image).ok()?;
+        file.read_exact_at(&mut bytes, offset + (start - code.start)).ok()?;
+        Some((start, bytes))
     }
 
     /// Fills in the addresses of those `names` that the file defines and that have none yet.

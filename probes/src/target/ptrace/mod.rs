@@ -20,11 +20,14 @@ mod instruction;
 mod launch;
 mod loader;
 mod memory;
+mod news;
 mod pads;
 mod proc;
 mod refusal;
 mod registers;
+mod release;
 mod remote;
+mod rescue;
 mod resume;
 mod scratch;
 mod signals;
@@ -33,10 +36,11 @@ mod space;
 mod sys;
 mod task;
 mod thread_local;
-mod waiter;
+mod timekeeper;
+mod unwinding;
 mod wake;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -48,10 +52,11 @@ pub use refusal::explain_refusal;
 use self::delays::ProcessClock;
 use self::error::{Result, unless_gone};
 use self::family::{Newborn, Process};
+use self::news::Waiter;
 use self::space::{Purpose, Space};
 use self::sys::Tid;
 use self::task::{State, StopKind, Task};
-use self::waiter::Waiter;
+use self::timekeeper::Timekeeper;
 use self::wake::Bell;
 use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time, Waker};
 use crate::address::{Address, LoadBias};
@@ -74,18 +79,25 @@ pub struct PtraceTarget {
     /// Stopped threads, in the order of their turns.
     queue: VecDeque<Tid>,
     reports: VecDeque<Stop>,
+    /// Whether the first process runs on untraced, and will tell us of its end as our child.
+    awaits_first: bool,
     /// How the first process ended.
     first_end: Option<End>,
     /// How the program crashed behind a wrapper, or as a daemon. It comes before `first_end`.
     crash: Option<End>,
     /// How many children of verified processes each signal has killed.
     crashed_children: BTreeMap<String, u64>,
+    /// The other programs that had to be let go.
+    released: BTreeSet<String>,
     grace_ends: Option<Instant>,
     /// How the run ended.
     end: Option<End>,
     waiter: Waiter,
     bell: Arc<Bell>,
     clock: ProcessClock,
+    timekeeper: Timekeeper,
+    /// The functions that did not return within that time. Each further try would hold the process up as long.
+    timed_out: BTreeMap<u64, Duration>,
     /// What threads that are gone have counted in pads.
     counts_of_ended: Vec<(usize, Counts)>,
     /// The executions that pads were following in them.
@@ -109,14 +121,18 @@ impl PtraceTarget {
             last_ended: None,
             queue: VecDeque::new(),
             reports: VecDeque::new(),
+            awaits_first: false,
             first_end: None,
             crash: None,
             crashed_children: BTreeMap::new(),
+            released: BTreeSet::new(),
             grace_ends: None,
             end: None,
             waiter: Waiter::default(),
             bell: Arc::default(),
             clock: ProcessClock::start(),
+            timekeeper: Timekeeper::start(),
+            timed_out: BTreeMap::new(),
             counts_of_ended: Vec::new(),
             open_in_ended: BTreeMap::new(),
         }
@@ -268,11 +284,7 @@ impl Target for PtraceTarget {
     }
 
     fn ignore(&mut self, id: SpaceId) -> Result<(), TargetError> {
-        let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
-        space.ignored = true;
-        self.halt(Some(id))?;
-        self.restore(id)?;
-        Ok(self.release_halted()?)
+        Ok(unless_gone(self.ignore_space(id))?)
     }
 
     fn finish(&mut self) -> Result<End, TargetError> {
@@ -342,7 +354,10 @@ impl Target for PtraceTarget {
             1 => format!("a child process was killed by {signal}"),
             _ => format!("{count} child processes were killed by {signal}"),
         };
-        self.crashed_children.iter().map(note).collect()
+        let released = self.released.iter().map(|name| {
+            format!("{name} cannot do its work while it is traced, so nothing that it started was verified")
+        });
+        self.crashed_children.iter().map(note).chain(released).collect()
     }
 }
 

@@ -43,6 +43,25 @@ pub fn time_waited(tid: Tid) -> Option<Duration> {
     statistics.split_whitespace().nth(1)?.parse().ok().map(Duration::from_nanos)
 }
 
+/// A number of the file `stat`, counted from 1 as proc(5) does.
+fn statistic(tid: Tid, field: usize) -> Result<u64> {
+    let line = read(tid, "stat")?;
+    // The second field is the name, which may hold anything.
+    let rest = line.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    let number = String::from_utf8_lossy(rest).split_whitespace().nth(field - 3).map(str::parse);
+    Ok(number.and_then(Result::ok).unwrap_or(0))
+}
+
+/// Where `argc` is, with the arguments and the environment behind it.
+pub fn start_of_stack(tid: Tid) -> Result<u64> {
+    statistic(tid, 28)
+}
+
+/// From where `brk` grows.
+pub fn start_of_heap(tid: Tid) -> Result<u64> {
+    statistic(tid, 47)
+}
+
 /// The entries of a directory that are numbers: processes, or the threads of one.
 pub fn ids(directory: PathBuf) -> Vec<Tid> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();

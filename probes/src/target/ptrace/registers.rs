@@ -12,7 +12,8 @@ const X87: std::ops::RangeInclusive<u16> = 33..=40;
 
 /// The kernel's own result for "start the call again, unless a handler runs".
 pub const ERESTARTNOHAND: i64 = 514;
-const RESTART_RESULTS: [i64; 4] = [-512, -513, -ERESTARTNOHAND, -516];
+const ERESTART_RESTARTBLOCK: i64 = 516;
+const RESTART_RESULTS: [i64; 4] = [-512, -513, -ERESTARTNOHAND, -ERESTART_RESTARTBLOCK];
 
 /// A point in a thread's run: an instruction, in one frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,18 @@ impl Registers {
     /// Whether the kernel may move the thread back onto the system call that it has just left.
     pub fn may_restart(&self) -> bool {
         self.general.orig_rax as i64 >= 0 && RESTART_RESULTS.contains(&(self.general.rax as i64))
+    }
+
+    /// As they are when the thread next runs, if no handler comes first: an interrupted system call is made again.
+    pub fn as_resumed(&self) -> user_regs_struct {
+        let mut resumed = self.general;
+        if self.may_restart() {
+            let continues = self.general.rax as i64 == -ERESTART_RESTARTBLOCK;
+            resumed.rax =
+                if continues { nix::libc::SYS_restart_syscall as u64 } else { resumed.orig_rax };
+            resumed.rip -= 2;
+        }
+        resumed
     }
 
     pub fn has_failed_with(&self, errno: i32) -> bool {

@@ -10,9 +10,9 @@ use super::PtraceTarget;
 use super::error::{PtraceError, Result};
 use super::proc::{self, Facts};
 use super::registers::Registers;
+use super::rescue::code;
 use super::sys::{self, Resume, Status, Tid, bit};
 use super::task::StopKind;
-use super::waiter::wait_until;
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// The bytes below the stack pointer that a function may use without saying so.
@@ -29,7 +29,7 @@ impl PtraceTarget {
         deadline: Option<Instant>,
     ) -> Result<Status> {
         self.task(tid)?.registers.flush(tid)?;
-        sys::resume(tid, how, signal)?;
+        self.resume_thread(tid, how, signal)?;
         let status = self.wait_for(tid, deadline)?;
         let task = self.task(tid)?;
         task.registers = Registers::fetch(tid)?;
@@ -47,8 +47,8 @@ impl PtraceTarget {
     fn wait_for(&mut self, tid: Tid, mut deadline: Option<Instant>) -> Result<Status> {
         loop {
             let news = match deadline {
-                Some(deadline) => wait_until(deadline)?,
-                None => Some(self.waiter.wait()?),
+                Some(deadline) => self.wait_until(deadline)?,
+                None => Some(self.wait()?),
             };
             match news {
                 None => {
@@ -131,26 +131,81 @@ impl PtraceTarget {
         if self.task(tid)?.stop == StopKind::Vfork {
             return Ok(None);
         }
-        let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
         if self.task(tid)?.stop == StopKind::Syscall {
             self.settle(tid, 0)?;
         }
-        let work = |this: &mut Self| {
-            let it = this.task(tid)?.registers.edit();
-            let saved = *it;
-            [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9] = arguments;
-            (it.rip, it.rax, it.orig_rax) = (instruction, number as u64, u64::MAX);
-            let made = this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall
-                && this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall;
-            let result = std::mem::replace(this.task(tid)?.registers.edit(), saved).rax;
-            this.settle(tid, 0)?;
-            Ok(made.then_some(result as i64))
+        let saved = self.task(tid)?.registers.as_resumed();
+        let code = code::system_call(&saved, sys::signal_mask(tid)?);
+        let Some(place) = self.place_code(tid, &code)? else {
+            let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
+            return self.system_call_at(tid, instruction, number, arguments);
         };
-        self.with_mask(tid, |_| u64::MAX, work)
+        let result = self.system_call_at(tid, place, number, arguments)?;
+        // That fails only if the process has died.
+        let _ = self.space_of(tid)?.memory.patch(place, &vec![0; code.len()]);
+        Ok(result)
+    }
+
+    /// The result of a system call in the target, unless it fails.
+    pub(super) fn succeed(
+        &mut self,
+        tid: Tid,
+        number: i64,
+        arguments: [u64; 6],
+    ) -> Result<Option<u64>> {
+        Ok(self.remote_syscall(tid, number, arguments)?.and_then(|it| u64::try_from(it).ok()))
+    }
+
+    /// Has the thread run the `syscall` at `instruction`, and puts it back where it was.
+    pub(super) fn system_call_at(
+        &mut self,
+        tid: Tid,
+        instruction: u64,
+        number: i64,
+        arguments: [u64; 6],
+    ) -> Result<Option<i64>> {
+        let registers = &mut self.task(tid)?.registers;
+        let it = registers.edit();
+        let saved = *it;
+        [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9] = arguments;
+        (it.rip, it.rax, it.orig_rax) = (instruction, number as u64, u64::MAX);
+        // Signals are blocked only while the thread stands in code that would unblock them.
+        registers.flush(tid)?;
+        let enter_and_leave = |this: &mut Self| {
+            Ok(this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall
+                && this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall)
+        };
+        let made = self.with_mask(tid, |_| u64::MAX, enter_and_leave)?;
+        let result = std::mem::replace(self.task(tid)?.registers.edit(), saved).rax;
+        self.settle(tid, 0)?;
+        Ok(made.then_some(result as i64))
+    }
+
+    /// In a process that is to outlive us, writes `code` where it can run: beside the rescue
+    /// handler, or before that is there, into the zeros that pad the end of some file's code.
+    fn place_code(&mut self, tid: Tid, code: &[u8]) -> Result<Option<u64>> {
+        if self.launched {
+            return Ok(None);
+        }
+        let space = self.space_of(tid)?;
+        let place = match &space.rescue {
+            Some(rescue) => Some(rescue.address + code::SYSTEM_CALL),
+            None => {
+                let mappings = proc::visible_mappings(tid)?.unwrap_or_default().into_iter();
+                let of_files = mappings.filter(|it| it.executable && !it.deleted && it.inode != 0);
+                // Some of the zeros before the padding may be the end of the last instruction.
+                let mut end = vec![0; code.len() + 16];
+                of_files.map(|it| it.range.end - code.len() as u64).find(|place| {
+                    space.memory.peek(place - 16, &mut end) == end.len()
+                        && end.iter().all(|&byte| byte == 0)
+                })
+            }
+        };
+        Ok(place.filter(|&place| space.memory.patch(place, code).is_ok()))
     }
 
     /// Any two bytes of code that read as `syscall` will do, so nothing has to be patched.
-    fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
+    pub(super) fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
         let mut mappings = proc::visible_mappings(tid)?.unwrap_or_default();
         mappings.retain(|mapping| mapping.executable);
         mappings.sort_by_key(|mapping| mapping.name != Path::new("[vdso]"));

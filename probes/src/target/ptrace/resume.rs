@@ -35,6 +35,9 @@ impl PtraceTarget {
     /// Hands the thread back to the kernel, with the signals that it is owed.
     pub(super) fn let_go(&mut self, tid: Tid, mut how: Resume) -> Result<()> {
         self.prepare_for_pads(tid)?;
+        if how != Resume::Detach {
+            self.prepare_for_rescue(tid)?;
+        }
         let signal = self.load_signal(tid)?;
         let (task, space) = self.task_and_space(tid)?;
         task.registers.flush(tid)?;
@@ -46,12 +49,12 @@ impl PtraceTarget {
                 _ => sys::interrupt(tid)?,
             }
         }
-        if task.wait.is_some() && how == Resume::Continue {
-            how = Resume::ToSyscall;
+        if how == Resume::Continue {
+            how = task.way_on();
         }
         let state = if task.stop == StopKind::Vfork { State::Vforking } else { State::Running };
         self.set_state(tid, state);
-        sys::resume(tid, how, signal)
+        self.resume_thread(tid, how, signal)
     }
 
     /// Readies the first signal that the thread is owed, and returns its number or 0.
@@ -101,6 +104,11 @@ impl PtraceTarget {
     fn finish_instruction(&mut self, tid: Tid) -> Result<()> {
         let Some((_, instruction)) = self.displaced(tid)? else { return Ok(()) };
         if !matches!(instruction.kind, Kind::Plain | Kind::Branch | Kind::Fixed) {
+            return Ok(());
+        }
+        // We hold the signal meanwhile, and it would be lost with us. So once, it may come first.
+        let (task, space) = self.task_and_space(tid)?;
+        if space.rescue.is_some() && !std::mem::replace(&mut task.was_forestalled, true) {
             return Ok(());
         }
         self.pass(tid)?;

@@ -13,7 +13,7 @@ use super::remote::has_own_filter;
 use super::sys::Tid;
 
 /// Pages that are never written cost nothing.
-const CHUNK: u64 = 256 * 1024;
+pub const CHUNK: u64 = 256 * 1024;
 /// The usual `vm.mmap_min_addr`.
 const LOWEST: u64 = 0x1_0000;
 /// What a 32-bit displacement spans, from anywhere in a chunk.
@@ -112,7 +112,9 @@ impl PtraceTarget {
             space.version += 1;
             match result {
                 Some(start @ 0..) => {
-                    space.scratch.chunks.push(Chunk { start: start as u64, used: 0 })
+                    let start = start as u64;
+                    space.scratch.chunks.push(Chunk { start, used: 0 });
+                    space.rescue.iter_mut().for_each(|it| it.add_chunk(start, &space.memory));
                 }
                 Some(error) if error == -i64::from(libc::EEXIST) => {}
                 _ => space.scratch.refused = true,

@@ -12,10 +12,11 @@ use super::proc::Facts;
 use super::remote::{RED_ZONE, has_own_filter};
 use super::space::Purpose;
 use super::sys::{self, SignalInfo, Tid, bit};
+use super::task::Awaited;
 
 pub const TRAP: u64 = bit(libc::SIGTRAP);
 const MEMORY_FAULTS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
-const DEFAULT: u64 = 0;
+pub const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
 /// The kernel or the C library takes these out of any mask.
 const UNBLOCKABLE: u64 = bit(libc::SIGKILL) | bit(libc::SIGSTOP) | bit(32) | bit(33) | bit(34);
@@ -24,10 +25,13 @@ const FLAGS_OFFSET: u64 = 136;
 /// How many changes of mask we stop for in a program that gives SIGTRAP no special treatment.
 const PATIENCE: u32 = 500;
 
+/// The kernel's `struct sigaction`: handler, flags, restorer and mask.
+pub type KernelAction = [u64; 4];
+
 /// What the program wants done on SIGTRAP, or on a memory fault.
 #[derive(Clone, Copy, Default)]
 pub struct TrapAction {
-    handler: u64,
+    pub handler: u64,
     only_once: bool,
 }
 
@@ -36,7 +40,7 @@ impl TrapAction {
         Self { handler: if self.handler == IGNORE { IGNORE } else { DEFAULT }, only_once: false }
     }
 
-    fn new(handler: u64, flags: u64) -> Self {
+    pub fn new(handler: u64, flags: u64) -> Self {
         Self { handler, only_once: flags & u64::from(libc::SA_RESETHAND as u32) != 0 }
     }
 }
@@ -69,13 +73,8 @@ fn was_blocked(known: u64, now: u64, signal: u64) -> bool {
     if still_holds { known & signal != 0 } else { is_broad(now) }
 }
 
-/// Blocks SIGTRAP again in a thread that has run into a breakpoint, if it was blocked before.
-pub fn mend_mask(tid: Tid, known: u64) -> Result<()> {
-    mend_mask_of(tid, known, libc::SIGTRAP).map(drop)
-}
-
-/// The same for any signal that an instruction of ours has raised. Says whether it was blocked.
-pub fn mend_mask_of(tid: Tid, known: u64, signal: i32) -> Result<bool> {
+/// Blocks a signal again that an instruction of ours has raised, if it was blocked before. Says whether it was.
+pub fn mend_mask(tid: Tid, known: u64, signal: i32) -> Result<bool> {
     let now = sys::signal_mask(tid)?;
     let blocked = was_blocked(known, now, bit(signal));
     if blocked {
@@ -110,7 +109,7 @@ impl PtraceTarget {
             // Without a hook we fall back on the look of a mask.
             let _ = address.map(|address| space.arm(address, purpose));
         }
-        Ok(())
+        self.hook_leak_checks(tid)
     }
 
     pub(super) fn note_signal_masks(&mut self, process: Tid) -> Result<()> {
@@ -150,6 +149,9 @@ impl PtraceTarget {
         let flags = space.memory.word(call.rsi.wrapping_add(FLAGS_OFFSET));
         let action = match call.rdi as i32 {
             libc::SIGTRAP => {
+                if space.rescue.is_some() {
+                    task.awaited = Some(Awaited::Sigaction);
+                }
                 self.restore_trap_action(tid)?;
                 Some(&mut self.process_of(tid)?.trap_action)
             }
@@ -197,14 +199,19 @@ impl PtraceTarget {
 
     /// Puts the program's action back, if a breakpoint has reset it and no sandbox may object.
     pub(super) fn mend_trap_action(&mut self, tid: Tid) -> Result<()> {
-        let is_default = self.process_of(tid)?.trap_action.handler == DEFAULT;
+        let process = self.process_of(tid)?;
+        let is_default = process.trap_action.handler == DEFAULT && !process.rescue.displaces();
         if is_default || has_own_filter(tid)? { Ok(()) } else { self.restore_trap_action(tid) }
     }
 
     /// Heeds no sandbox: for when the program is about to make the same call, or would die without.
     fn restore_trap_action(&mut self, tid: Tid) -> Result<()> {
         let wanted = self.process_of(tid)?.trap_action.handler;
-        self.restore_handler(tid, libc::SIGTRAP, wanted)
+        if self.withdraw_rescue(tid)? {
+            Ok(())
+        } else {
+            self.restore_handler(tid, libc::SIGTRAP, wanted)
+        }
     }
 
     /// Looks up the handlers that a fault in a pad may reset, just as a breakpoint does SIGTRAP's.
@@ -256,7 +263,7 @@ impl PtraceTarget {
             return Ok(true);
         }
         match action.handler {
-            DEFAULT => return Ok(true),
+            DEFAULT => return self.withdraw_rescue(tid).map(|_| true),
             IGNORE => return Ok(info.is_fault()),
             _ => {}
         }
@@ -268,23 +275,26 @@ impl PtraceTarget {
         Ok(true)
     }
 
-    /// Calls `rt_sigaction` in the target, with the structure on the unused part of its stack.
-    fn exchange_action(
+    /// Calls `rt_sigaction` in the target, and gives the old action.
+    pub(super) fn exchange_action(
         &mut self,
         tid: Tid,
         signal: i32,
-        new: Option<[u64; 4]>,
-    ) -> Result<Option<[u64; 4]>> {
+        new: Option<KernelAction>,
+    ) -> Result<Option<KernelAction>> {
         let (task, space) = self.task_and_space(tid)?;
+        // Below a fibre's small stack there may be anything, so the bytes are only borrowed.
         let place = task.registers.get().rsp.wrapping_sub(RED_ZONE + 32);
-        let bytes = new.unwrap_or_default().map(u64::to_le_bytes);
-        if space.memory.write(place, bytes.as_flattened()).is_err() {
+        let (mut borrowed, bytes) = ([0; 32], new.unwrap_or_default().map(u64::to_le_bytes));
+        let memory = &space.memory;
+        if memory.read(place, &mut borrowed).and(memory.write(place, bytes.as_flattened())).is_err()
+        {
             return Ok(None);
         }
         let arguments = [signal as u64, new.map_or(0, |_| place), place, 8, 0, 0];
         let result = self.remote_syscall(tid, libc::SYS_rt_sigaction, arguments)?;
-        let mut old = [[0; 8]; 4];
-        let read = self.space_of(tid)?.memory.read(place, old.as_flattened_mut());
+        let (mut old, memory) = ([[0; 8]; 4], &self.space_of(tid)?.memory);
+        let read = memory.read(place, old.as_flattened_mut()).and(memory.write(place, &borrowed));
         Ok((result == Some(0) && read.is_ok()).then(|| old.map(u64::from_le_bytes)))
     }
 }

@@ -6,9 +6,10 @@ use std::ops::Range;
 use super::error::{PtraceError, Result};
 use super::instruction::{self, Displaced, INT3};
 use super::loader::Loader;
-use super::memory::Memory;
+use super::memory::{Memory, PAGE};
 use super::pads::Patches;
 use super::proc;
+use super::rescue::Rescue;
 use super::scratch::Scratch;
 use super::signals::HandlerFrame;
 use super::sigtrap::MaskWatch;
@@ -30,6 +31,10 @@ pub enum Purpose {
     SignalMask,
     /// The program forks.
     Fork,
+    /// A program that checks itself for leaks calls `exit`.
+    Exit,
+    /// It asks for such a check.
+    LeakCheck,
     /// A signal handler returns.
     HandlerReturn,
     /// A function that we called must not get past here.
@@ -79,6 +84,7 @@ pub struct Space {
     pub sites: BTreeMap<u64, Site>,
     pub scratch: Scratch,
     pub patches: Patches,
+    pub rescue: Option<Rescue>,
     pub loader: Loader,
     pub handler_frames: Vec<HandlerFrame>,
     pub mask_watch: MaskWatch,
@@ -100,6 +106,7 @@ impl Space {
             sites: BTreeMap::new(),
             scratch: Scratch::default(),
             patches: Patches::default(),
+            rescue: None,
             loader: Loader::default(),
             handler_frames: Vec::new(),
             mask_watch: MaskWatch::default(),
@@ -117,6 +124,7 @@ impl Space {
             sites: self.sites.clone(),
             scratch: self.scratch.clone(),
             patches: self.patches.clone(),
+            rescue: self.rescue.clone(),
             loader: self.loader.clone(),
             handler_frames: self.handler_frames.clone(),
             mask_watch: self.mask_watch.clone(),
@@ -125,6 +133,7 @@ impl Space {
         };
         if version != self.version {
             copy.scratch.keep_mapped(&copy.memory);
+            copy.rescue.iter().for_each(|rescue| rescue.write_lists(&copy.memory));
             for (&address, site) in copy.sites.iter_mut().filter(|(_, it)| it.version > version) {
                 site.slot = None;
                 // The child lacks a library that another thread has loaded since.
@@ -142,6 +151,28 @@ impl Space {
         self.memory.read(address, buffer)?;
         self.hide_breakpoints(address, buffer);
         Ok(())
+    }
+
+    /// Reads as much code as is mapped, as it would be without breakpoints, and says how much that was.
+    pub fn peek(&self, address: u64, buffer: &mut [u8]) -> usize {
+        let length = self.memory.peek(address, buffer);
+        self.hide_breakpoints(address, buffer);
+        length
+    }
+
+    /// Has a page restored if we die, unless its file could not do that: the program may have changed it.
+    fn prepare_rescue_of(&mut self, page: u64) {
+        if !self.rescue.as_mut().is_some_and(|rescue| rescue.is_new(page)) {
+            return;
+        }
+        let in_file = self.loader.modules.iter().find_map(|image| image.code_in_file(page));
+        let is_as_in_file = in_file.is_some_and(|(start, bytes)| {
+            let mut now = vec![0; bytes.len()];
+            self.peek(start, &mut now) == now.len() && now == bytes
+        });
+        if let Some(rescue) = self.rescue.as_mut().filter(|_| is_as_in_file) {
+            rescue.add_page(page, &self.memory);
+        }
     }
 
     fn hide_breakpoints(&self, start: u64, buffer: &mut [u8]) {
@@ -168,11 +199,11 @@ impl Space {
                 return Err(refusal("no code is mapped there"));
             }
             let mut code = [0; instruction::LONGEST];
-            let length = self.memory.peek(address, &mut code);
+            let length = self.peek(address, &mut code);
             if length == 0 {
                 return Err(ReadError::Gone.into());
             }
-            self.hide_breakpoints(address, &mut code);
+            self.prepare_rescue_of(address - address % PAGE);
             let instruction = Displaced::decode(address, &code[..length])
                 .ok_or_else(|| refusal("no known instruction starts there"))?;
             self.sites.insert(address, Site { instruction, slot: None, purposes: 0, version: 0 });
@@ -260,6 +291,7 @@ impl Space {
     pub fn forget(&mut self, range: &Range<u64>) {
         self.sites.retain(|address, _| !range.contains(address));
         self.patches.forget(range);
+        self.rescue.iter_mut().for_each(|rescue| rescue.forget(range, &self.memory));
     }
 
     fn is_code(&self, address: u64) -> bool {

@@ -93,6 +93,11 @@ impl SignalInfo {
         Self { signal: libc::SIGTRAP, code: libc::SI_KERNEL, ..Self::default() }
     }
 
+    /// As a breakpoint's, with two fields that such a signal leaves unused set to these values.
+    pub fn marked(&self, errno: i32, address: u64) -> Self {
+        Self { errno, address, code: libc::SI_KERNEL, ..*self }
+    }
+
     /// Whether the thread's own instruction raised it.
     pub fn is_fault(&self) -> bool {
         self.code > 0 && FAULTS & bit(self.signal) != 0
@@ -244,15 +249,32 @@ pub fn signal_thread(process: Tid, tid: Tid, signal: i32) {
 
 /// Waits for news of `tid`, or of any thread if that is -1.
 pub fn wait(tid: Tid) -> Result<(Tid, Status)> {
-    wait_with(tid, 0)?.ok_or(PtraceError::Gone)
+    take_news(tid, 0)?.ok_or(PtraceError::Gone)
 }
 
-/// News of any thread, if there is some already.
-pub fn poll() -> Result<Option<(Tid, Status)>> {
-    wait_with(-1, libc::WNOHANG)
+/// Who has news, and for a stop on the way to a signal, which that is. The news stays with the kernel.
+pub fn peek_news(tid: Tid, flags: i32) -> Result<Option<(Tid, Option<i32>)>> {
+    let (kind, id) = if tid < 0 { (libc::P_ALL, 0) } else { (libc::P_PID, tid.cast_unsigned()) };
+    let flags = flags | libc::WEXITED | libc::WNOWAIT | libc::__WALL;
+    loop {
+        // SAFETY: the structure holds only integers, and `waitid` fills in those that are read.
+        let (result, code, tid, status) = unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let result = libc::waitid(kind, id, &mut info, flags);
+            (Errno::result(result), info.si_code, info.si_pid(), info.si_status())
+        };
+        let signal = (code == libc::CLD_TRAPPED && status < 0x80).then_some(status);
+        return match result {
+            Err(Errno::EINTR) => continue,
+            Ok(_) if tid != 0 => Ok(Some((tid, signal))),
+            Ok(_) | Err(Errno::ECHILD) => Ok(None),
+            Err(errno) => Err(PtraceError::system("waitid")(errno)),
+        };
+    }
 }
 
-fn wait_with(tid: Tid, flags: i32) -> Result<Option<(Tid, Status)>> {
+/// As `waitpid`.
+pub fn take_news(tid: Tid, flags: i32) -> Result<Option<(Tid, Status)>> {
     let mut raw = 0;
     loop {
         // SAFETY: `raw` is a valid place for the status.

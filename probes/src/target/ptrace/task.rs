@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::blocked::Wait;
 use super::pads::Area;
 use super::registers::{Position, Registers};
-use super::sys::{SignalInfo, Tid};
+use super::sys::{Resume, SignalInfo, Tid};
 use crate::target::SpaceId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,17 @@ pub enum Reason {
     Trapped,
     /// It has started a program.
     Executed,
+    /// It is about to start a tracer for its own process, as a check for leaks does.
+    TracesItself,
+}
+
+/// A system call for which a thread stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// The end of one that sets or reads the action for SIGTRAP.
+    Sigaction,
+    /// The start of a check for leaks, in a process that is exiting with this status if any.
+    LeakCheck(Option<i32>),
 }
 
 /// Where in the kernel a thread is stopped, which decides what can be done with it.
@@ -76,12 +87,15 @@ pub struct Task {
     pub owes_probe: bool,
     /// It will come back to a breakpoint that has been dealt with.
     pub returning: Option<Position>,
+    /// Whether a signal has already come before the instruction of its latest hit could run.
+    pub was_forestalled: bool,
     /// Where we last let it go on.
     pub resumed_at: Position,
     /// The version of its space's code at that time.
     pub resumed_in_version: u64,
     /// The signals that it blocked when we last knew.
     pub mask: u64,
+    pub awaited: Option<Awaited>,
     pub wait: Option<Wait>,
     pub group_stopped: bool,
     /// Whether it waits for `unpause`.
@@ -95,6 +109,15 @@ pub struct Task {
 }
 
 impl Task {
+    /// How it must be resumed to run on.
+    pub fn way_on(&self) -> Resume {
+        if self.wait.is_some() || self.awaited.is_some() {
+            Resume::ToSyscall
+        } else {
+            Resume::Continue
+        }
+    }
+
     pub fn new(process: Tid, space: SpaceId) -> Self {
         let registers = Registers::unknown();
         Self {
@@ -109,8 +132,10 @@ impl Task {
             passing: false,
             owes_probe: false,
             returning: None,
+            was_forestalled: false,
             resumed_in_version: 0,
             mask: 0,
+            awaited: None,
             wait: None,
             group_stopped: false,
             paused: false,

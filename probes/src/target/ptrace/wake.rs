@@ -30,7 +30,8 @@ impl Bell {
     }
 }
 
-fn start_brief_child() -> bool {
+/// Ends a `waitpid` with news that means nothing. Says whether that worked.
+pub fn start_brief_child() -> bool {
     extern "C" fn end(_: *mut c_void) -> c_int {
         0
     }

@@ -14,6 +14,7 @@ void aborts() { abort(); }
 void exits() { _exit(3); }
 void forks() { fork(); }
 void spins() { for (;;) probed(0); }
+void spins_if(long so) { if (so) spins(); }
 void sleeps() { for (;;) pause(); }
 void overflows() { overflows(); }
 

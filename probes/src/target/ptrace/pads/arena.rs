@@ -8,10 +8,12 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapMut, MmapRaw};
 
+use super::lifeline::{self, Lifeline};
 use crate::pad::{AREA_SIZE, Counts, Lane, Open, check};
 
 /// The size of an arena for a process that has so many threads now, and may get more.
@@ -25,20 +27,28 @@ pub fn size_for(threads: usize) -> u64 {
 pub struct Arena {
     /// Where the target has it.
     pub address: u64,
-    memory: MmapRaw,
+    memory: Arc<MmapRaw>,
+    lifeline: Option<Lifeline>,
     free: RefCell<Vec<usize>>,
     /// Every lane that has run in it, by id.
     pub lanes: RefCell<BTreeMap<usize, Rc<Lane>>>,
 }
 
 impl Arena {
-    pub fn new(file: &File, address: u64, size: u64) -> io::Result<Rc<Self>> {
-        let memory = MmapRaw::map_raw(file)?;
+    /// A process that `outlives_us` gets a lifeline.
+    pub fn new(file: &File, address: u64, size: u64, outlives_us: bool) -> io::Result<Rc<Self>> {
+        let memory = Arc::new(MmapRaw::map_raw(file)?);
         if memory.len() as u64 != size {
             return Err(io::ErrorKind::InvalidData.into());
         }
         let free = RefCell::new((1..memory.len() / AREA_SIZE).rev().collect());
-        Ok(Rc::new(Self { address, memory, free, lanes: RefCell::default() }))
+        let lifeline = outlives_us.then(|| Lifeline::hold(memory.clone())).transpose()?;
+        Ok(Rc::new(Self { address, memory, lifeline, free, lanes: RefCell::default() }))
+    }
+
+    /// Where the target has the word of the lifeline.
+    pub fn lifeline(&self) -> Option<u64> {
+        self.lifeline.as_ref().map(|_| self.address + lifeline::OFFSET as u64)
     }
 
     pub fn size(&self) -> u64 {

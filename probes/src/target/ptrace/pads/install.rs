@@ -7,15 +7,16 @@ use std::rc::Rc;
 use nix::libc;
 
 use super::super::PtraceTarget;
-use super::super::error::{PtraceError, Result};
+use super::super::error::{PtraceError, Result, unless_gone};
 use super::super::instruction::{Displaced, INT3};
 use super::super::memory::PAGE;
 use super::super::proc::{self, Facts};
-use super::super::remote::{RED_ZONE, has_own_filter};
+use super::super::remote::has_own_filter;
 use super::super::space::{Purpose, Space};
 use super::super::sys::Tid;
 use super::arena::{self, Arena};
 use super::assemble::{self, Assembled, Moving};
+use super::flags;
 use super::patches::{Door, LONGEST_DOOR, Pad, Stage, Stretch};
 use super::relay::Reach;
 use crate::pad::layout::{JUMP_LENGTH, Layout};
@@ -75,10 +76,21 @@ impl PtraceTarget {
             return Err("the target has a seccomp filter".into());
         }
         let arena = self.arena(tid)?;
+        // Should we die, each thread must find its area as soon as there is a way into the pad.
+        let id = self.task(tid)?.space;
+        for other in self.tasks_where(|task| task.space == id && task.state.is_stopped()) {
+            unless_gone(
+                self.give_area(other).and_then(|()| self.task(other)?.registers.flush(other)),
+            )?;
+        }
         let mut checks = BTreeMap::new();
         for address in lanes.iter().flat_map(|lane| lane.addresses()).collect::<BTreeSet<_>>() {
             let index = function.index(address.0).ok_or("a probe lies outside its function")?;
-            checks.insert(index, Rc::new(check::compile(address, lanes)?));
+            let space = &*self.space_of(tid)?;
+            if !flags::are_dead(address.0, |at, code| _ = space.peek(at, code)) {
+                return Err("the program needs its flags at one of the probes".into());
+            }
+            checks.insert(index, Rc::new(check::compile(address, lanes, arena.lifeline())?));
         }
         match self.place_pad(tid, function, &checks, true) {
             Err(Failure::Obstacle(_)) => self.place_pad(tid, function, &checks, false),
@@ -148,13 +160,15 @@ impl PtraceTarget {
     ) -> Result<(u64, Door, Vec<u8>), Failure> {
         let room: Vec<_> = layout.room(index).take(LONGEST_DOOR as usize).collect();
         let address = room.first().ok_or(NO_ROOM)?.address;
-        let own: u64 = room.iter().map(|instruction| instruction.length).sum();
+        let own: u64 = room.iter().map(|it| it.length + it.padding).sum();
         let gate = pad.moved.get(&address).ok_or(NO_ROOM)?.gate;
         for length in JUMP_LENGTH..=LONGEST_DOOR {
             let space = self.space_of(tid)?;
             let (end, mut original) = (address + length, vec![0; length as usize]);
             let borrowed = end.min(address + own)..end;
-            if space.read(address, &mut original).is_err()
+            // Pages are restored one by one if we die, and no thread may then meet half a door.
+            if address / PAGE != (end - 1) / PAGE
+                || space.read(address, &mut original).is_err()
                 || pad.moved.range(borrowed.clone()).next().is_some()
                 || space.sites.range(borrowed.clone()).any(|(_, site)| site.is_armed())
             {
@@ -185,8 +199,9 @@ impl PtraceTarget {
 
     fn make_relay(&mut self, tid: Tid, reach: &Reach, door: u64, gate: u64) -> Result<Option<u64>> {
         let Some(mappings) = proc::visible_mappings(tid)? else { return Ok(None) };
+        let heap = proc::start_of_heap(tid)?;
         let patches = &self.space_of(tid)?.patches;
-        let Some(relay) = reach.find(patches, &mappings) else { return Ok(None) };
+        let Some(relay) = reach.find(patches, &mappings, heap) else { return Ok(None) };
         let Some(code) = assemble::jump(relay, gate) else { return Ok(None) };
         let page = relay - relay % PAGE;
         if !patches.relay_pages.contains(&page) {
@@ -204,25 +219,21 @@ impl PtraceTarget {
         Ok(space.memory.patch(relay, &code).ok().map(|()| relay))
     }
 
-    /// The result of a system call in the target, unless it fails.
-    fn succeed(&mut self, tid: Tid, number: i64, arguments: [u64; 6]) -> Result<Option<u64>> {
-        Ok(self.remote_syscall(tid, number, arguments)?.and_then(|it| u64::try_from(it).ok()))
-    }
-
     /// The space's arena, which is mapped now if it is the first pad.
     fn arena(&mut self, tid: Tid) -> Result<Rc<Arena>, Failure> {
         let (task, space) = self.task_and_space(tid)?;
         if let Some(arena) = &space.patches.arena {
             return Ok(arena.clone());
         }
-        let (id, name) = (task.space, task.registers.get().rsp.wrapping_sub(RED_ZONE + 16));
-        space.memory.write(name, b"reqprobe\0").map_err(|_| NO_MEMORY)?;
+        let (id, pc) = (task.space, task.registers.get().rip);
         if self.tasks.values().any(|task| task.space == id && task.registers.get().gs_base != 0) {
             return Err("the program uses the `gs` register, which pads need".into());
         }
         if is_short_of_memory(tid)? {
             return Err("the target locks its memory, or has little address space".into());
         }
+        let name = self.allocate_scratch(tid, pc, false, 32)?.ok_or(NO_MEMORY)?;
+        self.space_of(tid)?.memory.patch(name, b"reqprobe\0").map_err(|_| NO_MEMORY)?;
         let arguments = [name, libc::MFD_CLOEXEC.into(), 0, 0, 0, 0];
         let descriptor = self.succeed(tid, libc::SYS_memfd_create, arguments)?.ok_or(NO_MEMORY)?;
         let arena = self.map_arena(tid, descriptor);
@@ -244,7 +255,7 @@ impl PtraceTarget {
         let protection = (libc::PROT_READ | libc::PROT_WRITE) as u64;
         let arguments = [0, size, protection, libc::MAP_SHARED as u64, descriptor, 0];
         let Some(address) = self.succeed(tid, libc::SYS_mmap, arguments)? else { return Ok(None) };
-        let arena = Arena::new(&file, address, size).ok();
+        let arena = Arena::new(&file, address, size, !self.launched).ok();
         let (call, advice) = match arena {
             Some(_) => (libc::SYS_madvise, libc::MADV_DONTDUMP as u64),
             None => (libc::SYS_munmap, 0),

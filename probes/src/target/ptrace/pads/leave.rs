@@ -6,19 +6,13 @@ use nix::libc;
 
 use super::super::PtraceTarget;
 use super::super::error::{PtraceError, Result};
-use super::super::memory::Memory;
 use super::super::sigtrap;
 use super::super::sys::{SignalInfo, Tid};
 use super::super::task::Task;
 use super::patches::Stage;
 use crate::machine::{ReadError, Register};
-use crate::pad::check::{
-    Check, SAVED_FLAGS, SAVED_MXCSR, SAVED_VECTORS, VECTORS, temporary_offset,
-};
+use crate::pad::check::{Check, SAVED_MXCSR, SAVED_VECTORS, VECTORS, temporary_word};
 
-/// The flags that `lahf` reads.
-const LOW_FLAGS: u64 = 0xd5;
-const OVERFLOW_BIT: u32 = 11;
 const FIRST_VECTOR: u16 = 17;
 
 impl PtraceTarget {
@@ -38,10 +32,9 @@ impl PtraceTarget {
         }
         task.registers.edit().rip = pc;
         if is_breakpoint {
-            sigtrap::mend_mask(tid, task.mask)?;
+            self.mend_after_trap(tid, info, pc + 1)?;
         } else {
-            task.pad_fault =
-                Some((info.signal, sigtrap::mend_mask_of(tid, task.mask, info.signal)?));
+            task.pad_fault = Some((info.signal, sigtrap::mend_mask(tid, task.mask, info.signal)?));
         }
         self.leave_pad(tid)?;
         Ok(true)
@@ -56,8 +49,9 @@ impl PtraceTarget {
         };
         task.passing = match &stretch.stage {
             Stage::Before => false,
-            Stage::Check(check) => leave_check(tid, task, &space.memory, check, offset as usize)
-                .map_err(|_| PtraceError::Gone)?,
+            Stage::Check(check) => {
+                leave_check(tid, task, check, offset as usize).map_err(|_| PtraceError::Gone)?
+            }
             Stage::Copy => true,
             Stage::Call => {
                 task.registers.edit().rsp += 8;
@@ -70,36 +64,25 @@ impl PtraceTarget {
 }
 
 /// Says whether the check has gone through.
-fn leave_check(
-    tid: Tid,
-    task: &mut Task,
-    memory: &Memory,
-    check: &Check,
-    offset: usize,
-) -> Result<bool, ReadError> {
-    let stack = task.registers.get().rsp;
-    let saved = |index| memory.word(stack.wrapping_add_signed(temporary_offset(index).into()));
-    if offset >= check.registers_saved {
-        let registers = task.registers.edit();
-        (registers.rax, registers.rcx, registers.rdx) = (saved(0)?, saved(1)?, saved(2)?);
-    }
-    if offset >= check.flags_saved {
-        let (flags, registers) = (saved(SAVED_FLAGS)?, task.registers.edit());
-        registers.eflags &= !(LOW_FLAGS | 1 << OVERFLOW_BIT);
-        registers.eflags |= flags >> 8 & LOW_FLAGS | (flags & 1) << OVERFLOW_BIT;
-        if check.uses_floats {
-            for (vector, low) in VECTORS.into_iter().zip(SAVED_VECTORS) {
-                let bits = u128::from(saved(low - 1)?) << 64 | u128::from(saved(low)?);
-                task.registers.write(tid, Register(FIRST_VECTOR + u16::from(vector)), bits)?;
-            }
-            task.registers.set_mxcsr(tid, saved(SAVED_MXCSR)? as u32)?;
-        }
-    }
-    let Some(area) = task.area.as_ref().filter(|_| offset >= check.committed) else {
+fn leave_check(tid: Tid, task: &mut Task, check: &Check, offset: usize) -> Result<bool, ReadError> {
+    let Some(area) = task.area.as_ref().filter(|_| offset >= check.registers_saved) else {
         return Ok(false);
     };
+    let saved = |index| area.words()[temporary_word(index)].load(Ordering::Relaxed);
+    let registers = task.registers.edit();
+    (registers.rax, registers.rcx, registers.rdx) = (saved(0), saved(1), saved(2));
+    if check.uses_floats {
+        for (vector, low) in VECTORS.into_iter().zip(SAVED_VECTORS) {
+            let bits = u128::from(saved(low + 1)) << 64 | u128::from(saved(low));
+            task.registers.write(tid, Register(FIRST_VECTOR + u16::from(vector)), bits)?;
+        }
+        task.registers.set_mxcsr(tid, saved(SAVED_MXCSR) as u32)?;
+    }
+    if offset < check.committed {
+        return Ok(false);
+    }
     for &(temporary, word) in &check.results {
-        area.words()[word].store(saved(temporary)?, Ordering::Relaxed);
+        area.words()[word].store(saved(temporary), Ordering::Relaxed);
     }
     Ok(true)
 }

@@ -2,8 +2,10 @@
 
 mod arena;
 mod assemble;
+mod flags;
 mod install;
 mod leave;
+mod lifeline;
 mod patches;
 mod relay;
 
@@ -34,14 +36,9 @@ impl PtraceTarget {
         task.area.as_ref()
     }
 
-    /// Readies a thread that is about to run for the pads of its space, or for their absence.
-    pub(super) fn prepare_for_pads(&mut self, tid: Tid) -> Result<()> {
+    /// Points the thread's `gs` at its area, or at nothing once the pads are gone.
+    fn give_area(&mut self, tid: Tid) -> Result<()> {
         let Some(arena) = self.space_of(tid)?.patches.arena.clone() else { return Ok(()) };
-        if let Some((signal, was_blocked)) = self.task(tid)?.pad_fault.take() {
-            self.mend_fault_handler(tid, signal, was_blocked)?;
-        }
-        let may_check = !self.must_not_fault(tid)?;
-        self.area(tid).inspect(|area| area.set_open(may_check));
         let own = self.area(tid).map_or(arena.address, Area::address);
         let (task, space) = self.task_and_space(tid)?;
         let (now, wanted) =
@@ -50,6 +47,21 @@ impl PtraceTarget {
         if now != wanted && (now == 0 || arena.holds(now)) {
             task.registers.edit().gs_base = wanted;
         }
+        Ok(())
+    }
+
+    /// Readies a thread that is about to run for the pads of its space, or for their absence.
+    pub(super) fn prepare_for_pads(&mut self, tid: Tid) -> Result<()> {
+        if self.space_of(tid)?.patches.arena.is_none() {
+            return Ok(());
+        }
+        if let Some((signal, was_blocked)) = self.task(tid)?.pad_fault.take() {
+            self.mend_fault_handler(tid, signal, was_blocked)?;
+        }
+        let may_check = !self.must_not_fault(tid)?;
+        self.area(tid).inspect(|area| area.set_open(may_check));
+        self.give_area(tid)?;
+        let (task, space) = self.task_and_space(tid)?;
         // A check could not tell the second arrival at an interrupted instruction from a new one.
         if let Some(back) = task.returning.filter(|it| space.patches.moved.contains_key(&it.pc)) {
             space.arm(back.pc, Purpose::Revisit).map_err(|_| PtraceError::Gone)?;

@@ -13,6 +13,8 @@ use crate::pad::layout::JUMP_LENGTH;
 
 /// The usual `vm.mmap_min_addr`.
 const LOWEST: u64 = 0x1_0000;
+/// More than `brk` will ever be given.
+const ROOM_FOR_HEAP: u64 = 1 << 42;
 /// How many addresses are tried in one range.
 const TRIES: usize = 1024;
 
@@ -55,8 +57,8 @@ impl Reach {
     }
 
     /// A place for a relay: in a page that has others, or else in one that is not mapped yet.
-    /// Places above the door come last and as high as can be, since a heap may grow there.
-    pub fn find(&self, patches: &Patches, mappings: &[Mapping]) -> Option<u64> {
+    /// None is in the way of the heap that starts at `heap`.
+    pub fn find(&self, patches: &Patches, mappings: &[Mapping], heap: u64) -> Option<u64> {
         let floors = [LOWEST].into_iter().chain(mappings.iter().map(|mapping| mapping.range.end));
         let gaps = floors.zip(mappings).take_while(|(_, above)| above.name != Path::new("[stack]"));
         let (below, above): (Vec<_>, Vec<_>) = gaps
@@ -65,6 +67,7 @@ impl Reach {
         let pages = patches.relay_pages.iter().map(|&page| page..page + PAGE);
         let is_free = |&address: &u64| {
             address % PAGE + JUMP_LENGTH <= PAGE
+                && address.wrapping_sub(heap) >= ROOM_FOR_HEAP
                 && patches.stretch(address).is_none()
                 && patches.stretches.range(address..address + JUMP_LENGTH).next().is_none()
         };
