@@ -296,11 +296,9 @@ fn faults_of(
 
 fn variable_types(watch: &Watch, earlier: &[Link]) -> Vec<(String, ValueType)> {
     let captured = |link: usize, question: usize| {
-        earlier
-            .get(link)?
-            .nodes
-            .iter()
-            .find_map(|node| Some(node.questions.get(question)?.as_ref().ok()?.value_type()))
+        let nodes = earlier.get(link)?.nodes.iter();
+        let bound = nodes.filter_map(|node| node.questions.get(question)?.as_ref().ok());
+        ValueType::common(bound.map(Bound::value_type))
     };
     let value_type = |kind: &VariableKind| match *kind {
         VariableKind::Integer => ValueType::integer(),

@@ -140,6 +140,114 @@ fn a_type_behind_too_many_names_is_unknown() {
     scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
 }
 
+fn two_readings_must_agree(compiler: &str) {
+    check(compiler, "readings.c", &[]);
+}
+each_compiler!(two_readings_must_agree: gcc);
+
+fn operators_mean_what_the_program_means(compiler: &str) {
+    match compiler {
+        "rustc" => check(compiler, "own_meanings.rs", &[]),
+        _ => check(compiler, "meanings.cpp", &["-std=c++20"]),
+    }
+}
+each_compiler!(operators_mean_what_the_program_means: gxx, clangxx, rustc);
+
+#[test]
+fn arguments_are_read_where_they_are() {
+    let builds = [
+        ("gcc", "-fsanitize=address"),
+        ("clang", "-pg"),
+        ("clang", "-fsanitize=safe-stack"),
+        ("clang-22", "-fsanitize=address"),
+        ("clang-22", "-g"),
+    ];
+    for (compiler, flag) in builds.into_iter().filter(|(compiler, _)| installed(compiler)) {
+        check(compiler, "entry.c", &[flag]);
+    }
+}
+
+fn stale_places_are_not_read(compiler: &str) {
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &test_target("conditions/entry.c"), &[]);
+    let reused = if compiler == "gcc" { "unknown" } else { "passed" };
+    let requirements = format!(
+        r#"
+        [[requirement]]
+        id = "reused-register" # {reused}
+        contract = [{{ in = "reuse", at = "pass(0)", pre = "early == 10" }}]
+        [[requirement]]
+        id = "inlined" # passed entered=1
+        contract = [{{ in = "folded", pre = "copy.cell[4] == 5 && level == 40" }}]
+        "#
+    );
+    scratch.verify(&program, &requirements, &[]).assert_as_commented(&requirements);
+}
+each_compiler!(stale_places_are_not_read: gcc, clang);
+
+/// A stub that skipped the sanitizer's epilogue would leave the stack poisoned.
+fn a_stub_leaves_no_trace_in_a_sanitized_stack(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = r#"
+        #include <string.h>
+        const char *__asan_default_options(void) { return "detect_leaks=0:detect_stack_use_after_return=0"; }
+        int stubbed(void) { char guarded[64]; return memset(guarded, 1, 64) != 0; }
+        __attribute__((no_sanitize_address)) void later(int size) { char plain[512]; memset(plain, 0, size); }
+        int main(void) { int result = stubbed(); later(512); return result - 7; }
+    "#;
+    let program =
+        scratch.compile(compiler, &scratch.write("stub.c", source), &["-fsanitize=address"]);
+    let requirements = r#"
+        stub = [{ in = "stubbed", returns = "7" }]
+        [[requirement]]
+        id = "stubbed" # passed
+        contract = [{ in = "main", post = "$result == 0" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+each_compiler!(a_stub_leaves_no_trace_in_a_sanitized_stack: gcc);
+
+fn a_stub_writes_a_duration_in_its_unit(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = r#"
+        #include <chrono>
+        #include <cstdio>
+        std::chrono::milliseconds limit{1};
+        std::chrono::seconds timeout() { return std::chrono::seconds(1); }
+        int main() { long seconds = timeout().count(); std::printf("%ld %ld", seconds, (long)limit.count()); }
+    "#;
+    let program = scratch.compile(compiler, &scratch.write("stub.cpp", source), &[]);
+    let requirements = r#"
+        stub = [{ in = "timeout", returns = "3000ms", set = { limit = "2s" } }]
+        [[requirement]]
+        id = "stubbed" # passed
+        contract = [{ in = "main", post = "limit == 2s" }]
+    "#;
+    let verified = scratch.verify(&program, requirements, &[]);
+    verified.assert_as_commented(requirements);
+    assert_eq!(verified.output.stdout, "3 2000");
+}
+each_compiler!(a_stub_writes_a_duration_in_its_unit: gxx);
+
+/// The attribute comes from a header that the source does not lead to, so only the value tells.
+fn swapped_bytes_are_noticed(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = "enum mode { OFF, ON }; struct ORDER wire { enum mode mode; } swapped = {ON};\n\
+                  struct plain { enum mode mode; } wild = {9};\nint main(void) {}";
+    let order = "-DORDER=__attribute__((scalar_storage_order(\"big-endian\")))";
+    let program = scratch.compile(compiler, &scratch.write("wire.c", source), &[order]);
+    let requirements = r#"
+        [[requirement]]
+        id = "swapped" # unknown
+        contract = [{ in = "main", pre = "swapped.mode != ON" }]
+        [[requirement]]
+        id = "wild" # failed
+        contract = [{ in = "main", pre = "wild.mode <= ON" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+each_compiler!(swapped_bytes_are_noticed: gcc);
+
 fn cpp_values(compiler: &str) {
     check(compiler, "classes.cpp", &["-std=c++20"]);
 }

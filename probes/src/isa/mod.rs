@@ -1,12 +1,14 @@
 //! The instruction-set seam: machine code as control flow, and the registers that every target has.
 
 mod guard;
+mod moves;
 mod thumb;
 mod x86;
 
 use std::ops::Range;
 
 pub use guard::{Condition, Guard};
+pub use moves::{Move, Sum};
 pub use thumb::Thumb;
 pub(crate) use thumb::WayOut;
 pub use x86::X86_64;
@@ -32,6 +34,9 @@ pub trait Isa {
         image: &dyn Image,
         ranges: &[Range<FileAddress>],
     ) -> Result<Vec<Instruction>, DecodeError>;
+
+    /// What the instruction at `address` does to addresses, if it takes effect.
+    fn moves(&self, image: &dyn Image, address: FileAddress) -> Option<Vec<Move>>;
 
     /// The stack pointer.
     fn stack_pointer(&self) -> Register;

@@ -27,7 +27,7 @@ pub fn members(set: &[bool]) -> impl Iterator<Item = usize> {
 }
 
 pub struct Code {
-    binary: Rc<Binary>,
+    pub binary: Rc<Binary>,
     isa: &'static dyn Isa,
     pub function: Function,
     pub compiler: Compiler,

@@ -98,7 +98,7 @@ impl From<LookupError> for PlaceError {
 
 /// The reasons for which a node that exists cannot be observed exactly.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Refusal {
+pub(crate) enum Refusal {
     #[error("the source file {} cannot be read: {why}", path.display())]
     SourceMissing { path: PathBuf, why: String },
     #[error("the source file {} is not the one that was compiled: {why}", path.display())]

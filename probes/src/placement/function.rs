@@ -1,5 +1,7 @@
 //! Places a function as a whole.
 
+use std::rc::Rc;
+
 use super::code::members;
 use super::error::Refusal;
 use super::host::{Host, Site};
@@ -9,6 +11,7 @@ use super::{Instance, Probe, Role};
 use crate::binary::Binary;
 use crate::isa::{Effect, Flow};
 use crate::source::{Kind, Node, SourceSpan};
+use crate::types::Stores;
 
 /// An out-of-line function. Its source, where there is one, sharpens the entry in Rust.
 pub fn out_of_line(
@@ -43,7 +46,7 @@ fn at_first_instruction(host: &Host) -> Result<Vec<Probe>, Refusal> {
         .collect()
 }
 
-/// Unoptimised code has its arguments in place only after the prologue.
+/// Unoptimised code has its arguments in their described places only after the prologue.
 fn after_prologue(host: &Host, source: Option<&Annotated>) -> Result<Vec<Probe>, Refusal> {
     let code = &host.code;
     let mut body = code.body().unwrap_or(code.entry);
@@ -57,7 +60,11 @@ fn after_prologue(host: &Host, source: Option<&Annotated>) -> Result<Vec<Probe>,
         body = if source.only_binds(cursor) { next } else { body };
         cursor = next;
     }
-    if body == code.entry {
+    let prefers_first_instruction = || {
+        let stores = Stores::new(&code.binary, Rc::clone(code))?;
+        Some(stores.prefers_first_instruction(code.binary.die(host.function.die)?, body))
+    };
+    if body == code.entry || prefers_first_instruction() == Some(true) {
         return at_first_instruction(host);
     }
     let prologue = code.forward([code.entry], false, |index| index != body);
@@ -105,10 +112,19 @@ pub fn inlined(host: &Host, location: SourceSpan) -> Result<Instance, Refusal> {
         }
         region
     };
-    Ok(Instance {
-        is_function: true,
-        ..host.instance(location, region.probes(|_| false, |_| false)?, &region.inside)
-    })
+    let mut probes = region.probes(|_| false, |_| false)?;
+    // The copy may begin with the code that stores its arguments.
+    let is_plain = !code.optimised && probes.iter().all(|probe| probe.role != Role::Approach);
+    for probe in probes.iter_mut().filter(|probe| is_plain && probe.role == Role::Enter) {
+        let after_arguments = || {
+            let (copy, head) = (code.binary.die(host.function.die)?, code.index(probe.address)?);
+            Stores::new(&code.binary, Rc::clone(code))?.after_arguments(copy, head, &region.inside)
+        };
+        if let Some(index) = after_arguments().filter(|_| probe.guard.is_none()) {
+            *probe = code.probe(index, Role::Enter)?;
+        }
+    }
+    Ok(Instance { is_function: true, ..host.instance(location, probes, &region.inside) })
 }
 
 /// Whether the function starts a C++ coroutine.

@@ -30,8 +30,8 @@ pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
 pub use probe::{Gap, Instance, Placement, Probe, Role};
 
-use self::callee::Callees;
-use self::code::Code;
+pub(crate) use self::callee::Callees;
+pub(crate) use self::code::Code;
 use self::error::Refusal;
 use self::host::Host;
 use self::node::Subject;

@@ -1,9 +1,10 @@
 //! What each operation yields for known operands.
 
 use std::cmp::Ordering;
+use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::{BinaryOp, Evaluated, FloatFormat, Reason, Scalar, UnaryOp};
+use super::{BinaryOp, Evaluated, Extended, FloatFormat, Reason, Scalar, UnaryOp};
 
 fn too_large() -> Reason {
     "a number is too large: integers range from -2^127 to 2^127 - 1".into()
@@ -24,7 +25,24 @@ impl Scalar {
         match self {
             Self::Integer(value) => Ok(*value as f64),
             Self::Float(value) => Ok(*value),
+            Self::Extended(value) => Ok(value.to_double()),
             Self::Text(_) => Err(mismatch()),
+        }
+    }
+
+    fn single(&self) -> Evaluated<f32> {
+        match self {
+            Self::Integer(value) => Ok(*value as f32),
+            Self::Extended(value) => Ok(value.to_single()),
+            _ => Ok(self.float()? as f32),
+        }
+    }
+
+    fn extended(&self) -> Evaluated<Extended> {
+        match self {
+            Self::Integer(value) => Ok(Extended::from_integer(*value)),
+            Self::Extended(value) => Ok(*value),
+            _ => self.float().map(Extended::from_double),
         }
     }
 
@@ -63,14 +81,25 @@ pub(super) fn unary(op: UnaryOp, value: &Scalar) -> Evaluated {
     Ok(match (op, value) {
         (UnaryOp::Not, _) => (value.integer()? == 0).into(),
         (UnaryOp::Negate, Integer(value)) => Integer(value.checked_neg().ok_or_else(too_large)?),
+        (UnaryOp::Negate, Scalar::Extended(value)) => Scalar::Extended(value.negated()),
         (UnaryOp::Negate, _) => Float(-value.float()?),
         (UnaryOp::Abs, Integer(value)) => Integer(value.checked_abs().ok_or_else(too_large)?),
+        (UnaryOp::Abs, Scalar::Extended(value)) => Scalar::Extended(value.abs()),
         (UnaryOp::Abs, _) => Float(value.float()?.abs()),
-        (UnaryOp::FromBits(format), _) => Float(from_bits(format, value.integer()?)),
-        (UnaryOp::SingleBits, _) => Integer((value.float()? as f32).to_bits().into()),
+        (UnaryOp::FromBits(format), _) => from_bits(format, value.integer()?),
+        (UnaryOp::SingleBits, _) => Integer(value.single()?.to_bits().into()),
         (UnaryOp::DoubleBits, _) => Integer(value.float()?.to_bits().into()),
-        (UnaryOp::ToSingle, _) => Float((value.float()? as f32).into()),
+        (UnaryOp::ToSingle, _) => Float(value.single()?.into()),
         (UnaryOp::ToDouble, _) => Float(value.float()?),
+        (UnaryOp::ToExtended, _) => Scalar::Extended(value.extended()?),
+        (UnaryOp::Truncate, Scalar::Extended(value))
+            if value.to_double().abs() < i128::MAX as f64 =>
+        {
+            Integer(value.truncated())
+        }
+        (UnaryOp::Truncate, Scalar::Extended(value)) => {
+            return Err(format!("{value} is no integer").into());
+        }
         (UnaryOp::Truncate, Float(value)) if value.abs() < i128::MAX as f64 => {
             Integer(*value as i128)
         }
@@ -87,19 +116,11 @@ pub(super) fn unary(op: UnaryOp, value: &Scalar) -> Evaluated {
     })
 }
 
-fn from_bits(format: FloatFormat, bits: i128) -> f64 {
+fn from_bits(format: FloatFormat, bits: i128) -> Scalar {
     match format {
-        FloatFormat::Single => f32::from_bits(bits as u32).into(),
-        FloatFormat::Double => f64::from_bits(bits as u64),
-        FloatFormat::Extended => {
-            let (mantissa, exponent) = (bits as u64, (bits >> 64) as i32 & 0x7fff);
-            let magnitude = match exponent {
-                0x7fff if mantissa << 1 == 0 => f64::INFINITY,
-                0x7fff => f64::NAN,
-                _ => mantissa as f64 / 2f64.powi(63) * 2f64.powi(exponent - 16383),
-            };
-            if bits >> 79 & 1 == 1 { -magnitude } else { magnitude }
-        }
+        FloatFormat::Single => Scalar::Float(f32::from_bits(bits as u32).into()),
+        FloatFormat::Double => Scalar::Float(f64::from_bits(bits as u64)),
+        FloatFormat::Extended => Scalar::Extended(Extended::from_bits(bits.cast_unsigned())),
     }
 }
 
@@ -113,7 +134,19 @@ pub(super) fn binary(op: BinaryOp, left: &Scalar, right: &Scalar) -> Evaluated {
         BinaryOp::Contains => memchr::memmem::find(left.text()?, right.text()?).is_some().into(),
         BinaryOp::StartsWith => left.text()?.starts_with(right.text()?).into(),
         BinaryOp::EndsWith => left.text()?.ends_with(right.text()?).into(),
+        BinaryOp::ComparePaths => {
+            let path =
+                |it: &Scalar| it.text().map(|text| PathBuf::from(&*String::from_utf8_lossy(text)));
+            Scalar::Integer(path(left)?.cmp(&path(right)?) as i128)
+        }
         _ => match (left, right) {
+            (Scalar::Extended(_), _) | (_, Scalar::Extended(_)) => {
+                let (left, right) = (left.extended()?, right.extended()?);
+                if matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && right.is_zero() {
+                    return Err("division by zero".into());
+                }
+                Scalar::Extended(left.apply(op, right).ok_or_else(mismatch)?)
+            }
             (Scalar::Integer(left), Scalar::Integer(right)) => {
                 Scalar::Integer(on_integers(op, *left, *right)?)
             }
@@ -129,6 +162,13 @@ fn compare(left: &Scalar, right: &Scalar) -> Evaluated<Option<Ordering>> {
         (Float(left), Float(right)) => left.partial_cmp(right),
         (Integer(left), Float(right)) => compare_exactly(*left, *right),
         (Float(left), Integer(right)) => compare_exactly(*right, *left).map(Ordering::reverse),
+        (Scalar::Extended(own), Integer(other)) => own
+            .compare(right.extended()?)
+            .map(|order| order.then_with(|| own.truncated().cmp(other))),
+        (Integer(_), Scalar::Extended(_)) => compare(right, left)?.map(Ordering::reverse),
+        (Scalar::Extended(_), _) | (_, Scalar::Extended(_)) => {
+            left.extended()?.compare(right.extended()?)
+        }
         (Text(left), Text(right)) => Some(left.cmp(right)),
         _ => return Err(mismatch()),
     })

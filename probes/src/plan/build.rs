@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{BinaryOp, Encoding, Evaluated, Expr, Local, Op, Reason, Scalar, Search, UnaryOp};
-use super::{Walk, When, arithmetic};
+use super::{Extended, FloatFormat, Walk, When, Yield, arithmetic};
 use crate::machine::Register;
 
 impl From<Evaluated> for Expr {
@@ -11,6 +11,7 @@ impl From<Evaluated> for Expr {
         Self::new(match value {
             Ok(Scalar::Integer(value)) => Op::Integer(value),
             Ok(Scalar::Float(value)) => Op::Float(value.to_bits()),
+            Ok(Scalar::Extended(value)) => Op::Extended(value.to_bits()),
             Ok(Scalar::Text(value)) => Op::Text(value),
             Err(reason) => Op::Unknown(reason),
         })
@@ -53,6 +54,7 @@ impl Expr {
         match self.op() {
             Op::Integer(value) => Some(Ok(Scalar::Integer(*value))),
             Op::Float(bits) => Some(Ok(Scalar::Float(f64::from_bits(*bits)))),
+            Op::Extended(bits) => Some(Ok(Scalar::Extended(Extended::from_bits(*bits)))),
             Op::Text(text) => Some(Ok(Scalar::Text(text.clone()))),
             Op::Unknown(reason) => Some(Err(reason.clone())),
             _ => None,
@@ -111,8 +113,13 @@ impl Expr {
 
     /// `op` on this value.
     pub fn unary(self, op: UnaryOp) -> Self {
+        let is_single = matches!(
+            self.op(),
+            Op::Unary(UnaryOp::ToSingle | UnaryOp::FromBits(FloatFormat::Single), _)
+        );
         match self.constant() {
             Some(value) => value.and_then(|value| arithmetic::unary(op, &value)).into(),
+            None if op == UnaryOp::ToSingle && is_single => self,
             None => Self::new(Op::Unary(op, self)),
         }
     }
@@ -220,6 +227,11 @@ impl Expr {
         condition.select(self, Self::unknown(reason))
     }
 
+    /// This value if `other`, a second reading of the same words, agrees with it; else unknown.
+    pub fn agreeing(self, other: Self, reason: impl Into<Reason>) -> Self {
+        self.clone().only_if(self.equals(other), reason)
+    }
+
     /// This address, or unknown if it is null.
     pub fn non_null(self, reason: impl Into<Reason>) -> Self {
         match self.as_integer() {
@@ -248,7 +260,12 @@ impl Expr {
 
     /// Whether `condition` holds for some entry of `walk`.
     pub fn exists(walk: Walk, entry: [Local; 2], condition: Self) -> Self {
-        Self::new(Op::Search(Search { walk, entry, condition, found: None }))
+        Self::new(Op::Search(Search { walk, entry, condition, yields: Yield::Whether }))
+    }
+
+    /// For how many entries of `walk` `condition` holds.
+    pub fn count(walk: Walk, entry: [Local; 2], condition: Self) -> Self {
+        Self::new(Op::Search(Search { walk, entry, condition, yields: Yield::Count }))
     }
 
     /// Whether `condition` holds for every entry of `walk`.
@@ -258,6 +275,6 @@ impl Expr {
 
     /// This value for the first entry of `walk` for which `condition` holds.
     pub fn at_first(self, walk: Walk, entry: [Local; 2], condition: Self, none: Reason) -> Self {
-        Self::new(Op::Search(Search { walk, entry, condition, found: Some((self, none)) }))
+        Self::new(Op::Search(Search { walk, entry, condition, yields: Yield::First(self, none) }))
     }
 }

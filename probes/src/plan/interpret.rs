@@ -4,9 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::snapshot::{Reading, Snapshot};
-use super::{Call, Context, Encoding, EntryPlan, EntryState, Evaluated, Expr, Fact, Local, Op};
 use super::{
-    MAX_ENTRIES, MAX_TEXT, NOT_COPIED, Reason, Scalar, Search, Shape, Walk, When, arithmetic, walk,
+    Call, Context, Encoding, EntryPlan, EntryState, Evaluated, Expr, Extended, Fact, Local, Op,
+};
+use super::{
+    MAX_ENTRIES, MAX_TEXT, NOT_COPIED, Reason, Scalar, Search, Shape, Walk, When, Yield,
+    arithmetic, walk,
 };
 use crate::address::Address;
 use crate::binary::demangle;
@@ -116,6 +119,7 @@ impl<'a> Interpreter<'a> {
         match plan.op() {
             Op::Integer(value) => Ok(Integer(*value)),
             Op::Float(bits) => Ok(Scalar::Float(f64::from_bits(*bits))),
+            Op::Extended(bits) => Ok(Scalar::Extended(Extended::from_bits(*bits))),
             Op::Text(text) => Ok(Scalar::Text(text.clone())),
             Op::Unknown(reason) => Err(reason.clone()),
             Op::Input(index) => self
@@ -179,7 +183,7 @@ impl<'a> Interpreter<'a> {
             Op::ReadText { when, address, length, encoding } => {
                 self.text(*when, address, length, *encoding)
             }
-            Op::Bytes(bytes) => self.bytes(bytes),
+            Op::Bytes(bytes, encoding) => self.bytes(bytes, *encoding),
             Op::Search(search) => self.search(search),
             Op::Call(call) => self.call(call),
             Op::Reserve { when, id, bytes } => self.reserve(*when, *id, bytes),
@@ -353,11 +357,11 @@ impl<'a> Interpreter<'a> {
         })
     }
 
-    fn bytes(&mut self, plans: &[Expr]) -> Evaluated {
+    fn bytes(&mut self, plans: &[Expr], encoding: Encoding) -> Evaluated {
         let mut text = Vec::new();
         for plan in plans {
             match self.integer(plan)? as u8 {
-                0 => break,
+                0 if encoding == Encoding::Terminated => break,
                 byte => text.push(byte),
             }
         }
@@ -397,7 +401,7 @@ impl<'a> Interpreter<'a> {
         if encoding == Encoding::Utf16 {
             let units: Vec<_> =
                 text.as_chunks().0.iter().map(|unit| u16::from_le_bytes(*unit)).collect();
-            text = String::from_utf16_lossy(&units).into_bytes();
+            text = String::from_utf16(&units).map_err(|_| "the text is not UTF-16")?.into_bytes();
         }
         Ok(Scalar::Text(text.into()))
     }
@@ -412,7 +416,7 @@ impl<'a> Interpreter<'a> {
 
     fn search(&mut self, search: &Search) -> Evaluated {
         let outside = self.locals.len();
-        let mut doubt = None;
+        let (mut doubt, mut count) = (None, 0);
         for (turn, entry) in (0..).zip(self.walk(&search.walk)?) {
             self.spend(1)?;
             if turn == MAX_ENTRIES {
@@ -421,10 +425,13 @@ impl<'a> Interpreter<'a> {
             self.locals.extend(
                 search.entry.into_iter().zip(entry.map(|value| Ok(Scalar::Integer(value)))),
             );
-            let result = match (self.truth(&search.condition), &search.found) {
-                (Ok(true), Some((value, _))) => Some(self.evaluate(value)),
-                (Ok(true), None) => Some(Ok(true.into())),
-                (Ok(false), _) => None,
+            let result = match (self.truth(&search.condition), &search.yields) {
+                (Ok(true), Yield::First(value, _)) => Some(self.evaluate(value)),
+                (Ok(true), Yield::Whether) => Some(Ok(true.into())),
+                (Ok(holds), _) => {
+                    count += i128::from(holds);
+                    None
+                }
                 (Err(reason), _) => {
                     doubt.get_or_insert(reason);
                     None
@@ -435,10 +442,10 @@ impl<'a> Interpreter<'a> {
                 return result;
             }
         }
-        match (doubt, &search.found) {
+        match (doubt, &search.yields) {
             (Some(reason), _) => Err(reason),
-            (None, Some((_, reason))) => Err(reason.clone()),
-            (None, None) => Ok(false.into()),
+            (None, Yield::First(_, reason)) => Err(reason.clone()),
+            (None, Yield::Whether | Yield::Count) => Ok(Scalar::Integer(count)),
         }
     }
 }

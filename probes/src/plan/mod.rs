@@ -6,6 +6,7 @@
 mod arithmetic;
 mod build;
 mod entry;
+mod extended;
 mod interpret;
 mod op;
 mod snapshot;
@@ -17,8 +18,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use entry::{EntryPlan, EntryState};
+pub use extended::Extended;
 pub use interpret::Interpreter;
-pub use op::{BinaryOp, Call, Encoding, Expr, Fact, FloatFormat, Local, Op, Search, UnaryOp, When};
+pub use op::{
+    BinaryOp, Call, Encoding, Expr, Fact, FloatFormat, Local, Op, Search, UnaryOp, When, Yield,
+};
 pub use walk::{BTreeLayout, Shape, Walk};
 
 use crate::address::{Address, LoadBias};
@@ -43,6 +47,8 @@ pub enum Scalar {
     Integer(i128),
     /// A floating-point number.
     Float(f64),
+    /// A `long double` of the x87.
+    Extended(Extended),
     /// Text, as bytes that need not be UTF-8.
     Text(Rc<[u8]>),
 }

@@ -47,6 +47,8 @@ pub enum Op {
     Integer(i128),
     /// A constant, as the bits of an `f64`.
     Float(u64),
+    /// A constant, as the bits of an [`Extended`](super::Extended).
+    Extended(u128),
     /// A constant.
     Text(Rc<[u8]>),
     /// Never known.
@@ -89,8 +91,8 @@ pub enum Op {
     Let { local: Local, value: Expr, body: Expr },
     /// The text of at most `length` code units at `address`.
     ReadText { when: When, address: Expr, length: Expr, encoding: Encoding },
-    /// The text with these bytes, up to the first zero.
-    Bytes(Vec<Expr>),
+    /// The text with these bytes.
+    Bytes(Vec<Expr>, Encoding),
     /// A quantifier, or a look-up in a container.
     Search(Search),
     /// One result register of a query. Equal calls within one evaluation run once.
@@ -101,7 +103,7 @@ pub enum Op {
     Touch(Vec<Expr>),
 }
 
-/// Visits the entries of `walk` until `condition` holds.
+/// Looks among the entries of `walk` for those for which `condition` holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Search {
     /// What to visit.
@@ -110,9 +112,19 @@ pub struct Search {
     pub entry: [Local; 2],
     /// What to look for.
     pub condition: Expr,
-    /// What to yield for the entry found, and the reason if there is none. Without it, the search
-    /// yields whether there is one.
-    pub found: Option<(Expr, Reason)>,
+    /// What to make of the entries for which it holds.
+    pub yields: Yield,
+}
+
+/// The result of a [`Search`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Yield {
+    /// Whether there is such an entry.
+    Whether,
+    /// How many there are.
+    Count,
+    /// This value for the first; without one, it is unknown for this reason.
+    First(Expr, Reason),
 }
 
 /// A call of a function in the target.
@@ -154,14 +166,14 @@ pub enum Encoding {
     Utf16,
 }
 
-/// How a floating-point number lies in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// How a floating-point number lies in memory, from the least precise to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FloatFormat {
     /// IEEE 754 binary32.
     Single,
     /// IEEE 754 binary64.
     Double,
-    /// The 80 bits of the x87, which are rounded to binary64.
+    /// The 80 bits of the x87.
     Extended,
 }
 
@@ -184,6 +196,8 @@ pub enum UnaryOp {
     ToSingle,
     /// The nearest `f64`.
     ToDouble,
+    /// The nearest `long double` of the x87.
+    ToExtended,
     /// The integer next to a number, towards zero.
     Truncate,
     /// The number of bytes in a text.
@@ -192,6 +206,17 @@ pub enum UnaryOp {
     Character,
     /// The text of this one byte, signed or not.
     Byte,
+}
+
+impl UnaryOp {
+    /// The one that gives the nearest float of `format`.
+    pub fn rounding_to(format: FloatFormat) -> Self {
+        match format {
+            FloatFormat::Single => Self::ToSingle,
+            FloatFormat::Double => Self::ToDouble,
+            FloatFormat::Extended => Self::ToExtended,
+        }
+    }
 }
 
 /// An operation on two values. Integers are exact: a result beyond 128 bits is unknown.
@@ -219,6 +244,8 @@ pub enum BinaryOp {
     Contains,
     StartsWith,
     EndsWith,
+    /// -1, 0 or 1, for how two texts compare as Rust's `Path`s.
+    ComparePaths,
 }
 
 impl Expr {
@@ -286,6 +313,7 @@ impl Op {
         match self {
             Self::Integer(_)
             | Self::Float(_)
+            | Self::Extended(_)
             | Self::Text(_)
             | Self::Unknown(_)
             | Self::Input(_)
@@ -308,11 +336,13 @@ impl Op {
             | Self::Let { value: a, body: b, .. }
             | Self::ReadText { address: a, length: b, .. } => vec![a, b],
             Self::Select { condition, then, otherwise } => vec![condition, then, otherwise],
-            Self::Bytes(items) | Self::Touch(items) => items.iter_mut().collect(),
-            Self::Search(Search { walk, condition, found, .. }) => {
+            Self::Bytes(items, _) | Self::Touch(items) => items.iter_mut().collect(),
+            Self::Search(Search { walk, condition, yields, .. }) => {
                 let mut operands =
                     vec![&mut walk.start, &mut walk.extent, &mut walk.count, condition];
-                operands.extend(found.as_mut().map(|(value, _)| value));
+                if let Yield::First(value, _) = yields {
+                    operands.push(value);
+                }
                 operands
             }
             Self::Call(call) => {

@@ -57,7 +57,7 @@ impl Copier {
         }
         self.parts_left -= 1;
         match object.view() {
-            View::Scalar | View::Opaque(_) => Vec::new(),
+            View::Scalar | View::Time(_) | View::Opaque(_) => Vec::new(),
             View::Record => {
                 let members = object.ty.members().iter();
                 members
@@ -65,9 +65,12 @@ impl Copier {
                     .collect()
             }
             View::Holds(inner) => self.whole(&inner, depth + 1),
-            View::Either(options) => {
-                options.iter().flat_map(|(_, inner)| self.whole(inner, depth + 1)).collect()
-            }
+            View::Either(options) => options
+                .iter()
+                .flat_map(|(holds, inner)| {
+                    [vec![holds.clone()], self.whole(inner, depth + 1)].concat()
+                })
+                .collect(),
             View::Cases(cases) => cases
                 .iter()
                 .flat_map(|case| self.beyond(&case.payload, depth, nesting + 1))

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use gimli::{AttributeValue, Operation, constants as dw};
 
-use super::{Kind, Link, MAX_NESTING, Node, Type};
+use super::byte_order::{EnumOrder, enum_order, is_big_endian, is_of_enums};
+use super::{Kind, Link, MAX_NESTING, Node, Program, Type};
 use crate::address::FileAddress;
-use crate::binary::{Architecture, Binary, Die};
+use crate::binary::{Architecture, Die};
 use crate::plan::FloatFormat;
 
 /// A data member or a base class.
@@ -66,6 +67,11 @@ impl Member {
         Self { ty: self.ty.sibling(self.ty.name(), Kind::Unsupported, 0), ..self }
     }
 
+    /// Whether it is the pointer to an object's virtual table.
+    pub fn is_virtual_table(&self) -> bool {
+        self.name.starts_with("_vptr")
+    }
+
     /// Its name in a condition.
     pub fn label(&self) -> &str {
         let position = self.name.strip_prefix("__").filter(|rest| rest.parse::<u32>().is_ok());
@@ -73,11 +79,11 @@ impl Member {
     }
 }
 
-pub(super) fn read(binary: &Rc<Binary>, written: Option<Die>) -> Type {
+pub(super) fn read(binary: &Rc<Program>, written: Option<Die>) -> Type {
     read_nested(binary, written, 0)
 }
 
-fn read_nested(binary: &Rc<Binary>, written: Option<Die>, depth: usize) -> Type {
+fn read_nested(binary: &Rc<Program>, written: Option<Die>, depth: usize) -> Type {
     let die = written.and_then(|die| beneath(die, is_qualifier));
     let die = die.map(|die| die.definition().unwrap_or(die));
     let word = u64::from(binary.address_size());
@@ -113,7 +119,7 @@ fn read_nested(binary: &Rc<Binary>, written: Option<Die>, depth: usize) -> Type 
     Type(Rc::new(node))
 }
 
-fn is_qualifier(die: Die) -> bool {
+pub(super) fn is_qualifier(die: Die) -> bool {
     matches!(
         die.tag(),
         dw::DW_TAG_typedef
@@ -125,7 +131,7 @@ fn is_qualifier(die: Die) -> bool {
 }
 
 /// What a type stands for, once those layers are off. Nothing stands for `void`.
-fn beneath<'b>(mut die: Die<'b>, is_layer: impl Fn(Die) -> bool) -> Option<Die<'b>> {
+pub(super) fn beneath<'b>(mut die: Die<'b>, is_layer: impl Fn(Die) -> bool) -> Option<Die<'b>> {
     for _ in 0..MAX_NESTING {
         if !is_layer(die) {
             break;
@@ -153,18 +159,9 @@ fn has_foreign_bits(die: Die, size: Option<u64>) -> bool {
     is_big_endian(die) || die.tag() == dw::DW_TAG_base_type && is_partial()
 }
 
-fn is_big_endian(die: Die) -> bool {
-    matches!(die.attr(dw::DW_AT_endianity), Some(AttributeValue::Endianity(dw::DW_END_big)))
-}
-
-/// What a member is made of, through its qualifiers and dimensions.
-fn element(member: Die) -> Option<Die> {
-    beneath(member.type_of()?, |die| is_qualifier(die) || die.tag() == dw::DW_TAG_array_type)
-}
-
 /// Clang leaves `std::string` to libstdc++'s own debug information. The inline namespace in its name
 /// fixes its layout.
-fn undefined(binary: &Rc<Binary>, die: Die) -> Node {
+fn undefined(binary: &Rc<Program>, die: Die) -> Node {
     if !die.path().starts_with(
         "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char>",
     ) {
@@ -189,12 +186,15 @@ fn encoding(die: Die) -> Option<gimli::DwAte> {
 
 fn base_kind(die: Die, size: Option<u64>) -> Kind {
     let name = die.name().unwrap_or_default();
-    let has_x87 = die.binary().architecture() == Architecture::X86_64;
+    let has_x87 = || {
+        die.binary().architecture() == Architecture::X86_64
+            && !die.unit().producer().contains("-mlong-double-128")
+    };
     match (encoding(die), size) {
         (_, Some(0)) => Kind::Void,
         (Some(dw::DW_ATE_float), Some(4)) => Kind::Float(FloatFormat::Single),
         (Some(dw::DW_ATE_float), Some(8)) => Kind::Float(FloatFormat::Double),
-        (Some(dw::DW_ATE_float), Some(16)) if has_x87 && name == "long double" => {
+        (Some(dw::DW_ATE_float), Some(16)) if name == "long double" && has_x87() => {
             Kind::Float(FloatFormat::Extended)
         }
         (Some(encoding), Some(1..=16)) => {
@@ -222,7 +222,7 @@ fn link(pointer: Die) -> Link {
     }
 }
 
-fn array(binary: &Rc<Binary>, die: Die, depth: usize) -> Type {
+fn array(binary: &Rc<Program>, die: Die, depth: usize) -> Type {
     let element = read_nested(binary, die.type_of(), depth + 1);
     let dimensions =
         die.children().filter(|child| child.tag() == dw::DW_TAG_subrange_type).take(MAX_NESTING);
@@ -242,7 +242,7 @@ fn length(dimension: Die) -> Option<u64> {
     constant(dw::DW_AT_count).or_else(|| constant(dw::DW_AT_upper_bound)?.checked_add(1))
 }
 
-fn enumeration(binary: &Rc<Binary>, die: Die, size: Option<u64>, depth: usize) -> Node {
+fn enumeration(binary: &Rc<Program>, die: Die, size: Option<u64>, depth: usize) -> Node {
     let underlying = die.type_of().map(|ty| read_nested(binary, Some(ty), depth + 1));
     let is_negative =
         |child: Die| matches!(child.attr(dw::DW_AT_const_value), Some(AttributeValue::Sdata(..0)));
@@ -292,12 +292,13 @@ pub(super) fn members(ty: &Type) -> Vec<Member> {
         matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_inheritance) && !child.is_declaration()
     });
     let stored: Vec<_> = stored.collect();
-    // In a big-endian struct, gcc marks the numbers but not the enums.
-    let is_reversed = stored.iter().filter_map(|&child| element(child)).any(is_big_endian);
-    let is_enum = |child| element(child).is_some_and(|it| it.tag() == dw::DW_TAG_enumeration_type);
-    let read = |child| match member(ty, child) {
-        member if is_reversed && is_enum(child) => member.unreadable(),
-        member => member,
+    let order = enum_order(ty, &stored);
+    let read = |child| match (member(ty, child), order) {
+        (member, EnumOrder::Doubtful) if is_of_enums(child) => member.unreadable(),
+        (member, EnumOrder::Unmarked) if is_of_enums(child) => {
+            Member { ty: maybe_swapped(&member.ty), ..member }
+        }
+        (member, _) => member,
     };
     let mut members: Vec<_> = stored.into_iter().map(read).collect();
     // A base that is only declared, as an allocator often is, takes no room if a field starts where it does.
@@ -310,6 +311,15 @@ pub(super) fn members(ty: &Type) -> Vec<Member> {
             && starts.contains(&member.offset))
     });
     members
+}
+
+/// An enum, or an array of them, whose byte order is not stated.
+fn maybe_swapped(ty: &Type) -> Type {
+    if let Kind::Array { length } = ty.kind() {
+        return maybe_swapped(ty.target()).array(length);
+    }
+    let node = Type::node(&ty.0.binary, ty.kind(), ty.size());
+    Type(Rc::new(Node { may_be_swapped: true, written: ty.0.written, die: ty.0.die, ..node }))
 }
 
 fn member(owner: &Type, die: Die) -> Member {

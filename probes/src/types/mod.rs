@@ -3,6 +3,7 @@
 //! An [`Object`] is a typed value somewhere in the target. It holds plans, not bytes: taking a
 //! field or an element gives another object, and nothing is read until a plan runs.
 
+mod byte_order;
 mod call_site;
 mod compare;
 mod convention;
@@ -15,6 +16,8 @@ mod place;
 mod render;
 mod signature;
 pub(crate) mod spelling;
+mod stores;
+mod time;
 mod variable;
 mod view;
 
@@ -23,6 +26,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
+pub use compare::{Equality, Operator};
 pub use convention::{
     Argument, Convention, Part, Passing, has_foreseen_result, is_declared_noreturn, never_returns,
 };
@@ -31,22 +35,63 @@ pub use layout::{Member, Tag, Variant};
 pub use location::{Frame, Stage};
 pub use object::{Era, Object, Shared};
 pub use place::{Piece, Place};
-pub use render::{Renderer, quoted};
+pub use render::{Renderer, number};
 pub use signature::Signature;
+pub use stores::Stores;
+pub use time::{Clock, Scale, Time, Unit};
 pub use variable::{Storage, Variable};
-pub use view::{Case, Construction, Entries, Pointer, Sequence, View};
+pub use view::{Case, Collation, Construction, Entries, Keys, Pointer, Sequence, View};
 
 use crate::binary::{Architecture, Binary, Die, DieId, Language};
+use crate::placement::Callees;
 use crate::plan::FloatFormat;
 
 /// Types nest no deeper than this, unless the debug information is damaged.
 const MAX_NESTING: usize = 48;
 
-/// The types of one binary.
-#[derive(Clone)]
-pub struct Types {
+/// What only the program's source says of its types.
+pub trait Source {
+    /// Whether the program's own files, starting with that of `near`, have `word` in their code.
+    fn has_word(&self, near: Die, word: &str) -> bool;
+
+    /// What `function`, which defines an [`Operator`], does.
+    fn equality(&self, function: Die) -> Equality;
+}
+
+/// Stands for a source that is not at hand.
+struct NoSource;
+
+impl Source for NoSource {
+    fn has_word(&self, _: Die, _: &str) -> bool {
+        false
+    }
+
+    fn equality(&self, _: Die) -> Equality {
+        Equality::Other
+    }
+}
+
+/// A binary, with what its types share.
+struct Program {
     binary: Rc<Binary>,
-    known: Rc<RefCell<HashMap<DieId, Type>>>,
+    source: Rc<dyn Source>,
+    operators: compare::Operators,
+}
+
+impl std::ops::Deref for Program {
+    type Target = Binary;
+
+    fn deref(&self) -> &Binary {
+        &self.binary
+    }
+}
+
+/// The types of one binary.
+pub struct Types {
+    binary: Rc<Program>,
+    known: RefCell<HashMap<DieId, Type>>,
+    stores: RefCell<HashMap<DieId, Option<Rc<Stores>>>>,
+    callees: Callees,
 }
 
 /// A type, without its qualifiers. Its parts are read from the binary when first needed.
@@ -54,9 +99,11 @@ pub struct Types {
 pub struct Type(Rc<Node>);
 
 struct Node {
-    binary: Rc<Binary>,
+    binary: Rc<Program>,
     kind: Kind,
     size: Option<u64>,
+    /// Whether it is an enum whose bytes the compiler may have swapped without saying so.
+    may_be_swapped: bool,
     spelling: OnceCell<String>,
     /// The entry as the source wrote it, perhaps a typedef.
     written: Option<DieId>,
@@ -114,9 +161,15 @@ pub enum Link {
 }
 
 impl Types {
-    /// The types of `binary`.
-    pub fn new(binary: Rc<Binary>) -> Self {
-        Self { binary, known: Rc::default() }
+    /// The types of `binary`, which was built from `source`.
+    pub fn new(binary: Rc<Binary>, source: Rc<dyn Source>) -> Self {
+        let binary = Rc::new(Program { binary, source, operators: compare::Operators::default() });
+        Self {
+            binary,
+            known: RefCell::default(),
+            stores: RefCell::default(),
+            callees: Callees::default(),
+        }
     }
 
     /// The binary that they come from.
@@ -131,12 +184,10 @@ impl Types {
         known.entry(die.id()).or_insert_with(|| layout::read(&self.binary, Some(die))).clone()
     }
 
-    /// The type of that name: a primitive of Rust or C, or one that the binary defines.
-    pub fn named(&self, name: &str) -> Option<Type> {
-        match spelling::primitive(name, &self.binary) {
-            Some((kind, size)) => Some(Type::invent(&self.binary, name, kind, Some(size))),
-            None => self.binary.find_types(name).first().map(|die| self.get(Some(*die))),
-        }
+    /// The primitive type of Rust or C that has that name.
+    pub fn primitive(&self, name: &str) -> Option<Type> {
+        let (kind, size) = spelling::primitive(name, &self.binary)?;
+        Some(Type::invent(&self.binary, name, kind, Some(size)))
     }
 
     /// What a pointer to a function adds to its address: Thumb's lowest bit.
@@ -157,11 +208,12 @@ impl Types {
 }
 
 impl Type {
-    fn node(binary: &Rc<Binary>, kind: Kind, size: Option<u64>) -> Node {
+    fn node(binary: &Rc<Program>, kind: Kind, size: Option<u64>) -> Node {
         Node {
             binary: binary.clone(),
             kind,
             size,
+            may_be_swapped: false,
             spelling: OnceCell::new(),
             written: None,
             die: None,
@@ -172,7 +224,7 @@ impl Type {
         }
     }
 
-    fn invent(binary: &Rc<Binary>, name: &str, kind: Kind, size: Option<u64>) -> Self {
+    fn invent(binary: &Rc<Program>, name: &str, kind: Kind, size: Option<u64>) -> Self {
         Self(Rc::new(Node { spelling: name.to_owned().into(), ..Self::node(binary, kind, size) }))
     }
 
@@ -266,6 +318,13 @@ impl Type {
         self.kind() == Kind::Record && is_unnamed && self.die().is_some_and(has_call)
     }
 
+    /// Whether a standard library defines it, under one of these `names` if any are given.
+    fn is_standard(&self, names: &[&str]) -> bool {
+        let (library, name) = (self.family().split("::").next(), self.family().rsplit("::").next());
+        matches!(library, Some("std" | "core" | "alloc" | "__gnu_cxx"))
+            && (names.is_empty() || name.is_some_and(|name| names.contains(&name)))
+    }
+
     /// Whether Rust defines it.
     pub fn is_rust(&self) -> bool {
         self.die().is_some_and(|die| die.unit().language() == Language::Rust)
@@ -340,6 +399,15 @@ impl Type {
             || (self.kind() == other.kind()
                 && self.size() == other.size()
                 && identity(self) == identity(other))
+    }
+
+    /// Whether the two are also alike in their members. Each C file may have its own `struct config`.
+    pub fn is_laid_out_as(&self, other: &Self) -> bool {
+        let layout = |ty: &Self| -> Vec<_> {
+            let member = |it: &Member| (it.name.clone(), it.offset, it.ty.kind(), it.ty.size());
+            ty.members().iter().map(member).collect()
+        };
+        self.is_same(other) && layout(self) == layout(other)
     }
 }
 

@@ -132,7 +132,10 @@ impl Object {
                 self.place.integer(0, 1, false)
             }
             Kind::Bool => self.bits().is_set(),
-            _ => self.place.integer(0, self.width(), self.ty.is_signed()),
+            _ => match self.place.integer(0, self.width(), self.ty.is_signed()) {
+                value if self.ty.0.may_be_swapped => self.unless_swapped(value),
+                value => value,
+            },
         }
     }
 
@@ -176,6 +179,11 @@ impl Object {
     /// The first field of that name at any depth, without following pointers.
     pub(super) fn inner(&self, name: &str) -> Option<Self> {
         Some(self.follow(&path_to(&self.ty, &|member| member.name == name, true)?))
+    }
+
+    /// The address of its virtual table, if it has one.
+    pub(super) fn virtual_table(&self) -> Option<Expr> {
+        Some(self.follow(&path_to(&self.ty, &Member::is_virtual_table, false)?).bits())
     }
 
     /// The part of this object that is of class `base`.
@@ -286,8 +294,7 @@ impl Type {
     /// The names that [`Object::field`] finds.
     pub fn field_names(&self) -> Vec<String> {
         let members = self.with_bases().into_iter().flat_map(Self::members);
-        let named =
-            members.filter(|member| !member.name.is_empty() && !member.name.starts_with("_vptr"));
+        let named = members.filter(|member| !member.name.is_empty() && !member.is_virtual_table());
         named.map(|member| member.label().to_owned()).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::plan::{BinaryOp, Expr, Reason, When};
 
 /// Where a value's bits are, or why they are nowhere.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Place {
     /// In memory, at the address that the plan yields.
     Memory(When, Expr),
@@ -20,7 +20,7 @@ pub enum Place {
 }
 
 /// Some of a value's bits.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
     /// The first of them.
     pub start: u64,

@@ -17,7 +17,7 @@ pub struct Renderer<'a> {
 }
 
 /// Text in double quotes, escaped and cut to a length that suits a report.
-pub fn quoted(text: &[u8]) -> String {
+fn quoted(text: &[u8]) -> String {
     let shown = text.get(..MAX_TEXT as usize).unwrap_or(text);
     let mut quoted = String::from('"');
     for chunk in shown.utf8_chunks() {
@@ -64,6 +64,9 @@ impl<'a> Renderer<'a> {
         self.values_left = self.values_left.saturating_sub(1);
         match view {
             View::Scalar => Ok(scalar(&object.ty, &self.evaluate(&object.number())?)),
+            View::Time(time) => {
+                Ok(time.scale.show(&number(time.scale.format, &self.evaluate(&time.count)?)))
+            }
             View::Opaque(reason) => Err(reason),
             View::Holds(inner) => self.object(&inner, depth + 1),
             View::Pointer(pointer) => self.pointer(&pointer),
@@ -116,7 +119,7 @@ impl<'a> Renderer<'a> {
 
     fn record(&mut self, name: &str, object: &Object, depth: usize) -> Evaluated<String> {
         let members: Vec<_> =
-            object.ty.members().iter().filter(|member| !member.name.starts_with("_vptr")).collect();
+            object.ty.members().iter().filter(|member| !member.is_virtual_table()).collect();
         let is_tuple = members.iter().all(|member| member.label() != member.name);
         let (mut parts, mut failures) = (Vec::new(), Vec::new());
         for member in members.iter().filter(|member| !(member.is_base && member.ty.is_empty())) {
@@ -184,10 +187,21 @@ fn scalar(ty: &Type, value: &Scalar) -> String {
             let named = ty.enumerators().into_iter().find(|(_, own)| own == value);
             named.map_or_else(|| value.to_string(), |(name, _)| name)
         }
-        (Kind::Float(FloatFormat::Single), Scalar::Float(value)) => format!("{:?}", *value as f32),
-        (_, Scalar::Integer(value)) => value.to_string(),
-        (_, Scalar::Float(value)) => format!("{value:?}"),
-        (_, Scalar::Text(text)) => quoted(text),
+        (Kind::Float(format), _) => number(Some(format), value),
+        _ => number(None, value),
+    }
+}
+
+/// A value as text. A float has the digits that its `format` needs.
+pub fn number(format: Option<FloatFormat>, value: &Scalar) -> String {
+    match value {
+        Scalar::Float(value) if format == Some(FloatFormat::Single) => {
+            format!("{:?}", *value as f32)
+        }
+        Scalar::Integer(value) => value.to_string(),
+        Scalar::Float(value) => format!("{value:?}"),
+        Scalar::Extended(value) => value.to_string(),
+        Scalar::Text(text) => quoted(text),
     }
 }
 

@@ -30,7 +30,7 @@ impl Types {
         let own = class
             .0
             .die
-            .filter(|_| std::ptr::eq(&*class.0.binary, self.binary()) && !class.is_rust());
+            .filter(|_| std::ptr::eq(&**class.0.binary, self.binary()) && !class.is_rust());
         let children = own.and_then(|id| self.binary().die(id)).into_iter().flat_map(Die::children);
         children
             .filter(|child| child.tag() == dw::DW_TAG_subprogram && child.name() == Some(name))

@@ -63,7 +63,8 @@ pub(super) fn family(die: Die) -> String {
         }
         outside
     });
-    path.replace("::__cxx11::", "::").replace("::__1::", "::")
+    let inline = ["::__cxx1998::", "::__cxx11::", "::__1::"];
+    inline.into_iter().fold(path, |path, namespace| path.replace(namespace, "::"))
 }
 
 /// The types that a cast can name in any program.
@@ -76,6 +77,9 @@ pub(super) fn primitive(name: &str, binary: &Binary) -> Option<(Kind, u64)> {
         "char" => (Kind::Character { signed: binary.architecture() == Architecture::X86_64 }, 1),
         "f32" | "float" => (Kind::Float(FloatFormat::Single), 4),
         "f64" | "double" => (Kind::Float(FloatFormat::Double), 8),
+        "long double" if binary.architecture() == Architecture::X86_64 => {
+            (Kind::Float(FloatFormat::Extended), 16)
+        }
         "i8" | "int8_t" | "signed char" => (signed, 1),
         "i16" | "int16_t" | "short" | "short int" => (signed, 2),
         "i32" | "int32_t" | "int" => (signed, 4),

@@ -5,6 +5,7 @@ use gimli::{Operation, constants as dw};
 use super::{Era, Frame, Link, Object, Place, Stage, Type, Types, location};
 use crate::address::FileAddress;
 use crate::binary::{Die, DieId, Language};
+use crate::machine::Register;
 use crate::plan::{Expr, Op};
 
 /// Blocks nest no deeper than this; Rust opens one for each `let`.
@@ -127,6 +128,19 @@ impl<'b> Variable<'b> {
         self.die.is_location_list(dw::DW_AT_location)
     }
 
+    /// The registers that its one place is in or is reckoned from, each with whether it is in it.
+    /// The stack pointer is left out.
+    pub fn fixed_registers(&self) -> Vec<(Register, bool)> {
+        let stack = crate::isa::of(self.die.binary().architecture()).map(|isa| isa.stack_pointer());
+        let named =
+            first_operations(self.die).into_iter().filter_map(|operation| match operation {
+                Operation::Register { register } => Some((Register(register.0), true)),
+                Operation::RegisterOffset { register, .. } => Some((Register(register.0), false)),
+                _ => None,
+            });
+        named.filter(|(register, _)| Some(*register) != stack).collect()
+    }
+
     /// Its value in `frame`.
     pub fn object(&self, types: &Types, frame: &Frame, era: Era) -> Object {
         let ty = types.get(self.die.type_of());
@@ -174,7 +188,7 @@ fn first_operations(variable: Die) -> Vec<Operation<crate::binary::Reader>> {
     let Some(mut operations) = expression.map(|expression| expression.operations()) else {
         return Vec::new();
     };
-    std::iter::from_fn(|| operations.next().ok().flatten()).take(4).collect()
+    std::iter::from_fn(|| operations.next().ok().flatten()).take(8).collect()
 }
 
 fn is_static(variable: Die) -> bool {

@@ -3,13 +3,17 @@
 use std::rc::Rc;
 
 use super::object::null_pointer;
-use super::{Kind, Link, MAX_NESTING, Member, Object, Place, Type, Variant, library};
+use super::{
+    Kind, Link, MAX_NESTING, Member, Object, Operator, Place, Time, Type, Variant, library,
+};
 use crate::plan::{BinaryOp, Encoding, Expr, Local, Op, Reason, UnaryOp, Walk};
 
 /// What a value is to a condition.
 pub enum View {
     /// A number, truth value, character or enumerator.
     Scalar,
+    /// A duration, or a point in time.
+    Time(Time),
     /// Something with fields, or with nothing.
     Record,
     /// It stands for another value, as a reference or a lock does.
@@ -60,6 +64,31 @@ pub struct Entries {
     pub key: Object,
     /// A map's value.
     pub value: Option<Object>,
+    /// How the container treats its keys.
+    pub keys: Keys,
+}
+
+/// How a map or a set treats its keys.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Keys {
+    /// Whether one may occur several times.
+    pub repeat: bool,
+    /// The operator of their type by which it finds one.
+    pub operator: Option<Operator>,
+    /// Whether it has a comparator of the program's own in place of that.
+    pub are_custom: bool,
+}
+
+/// How the program compares a kind of text, from the plainest way to the least known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Collation {
+    /// Byte by byte.
+    #[default]
+    Bytes,
+    /// By the components of a path.
+    Path,
+    /// By character traits of its own.
+    Custom,
 }
 
 /// Elements by position.
@@ -71,6 +100,8 @@ pub struct Sequence {
     pub first: Object,
     /// How it is read, if it is text.
     pub text: Option<Encoding>,
+    /// How it is compared, if it is text.
+    pub collation: Collation,
     pub(super) arrangement: Arrangement,
 }
 
@@ -203,6 +234,11 @@ impl Pointer {
         Self::to(target, address, owner)
     }
 
+    /// A pointer to the first element of `array`, as C makes of an array.
+    pub fn decayed(array: &Sequence) -> Option<Self> {
+        Some(Self { address: array.start()?, target: array.first.clone(), text: array.contents() })
+    }
+
     /// What it points to, as the start of an array of any length.
     pub fn elements(&self) -> Sequence {
         Sequence::contiguous(self.target.clone(), None)
@@ -217,7 +253,28 @@ impl Entries {
     ) -> Option<Self> {
         let entry = [Local::fresh(), Local::fresh()];
         let (key, value) = describe(Expr::local(entry[0]), Expr::local(entry[1]))?;
-        Some(Self { walk, entry, key, value })
+        Some(Self { walk, entry, key, value, keys: Keys::default() })
+    }
+
+    /// Those of a container that finds its keys by `operator`.
+    pub(super) fn found_by(self, operator: Operator) -> Self {
+        Self { keys: Keys { operator: Some(operator), ..self.keys }, ..self }
+    }
+
+    /// The same entries under other variables, for a search within a search.
+    pub(super) fn again(&self) -> Self {
+        let entry = [Local::fresh(), Local::fresh()];
+        let rename = |plan: Expr| {
+            let pairs = self.entry.into_iter().zip(entry);
+            pairs.fold(plan, |plan, (old, new)| plan.given(old, Expr::local(new)))
+        };
+        let moved = |part: &Object| Object { place: part.place.map(&rename), ..part.clone() };
+        Self { entry, key: moved(&self.key), value: self.value.as_ref().map(moved), ..self.clone() }
+    }
+
+    /// For how many entries `condition` holds.
+    pub fn count(&self, condition: Expr) -> Expr {
+        Expr::count(self.walk.clone(), self.entry, condition)
     }
 
     /// Whether `condition` holds for some entry.
@@ -245,6 +302,7 @@ impl Sequence {
         Self {
             length,
             text: None,
+            collation: Collation::Bytes,
             arrangement: Arrangement::Contiguous(first.place.clone()),
             first,
         }
@@ -259,17 +317,28 @@ impl Sequence {
             length: Some(length),
             first,
             text: None,
+            collation: Collation::Bytes,
             arrangement: Arrangement::Computed(Rc::new(place)),
         }
     }
 
     pub(super) fn linked(entries: Entries) -> Self {
         let (length, first) = (Some(entries.walk.count.clone()), entries.key.clone());
-        Self { length, first, text: None, arrangement: Arrangement::Linked(Box::new(entries)) }
+        Self {
+            length,
+            first,
+            text: None,
+            collation: Collation::Bytes,
+            arrangement: Arrangement::Linked(Box::new(entries)),
+        }
     }
 
     pub(super) fn into_text(self, encoding: Encoding) -> Self {
         Self { text: Some(encoding), ..self }
+    }
+
+    pub(super) fn collated(self, collation: Collation) -> Self {
+        Self { collation, ..self }
     }
 
     /// The element at `index`, which is unknown if that is out of range.
@@ -300,7 +369,7 @@ impl Sequence {
         Object { place, ..self.first.clone() }
     }
 
-    fn constant_length(&self) -> Option<u64> {
+    pub(super) fn constant_length(&self) -> Option<u64> {
         self.length.as_ref()?.as_integer()?.try_into().ok()
     }
 
@@ -329,7 +398,8 @@ impl Sequence {
         }
         let entry = [Local::fresh(), Local::fresh()];
         let walk = Walk::range(Expr::integer(0), self.count());
-        Entries { walk, entry, key: self.unchecked(Expr::local(entry[0])), value: None }
+        let key = self.unchecked(Expr::local(entry[0]));
+        Entries { walk, entry, key, value: None, keys: Keys::default() }
     }
 
     fn count(&self) -> Expr {
@@ -351,23 +421,38 @@ impl Sequence {
         self.prefix(None)
     }
 
-    /// The same, cut after `limit` code units.
+    /// All its bytes, as text, zeros included.
+    pub fn bytes(&self) -> Option<Expr> {
+        let text = self.read(Encoding::Counted, None).filter(|_| self.first.ty.is_byte())?;
+        Some(if self.length.is_some() { text } else { self.count() })
+    }
+
+    /// The text that it is, or that its bytes spell up to the first zero.
+    pub fn terminated(&self) -> Option<Expr> {
+        self.read(self.text.or(self.first.ty.is_byte().then_some(Encoding::Terminated))?, None)
+    }
+
+    /// Its [`contents`](Self::contents), cut after `limit` code units.
     pub(super) fn prefix(&self, limit: Option<u64>) -> Option<Expr> {
         let is_c_array = !self.first.ty.is_rust()
             && self.length.as_ref().is_none_or(|length| length.as_integer().is_some());
         let of_bytes = if is_c_array { Encoding::Terminated } else { Encoding::Counted };
-        let encoding = self.text.or(self.first.ty.is_byte().then_some(of_bytes))?;
+        self.read(self.text.or(self.first.ty.is_byte().then_some(of_bytes))?, limit)
+    }
+
+    fn read(&self, encoding: Encoding, limit: Option<u64>) -> Option<Expr> {
         let length = self.length.clone().unwrap_or_else(|| Expr::integer(u64::MAX));
         let length = limit
             .map_or(length.clone(), |limit| length.binary(BinaryOp::Min, Expr::integer(limit)));
         let Arrangement::Contiguous(place) = &self.arrangement else { return None };
         Some(match (place, self.constant_length()) {
             (Place::Memory(when, address), _) => address.clone().read_text(*when, length, encoding),
-            (_, Some(length @ ..=MAX_UNROLLED)) if encoding == Encoding::Terminated => {
+            (_, Some(length @ ..=MAX_UNROLLED)) if encoding != Encoding::Utf16 => {
                 Expr::new(Op::Bytes(
                     (0..length)
                         .map(|index| place.slice(8 * index, 8).integer(0, 8, false))
                         .collect(),
+                    encoding,
                 ))
             }
             (Place::Missing(reason), _) => Expr::unknown(reason.clone()),

@@ -9,6 +9,23 @@ const INTEGER_SUFFIXES: [&str; 20] = [
     "i16", "i32", "i64", "i128", "isize",
 ];
 const FLOAT_SUFFIXES: [&str; 4] = ["", "f", "f32", "f64"];
+/// The units of durations, each with the number of zeros that make nanoseconds of it.
+const UNITS: [(&str, i32); 5] = [("s", 9), ("ms", 6), ("us", 3), ("µs", 3), ("ns", 0)];
+
+/// The decimal number `digits` times ten to the power of `zeros`, if that is an integer.
+fn shifted(digits: &str, zeros: i32) -> Option<i128> {
+    let (digits, exponent) = digits.split_once(['e', 'E']).unwrap_or((digits, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let number: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let zeros =
+        zeros.checked_add(exponent.parse().ok()?)?.checked_sub(fraction.len().try_into().ok()?)?;
+    let power = 10_i128.checked_pow(zeros.unsigned_abs())?;
+    if zeros >= 0 {
+        number.checked_mul(power)
+    } else {
+        (number % power == 0).then(|| number / power)
+    }
+}
 
 /// The number that `text` starts with, and its length.
 pub(super) fn number(text: &str) -> Parsed<(ExprKind, usize)> {
@@ -60,8 +77,14 @@ pub(super) fn number(text: &str) -> Parsed<(ExprKind, usize)> {
         ExprKind::Float(
             value.ok().filter(|value| value.is_finite()).ok_or_else(|| fault("is too large"))?,
         )
-    } else if matches!(suffix.as_str(), "s" | "ms" | "us") {
-        return Err(fault("is not a number").help("`$time` is in seconds: write 0.2 for 200 ms"));
+    } else if let Some((_, zeros)) = UNITS.iter().find(|(unit, _)| radix == 10 && *unit == suffix) {
+        ExprKind::Duration(
+            shifted(&digits, *zeros).ok_or_else(|| fault("is no whole number of nanoseconds"))?,
+        )
+    } else if matches!(suffix.as_str(), "sec" | "m" | "min" | "h") {
+        return Err(
+            fault("is not a number").help("the units of a duration are `s`, `ms`, `us` and `ns`")
+        );
     } else {
         return Err(fault("is not a number"));
     };

@@ -154,7 +154,10 @@ impl Parser<'_> {
             .collect();
         let builtin = Builtin::ALL.into_iter().find(|builtin| builtin.name() == function.text);
         // Listing `Stack::len` gives meaning to `stack.len()`, but leaves `len(items)` as it is.
-        let shadows_builtin = receiver.is_some() || listed.contains(&function.text);
+        // Many classes have a `text` or `bytes`, so for those only the argument's type can tell.
+        let shadows_builtin = receiver.is_some()
+            || listed.contains(&function.text)
+            || matches!(builtin, Some(Builtin::Text | Builtin::Bytes));
         match builtin {
             Some(builtin) if listed.is_empty() || !shadows_builtin => {
                 arguments.splice(0..0, receiver);
@@ -198,7 +201,7 @@ impl Parser<'_> {
             "size" | "length" | "strlen" | "is_empty" | "isEmpty" | "empty" => {
                 Some("did you mean `len`?".into())
             }
-            "strcmp" => Some("`==` compares text by content".into()),
+            "strcmp" => Some("write `text(a) == text(b)`".into()),
             _ => did_you_mean(&name, known.chain(self.context.queries.iter().map(String::as_str))),
         };
         let listing = format!(

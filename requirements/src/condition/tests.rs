@@ -61,6 +61,10 @@ fn literals_of_all_three_languages() {
         ("0b101", Integer(5)),
         ("0xFFFF_FFFF_FFFF_FFFF", Integer(u64::MAX.into())),
         ("1e-9", Float(1e-9)),
+        ("2s", Duration(2_000_000_000)),
+        ("1.5ms", Duration(1_500_000)),
+        ("1_000us", Duration(1_000_000)),
+        ("10ns", Duration(10)),
         ("0.1f", Float(0.1_f32.into())),
         (r"'\n'", Char('\n')),
         ("b'a'", Char('a')),
@@ -121,7 +125,8 @@ fn faults_are_located_and_explained() {
         ("old(old(x))", 5, "inside `old`"),
         ("old($result)", 5, "no old value"),
         ("x is Some(1)", 10, "x.0"),
-        ("$time < 20ms", 9, "seconds"),
+        ("$time < 20min", 9, "the units of a duration"),
+        ("delay < 0.5ns", 9, "whole number"),
     ] {
         let error = parse(text).unwrap_err();
         assert!(error.to_string().contains(words), "{text}: {error}");

@@ -18,6 +18,8 @@ pub enum ExprKind {
     Integer(i128),
     /// `1.5`, `1e-9`
     Float(f64),
+    /// `2s`, `100ms`, `50us`, `10ns`, in nanoseconds.
+    Duration(i128),
     /// `'c'`
     Char(char),
     /// `'\xb8'`: a byte beyond ASCII.
@@ -188,6 +190,8 @@ pub enum Builtin {
     Contains,
     StartsWith,
     EndsWith,
+    Text,
+    Bytes,
     Seconds,
     Milliseconds,
     Microseconds,
@@ -195,7 +199,7 @@ pub enum Builtin {
 }
 
 impl Builtin {
-    pub(super) const ALL: [Self; 11] = [
+    pub(super) const ALL: [Self; 13] = [
         Self::Len,
         Self::Abs,
         Self::Min,
@@ -203,6 +207,8 @@ impl Builtin {
         Self::Contains,
         Self::StartsWith,
         Self::EndsWith,
+        Self::Text,
+        Self::Bytes,
         Self::Seconds,
         Self::Milliseconds,
         Self::Microseconds,
@@ -219,6 +225,8 @@ impl Builtin {
             Self::Contains => "contains",
             Self::StartsWith => "starts_with",
             Self::EndsWith => "ends_with",
+            Self::Text => "text",
+            Self::Bytes => "bytes",
             Self::Seconds => "Duration::from_secs",
             Self::Milliseconds => "Duration::from_millis",
             Self::Microseconds => "Duration::from_micros",
@@ -261,7 +269,7 @@ impl Expr {
         use ExprKind::*;
         match &self.kind {
             Integer(_) | Float(_) | Char(_) | Byte(_) | Text(_) | Bool(_) | Null | Unit => vec![],
-            Name(_) | Special(_) | Variable(_) => vec![],
+            Duration(_) | Name(_) | Special(_) | Variable(_) => vec![],
             Field { base: only, .. } | Unary { operand: only, .. } | Old(only) | Caller(only) => {
                 vec![only]
             }

@@ -88,7 +88,16 @@ fn element(operand: Operand, index: &Term) -> Checked<Term> {
                 Problem::new("a set has no values").help("use `contains`".to_owned())
             })?;
             let is_wanted = equal(&Term::Object(entries.key.clone()), index)?;
-            entries.find(value, &is_wanted, &"the map has no such key".into())
+            let found = entries.find(value, &is_wanted, &"the map has no such key".into());
+            match entries.keys.repeat {
+                true => {
+                    let is_alone = entries
+                        .count(is_wanted)
+                        .binary(plan::BinaryOp::Less, plan::Expr::integer(2));
+                    found.only_if(&is_alone, &"the map has several values for that key".into())
+                }
+                false => found,
+            }
         }
         _ => object,
     };

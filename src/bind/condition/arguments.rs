@@ -11,19 +11,17 @@ impl Module {
     /// Where the calling convention puts `parameter` at the function's first instruction.
     fn passed(&self, function: Die, parameter: &Variable, when: When) -> Option<Place> {
         let signature = Signature::of(&self.types, function);
-        let index = signature
-            .position(parameter)
-            .filter(|_| signature.is_complete && !signature.is_altered)?;
-        let arguments = self.by_convention(function, |convention| {
-            Ok(convention.arguments(&signature.parameters, &convention.result(&signature.result)?))
+        let index = signature.position(parameter)?;
+        let place = self.by_convention(function, |convention| {
+            Ok(convention.places(&signature, when).into_iter().nth(index).flatten())
         });
-        arguments.ok()?.get(index)?.place(when)
+        place.ok()?
     }
 
-    /// `described`, which the debug information gives for `parameter` at the first instruction of
-    /// optimised code, made right.
+    /// `described`, which the debug information gives for `parameter` at the first instruction, made right.
     ///
-    /// A statement that takes no instruction, such as `n = 0`, already shows there.
+    /// Unoptimised code has stored nothing yet. In optimised code, a statement that takes no
+    /// instruction, such as `n = 0`, already shows there.
     pub fn as_called(
         &self,
         function: Die,
@@ -32,6 +30,9 @@ impl Module {
         when: When,
     ) -> Object {
         let passed = self.passed(function, parameter, when);
+        if !function.is_optimised() {
+            return Object { place: passed.unwrap_or(described.place), ..described };
+        }
         let size = described.ty.size().unwrap_or(0);
         let is_as_passed =
             passed.as_ref().is_some_and(|place| agree(&described.place, place, size));

@@ -191,6 +191,12 @@ impl Bound {
                 }
                 (Scalar::Integer(value), _) => Datum::Integer(value),
                 (Scalar::Float(value), _) => Datum::Float(value.to_bits()),
+                (Scalar::Extended(value), _) => Datum::Float(
+                    value
+                        .as_double()
+                        .ok_or("the `long double` has too many digits to be kept")?
+                        .to_bits(),
+                ),
                 (Scalar::Text(text), _) => Datum::Text(
                     String::from_utf8(text.to_vec()).map_err(|_| "the text is not UTF-8")?,
                 ),

@@ -1,7 +1,7 @@
 //! `len`, `abs`, `min`, `max`, `contains` and the other functions that every condition may call.
 
 use reqprobe_probes::plan::{self, BinaryOp, UnaryOp};
-use reqprobe_probes::types::{Entries, View};
+use reqprobe_probes::types::{Entries, Sequence, View};
 use reqprobe_requirements::condition::{Builtin, Expr};
 
 use super::access::container;
@@ -19,8 +19,10 @@ impl<'a> Lowering<'a> {
         let second = || arguments.get(1).ok_or_else(lacking);
         match function {
             Builtin::Len => {
-                first.with(&mut |operand| length(container(operand)).map(Term::integer))
+                let is_array = matches!(&first, Term::Object(it) if it.is_standard_array());
+                first.with(&mut |operand| length(container(operand), is_array).map(Term::integer))
             }
+            Builtin::Text | Builtin::Bytes => spelled(function, &first),
             Builtin::Seconds => duration::of(&first, 1_000_000_000),
             Builtin::Milliseconds => duration::of(&first, 1_000_000),
             Builtin::Microseconds => duration::of(&first, 1_000),
@@ -50,14 +52,41 @@ impl<'a> Lowering<'a> {
                     ))
                 })?;
                 let wanted = self.lower_like(second()?, &element);
+                self.check_literal(&element, second()?, &wanted).or_else(|problem| {
+                    // Text is searched for a character as a whole, whatever its code units are.
+                    first.plan(|operand| container(operand).text()).map(drop).map_err(|_| problem)
+                })?;
                 first.with(&mut |operand| contains(&container(operand), &wanted))
             }
         }
     }
 }
 
-fn length(operand: Operand) -> Checked<plan::Expr> {
+/// `text(x)` or `bytes(x)`.
+pub fn spelled(function: Builtin, value: &Term) -> Checked<Term> {
+    value.with(&mut |operand| {
+        let operand = container(operand);
+        let text = match (&operand, function) {
+            (Operand::Compound(_, View::Sequence(run)), Builtin::Bytes) => run.bytes(),
+            (Operand::Compound(_, View::Sequence(run)), _) => run.terminated(),
+            (Operand::Pointer { .. }, Builtin::Bytes) => None,
+            _ => Some(operand.text()?),
+        };
+        let text = text.ok_or_else(|| operand.is_not("a run of bytes with a length"))?;
+        Ok(Term::Value(Class::Text, text))
+    })
+}
+
+/// `is_array` says that it is a `std::array`, whose own size counts every element.
+fn length(operand: Operand, is_array: bool) -> Checked<plan::Expr> {
     match &operand {
+        Operand::Compound(
+            _,
+            View::Sequence(run @ Sequence { length: Some(all), text: Some(_), .. }),
+        ) if is_array => {
+            let reason = "the `array<char>` holds a zero; write `len(bytes(a))` for its size, or `len(text(a))`";
+            Ok(run.len().agreeing(all.clone(), reason))
+        }
         Operand::Compound(_, View::Sequence(sequence)) => Ok(sequence.len()),
         Operand::Compound(_, View::Keyed(entries)) => Ok(entries.walk.count.clone()),
         _ => operand
@@ -88,8 +117,11 @@ fn contains(whole: &Operand, wanted: &Term) -> Checked<Term> {
     let in_text = || wanted.with(&mut |part| search_text(BinaryOp::Contains, whole, &part));
     match entries(whole) {
         Some(entries) => {
-            let as_element =
-                || Ok(Term::truth(entries.any(equal(&Term::Object(entries.key.clone()), wanted)?)));
+            let as_element = || {
+                let found = entries.any(equal(&Term::Object(entries.key.clone()), wanted)?);
+                let doubt = entries.doubt_of_absence().map(plan::Expr::unknown);
+                Ok(Term::truth(doubt.into_iter().fold(found, plan::Expr::or)))
+            };
             match whole.is_text() {
                 true => in_text(),
                 false => as_element().or_else(|problem| in_text().map_err(|_| problem)),

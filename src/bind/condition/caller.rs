@@ -36,14 +36,10 @@ impl<'a> Lowering<'a> {
     pub fn caller_name(&mut self) -> Term {
         match self.frame_above(self.frames_up + 1) {
             Some((Some(function), _)) => {
-                let name =
-                    self.module.binary().die(function).and_then(Die::name).unwrap_or_default();
-                Term::text(
-                    name.split('<')
-                        .next()
-                        .filter(|_| !name.starts_with("operator"))
-                        .unwrap_or(name),
-                )
+                let function = self.module.binary().die(function);
+                function
+                    .and_then(Die::source_name)
+                    .map_or_else(|| Term::unknown(NO_CALLER), Term::text)
             }
             _ if self.frames_up == 0 => {
                 Term::asked(Class::Text, self.on_entering(), Fact::CallerName)

@@ -1,6 +1,6 @@
 //! `value as Type`.
 
-use reqprobe_probes::plan::{self, BinaryOp, FloatFormat, UnaryOp};
+use reqprobe_probes::plan::{self, BinaryOp, UnaryOp};
 use reqprobe_probes::types::{Era, Kind, Object, Type};
 use reqprobe_requirements::condition::{Expr, TypeName};
 use reqprobe_requirements::did_you_mean;
@@ -18,7 +18,7 @@ impl<'a> Lowering<'a> {
         if name == "char" && to.pointers == 0 && scope.is_rust() {
             return Ok(Term::Value(Class::Character, value.as_whole()?));
         }
-        let Some(named) = self.module.types.named(name) else {
+        let Some(named) = scope.type_named(name)? else {
             if self.module.sources.has_constant(binary, scope.function, last_segment(name)) {
                 return Ok(Term::unknown(format!(
                     "the type `{name}` is in the source, but not in the debug information"
@@ -78,11 +78,12 @@ fn to_number(operand: &Operand, ty: &Type, era: Era) -> Option<Term> {
     };
     Some(match ty.kind() {
         Kind::Bool => Term::truth(plan.is_set()),
-        Kind::Float(FloatFormat::Single) => {
-            Term::Value(Class::Single, plan.unary(UnaryOp::ToSingle))
+        Kind::Float(format) => {
+            Term::Value(Class::of_float(format), plan.unary(UnaryOp::rounding_to(format)))
         }
-        Kind::Float(_) => Term::Value(Class::Double, plan.unary(UnaryOp::ToDouble)),
-        Kind::Enumeration { .. } => Term::Object(Object::computed(ty.clone(), wrapped(), era)),
+        Kind::Enumeration { .. } | Kind::Integer { .. } => {
+            Term::Object(Object::computed(ty.clone(), wrapped(), era))
+        }
         _ => Term::Value(class_of(ty), wrapped()),
     })
 }

@@ -1,17 +1,20 @@
 //! Comparisons, `in` and `is`.
 
 use reqprobe_probes::plan::{self, BinaryOp as Op};
-use reqprobe_probes::types::{Kind, Object, View};
+use reqprobe_probes::types::{Collation, Kind, Object, Pointer, View};
 use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name};
 use reqprobe_requirements::did_you_mean;
 
 use super::bytes;
-use super::duration::{self, nanoseconds};
+use super::duration;
 use super::globals::{last_segment, listing};
-use super::lower::Lowering;
+use super::integers::{check_literal, in_both_readings};
+use super::lower::{Lowering, is_enumerator};
 use super::operators::{balanced, pointee};
 use super::term::{Class, Operand, Term};
 use super::{Checked, Problem};
+
+const LONG_OR_DOUBLE: &str = "the `long double` differs from the literal only past the digits of a `double`; write `x as double` to round it, or `0.1 as long double` to keep it";
 
 impl<'a> Lowering<'a> {
     /// Lowers `expr`, in which a bare name may be a variant of what `other` is.
@@ -60,11 +63,9 @@ impl<'a> Lowering<'a> {
                         .split("::")
                         .any(|segment| segment == last_segment(qualifier));
                     !is_own
-                        && self
-                            .module
-                            .types
-                            .named(qualifier)
-                            .is_some_and(|named| named.family() != object.ty.family())
+                        && self.scope().type_named(qualifier).map_or(true, |named| {
+                            named.is_some_and(|named| named.family() != object.ty.family())
+                        })
                 };
                 variants.extend(
                     operand.variants().into_iter().filter(|_| !named.is_some_and(is_other)),
@@ -82,24 +83,51 @@ impl<'a> Lowering<'a> {
             && (is_enumerator() || !matches!(self.name(name, &[]), Ok(Term::Object(_))))
     }
 
-    pub fn comparison(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr) -> Checked<Term> {
-        let is_constant = matches!(&left.kind, ExprKind::Name(name) if self.may_be_variant(name));
+    pub fn comparison(&mut self, op: BinaryOp, first: &'a Expr, second: &'a Expr) -> Checked<Term> {
+        let is_constant = matches!(&first.kind, ExprKind::Name(name) if self.may_be_variant(name));
         let (left, right) = if is_constant {
-            let right = self.lower(right);
-            (self.lower_like(left, &right), right)
+            let right = self.lower(second);
+            (self.lower_like(first, &right), right)
         } else {
-            let left = self.lower(left);
-            let right = self.lower_like(right, &left);
+            let left = self.lower(first);
+            let right = self.lower_like(second, &left);
             (left, right)
         };
-        Ok(Term::truth(match op {
-            BinaryOp::Equal => equal(&left, &right)?,
-            BinaryOp::NotEqual => equal(&left, &right)?.negated(),
-            BinaryOp::Less => ordered(Op::Less, &left, &right)?,
-            BinaryOp::LessOrEqual => ordered(Op::LessOrEqual, &left, &right)?,
-            BinaryOp::Greater => ordered(Op::Less, &right, &left)?,
-            _ => ordered(Op::LessOrEqual, &right, &left)?,
-        }))
+        let (op, terms) = match op {
+            BinaryOp::Less => (Op::Less, [&left, &right]),
+            BinaryOp::LessOrEqual => (Op::LessOrEqual, [&left, &right]),
+            BinaryOp::Greater => (Op::Less, [&right, &left]),
+            BinaryOp::GreaterOrEqual => (Op::LessOrEqual, [&right, &left]),
+            _ => {
+                self.check_literal(&left, second, &right)?;
+                self.check_literal(&right, first, &left)?;
+                let is_equal = equal(&left, &right)?;
+                return Ok(Term::truth(if op == BinaryOp::Equal {
+                    is_equal
+                } else {
+                    is_equal.negated()
+                }));
+            }
+        };
+        in_both_readings(terms, |[left, right]| ordered(op, left, right)).map(Term::truth)
+    }
+
+    /// A mistake if `written`, which was lowered to `term`, is a constant that `value` cannot be.
+    /// A variable is none, even where the optimiser knows its value.
+    pub fn check_literal(&self, value: &Term, written: &Expr, term: &Term) -> Checked<()> {
+        use ExprKind::{Binary, Char, Float, Integer, Name, Unary};
+        let is_literal = match &written.kind {
+            Name(name) => matches!(term, Term::Value(..)) || is_enumerator(term, name),
+            _ => !written.any(&mut |part| {
+                !matches!(part.kind, Integer(_) | Float(_) | Char(_) | Unary { .. } | Binary { .. })
+            }),
+        };
+        let quoted = self.condition.quote(written);
+        match &written.kind {
+            _ if !is_literal => Ok(()),
+            Binary { .. } => check_literal(value, term, &format!("({quoted})")),
+            _ => check_literal(value, term, quoted),
+        }
     }
 
     pub fn in_range(&mut self, value: &'a Expr, bounds: &'a Bounds) -> Checked<Term> {
@@ -108,16 +136,19 @@ impl<'a> Lowering<'a> {
             (self.lower_like(&bounds.start, &value), self.lower_like(&bounds.end, &value));
         let value = bytes::between(value, [&start, &end])?;
         let below = if bounds.inclusive { Op::LessOrEqual } else { Op::Less };
-        Ok(Term::truth(
-            ordered(Op::LessOrEqual, &start, &value)?.and(ordered(below, &value, &end)?),
-        ))
+        let is_within = in_both_readings([&start, &value, &end], |[start, value, end]| {
+            Ok(ordered(Op::LessOrEqual, start, value)?.and(ordered(below, value, end)?))
+        });
+        is_within.map(Term::truth)
     }
 
     pub fn in_list(&mut self, value: &'a Expr, items: &'a [Expr]) -> Term {
         let value = self.lower(value);
         let each = items.iter().map(|item| {
-            let is_equal = equal(&value, &self.lower_like(item, &value)).map(Term::truth);
-            self.checked(&item.range, is_equal).into_plan()
+            let term = self.lower_like(item, &value);
+            let is_equal =
+                self.check_literal(&value, item, &term).and_then(|()| equal(&value, &term));
+            self.checked(&item.range, is_equal.map(Term::truth)).into_plan()
         });
         Term::truth(plan::Expr::any_of(each.collect::<Vec<_>>()))
     }
@@ -215,10 +246,23 @@ fn equal_operands(left: &Operand, right: &Operand) -> Checked<plan::Expr> {
         {
             a.equals(b)
         }
+        (Pointer { pointer, .. }, array) | (array, Pointer { pointer, .. })
+            if left.is_text()
+                && right.is_text()
+                && let Some(start) = decayed(array) =>
+        {
+            pointer.equals_text(&start)
+        }
         (Compound(a, _), Compound(b, _)) => a.equals(b),
-        _ => comparable(left, right).map(|(left, right)| left.equals(right)),
+        _ => compared(Op::Equal, left, right),
     };
     plan.ok_or_else(|| mismatch(left, right))
+}
+
+/// The pointer that an array of C stands for.
+fn decayed(operand: &Operand) -> Option<Pointer> {
+    let Operand::Compound(array, View::Sequence(elements)) = operand else { return None };
+    Pointer::decayed(elements).filter(|_| matches!(array.ty.kind(), Kind::Array { .. }))
 }
 
 fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
@@ -230,33 +274,56 @@ fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
             (Operand::Variant(name), Operand::Enumerator(object)) => {
                 enumerator(object, name).map(|value| (value, object.number()))
             }
-            _ => match pointee(left).zip(pointee(right)) {
-                Some(((_, left), (_, right))) => Some((left, right)),
-                None => comparable(left, right),
-            },
+            (Operand::Pointer { .. }, _) | (_, Operand::Pointer { .. }) => {
+                pointee(left).zip(pointee(right)).map(|((_, left), (_, right))| (left, right))
+            }
+            _ => None,
         };
-        plans
-            .map(|(left, right)| Term::truth(left.binary(op, right)))
+        let plan = plans.map(|(left, right)| left.binary(op, right));
+        plan.or_else(|| compared(op, left, right))
+            .map(Term::truth)
             .ok_or_else(|| mismatch(left, right))
     });
     Ok(truth?.into_plan())
 }
 
-/// Two numbers, two durations, two texts or two addresses.
-fn comparable(left: &Operand, right: &Operand) -> Option<(plan::Expr, plan::Expr)> {
+/// The comparison `op` of two times, two numbers, two texts or two addresses.
+fn compared(op: Op, left: &Operand, right: &Operand) -> Option<plan::Expr> {
     if bytes::is_beside_character(left, right) {
         return None;
     }
-    if let Ok((_, left, right)) = balanced(left, right) {
-        return Some((left, right));
+    if duration::time(left).and(duration::time(right)).is_some() {
+        return duration::comparable(left, right).map(|(left, right)| left.binary(op, right));
     }
-    if let Some(both) = nanoseconds(left).zip(nanoseconds(right)) {
-        return Some(both);
+    if let Ok((class, own, other)) = balanced(left, right) {
+        let exact = own.clone().binary(op, other.clone());
+        let is_written = |operand: &Operand| matches!(operand, Operand::Value(Class::Decimal, _));
+        if class != Class::Extended || !(is_written(left) || is_written(right)) {
+            return Some(exact);
+        }
+        // `0.1` is a `double` in C, and may be meant as `0.1L`.
+        let [own, other] = [own, other].map(|plan| plan.unary(plan::UnaryOp::ToDouble));
+        return Some(exact.agreeing(own.binary(op, other), LONG_OR_DOUBLE));
     }
     let is_literal = |operand: &Operand| matches!(operand, Operand::Value(Class::Text, _));
-    if is_literal(left) || is_literal(right) || (left.is_text() && right.is_text()) {
-        return left.text().ok().zip(right.text().ok());
+    let collation = |operand: &Operand| match operand {
+        Operand::Compound(_, View::Sequence(text)) => text.collation,
+        _ => Collation::Bytes,
+    };
+    match (left, right) {
+        (
+            Operand::Compound(_, View::Sequence(own)),
+            Operand::Compound(_, View::Sequence(other)),
+        ) if left.is_text() && right.is_text() => own.compare_text(op, other),
+        _ if is_literal(left) || is_literal(right) || (left.is_text() && right.is_text()) => {
+            let collation = collation(left).max(collation(right));
+            Some(collation.compare(op, left.text().ok()?, right.text().ok()?))
+        }
+        _ => addresses(left, right).map(|(left, right)| left.binary(op, right)),
     }
+}
+
+fn addresses(left: &Operand, right: &Operand) -> Option<(plan::Expr, plan::Expr)> {
     match (left, right) {
         (Operand::Pointer { pointer: a, .. }, Operand::Pointer { pointer: b, .. }) => {
             // A pointer to a class equals one to any of its bases.

@@ -78,13 +78,12 @@ impl Module {
 impl Lowering<'_> {
     /// The address at which the node's function was told to put its result, read on entering.
     pub fn result_address(&self, function: Die, when: When) -> Option<Expr> {
-        let binary = self.module.binary();
-        Convention::result_address(
-            binary,
-            binary.function(function.id())?.entry,
-            self.site.enter.pc,
-            when,
-        )
+        let (binary, pc) = (self.module.binary(), self.site.enter.pc);
+        let register = Convention::c(binary).result_pointer();
+        if binary.function(function.id())?.entry == pc {
+            return Some(Expr::register(when, register));
+        }
+        self.module.types.stores_at(pc)?.value_from_entry(register, pc, when)
     }
 
     fn returned(&self, function: Die, passing: &Passing) -> Place {

@@ -5,12 +5,13 @@ use std::ops::Range;
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Die, DieId};
 use reqprobe_probes::plan::{self, BinaryOp, Fact, Local, Op, Reason, Walk, When};
-use reqprobe_probes::types::{Era, Frame, Kind, Object};
+use reqprobe_probes::types::{Era, Frame, Kind, Object, Scale};
 use reqprobe_requirements::condition::{
     Bounds, Condition, Expr, ExprKind, Name, Quantifier, Special,
 };
 use reqprobe_requirements::did_you_mean;
 
+use super::duration;
 use super::globals::last_segment;
 use super::program::Request;
 use super::scope::{Scope, Viewpoint};
@@ -61,7 +62,7 @@ pub struct Lowering<'a> {
     pub exit: Option<Exit>,
     /// The return addresses of the frames above, as far as they are known.
     pub callers: &'a [FileAddress],
-    condition: &'a Condition,
+    pub condition: &'a Condition,
     pub era: Era,
     /// How many `caller`s lie around the part at hand.
     pub frames_up: usize,
@@ -76,6 +77,7 @@ impl Copied {
         fn reads(term: &Term) -> Vec<plan::Expr> {
             match term {
                 Term::Value(_, plan) => vec![plan.clone()],
+                Term::Computed(computed) => vec![computed.exact.clone()],
                 Term::Object(object) | Term::Address(object) => vec![object.copy()],
                 Term::Choice(options) => options
                     .iter()
@@ -184,6 +186,7 @@ impl<'a> Lowering<'a> {
             ExprKind::Bool(value) => constant(Class::Bool, (*value).into()),
             ExprKind::Null => constant(Class::Null, 0),
             ExprKind::Float(value) => Ok(Term::Value(Class::Decimal, plan::Expr::float(*value))),
+            ExprKind::Duration(value) => Ok(duration::nanoseconds(plan::Expr::integer(*value))),
             ExprKind::Text(value) => Ok(Term::text(value)),
             ExprKind::Name(name) => self.name(name, &[]),
             ExprKind::Special(special) => self.special(*special),
@@ -203,7 +206,7 @@ impl<'a> Lowering<'a> {
             ExprKind::Old(inner) => Ok(self.old(inner)),
             ExprKind::Caller(inner) => Ok(self.caller(inner)),
             ExprKind::Query { function, listed, receiver, arguments } => {
-                self.query(function, listed, receiver.as_deref(), arguments)
+                self.query_or_builtin(function, listed, receiver.as_deref(), arguments)
             }
             ExprKind::Construct { .. } | ExprKind::Unit => {
                 Err(Problem::new("a value can only be built as the whole of `returns` or `set`"))
@@ -267,7 +270,7 @@ impl<'a> Lowering<'a> {
     fn special(&mut self, special: Special) -> Checked<Term> {
         Ok(match special {
             Special::Result => return self.result(),
-            Special::Time => Term::asked(Class::Double, self.era.when(), Fact::Time),
+            Special::Time => Term::asked(Class::Time(Scale::SECONDS), self.era.when(), Fact::Time),
             Special::Thread => Term::asked(Class::Text, self.era.when(), Fact::ThreadName),
             Special::RequirementId => Term::text(&self.request.requirement),
             Special::Caller => self.caller_name(),
@@ -362,7 +365,7 @@ impl<'a> Lowering<'a> {
 }
 
 /// Whether `term` is the enumerator that `name` names, whose value explains nothing.
-fn is_enumerator(term: &Term, name: &str) -> bool {
+pub fn is_enumerator(term: &Term, name: &str) -> bool {
     let Term::Object(object) = term else { return false };
     object.ty.enumerators().iter().any(|(own, _)| own == last_segment(name))
         && object.number().as_integer().is_some()

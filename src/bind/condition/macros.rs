@@ -149,7 +149,7 @@ impl Evaluation<'_, '_> {
         let mut words: Vec<_> = self.tokens[end + 1..].iter().rev().copied().collect();
         words.retain(|word| !["const", "volatile", "struct", "enum"].contains(word));
         let stars = words.iter().rev().take_while(|&&word| word == "*").count();
-        let named = self.scope.module.types.named(&words[..words.len() - stars].join(" "))?;
+        let named = self.scope.type_named(&words[..words.len() - stars].join(" ")).ok()??;
         self.tokens.truncate(end);
         Some((0..stars).fold(named, |ty, _| ty.pointer()))
     }

@@ -13,16 +13,19 @@ mod comparison;
 mod duration;
 mod function;
 mod globals;
+mod integers;
 mod lower;
 mod macros;
 mod operators;
 mod program;
+mod proof;
 mod query;
 mod scope;
 mod site;
 mod source;
 mod stub;
 mod term;
+mod type_names;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -44,7 +47,7 @@ pub struct Binder(Rc<Module>);
 
 struct Module {
     types: Types,
-    sources: Sources,
+    sources: Rc<Sources>,
 }
 
 /// What a condition may name besides the program's variables.
@@ -109,6 +112,18 @@ impl ValueType {
         Self(Some(Kept::Plain(Class::Text)))
     }
 
+    /// That of a value which each copy of a node keeps with one of these `types`.
+    pub fn common(mut types: impl Iterator<Item = Self>) -> Option<Self> {
+        let scale = |ty: &Self| match ty.0 {
+            Some(Kept::Plain(Class::Time(scale))) => Some(scale),
+            _ => None,
+        };
+        let first = types.next()?;
+        // What is kept of a time is its count, which means nothing in another unit.
+        let is_alike = |other: Self| other.0.is_none() || scale(&other) == scale(&first);
+        Some(if types.all(is_alike) { first } else { Self::any() })
+    }
+
     /// That of a value that will never be known.
     pub fn any() -> Self {
         Self(None)
@@ -124,7 +139,8 @@ impl Module {
 impl Binder {
     /// One for `binary`, whose sources have moved as `source_map` says.
     pub fn new(binary: Rc<Binary>, source_map: Vec<(PathBuf, PathBuf)>) -> Self {
-        Self(Rc::new(Module { types: Types::new(binary), sources: Sources::new(source_map) }))
+        let sources = Rc::new(Sources::new(source_map));
+        Self(Rc::new(Module { types: Types::new(binary, sources.clone()), sources }))
     }
 
     /// Makes the plans that answer `question` at the probes of `instance`, a copy of `node`.

@@ -7,6 +7,7 @@ use reqprobe_requirements::condition::{BinaryOp, Expr, ExprKind, UnaryOp};
 use super::access::{address_of, dereference, sized};
 use super::bytes::meeting;
 use super::duration;
+use super::integers;
 use super::lower::Lowering;
 use super::term::{Class, Operand, Term};
 use super::{Checked, Problem};
@@ -45,7 +46,7 @@ impl<'a> Lowering<'a> {
         };
         let on_bits = matches!(op, Op::BitAnd | Op::BitXor | Op::BitOr);
         let (left, right) = (self.operand(left, on_bits), self.operand(right, on_bits));
-        left.with_both(&right, &mut |left, right| match op {
+        let mut on_operands = |left: &Operand, right: &Operand| match op {
             Op::ShiftLeft | Op::ShiftRight => {
                 Ok(Term::integer(left.whole()?.binary(op, right.whole()?)))
             }
@@ -55,7 +56,13 @@ impl<'a> Lowering<'a> {
             }
             _ if on_bits => bitwise(op, left, right),
             _ => pointer_arithmetic(op, left, right).unwrap_or_else(|| arithmetic(op, left, right)),
-        })
+        };
+        match on_bits {
+            true => left.with_both(&right, &mut on_operands),
+            false => integers::computed(op, [&left, &right], |left, right| {
+                left.with_both(right, &mut { on_operands })
+            }),
+        }
     }
 
     /// The address of the function that `expr` names, unless it names a value.
@@ -86,7 +93,11 @@ fn complement(plan: plan::Expr) -> Term {
 /// `-x` or `abs(x)`.
 pub fn signed(term: &Term, op: plan::UnaryOp) -> Checked<Term> {
     term.with(&mut |operand| {
-        let (class, plan) = operand.number()?;
+        let (class, plan) = match duration::time(&operand).filter(|time| time.scale.clock.is_none())
+        {
+            Some(time) => (Class::Time(time.scale), time.count),
+            None => operand.number()?,
+        };
         Ok(Term::Value(if class.is_whole() { Class::Integer } else { class }, plan.unary(op)))
     })
 }
@@ -108,27 +119,31 @@ pub fn balanced(left: &Operand, right: &Operand) -> Checked<(Class, plan::Expr, 
     };
     let (left, right) = (number(left, right)?, number(right, left)?);
     let is_either = |class: &Class| left.0 == *class || right.0 == *class;
-    let class = [Class::Double, Class::Single, Class::Decimal]
+    let class = [Class::Extended, Class::Double, Class::Single, Class::Decimal]
         .into_iter()
         .find(is_either)
         .unwrap_or(Class::Integer);
     let rounded = |(own, plan): (Class, plan::Expr)| match (class, own) {
         (Class::Single, Class::Decimal) => plan.unary(plan::UnaryOp::ToSingle),
+        (Class::Single, Class::Integer) if plan.as_integer().is_some() => {
+            plan.unary(plan::UnaryOp::ToSingle)
+        }
         _ => plan,
     };
     Ok((class, rounded(left), rounded(right)))
 }
 
 pub fn arithmetic(op: Op, left: &Operand, right: &Operand) -> Checked<Term> {
-    if let Some(result) = duration::arithmetic(op, left, right) {
-        return Ok(result);
-    }
+    duration::arithmetic(op, left, right).map_or_else(|| on_numbers(op, left, right), Ok)
+}
+
+pub fn on_numbers(op: Op, left: &Operand, right: &Operand) -> Checked<Term> {
     let (class, left, right) = balanced(left, right)?;
-    let exact = left.binary(op, right);
-    Ok(Term::Value(
-        class,
-        if class == Class::Single { exact.unary(plan::UnaryOp::ToSingle) } else { exact },
-    ))
+    let rounded = |plan: plan::Expr| match class {
+        Class::Single => plan.unary(plan::UnaryOp::ToSingle),
+        _ => plan,
+    };
+    Ok(Term::Value(class, rounded(rounded(left).binary(op, rounded(right)))))
 }
 
 /// The first element of an array, or what a pointer points to, and its address.

@@ -5,7 +5,7 @@ use reqprobe_probes::plan::{self, Call, Local, Op, When};
 use reqprobe_probes::types::{
     Argument, Convention, Kind, Link, Object, Part, Passing, Piece, Place, Type, View,
 };
-use reqprobe_requirements::condition::{Expr, Name};
+use reqprobe_requirements::condition::{Builtin, Expr, Name};
 
 use super::callee::Callee;
 use super::globals::last_segment;
@@ -18,7 +18,25 @@ use super::{Checked, Problem};
 const MAX_RESULT: u64 = 1 << 16;
 
 impl<'a> Lowering<'a> {
-    pub fn query(
+    /// A call that fits no listed function may mean `text` or `bytes`, where those are listed too.
+    pub fn query_or_builtin(
+        &mut self,
+        name: &Name,
+        listed: &[String],
+        receiver: Option<&'a Expr>,
+        arguments: &'a [Expr],
+    ) -> Checked<Term> {
+        self.query(name, listed, receiver, arguments).or_else(|problem| {
+            let builtin =
+                [Builtin::Text, Builtin::Bytes].into_iter().find(|it| it.name() == name.text);
+            match (builtin, receiver, arguments) {
+                (Some(builtin), None, [_]) => self.builtin(builtin, arguments).map_err(|_| problem),
+                _ => Err(problem),
+            }
+        })
+    }
+
+    fn query(
         &mut self,
         name: &Name,
         listed: &[String],

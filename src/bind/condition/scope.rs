@@ -318,16 +318,55 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// Why `object`, which the debug information gives for `variable` in `frame`, may not be its value.
+    fn doubt(&self, variable: &Variable, object: &Object, frame: &Frame) -> Option<&'static str> {
+        let is_real = !matches!(self.viewpoint, Viewpoint::Anywhere) && !object.is_missing();
+        let function = self.function.filter(|_| is_real && frame.stage != Stage::Called)?;
+        // The program's own statements may read an argument, so it is in place by then.
+        let may_precede_stores = match (self.viewpoint, &self.site.extent) {
+            (Viewpoint::Frame(_), _) => false,
+            (_, Extent::Part { span, locals }) => {
+                locals.is_empty() && span.start.line <= self.last_line_of_head()
+            }
+            (_, Extent::Instruction) => self.line_at(frame.pc) <= self.last_line_of_head(),
+            (_, Extent::Function) => true,
+        };
+        let is_passed = match variable.storage {
+            Storage::Parameter | Storage::Captured => true,
+            Storage::Local => self.is_whole_function(),
+            Storage::Static => false,
+        };
+        if is_passed && may_precede_stores && !self.site.optimised {
+            return self.module.unstored(variable, frame.pc);
+        }
+        let read_at = match self.exit() {
+            Some(Exit::At { point, .. }) => point.pc,
+            _ => frame.pc,
+        };
+        let unsaved = self.module.unsaved(function, variable, object, read_at);
+        unsaved.or_else(|| self.module.overwritten(function, variable, frame.pc))
+    }
+
+    /// The last line that the code which stores the arguments can have: that of the opening brace.
+    fn last_line_of_head(&self) -> u32 {
+        let parameters = self.variables.iter().filter(|it| it.storage == Storage::Parameter);
+        let code = self.function.and_then(|function| self.module.binary().function(function.id()));
+        let first = code.map(|code| self.line_at(code.entry));
+        parameters.map(|parameter| parameter.position().0).chain(first).max().unwrap_or(0)
+    }
+
     fn object(&self, variable: Variable) -> Object {
         let (enter, when) = (self.site.enter, self.era.when());
         let in_frame = |frame: Frame, era| {
             let return_address = self.return_address.filter(|_| frame.depth == 0);
-            variable.object(&self.module.types, &Frame { return_address, ..frame }, era)
+            let object =
+                variable.object(&self.module.types, &Frame { return_address, ..frame }, era);
+            match self.doubt(&variable, &object, &frame) {
+                Some(why) => lose(&variable, object, why),
+                None => object,
+            }
         };
-        let lost = |why: &str| Object {
-            place: Place::missing(format!("`{}` {why}", variable.name)),
-            ..in_frame(enter.frame(when), self.era)
-        };
+        let lost = |why: &str| lose(&variable, in_frame(enter.frame(when), self.era), why);
         let object = match (self.viewpoint, variable.storage) {
             (Viewpoint::Frame(frame), _) => return in_frame(frame, self.era),
             (Viewpoint::Before | Viewpoint::Anywhere, _) | (_, Storage::Static) => {
@@ -356,20 +395,28 @@ impl<'a> Scope<'a> {
                 }
             }
         };
-        let is_optimised_argument = self.is_whole_function()
-            && self.site.optimised
+        let is_argument = self.is_whole_function()
             && matches!(variable.storage, Storage::Parameter | Storage::Local);
-        match self.function.filter(|_| is_optimised_argument) {
+        match self.function.filter(|_| is_argument) {
             Some(function) if enter.stage == Stage::Called => self.module.as_called(
                 function,
                 &variable,
                 object,
                 if self.exit().is_some() { When::Entry } else { when },
             ),
-            Some(_) if !variable.moves() && matches!(object.place, Place::Memory(..)) => {
+            Some(_)
+                if self.site.optimised
+                    && !variable.moves()
+                    && matches!(object.place, Place::Memory(..)) =>
+            {
                 lost("may not be stored yet where this inlined copy starts")
             }
             _ => object,
         }
     }
+}
+
+/// `object` without its place. `why` completes a sentence about `variable`.
+fn lose(variable: &Variable, object: Object, why: &str) -> Object {
+    Object { place: Place::missing(format!("`{}` {why}", variable.name)), ..object }
 }

@@ -6,12 +6,13 @@ use reqprobe_probes::plan::{
     self, BinaryOp, Effect, Evaluated, FloatFormat, Interpreter, Op, UnaryOp, When,
 };
 use reqprobe_probes::types::{
-    Construction, Convention, Era, Kind, Link, Object, Passing, Piece, Place, Signature, Type,
-    View, has_foreseen_result, is_declared_noreturn, never_returns,
+    Construction, Convention, Era, Kind, Link, Member, Object, Passing, Piece, Place, Scale,
+    Signature, Time, Type, View, has_foreseen_result, is_declared_noreturn, never_returns,
 };
 use reqprobe_requirements::condition::{Condition, Expr, ExprKind};
 
 use super::comparison::{enumerator, no_variant};
+use super::duration;
 use super::globals::last_segment;
 use super::lower::Lowering;
 use super::operators::pointee;
@@ -213,6 +214,7 @@ fn fields_of(term: &Term, ty: &Type) -> Checked<Vec<Field>> {
         }
         (Term::Unknown(reason), _) => Ok(vec![(0, 1, plan::Expr::unknown(reason.clone()))]),
         _ if ty.is_scalar() => Ok(vec![(0, size, scalar_bits(term, ty)?)]),
+        _ if let Some(fields) = time_fields(term, ty)? => Ok(fields),
         (Term::Value(Class::Text, text), Kind::Array { .. }) if ty.target().is_byte() => match text
             .op()
         {
@@ -247,6 +249,24 @@ fn fields_of(term: &Term, ty: &Type) -> Checked<Vec<Field>> {
             Err(Problem::new(format!("this cannot be made into a value of type `{ty}`")).help(help))
         }
     }
+}
+
+/// The bytes of `term` in the unit of `ty`, if that is a duration.
+fn time_fields(term: &Term, ty: &Type) -> Checked<Option<Vec<Field>>> {
+    let value = Object::computed(ty.clone(), plan::Expr::integer(0), Era::Present);
+    let View::Time(Time { scale: scale @ Scale { clock: None, .. }, .. }) = value.view() else {
+        return Ok(None);
+    };
+    let count = term.plan(|operand| match duration::time(&operand) {
+        Some(time) if time.scale.clock.is_none() => Ok(time.count_in(scale)),
+        _ if scale.is_count => Ok(operand.number()?.1),
+        _ => Err(operand.is_not("a duration")),
+    })?;
+    let field = |(member, count): (Member, plan::Expr)| {
+        let bits = scalar_bits(&Term::Value(Class::of_count(scale), count), &member.ty)?;
+        Ok((member.offset / 8, member.ty.size().unwrap_or(0), bits))
+    };
+    value.time_members(&count).map(|members| members.into_iter().map(field).collect()).transpose()
 }
 
 /// The bits of `term` as a scalar of type `ty`. What does not fit is a mistake, or unknown at run time.

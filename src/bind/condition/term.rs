@@ -1,9 +1,10 @@
 //! What a part of a condition is lowered to.
 
 use reqprobe_probes::plan::{Evaluated, Expr, Fact, FloatFormat, Op, Reason, Scalar, When};
-use reqprobe_probes::types::{Era, Kind, Object, Pointer, Renderer, Type, View, quoted};
+use reqprobe_probes::types::{Era, Kind, Object, Pointer, Renderer, Scale, Type, View, number};
 
 use super::duration;
+use super::integers::Computed;
 use super::{Checked, Problem};
 
 /// A lowered part of a condition.
@@ -11,6 +12,8 @@ use super::{Checked, Problem};
 pub enum Term {
     /// A value that has no type of the program's.
     Value(Class, Expr),
+    /// The result of arithmetic on the program's integers.
+    Computed(Computed),
     /// A value of the program.
     Object(Object),
     /// A pointer that the condition computed. Unlike a `char *` of the program, it is no text to another pointer.
@@ -30,12 +33,13 @@ pub enum Class {
     Character,
     /// C's `char`, or a byte that was written down.
     Byte,
-    /// One of Rust's `Duration`s that was computed, in nanoseconds.
-    Duration,
+    /// A duration or a point in time, as a count.
+    Time(Scale),
     /// A float that was written down, and takes the precision of what it meets.
     Decimal,
     Single,
     Double,
+    Extended,
     Text,
     Null,
 }
@@ -60,7 +64,30 @@ impl Class {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Decimal | Self::Single | Self::Double)
+        self.format().is_some()
+    }
+
+    /// The precision of a float.
+    pub fn format(self) -> Option<FloatFormat> {
+        match self {
+            Self::Single => Some(FloatFormat::Single),
+            Self::Decimal | Self::Double => Some(FloatFormat::Double),
+            Self::Extended => Some(FloatFormat::Extended),
+            _ => None,
+        }
+    }
+
+    pub fn of_float(format: FloatFormat) -> Self {
+        match format {
+            FloatFormat::Single => Self::Single,
+            FloatFormat::Double => Self::Double,
+            FloatFormat::Extended => Self::Extended,
+        }
+    }
+
+    /// That of the count of a time.
+    pub fn of_count(scale: Scale) -> Self {
+        scale.format.map_or(Self::Integer, Self::of_float)
     }
 
     fn show(self, value: &Scalar) -> String {
@@ -70,11 +97,8 @@ impl Class {
             (Self::Character | Self::Byte, Scalar::Integer(code @ 0..128)) => {
                 format!("{:?}", char::from(*code as u8))
             }
-            (Self::Duration, Scalar::Integer(nanoseconds)) => format!("{nanoseconds} ns"),
-            (Self::Single, Scalar::Float(value)) => format!("{:?}", *value as f32),
-            (_, Scalar::Integer(value)) => value.to_string(),
-            (_, Scalar::Float(value)) => format!("{value:?}"),
-            (_, Scalar::Text(text)) => quoted(text),
+            (Self::Time(scale), _) => scale.show(&number(scale.format, value)),
+            _ => number(self.format(), value),
         }
     }
 }
@@ -104,6 +128,9 @@ impl Term {
     pub fn with(&self, operation: &mut dyn FnMut(Operand) -> Checked<Self>) -> Checked<Self> {
         let (object, is_computed) = match self {
             Self::Value(class, plan) => return operation(Operand::Value(*class, plan.clone())),
+            Self::Computed(it) => {
+                return operation(Operand::Value(Class::Integer, it.exact.clone()));
+            }
             Self::Variant(name) => return operation(Operand::Variant(name.clone())),
             Self::Unknown(_) => return Ok(self.clone()),
             Self::Choice(options) => return Self::each(options, |option| option.with(operation)),
@@ -115,6 +142,7 @@ impl Term {
             View::Opaque(reason) => return Ok(Self::Unknown(reason)),
             View::Either(options) => return Self::either(options).with(operation),
             View::Pointer(pointer) => Operand::Pointer { object, pointer, is_computed },
+            View::Time(time) => Operand::Value(Class::Time(time.scale), time.count),
             View::Scalar => match object.ty.kind() {
                 Kind::Enumeration { .. } => Operand::Enumerator(object),
                 _ => Operand::Value(class_of(&object.ty), object.number()),
@@ -180,7 +208,7 @@ impl Term {
     /// The plan of a term that is known to be a value.
     pub fn into_plan(self) -> Expr {
         match self {
-            Self::Value(_, plan) => plan,
+            Self::Value(_, plan) | Self::Computed(Computed { exact: plan, .. }) => plan,
             Self::Unknown(reason) => Expr::unknown(reason),
             _ => Expr::unknown(NO_OPTION),
         }
@@ -246,6 +274,7 @@ impl Term {
     pub fn show(&self, renderer: &mut Renderer) -> Evaluated<String> {
         match self {
             Self::Value(class, plan) => Ok(class.show(&renderer.evaluate(plan)?)),
+            Self::Computed(computed) => Ok(number(None, &renderer.evaluate(&computed.exact)?)),
             Self::Object(object) => renderer.show(object),
             Self::Address(object) => {
                 Ok(format!("{:#x}", renderer.evaluate(&object.number())?.integer()?))
@@ -271,8 +300,7 @@ pub fn class_of(ty: &Type) -> Class {
         Kind::Bool => Class::Bool,
         Kind::Character { .. } if ty.is_char() => Class::Byte,
         Kind::Character { .. } => Class::Character,
-        Kind::Float(FloatFormat::Single) => Class::Single,
-        Kind::Float(_) => Class::Double,
+        Kind::Float(format) => Class::of_float(format),
         _ => Class::Integer,
     }
 }
@@ -285,7 +313,8 @@ impl Operand {
             Self::Value(Class::Integer, _) => "an integer".to_owned(),
             Self::Value(Class::Character, _) => "a character".to_owned(),
             Self::Value(Class::Byte, _) => "a one-byte character".to_owned(),
-            Self::Value(Class::Duration, _) => "a duration".to_owned(),
+            Self::Value(Class::Time(Scale { clock: None, .. }), _) => "a duration".to_owned(),
+            Self::Value(Class::Time(_), _) => "a point in time".to_owned(),
             Self::Value(Class::Text, _) => "text".to_owned(),
             Self::Value(Class::Null, _) => "`null`".to_owned(),
             Self::Value(..) => "a floating-point number".to_owned(),
@@ -321,6 +350,9 @@ impl Operand {
         match self {
             Self::Value(class, plan) if class.is_whole() || class.is_float() => {
                 Ok((*class, plan.clone()))
+            }
+            Self::Value(Class::Time(scale), count) if scale.is_count => {
+                Ok((Class::of_count(*scale), count.clone()))
             }
             Self::Enumerator(object) => Ok((Class::Integer, object.number())),
             _ => Err(self.is_not("a number").help(duration::help(self))),

@@ -114,10 +114,10 @@ impl<'b> Unit<'b> {
                 // The mark is left out before DWARF 4, and in strict DWARF 4.
                 self.functions().any(marked)
                     || self.functions().next().is_none()
-                    || !if self.encoding().version >= 4 {
-                        evidence.mostly_in_slots()
-                    } else {
-                        evidence.shows_unoptimised()
+                    || !match self.encoding().version {
+                        5.. => true,
+                        4 => evidence.mostly_in_slots(),
+                        _ => evidence.shows_unoptimised(),
                     }
             }
             Compiler::Rustc if self.evidence().total() < FEW_VARIABLES => {

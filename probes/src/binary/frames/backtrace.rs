@@ -2,7 +2,7 @@
 
 use super::CallerFrame;
 use crate::address::{Address, FileAddress, LoadBias};
-use crate::binary::{Binary, SourceLocation, demangle, short_name, symbol_path};
+use crate::binary::{Binary, SourceLocation, demangle, symbol_path};
 use crate::machine::{Machine, Register};
 
 /// One call in a backtrace.
@@ -77,8 +77,7 @@ impl Binary {
             .scopes_at(address)
             .into_iter()
             .rfind(|scope| scope.tag() != gimli::DW_TAG_lexical_block && scope.name().is_some());
-        let described =
-            function.and_then(|function| function.name()).map(|name| short_name(name).to_owned());
+        let described = function.and_then(|function| function.source_name()).map(str::to_owned);
         described.or_else(|| symbol_path(self.symbol_at(address)?.name).pop())
     }
 

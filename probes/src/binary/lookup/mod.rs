@@ -9,6 +9,7 @@ mod overrides;
 mod parameters;
 mod pattern;
 mod query;
+mod scope;
 mod search;
 mod sought;
 mod thunks;

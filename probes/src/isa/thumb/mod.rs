@@ -4,6 +4,7 @@
 //! follows `IT` blocks and steps around the data that lies among the code.
 
 mod frame;
+mod moves;
 mod narrow;
 mod operation;
 mod tables;
@@ -47,6 +48,10 @@ impl Isa for Thumb {
             bl if bl & 0xd000 == 0xd000 && half(4)? & 0xf800 == 0xf000 => start(4),
             _ => None,
         }
+    }
+
+    fn moves(&self, image: &dyn Image, address: FileAddress) -> Option<Vec<super::Move>> {
+        moves::decode(image, address.0 as u32)
     }
 
     fn stack_pointer(&self) -> Register {

@@ -1,6 +1,7 @@
 //! x86-64.
 
 mod indirect;
+mod moves;
 #[cfg(test)]
 mod tests;
 
@@ -60,6 +61,10 @@ impl Isa for X86_64 {
         }
         indirect::resolve(image, &mut instructions, &steps, entry);
         Ok(instructions)
+    }
+
+    fn moves(&self, image: &dyn Image, address: FileAddress) -> Option<Vec<super::Move>> {
+        moves::decode(image.bytes_from(address)?)
     }
 
     fn stack_pointer(&self) -> Register {

@@ -165,7 +165,10 @@ impl Compiler {
                 self.give_up(Flag::NOT_EQUAL);
                 self.out.shift_by_rcx(Shift::Left);
             }
-            BinaryOp::Contains | BinaryOp::StartsWith | BinaryOp::EndsWith => return Err(TEXT),
+            BinaryOp::Contains
+            | BinaryOp::StartsWith
+            | BinaryOp::EndsWith
+            | BinaryOp::ComparePaths => return Err(TEXT),
         }
         Ok(())
     }

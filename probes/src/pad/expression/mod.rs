@@ -10,7 +10,7 @@ use super::Obstacle;
 use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX, RDX, Shift};
 use crate::address::LoadBias;
 use crate::machine::Register;
-use crate::plan::{BinaryOp, Expr, Local, Op, Scalar, Search, Shape, UnaryOp, When};
+use crate::plan::{BinaryOp, Expr, Local, Op, Scalar, Search, Shape, UnaryOp, When, Yield};
 
 /// The registers that a check uses. It keeps the program's values in its first temporaries.
 pub const SCRATCH: [u8; 3] = [RAX, RCX, RDX];
@@ -166,7 +166,8 @@ impl Compiler {
                 self.out.constant(RAX, *bits);
                 Ok(Class::Float)
             }
-            Op::Unknown(_) => {
+            // Paths are compared by their components only where their texts differ.
+            Op::Unknown(_) | Op::Binary(BinaryOp::ComparePaths, ..) => {
                 self.out.jump(None, GIVE_UP);
                 Ok(Class::Never)
             }
@@ -225,7 +226,8 @@ impl Compiler {
                 self.value(body)
             }
             Op::Search(search) => self.search(search),
-            Op::Text(_) | Op::ReadText { .. } | Op::Bytes(_) => Err(TEXT),
+            Op::Text(_) | Op::ReadText { .. } | Op::Bytes(..) => Err(TEXT),
+            Op::Extended(_) => Err(TOO_WIDE),
             Op::Input(_) | Op::Ask { .. } => {
                 Err("a condition reads a `$` value other than `$result`")
             }
@@ -347,8 +349,8 @@ impl Compiler {
     }
 
     /// A quantifier over a range.
-    fn search(&mut self, Search { walk, entry, condition, found }: &Search) -> Compiled {
-        if walk.shape != Shape::Range || found.is_some() {
+    fn search(&mut self, Search { walk, entry, condition, yields }: &Search) -> Compiled {
+        if walk.shape != Shape::Range || *yields != Yield::Whether {
             return Err("a condition searches a container");
         }
         if std::mem::replace(&mut self.in_loop, true) {

@@ -140,11 +140,15 @@ pub(super) fn is_trivial_for_calls(ty: &Type, depth: usize) -> bool {
     if let Kind::Array { .. } = ty.kind() {
         return depth < MAX_NESTING && is_trivial_for_calls(ty.target(), depth + 1);
     }
-    let is_class = matches!(ty.kind(), Kind::Record | Kind::Union);
+    let is_class = matches!(ty.kind(), Kind::Record | Kind::Union | Kind::Incomplete);
     let Some(die) = ty.die().filter(|die| is_class && die.unit().language() == Language::Cpp)
     else {
         return true;
     };
+    // Compilers leave out a class whose virtual table or constructors are compiled elsewhere.
+    if die.is_declaration() {
+        return false;
+    }
     if let Some(AttributeValue::CallingConvention(convention)) =
         die.attr(dw::DW_AT_calling_convention)
     {
@@ -165,7 +169,7 @@ pub(super) fn is_trivial_for_calls(ty: &Type, depth: usize) -> bool {
     };
     let is_trivial_member = |member: &crate::types::Member| {
         member.virtual_offset.is_none()
-            && !member.name.starts_with("_vptr")
+            && !member.is_virtual_table()
             && is_trivial_for_calls(&member.ty, depth + 1)
     };
     depth < MAX_NESTING

@@ -2,11 +2,9 @@
 
 mod c;
 mod foresight;
-mod prologue;
 mod rust;
 
-use super::{Kind, MAX_NESTING, Piece, Place, Type};
-use crate::address::FileAddress;
+use super::{Kind, MAX_NESTING, Piece, Place, Signature, Type};
 use crate::binary::{Architecture, Binary};
 use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
@@ -37,22 +35,32 @@ pub enum Passing {
 pub enum Argument {
     /// In these parts.
     Registers(Vec<Part>),
-    /// As a copy, whose address is in this register.
-    Indirect(Register),
-    /// On the stack, or in a way that is not known.
-    Elsewhere,
+    /// On the stack, so many bytes above the stack pointer at the function's first instruction.
+    Stack(Register, u64),
+    /// As a copy, whose address travels in this way.
+    Indirect(Box<Argument>),
+    /// In a way that is not known.
+    Unknown,
 }
 
 impl Argument {
-    /// Where it is at its function's first instruction.
-    pub fn place(&self, when: When) -> Option<Place> {
-        match self {
+    /// Where it is at its function's first instruction, on a machine with a `word` of so many bytes.
+    fn place(&self, word: u64, when: When) -> Option<Place> {
+        Some(match self {
             Self::Registers(parts) => {
-                Some(Part::join(parts, |_, register| Expr::register(when, register)))
+                Part::join(parts, |_, register| Expr::register(when, register))
             }
-            Self::Indirect(register) => Some(Place::Memory(when, Expr::register(when, *register))),
-            Self::Elsewhere => None,
-        }
+            Self::Stack(pointer, offset) => {
+                Place::Memory(when, Expr::register(when, *pointer).offset(*offset))
+            }
+            Self::Indirect(address) => match address.as_ref() {
+                Self::Registers(parts) => {
+                    Place::Memory(when, Expr::register(when, parts.first()?.register))
+                }
+                other => Place::Memory(when, other.place(word, when)?.integer(0, 8 * word, false)),
+            },
+            Self::Unknown => return None,
+        })
     }
 }
 
@@ -89,6 +97,7 @@ enum Class {
 type Classified = Result<Option<Vec<Slot>>, Reason>;
 
 /// The registers that are still free.
+#[derive(Clone)]
 struct Registers {
     integer: Vec<u16>,
     float: Vec<u16>,
@@ -147,28 +156,68 @@ impl<'a> Convention<'a> {
         self.assign(&slots, &mut free).map(Passing::Registers).ok_or_else(|| unknown_passing(ty))
     }
 
+    /// The registers that pass integers and pointers, in order.
+    pub(super) fn integer_arguments(&self) -> Vec<u16> {
+        if self.is_arm() { (0..4).collect() } else { vec![5, 4, 1, 2, 8, 9] }
+    }
+
     /// How each argument travels.
     pub fn arguments(&self, parameters: &[Type], result: &Passing) -> Vec<Argument> {
-        let mut free = match self.is_arm() {
-            true => Registers { integer: (0..4).collect(), float: (64..80).collect() },
-            false => Registers { integer: vec![5, 4, 1, 2, 8, 9], float: (17..25).collect() },
-        };
+        let float = if self.is_arm() { 64..80 } else { 17..25 };
+        let mut free = Registers { integer: self.integer_arguments(), float: float.collect() };
         if *result == Passing::Memory {
             free.integer.remove(0);
         }
-        let address = [Slot { offset: 0, size: self.word(), class: Class::Integer }];
+        let mut stack = 0;
         // Past an argument that may or may not have taken registers, nothing is known.
         let known = parameters.iter().map_while(|ty| match self.classify(ty, false).ok()? {
-            Some(slots) if slots.iter().any(|slot| slot.class == Class::X87) => {
-                Some(Argument::Elsewhere)
-            }
-            Some(slots) => self.assign(&slots, &mut free).map(Argument::Registers),
             None if self.rust.is_some() || !c::is_trivial_for_calls(ty, 0) => {
-                Some(Argument::Indirect(self.assign(&address, &mut free)?.first()?.register))
+                let address = vec![Slot { offset: 0, size: self.word(), class: Class::Integer }];
+                let address = self.argument(&ty.pointer(), Some(address), &mut free, &mut stack)?;
+                Some(Argument::Indirect(address.into()))
             }
-            None => (!self.is_arm()).then_some(Argument::Elsewhere),
+            slots => self.argument(ty, slots, &mut free, &mut stack),
         });
-        known.chain(std::iter::repeat(Argument::Elsewhere)).take(parameters.len()).collect()
+        known.chain(std::iter::repeat(Argument::Unknown)).take(parameters.len()).collect()
+    }
+
+    /// Gives an argument the registers for all its `slots`, or else a place after the `stack` bytes in use.
+    fn argument(
+        &self,
+        ty: &Type,
+        slots: Option<Vec<Slot>>,
+        free: &mut Registers,
+        stack: &mut u64,
+    ) -> Option<Argument> {
+        let mut left = free.clone();
+        let slots = slots.filter(|slots| slots.iter().all(|slot| slot.class != Class::X87));
+        if let Some(parts) = slots.and_then(|slots| self.assign(&slots, &mut left)) {
+            *free = left;
+            return Some(Argument::Registers(parts));
+        }
+        // Only System V's stack is described here, and compilers disagree on its 128-bit integers.
+        let is_huge = matches!(ty.kind(), Kind::Integer { .. }) && ty.size()? > 8;
+        if self.is_arm() || self.rust.is_some() || is_huge {
+            return None;
+        }
+        let isa = crate::isa::of(self.architecture)?;
+        let start = stack.checked_next_multiple_of(ty.alignment()?.max(self.word()))?;
+        *stack = start.checked_add(ty.size()?)?;
+        let offset = start.checked_add_signed(isa.frame_at_entry().offset)?;
+        Some(Argument::Stack(isa.stack_pointer(), offset))
+    }
+
+    /// Where each parameter of a function is at its first instruction, as far as that is known.
+    pub fn places(&self, signature: &Signature, when: When) -> Vec<Option<Place>> {
+        // Arm passes no argument of a variadic function in a floating-point register.
+        let convention = Self {
+            hard_float: self.hard_float && !(signature.is_variadic && self.is_arm()),
+            ..*self
+        };
+        let result = convention.result(&signature.result).ok();
+        let result = result.filter(|_| signature.is_complete && !signature.is_altered);
+        let arguments = result.map(|result| convention.arguments(&signature.parameters, &result));
+        arguments.iter().flatten().map(|argument| argument.place(self.word(), when)).collect()
     }
 
     fn assign(&self, slots: &[Slot], free: &mut Registers) -> Option<Vec<Part>> {
@@ -200,17 +249,6 @@ impl<'a> Convention<'a> {
             }
         }
         Some(parts)
-    }
-
-    /// Where a function that starts at `entry` was told to put its result, for a thread that stands
-    /// at `pc`, no later than the end of the prologue.
-    pub fn result_address(
-        binary: &Binary,
-        entry: FileAddress,
-        pc: FileAddress,
-        when: When,
-    ) -> Option<Expr> {
-        prologue::value_from_entry(binary, Self::c(binary).result_pointer(), entry, pc, when)
     }
 }
 

@@ -23,6 +23,13 @@ pub(super) fn view(object: &Object) -> Option<View> {
     Some(read(object).unwrap_or_else(|| View::Opaque(unrecognised(ty))))
 }
 
+impl Object {
+    /// Whether it is a `std::array`, or refers to one.
+    pub fn is_standard_array(&self) -> bool {
+        self.wrappers().iter().any(|wrapper| wrapper.ty.is_standard(&["array"]))
+    }
+}
+
 pub(super) fn unrecognised(ty: &Type) -> Reason {
     format!("the layout of `{ty}` in this binary is not one that reqprobe knows").into()
 }

@@ -2,7 +2,7 @@
 
 use super::{Reader, offset_of, run, walk};
 use crate::plan::{Encoding, Expr, Shape};
-use crate::types::{Entries, Link, Object, Type, View};
+use crate::types::{Entries, Link, Object, Operator, Type, View};
 
 pub(super) fn reader(ty: &Type) -> Option<Reader> {
     Some(match ty.family() {
@@ -56,10 +56,13 @@ fn hash(hash: &Object) -> Option<View> {
     };
     let (buckets, size) = (table.field("numBuckets")?.number(), table.field("size")?.number());
     let walk = walk(hash, shape, spans.number(), buckets, count(&data, size));
-    Some(View::Keyed(Entries::new(walk, |address, _| {
-        let node = hash.reach(Link::Owned, node.clone(), address);
-        Some((node.field("key")?, node.field("value")))
-    })?))
+    Some(View::Keyed(
+        Entries::new(walk, |address, _| {
+            let node = hash.reach(Link::Owned, node.clone(), address);
+            Some((node.field("key")?, node.field("value")))
+        })?
+        .found_by(Operator::Equal),
+    ))
 }
 
 impl Object {

@@ -1,8 +1,11 @@
 //! Rust's standard library, and tokio's locks.
 
 use super::{Reader, offset_of, run, walk};
-use crate::plan::{BTreeLayout, BinaryOp, Encoding, Expr, Shape};
-use crate::types::{Entries, Kind, Link, Object, Place, Pointer, Sequence, Type, View};
+use crate::plan::{BTreeLayout, BinaryOp, Encoding, Expr, Shape, When};
+use crate::types::{
+    Clock, Collation, Entries, Era, Kind, Link, Object, Operator, Place, Pointer, Scale, Sequence,
+    Time, Type, View,
+};
 
 pub(super) fn reader(ty: &Type) -> Option<Reader> {
     if is_wide_pointer(ty) {
@@ -10,6 +13,9 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
     }
     let family = ty.family();
     let (library, _) = family.split_once("::")?;
+    if family == "tokio::time::instant::Instant" {
+        return Some(|instant| holds(instant, "std"));
+    }
     if library == "tokio" {
         return tokio_lock(family.strip_prefix("tokio::sync::")?.rsplit("::").next()?);
     }
@@ -19,6 +25,10 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
     Some(match family.rsplit("::").next()? {
         "String" | "PathBuf" | "OsString" if !family.contains("::sys::") => string,
         "CString" => c_string,
+        "Duration" => |duration| time(duration, ["secs", "nanos"], None),
+        "Instant" | "SystemTime" if !family.contains("::sys::") => {
+            |point| time(point, ["tv_sec", "tv_nsec"], Some(Clock::named(point.ty.family())))
+        }
         "Vec" => |vector| Some(View::Sequence(elements(vector)?)),
         "VecDeque" => deque,
         "LinkedList" => list,
@@ -66,6 +76,12 @@ fn tokio_lock(name: &str) -> Option<Reader> {
 
 fn holds(wrapper: &Object, field: &str) -> Option<View> {
     Some(View::Holds(wrapper.field(field)?))
+}
+
+/// A time whose `fields` have its seconds and its nanoseconds.
+fn time(time: &Object, fields: [&str; 2], clock: Option<Clock>) -> Option<View> {
+    let count = time.inner_number(fields[1])?.indexed(time.inner_number(fields[0])?, 1_000_000_000);
+    Some(View::Time(Time::new(count, Scale { clock, ..Scale::NANOSECONDS })))
 }
 
 fn borrowed(guard: &Object, field: &str) -> Option<View> {
@@ -130,20 +146,31 @@ fn unsized_view(pointer: &Object, link: Link) -> Option<View> {
 fn unsized_value(first: Object, name: &str, length: Expr) -> Option<View> {
     let text = |length| {
         let bytes = first.retyped(first.ty.sibling("u8", Kind::Integer { signed: false }, 1));
-        Some(View::Sequence(Sequence::contiguous(bytes, Some(length)).into_text(Encoding::Counted)))
+        Sequence::contiguous(bytes, Some(length)).into_text(Encoding::Counted)
     };
-    match name.split([',', '>']).next()? {
-        _ if name.starts_with('[') => {
-            Some(View::Sequence(Sequence::contiguous(first, Some(length))))
-        }
-        "str" | "std::path::Path" | "std::ffi::os_str::OsStr" => text(length),
+    Some(View::Sequence(match name.split([',', '>']).next()? {
+        _ if name.starts_with('[') => Sequence::contiguous(first, Some(length)),
+        "str" | "std::ffi::os_str::OsStr" => text(length),
+        "std::path::Path" => text(length).collated(Collation::Path),
         "core::ffi::c_str::CStr" => text(length.offset(-1)),
-        _ => None,
-    }
+        _ => return None,
+    }))
 }
 
 fn counted(pointer: &Object) -> Option<View> {
     let raw = pointer.field("ptr")?.field("pointer")?;
+    if pointer.era != Era::Argument {
+        return shared_value(pointer, &raw);
+    }
+    // An argument that is the only owner may have freed the value by the function's end.
+    let block = raw.field("data_ptr").or_else(|| raw.field("pointer")).unwrap_or(raw);
+    let owners = block.number().load(When::Entry, pointer.ty.pointer_size(), false);
+    let is_only = owners.equals(Expr::integer(1));
+    let [owned, shared] = [Era::Copy, Era::Present].map(|era| Object { era, ..pointer.clone() });
+    Some(View::Either(vec![(is_only.clone(), owned), (is_only.negated(), shared)]))
+}
+
+fn shared_value(pointer: &Object, raw: &Object) -> Option<View> {
     let value = |block: Object| block.field("value").or_else(|| block.field("data"));
     if raw.ty.is_scalar() {
         return Some(View::Holds(value(raw.pointee(Link::Shared))?));
@@ -191,7 +218,9 @@ fn string(string: &Object) -> Option<View> {
             vector = vector.member(vector.ty.members().first()?);
         }
     }
-    Some(View::Sequence(elements(&vector)?.into_text(Encoding::Counted)))
+    let text = elements(&vector)?.into_text(Encoding::Counted);
+    let is_path = string.ty.is_standard(&["PathBuf"]);
+    Some(View::Sequence(if is_path { text.collated(Collation::Path) } else { text }))
 }
 
 fn c_string(string: &Object) -> Option<View> {
@@ -242,10 +271,13 @@ fn hash_table(map: &Object) -> Option<View> {
     let shape = Shape::Swiss { stride: pair.size()? };
     let buckets = table.inner_number("bucket_mask")?.offset(1);
     let walk = walk(map, shape, table.inner_number("ctrl")?, buckets, table.inner_number("items")?);
-    Some(View::Keyed(Entries::new(walk, |at, _| {
-        let pair = map.reach(Link::Owned, pair, at);
-        Some(entry(map, pair.field("0")?, pair.field("1")?))
-    })?))
+    Some(View::Keyed(
+        Entries::new(walk, |at, _| {
+            let pair = map.reach(Link::Owned, pair, at);
+            Some(entry(map, pair.field("0")?, pair.field("1")?))
+        })?
+        .found_by(Operator::Equal),
+    ))
 }
 
 fn b_tree(map: &Object) -> Option<View> {
@@ -266,14 +298,17 @@ fn b_tree(map: &Object) -> Option<View> {
         edges: offset_of(map, &internal, "edges")?,
     };
     let (height, count) = (root.field("height")?.number(), map.field("length")?.number());
-    Some(View::Keyed(Entries::new(
-        walk(map, Shape::BTree(layout), node.number(), height, count),
-        |at, value_at| {
-            Some(entry(
-                map,
-                map.reach(Link::Owned, key, at),
-                map.reach(Link::Owned, value, value_at),
-            ))
-        },
-    )?))
+    Some(View::Keyed(
+        Entries::new(
+            walk(map, Shape::BTree(layout), node.number(), height, count),
+            |at, value_at| {
+                Some(entry(
+                    map,
+                    map.reach(Link::Owned, key, at),
+                    map.reach(Link::Owned, value, value_at),
+                ))
+            },
+        )?
+        .found_by(Operator::Order),
+    ))
 }

@@ -11,7 +11,7 @@ use word::{Sort, Word};
 
 use super::{Piece, Place, call_site, layout};
 use crate::address::FileAddress;
-use crate::binary::{Architecture, Die, Expression, Reader};
+use crate::binary::{Architecture, Die, Expression, Language, Reader};
 use crate::machine::{FrameRule, Register};
 use crate::plan::{Expr, Op, When};
 
@@ -220,10 +220,10 @@ impl<'a> Evaluation<'a> {
                 self.generic(Expr::new(Op::ThreadLocal(offset)), true)
             }
             Operation::RegisterOffset { register, offset, base_type } => {
-                if !self.is_exact
-                    && self.frame.stage != Stage::Built
-                    && !self.is_argument(register.0)
-                {
+                // A register that passes an argument may later be the base of a sanitizer's frame.
+                let is_passed = self.is_argument(register.0)
+                    && (offset == 0 || self.variable.unit().language() == Language::Rust);
+                if !self.is_exact && self.frame.stage != Stage::Built && !is_passed {
                     return Err(NO_FRAME);
                 }
                 let is_whole = base_type.0 == 0 && !self.is_vector(register.0);

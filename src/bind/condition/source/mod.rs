@@ -1,5 +1,6 @@
 //! What only the source tells: constants that left no trace, and Rust's `extern` and `repr(C)`.
 
+mod operators;
 mod parameters;
 
 use std::cell::RefCell;

@@ -1,6 +1,6 @@
 //! What the source says of parameters.
 
-use reqprobe_probes::binary::{Binary, Die};
+use reqprobe_probes::binary::{Binary, Die, SourceLocation};
 
 use super::{Sources, Token};
 
@@ -27,6 +27,15 @@ impl Sources {
             .contains(&name)
             .then(|| (0..end).any(|index| words[index] == name && is_changed(index)))
             .or((name == "this").then_some(false))
+    }
+
+    /// Whether the line at `at` of C or C++ may change the variable `name`.
+    pub fn assigns(&self, at: &SourceLocation, name: &str) -> bool {
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let words = words(&tokens);
+        let from = |line| tokens.partition_point(|(_, own)| *own < line);
+        (from(at.line)..from(at.line.saturating_add(1)))
+            .any(|index| words[index] == name && is_assigned(&words[..index], &words[index + 1..]))
     }
 
     /// Whether `name` stands in the parameter list of a Rust function or closure.
@@ -65,12 +74,12 @@ impl Sources {
     }
 }
 
-fn words(tokens: &[Token]) -> Vec<&str> {
+pub(super) fn words(tokens: &[Token]) -> Vec<&str> {
     tokens.iter().map(|(text, _)| text.as_str()).collect()
 }
 
 /// The words from an opening bracket up to, but without, the one that closes it.
-fn group<'w, 's>(words: &'w [&'s str]) -> &'w [&'s str] {
+pub(super) fn group<'w, 's>(words: &'w [&'s str]) -> &'w [&'s str] {
     let mut depth = 0i64;
     let end = words.iter().position(|word| {
         depth += i64::from(matches!(*word, "{" | "(" | "["))

@@ -1,0 +1,131 @@
+//! When the members of a record tell whether two are equal.
+
+use super::{Comparison, Equality, Operator};
+use crate::binary::{Die, demangle};
+use crate::plan::{BinaryOp, Encoding, Expr, Op, When};
+use crate::types::{Kind, Link, Object, Type};
+
+/// The name of each member, and whether the two values agree in it.
+type Members = Vec<(String, Expr)>;
+
+impl Comparison {
+    pub(super) fn record(&mut self, left: &Object, right: &Object, depth: usize) -> Option<Expr> {
+        let ty = &left.ty;
+        let lacking = match ty.kind() {
+            Kind::Function => return Some(left.place.address().equals(right.place.address())),
+            Kind::Union => Some("unions cannot be compared whole".to_owned()),
+            _ if ty.is_rust() && ty.own_name().trim_start_matches('(').starts_with("dyn ") => Some(
+                format!("the real type behind `{ty}` is not looked up; cast it, or use a query"),
+            ),
+            // C++ gives a class without members one byte.
+            _ if ty.members().is_empty() && ty.size() > Some(1) => {
+                Some(format!("the debug information does not say what is in `{ty}`"))
+            }
+            _ => None,
+        };
+        if let Some(reason) = lacking {
+            self.indirect += 1;
+            return Some(Expr::unknown(reason));
+        }
+        let content = by_own_operator(ty, self.members(left, right, depth)?);
+        Some(match left.virtual_table().zip(right.virtual_table()) {
+            Some(tables) => content.and(are_of_this_class(left, tables)),
+            None => content,
+        })
+    }
+
+    /// Virtual tables are left out. If the contents may lie behind a private member, nothing is known.
+    pub(super) fn members(
+        &mut self,
+        left: &Object,
+        right: &Object,
+        depth: usize,
+    ) -> Option<Members> {
+        let (mut all, mut is_hiding) = (Vec::new(), false);
+        for member in left.ty.members().iter().filter(|member| !member.is_virtual_table()) {
+            let (before, own, other) = (self.indirect, left.member(member), right.member(member));
+            if member.is_base && own.virtual_table().is_some() {
+                all.extend(self.members(&own, &other, depth)?);
+            } else {
+                all.push((member.label().to_owned(), self.objects(&own, &other, depth)?));
+            }
+            is_hiding |= member.is_private && self.indirect > before;
+        }
+        if is_hiding {
+            let reason = format!(
+                "`{}` has a private pointer or union, so its contents cannot be compared whole; compare its fields",
+                left.ty
+            );
+            all = vec![(String::new(), Expr::unknown(reason))];
+        }
+        Some(all)
+    }
+}
+
+/// Whether two values of `ty` are equal, both by their `members` and by the program's own operator.
+pub(super) fn by_own_operator(ty: &Type, members: Members) -> Expr {
+    let of = |wanted: &dyn Fn(&String) -> bool| {
+        Expr::all_of(members.iter().filter(|(name, _)| wanted(name)).map(|(_, plan)| plan.clone()))
+    };
+    let doubt = Expr::unknown(format!(
+        "`{ty}` has an `==` of its own, which may disagree with its contents; compare its fields, or use a query"
+    ));
+    match ty.equality(Operator::Equal) {
+        None | Some(Equality::Generated) => of(&|_| true),
+        Some(Equality::Fields(names))
+            if names.iter().all(|name| members.iter().any(|(own, _)| own == name)) =>
+        {
+            let others = of(&|name| !names.contains(name));
+            of(&|name| names.contains(name)).and(others.or(doubt))
+        }
+        Some(Equality::Identity) => doubt,
+        Some(_) => of(&|_| true).or(doubt),
+    }
+}
+
+/// True if two objects with these virtual tables are of the class of `object` and no derived one,
+/// and false if their real types differ.
+fn are_of_this_class(object: &Object, (left, right): (Expr, Expr)) -> Expr {
+    let ty = &object.ty;
+    let doubt = Expr::unknown(format!(
+        "the object's real type may be derived from `{ty}`; cast it to that type, or use a query"
+    ));
+    let is_own = own_table(ty).map_or(Expr::integer(false), |(start, size)| {
+        let end = start.clone().offset(size);
+        start
+            .binary(BinaryOp::Less, left.clone())
+            .and(left.clone().binary(BinaryOp::LessOrEqual, end))
+    });
+    // Libraries may each have a table for one class, so only the names in their `type_info` tell.
+    let (word, when): (_, When) = (ty.pointer_size(), object.era.through(Link::Raw).when());
+    let name = |table: Expr| {
+        let info = table.offset(-i128::from(word)).load(when, word, false);
+        let name = info.offset(word).load(when, word, false);
+        name.read_text(when, Expr::integer(u64::MAX), Encoding::Terminated)
+    };
+    let are_namesakes = name(left.clone()).equals(name(right.clone()));
+    left.equals(right).select(is_own.or(doubt.clone()), doubt.and(are_namesakes))
+}
+
+/// The address and size of the virtual tables of a class.
+fn own_table(class: &Type) -> Option<(Expr, u64)> {
+    let (die, path) = (class.die()?, class.path());
+    let bare = class.own_name().split('<').next()?;
+    let mangled = format!("{}{bare}", bare.len());
+    // Symbols spell template arguments in their own way, but a table's as its methods do.
+    let methods =
+        die.children().filter_map(Die::linkage_name).filter_map(|it| it.strip_prefix("_ZN"));
+    let methods: Vec<_> = methods.map(|it| it.trim_start_matches(['K', 'V', 'R', 'O'])).collect();
+    let is_own = |symbol: &str| {
+        let Some(name) = symbol.strip_prefix("_ZTV").filter(|it| it.contains(&mangled)) else {
+            return false;
+        };
+        let name = name.strip_prefix('N').and_then(|it| it.strip_suffix('E')).unwrap_or(name);
+        methods.iter().filter_map(|it| it.strip_prefix(name)).any(|rest| !rest.starts_with('I'))
+            || demangle(symbol) == format!("vtable for {path}")
+    };
+    let mut tables = die.binary().symbols().filter(|symbol| is_own(symbol.name));
+    let first = tables.next()?;
+    let is_alone = tables.all(|other| other.address == first.address);
+    is_alone.then(|| (Expr::new(Op::Address(first.address)), first.size))
+}

@@ -1,0 +1,69 @@
+//! Whether a variable's place, as the debug information gives it, is sure to hold its value.
+
+use reqprobe_probes::address::FileAddress;
+use reqprobe_probes::binary::{Compiler, Die};
+use reqprobe_probes::machine::Register;
+use reqprobe_probes::plan::Op;
+use reqprobe_probes::types::{Object, Place, Storage, Variable};
+
+use super::Module;
+
+impl Module {
+    /// Why the argument `variable` of unoptimised code may not have reached its place at `pc`.
+    pub fn unstored(&self, variable: &Variable, pc: FileAddress) -> Option<&'static str> {
+        let stores = self.types.stores_at(pc);
+        (!stores.is_some_and(|stores| stores.has_stored(variable, pc)))
+            .then_some("may not be stored yet at this instruction")
+    }
+
+    /// Why a local of an `async` body may be stale at `pc`. Only what the program still needs after an
+    /// `await` is kept in the future; the rest lies in a frame that ends there.
+    pub fn unsaved(
+        &self,
+        function: Die,
+        variable: &Variable,
+        object: &Object,
+        pc: FileAddress,
+    ) -> Option<&'static str> {
+        let Place::Memory(_, address) = &object.place else { return None };
+        let is_at_risk = function.name()?.starts_with("{async")
+            && variable.storage == Storage::Local
+            && !address.contains(|op| matches!(op, Op::Load { .. }))
+            && !variable.moves();
+        // An optimiser lets variables share a slot, so that a store proves nothing.
+        let is_set = || {
+            !function.is_optimised()
+                && self.types.stores_at(pc).is_some_and(|stores| stores.has_set(variable, pc))
+        };
+        (is_at_risk && !is_set()).then_some("is not kept across the `await` before this point")
+    }
+
+    /// Why a register that leads to `variable` may hold something else at `pc`.
+    ///
+    /// Unoptimised, gcc names one for the whole scope of a `register` variable, and of those that
+    /// AddressSanitizer guards. Optimised, it names those in which an argument came if it has lost track of it.
+    pub fn overwritten(
+        &self,
+        function: Die,
+        variable: &Variable,
+        pc: FileAddress,
+    ) -> Option<&'static str> {
+        let is_optimised = function.is_optimised();
+        let is_inlined = || self.binary().function(function.id()).is_some_and(|it| it.inlined);
+        let is_at_risk = function.unit().compiler() == Compiler::Gcc
+            && (!is_optimised || (variable.storage == Storage::Parameter && !is_inlined()));
+        let assigns = |write: &FileAddress| {
+            self.binary().location(*write).is_some_and(|at| {
+                at.line == variable.position().0 || self.sources.assigns(&at, variable.name)
+            })
+        };
+        let is_intact = |(register, is_its_value): (Register, bool)| {
+            let writes = self.types.stores_at(pc).and_then(|it| it.last_writes(register, pc));
+            writes.is_some_and(|all| {
+                all.iter().all(|it| is_its_value && !is_optimised && assigns(it))
+            })
+        };
+        (is_at_risk && !variable.fixed_registers().into_iter().all(is_intact))
+            .then_some("is found through a register that has been reused by this point")
+    }
+}
