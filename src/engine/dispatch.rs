@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::target::SpaceId;
 use reqprobe_probes::watch::{self, Entering, Event, Interest, NodeId, Observer, Watcher};
-use reqprobe_requirements::monitor::{Exit, Reply, Ticket, Unfinished};
+use reqprobe_requirements::monitor::{Exit, Reply, Ticket, Time, Unfinished};
 
 use super::check::{Check, CheckId};
 use super::frame::Frame;
@@ -154,13 +154,10 @@ impl Dispatcher {
         self.deadlines.first().map(|&(deadline, _)| deadline)
     }
 
-    pub fn tick(&mut self, now: Duration) {
-        let due: Vec<_> = self
-            .deadlines
-            .iter()
-            .take_while(|(deadline, _)| *deadline <= now)
-            .map(|&(_, id)| id)
-            .collect();
+    /// Tells the time to the monitors whose deadline has come, or to `all` that have one.
+    pub fn tick(&mut self, now: Time, all: bool) {
+        let due = self.deadlines.iter().take_while(|(deadline, _)| all || *deadline <= now.least);
+        let due: Vec<_> = due.map(|&(_, id)| id).collect();
         due.into_iter().for_each(|id| self.check_mut(id).monitor.tick(now));
     }
 

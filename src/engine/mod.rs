@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread, ThreadId};
 use reqprobe_probes::watch::{Loaded, Watcher};
-use reqprobe_requirements::monitor::Unfinished;
+use reqprobe_requirements::monitor::{Time, Unfinished};
 use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
 
 use crate::bind::{File, Image, LibraryFile, Link, Program};
@@ -90,12 +90,13 @@ impl Engine {
             Stop::ThreadEnded(thread) => self.end_thread(target, thread, Unfinished::Escaped),
             Stop::ThreadKilled(thread) => self.end_thread(target, thread, Unfinished::Open),
             Stop::SpaceEnded(space) => {
+                self.tick(target);
                 let left = self.watcher.space_ended(space).into_iter().flatten();
                 self.dispatcher.unfinished(left, Unfinished::Escaped);
                 self.dispatcher.space_ended(space);
                 self.padding.space_ended(space);
             }
-            Stop::Woken => self.tick(target),
+            Stop::Woken => self.tell_time(target, false),
             Stop::Ended(_) => {}
         }
         self.arm(target)?;
@@ -105,6 +106,10 @@ impl Engine {
     fn end_thread(&mut self, target: &mut dyn Target, thread: ThreadId, how: Unfinished) {
         let in_pads = self.unfinished_in_pads(target, Some(thread));
         let left = self.watcher.thread_ended(thread).into_iter().flatten().chain(in_pads);
+        let mut left = left.peekable();
+        if left.peek().is_some() {
+            self.tick(target);
+        }
         self.dispatcher.unfinished(left, how);
     }
 
@@ -187,8 +192,12 @@ impl Engine {
 
     /// Lets monitors that have a deadline see the time.
     pub fn tick(&mut self, target: &mut dyn Target) {
+        self.tell_time(target, true);
+    }
+
+    fn tell_time(&mut self, target: &mut dyn Target, to_all: bool) {
         if let Some(now) = self.dispatcher.next_deadline().and_then(|_| target.clock()) {
-            self.dispatcher.tick(now.least);
+            self.dispatcher.tick(Time { least: now.least, most: now.most }, to_all);
         }
     }
 

@@ -171,3 +171,12 @@ fn our_own_stops_neither_meet_a_deadline_nor_miss_one() {
         assert!(allowed.contains(&verdict), "{id} is {verdict}\n{}", verified.output.stderr);
     }
 }
+
+#[test]
+fn durations_and_periods_are_judged_and_reported() {
+    let verified = verify_fixture("gcc", "runs/periods.c", &[]);
+    let takes = &verified.step("in-time")["takes"];
+    let [least, greatest] = ["least_ns", "greatest_ns"].map(|key| takes[key].as_u64().unwrap());
+    assert!(takes["count"] == 4 && least >= 30_000_000 && greatest >= 600_000_000, "{takes}");
+    assert!(verified.output.stderr.contains("takes: least "), "{}", verified.output.stderr);
+}

@@ -13,7 +13,17 @@ pub(super) fn contract(table: &mut Table<'_>, context: Context<'_>) -> Option<Co
     let node = node(table);
     let conditions = conditions(table, context);
     let (name, message) = (table.string("name"), table.string("message"));
-    Some(Contract { name, node: node?, conditions, message })
+    let [takes, every] = ["takes", "every"].map(|key| table.get(key));
+    let per = per(table, context);
+    if let Some(per) = per.as_ref().filter(|_| every.is_none()) {
+        table.reader.report(
+            Diagnostic::error("in a contract, `per` only tells apart the periods of `every`")
+                .at(&per.text.span)
+                .help("leave it out, or add one such as every = \"..=1s\""),
+        );
+    }
+    let [takes, every] = [takes, every].map(|range| range.and_then(Value::time_range));
+    Some(Contract { name, node: node?, conditions, takes, every, per, message })
 }
 
 pub(super) fn steps(table: &mut Table<'_>, context: Context<'_>) -> Option<Steps> {

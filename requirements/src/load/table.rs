@@ -9,6 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::condition::{Condition, Context};
+use crate::model::TimeRange;
 use crate::{Diagnostic, Located, SourceFile, Span};
 
 /// Keys that users bring from elsewhere, and what they are called here.
@@ -132,6 +133,13 @@ impl<'a> Value<'a> {
     }
 
     /// A condition; a number or a boolean needs no quotes.
+    pub fn time_range(self) -> Option<Located<TimeRange>> {
+        match self.as_str().unwrap_or_default().parse::<TimeRange>() {
+            Ok(range) => Some(self.locate(range)),
+            Err(error) => self.refuse("a range of times", Some(error.to_string())),
+        }
+    }
+
     pub fn condition(self, context: Context<'_>) -> Option<Condition> {
         let text = match self.value.get_ref() {
             DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_) => {

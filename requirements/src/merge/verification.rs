@@ -1,7 +1,9 @@
 //! What several runs say of one verification.
 
 use super::Seen;
-use crate::report::{BranchCoverage, End, Evidence, Kind, StepReport, Verdict, VerificationReport};
+use crate::report::{
+    BranchCoverage, End, Evidence, Kind, Spread, StepReport, Verdict, VerificationReport,
+};
 
 /// How much evidence a step keeps from runs that did not decide its verdict.
 const EVIDENCE: usize = 8;
@@ -82,6 +84,8 @@ fn step(runs: &[Seen<StepReport>], kind: Kind) -> Option<StepReport> {
         open: count(|step| step.open),
         failures: count(|step| step.failures),
         unknowns: count(|step| step.unknowns),
+        takes: all().filter_map(|step| step.takes.clone()).reduce(Spread::merged),
+        every: all().filter_map(|step| step.every.clone()).reduce(Spread::merged),
         optimised: all().any(|step| step.optimised),
         approximate: all().any(|step| step.approximate),
         evidence: evidence(runs.iter().map(|run| run.part(&run.value.evidence))),

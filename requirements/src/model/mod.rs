@@ -5,6 +5,7 @@
 mod interface;
 mod node;
 mod schema;
+mod time_range;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use interface::{
 };
 pub use node::{Node, SourceLine};
 pub use schema::json_schema;
+pub use time_range::TimeRange;
 
 /// Requirements, and how each is verified on a running program.
 #[derive(Clone, Debug, JsonSchema)]
@@ -195,6 +197,14 @@ pub struct Contract {
     /// The conditions on it.
     #[schemars(flatten)]
     pub conditions: Conditions,
+    /// How long each execution may last, such as "..=50us" or "1ms..=2ms".
+    #[schemars(with = "Option<String>")]
+    pub takes: Option<Located<TimeRange>>,
+    /// How long it may be from one entering to the next, such as "9ms..=11ms".
+    #[schemars(with = "Option<String>")]
+    pub every: Option<Located<TimeRange>>,
+    /// `every` holds for each distinct value of this expression.
+    pub per: Option<Condition>,
     /// Shown with a failure.
     pub message: Option<String>,
 }

@@ -136,6 +136,8 @@ pub struct Ticket {
     pub(crate) judged: bool,
     /// The value of an event's `per` on entering.
     pub(crate) object: Option<Datum>,
+    /// When it was entered, if its duration is judged.
+    pub(crate) began: Option<Time>,
     /// The walks through a list of steps that it may advance.
     pub(crate) claims: Vec<steps::Claim>,
 }
@@ -258,8 +260,8 @@ pub trait Monitor: Send {
         None
     }
 
-    /// [`Time::least`] has reached `now`. Due before [`finish`](Self::finish) too.
-    fn tick(&mut self, _now: Duration) {}
+    /// The clock has reached `now`. Due before [`unfinished`](Self::unfinished) and [`finish`](Self::finish) too.
+    fn tick(&mut self, _now: Time) {}
 
     /// The run is over. `complete`: the program ended by itself, as against a detach or a time-out.
     fn finish(&mut self, _complete: bool) {}

@@ -13,6 +13,7 @@ pub(crate) mod reference;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::{Diagnostic, Limit, did_you_mean};
@@ -105,6 +106,23 @@ impl Property {
         let Some(pattern) = self.pattern() else { return self.automaton() };
         let late = self.names.len();
         Automaton::new(&pattern.formula(&|name| self.letter(name), Some(late)), late, true)
+    }
+
+    /// Whether any trace both puts it to the test and satisfies it.
+    pub(crate) fn can_pass(&self, automaton: &Automaton) -> bool {
+        let progress = self.pattern().map_or(Progress::Tested, Progress::start);
+        let (mut open, mut seen) = (vec![(Automaton::START, progress)], BTreeSet::new());
+        while let Some((state, progress)) = open.pop() {
+            if progress == Progress::Tested && automaton.accepts(state) {
+                return true;
+            }
+            for (letter, name) in self.names.iter().enumerate() {
+                let progress = self.pattern().map_or(progress, |it| progress.after(name, it));
+                let next = (automaton.next(state, letter), progress);
+                open.extend(seen.insert(next).then_some(next));
+            }
+        }
+        false
     }
 
     /// Makes one of its automata judge a run whose beginning was not seen. As with a contract, what

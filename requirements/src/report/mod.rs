@@ -6,6 +6,7 @@ mod code;
 mod evidence;
 mod parents;
 mod sequence;
+mod spread;
 mod status;
 
 use schemars::JsonSchema;
@@ -16,6 +17,8 @@ pub use code::{CodeSpan, Excerpt};
 pub use evidence::{Evidence, Frame, Truth};
 pub use parents::Child;
 pub use sequence::{BranchCoverage, Mark, Sequence, SequenceMessage};
+pub use spread::Spread;
+pub(crate) use spread::{Times, nanoseconds};
 pub use status::{ExpectedStatus, Tally};
 
 /// The `version` of the reports that this release writes.
@@ -356,6 +359,12 @@ pub struct StepReport {
     pub failures: u64,
     /// How often something could not be told.
     pub unknowns: u64,
+    /// How long its executions took, for a contract with `takes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub takes: Option<Spread>,
+    /// How long it was between its enterings, for one with `every`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<Spread>,
     /// The results describe optimised code, as compiled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optimised: bool,
@@ -387,6 +396,14 @@ pub struct Covered {
     pub file: String,
     /// How many copies of it that file has.
     pub copies: usize,
+}
+
+impl StepReport {
+    /// Its durations and periods, each with its key, where any were measured.
+    pub fn spreads(&self) -> impl Iterator<Item = (&'static str, &Spread)> {
+        let both = [("takes", &self.takes), ("every", &self.every)].into_iter();
+        both.filter_map(|(key, spread)| Some((key, spread.as_ref().filter(|it| it.count > 0)?)))
+    }
 }
 
 /// The keys that name a node, as written.

@@ -255,9 +255,9 @@ impl Monitor for Observed {
         self.monitor.deadline().filter(|_| self.switch() == Switch::Installed)
     }
 
-    fn tick(&mut self, now: Duration) {
+    fn tick(&mut self, now: Time) {
         self.monitor.tick(now);
-        self.record_failure(Action::Late, Some(now));
+        self.record_failure(Action::Late, Some(now.least));
     }
 
     fn finish(&mut self, complete: bool) {

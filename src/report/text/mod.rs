@@ -62,7 +62,7 @@ fn requirement(page: &mut Page, requirement: &RequirementReport, id: String) {
         requirement.verifications.iter().for_each(|each| verification::render(page, each));
         page.gap();
     } else {
-        requirement.verifications.iter().for_each(|each| verification::coverage(page, each));
+        requirement.verifications.iter().for_each(|each| verification::figures(page, each));
     }
 }
 

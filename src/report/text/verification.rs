@@ -31,7 +31,7 @@ pub(super) fn render(page: &mut Page, verification: &VerificationReport) {
             dim(written),
         ],
     );
-    coverage(page, verification);
+    figures(page, verification);
     if verification.verdict == Verdict::Passed {
         return;
     }
@@ -71,9 +71,17 @@ pub(super) fn render(page: &mut Page, verification: &VerificationReport) {
     }
 }
 
+/// What is worth reading even of a verification that has passed.
+pub(super) fn figures(page: &mut Page, verification: &VerificationReport) {
+    for (key, spread) in verification.steps.iter().flat_map(StepReport::spreads) {
+        page.line(BODY, [plain(format!("{key}: {spread}"))]);
+    }
+    coverage(page, verification);
+}
+
 /// How many branches of a scenario's diagram the run took, the first few that it did not, and what
 /// was left out of the diagram.
-pub(super) fn coverage(page: &mut Page, verification: &VerificationReport) {
+fn coverage(page: &mut Page, verification: &VerificationReport) {
     let all = verification.coverage.len();
     let missed: Vec<_> = verification.coverage.iter().filter(|branch| !branch.covered).collect();
     if all > 0 {

@@ -17,6 +17,8 @@ const LATENCY: Duration = Duration::from_micros(100);
 pub struct ProcessClock {
     clock: Clock,
     stopped: usize,
+    /// Whether it was read since the threads that are stopped last ran.
+    was_read: bool,
     /// The threads that were let go since the last reading.
     resumed: BTreeSet<Tid>,
     /// How long each thread had waited for a processor when we last looked.
@@ -26,7 +28,8 @@ pub struct ProcessClock {
 impl ProcessClock {
     pub fn start() -> Self {
         let (resumed, waited) = Default::default();
-        let mut clock = Self { clock: Clock::start(LATENCY), stopped: 0, resumed, waited };
+        let mut clock =
+            Self { clock: Clock::start(LATENCY), stopped: 0, was_read: false, resumed, waited };
         clock.delay_of(own_thread());
         clock
     }
@@ -34,6 +37,7 @@ impl ProcessClock {
     pub fn read(&mut self) -> Time {
         let threads = std::mem::take(&mut self.resumed).into_iter().chain([own_thread()]);
         let delays = threads.map(|tid| self.delay_of(tid)).sum();
+        self.was_read = self.stopped > 0;
         self.clock.read(delays)
     }
 
@@ -46,6 +50,10 @@ impl ProcessClock {
         self.resumed.insert(tid);
         self.stopped = self.stopped.saturating_sub(1);
         if self.stopped == 0 {
+            // What we have waited since is part of the stop, and would be taken off twice.
+            if std::mem::take(&mut self.was_read) {
+                self.delay_of(own_thread());
+            }
             self.clock.go_on();
         }
     }

@@ -31,7 +31,9 @@ pub(super) fn monitors(
     requirement: &Requirement,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Box<dyn Monitor>> {
-    let properties = requirement.properties.iter().map(|it| property::monitor(file, it));
+    let properties =
+        requirement.properties.iter().map(|it| property::monitor(file, it, diagnostics));
+    let properties = properties.collect::<Vec<_>>().into_iter();
     let scenarios: Vec<_> =
         requirement.scenarios.iter().map(|it| scenario::monitor(file, it, diagnostics)).collect();
     let made =
@@ -152,7 +154,7 @@ impl EventMonitor {
 
     fn occur(&mut self, watch: usize, ticket: Ticket, execution: &mut dyn Execution) {
         let time = if self.watches[watch].timed { execution.time() } else { None };
-        time.into_iter().for_each(|now| self.tick(now.least));
+        time.into_iter().for_each(|now| self.tick(now));
         let (true, Ok(judge)) = (self.is_judging(), &mut self.judge) else { return };
         let mut faults = Faults::default();
         let occurrence = Occurrence { event: watch, object: ticket.object, time };
@@ -252,9 +254,9 @@ impl Monitor for EventMonitor {
         self.judge.as_ref().ok().filter(|_| self.is_judging())?.deadline()
     }
 
-    fn tick(&mut self, now: Duration) {
+    fn tick(&mut self, now: Time) {
         if let (true, Ok(judge)) = (self.is_judging(), &mut self.judge) {
-            judge.tick(now, &mut self.faults);
+            judge.tick(now.least, &mut self.faults);
         }
     }
 

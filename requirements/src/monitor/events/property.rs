@@ -21,6 +21,7 @@ const TRAIL: usize = 12;
 pub(super) fn monitor(
     file: &RequirementFile,
     written: &model::Property,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<EventMonitor, Vec<Diagnostic>> {
     let (text, read) = match &written.formula {
         Formula::Holds(text) => (text, Property::from_pattern(text)),
@@ -48,7 +49,10 @@ pub(super) fn monitor(
     };
     let within = written.within.as_deref().copied();
     let judge = match PropertyJudge::new(property, &events, within) {
-        Ok(judge) => Ok(Box::new(judge) as Box<dyn Judge>),
+        Ok(judge) => {
+            warnings.extend(judge.hopeless().map(|warning| warning.at(&text.span)));
+            Ok(Box::new(judge) as Box<dyn Judge>)
+        }
         Err(limit) => Err(unfinished(limit)),
     };
     Ok(EventMonitor::new(heading, &events, within.is_some(), judge))
@@ -139,6 +143,20 @@ impl PropertyJudge {
             property,
             automaton,
         })
+    }
+
+    /// A warning, if no run could pass.
+    fn hopeless(&self) -> Option<Diagnostic> {
+        let help = match self.property.pattern().map(|pattern| &pattern.body) {
+            Some(Body::Responds(response, trigger)) if response == trigger => format!(
+                "the last `{trigger}` of a run has no other after it; for something that must \
+                 recur, write a contract with every = \"..={:?}\"",
+                self.within.unwrap_or(Duration::from_secs(1))
+            ),
+            _ => "no sequence of events satisfies it and puts it to the test".to_owned(),
+        };
+        let can_pass = self.property.can_pass(&self.automaton);
+        (!can_pass).then(|| Diagnostic::warning("this property can never hold").help(help))
     }
 
     /// Moves the machine of `object`, or the common one.

@@ -58,7 +58,7 @@ fn play(monitor: &mut dyn Monitor, script: &str) {
         if let Some(time) = word.strip_prefix('@') {
             let (least, most) = time.split_once("..").unwrap_or((time, time));
             let [least, most] = [least, most].map(|it| Duration::from_millis(it.parse().unwrap()));
-            monitor.tick(now.insert(Time { least, most }).least);
+            monitor.tick(*now.insert(Time { least, most }));
         } else if word == "attach" {
             monitor.join_late();
         } else if let "exit" | "detach" = word {
@@ -349,4 +349,22 @@ fn after_a_late_attach_what_turns_on_the_past_is_unknown() {
             ("attach tell ask exit", Failed),
         ],
     );
+}
+
+#[test]
+fn a_property_that_can_never_hold_gets_a_warning() {
+    for (keys, expected) in [
+        ("holds = 'ask responds to ask', within = '5ms'", Some("every = \"..=5ms\"")),
+        ("holds = 'never ask between start and stop'", None),
+        ("holds = 'eventually stop between start and stop'", Some("no sequence")),
+        ("ltl = 'G (ask -> F tell)'", None),
+        ("ltl = 'F ask & G !ask'", Some("no sequence")),
+    ] {
+        let text = format!("{EVENTS}[[requirement]]\nid = 'R'\nproperty = {{ {keys} }}");
+        let (file, mut said) = (load_text("r", &text).into_result().unwrap().remove(0), Vec::new());
+        assert_eq!(for_requirement(&file, &file.requirements[0], &mut said).len(), 1);
+        let help = said.pop().and_then(|warning| warning.help);
+        assert_eq!(help.is_some(), expected.is_some(), "{keys}");
+        assert!(help.unwrap_or_default().contains(expected.unwrap_or_default()), "{keys}");
+    }
 }

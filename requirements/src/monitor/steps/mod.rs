@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::record::Scene;
 use super::{
-    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Unfinished, Watch,
+    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished,
+    Watch,
 };
 use crate::Span;
 use crate::model::Steps;
@@ -89,7 +90,7 @@ impl StepsMonitor {
 
     fn catch_up(&mut self, execution: &mut dyn Execution) {
         if let Some(now) = self.deadline().and_then(|_| execution.time()) {
-            self.tick(now.least);
+            self.tick(now);
         }
     }
 
@@ -324,12 +325,12 @@ impl Monitor for StepsMonitor {
         self.walks.next_deadline().filter(|_| !self.is_done())
     }
 
-    fn tick(&mut self, now: Duration) {
+    fn tick(&mut self, now: Time) {
         if self.is_done() {
             return;
         }
         let first_open = self.stages[0].open > 0;
-        while let Some((step, object, deadline)) = self.walks.expire_one(now, first_open) {
+        while let Some((step, object, deadline)) = self.walks.expire_one(now.least, first_open) {
             let stage = &mut self.stages[step];
             // A step that cannot be seen may have been in time.
             if let (Deadline::At(due), Some(within), false) =

@@ -4,6 +4,7 @@ mod contract;
 mod mock;
 mod protocol;
 mod steps;
+mod timing;
 
 use proptest::prelude::*;
 
@@ -202,8 +203,14 @@ impl<M: Monitor + ?Sized> Driver<M> {
         self.monitor.verdict()
     }
 
+    fn tick(&mut self) {
+        if let Some(least) = self.time {
+            self.monitor.tick(Time { least, most: least + self.stopped });
+        }
+    }
+
     fn finish(&mut self, complete: bool) -> VerificationReport {
-        self.time.into_iter().for_each(|now| self.monitor.tick(now));
+        self.tick();
         self.monitor.finish(complete);
         let report = self.monitor.report();
         assert_eq!(report.verdict, self.monitor.verdict());

@@ -216,7 +216,7 @@ fn compare(list: &[Step], events: &[Event]) -> (VerificationReport, Vec<Counts>)
                     .time
                     .into_iter()
                     .filter(|_| matches!(exit, Exit::Lost(_)))
-                    .for_each(|now| driver.monitor.tick(now));
+                    .for_each(|now| driver.monitor.tick(Time { least: now, most: now }));
                 driver.exit(replies, exit, &[("holds", holds)]);
             }
             Event::Wait => {
