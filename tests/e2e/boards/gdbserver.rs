@@ -1,7 +1,9 @@
 //! A Linux program behind `gdbserver`.
 
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::process::Stdio;
 
 use super::bench::{fixture, start_server};
 use crate::attach::Peer;
@@ -88,6 +90,62 @@ fn a_hit_counts_once_whether_a_handler_returns_to_it_or_jumps_out() {
         id = "LOAD" # passed entered=3
         contract = [{ in = "load", pre = "from != null" }]"#;
     verify(&scratch, &program, &program, requirements, &[]).1.assert_as_commented(requirements);
+}
+
+#[test]
+fn the_programs_own_sigtrap_outlasts_probes() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &test_target("served/traps.c"), &[]);
+    let requirements = r#"
+        [[requirement]]
+        id = "WORK" # passed entered=106
+        contract = [{ in = "work", post = "true" }]"#;
+    let (mut server, run) = verify(&scratch, &program, &program, requirements, &[]);
+    run.assert_as_commented(requirements);
+    server.wait();
+    assert_eq!(scratch.read("printed"), scratch.execute(&mut scratch.command(&program)).stdout);
+}
+
+#[test]
+fn a_handler_from_before_the_attach_outlasts_probes() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let blocks = "#include <signal.h>\n\
+        static void on_trap(int signal) {}\n\
+        __attribute__((constructor)) static void set_up(void) {\n\
+            signal(SIGTRAP, on_trap); sigset_t set = {1 << (SIGTRAP - 1)}; sigprocmask(SIG_BLOCK, &set, 0);\n\
+        }";
+    let blocks = scratch.write("blocks.c", blocks);
+    let program =
+        scratch.compile("gcc", &test_target("processes/echo.c"), &[blocks.to_str().unwrap()]);
+    let mut peer = Peer::start(&mut scratch.command(&program));
+    let pid = peer.running.pid().to_string();
+    let signals = || {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let lines =
+            status.lines().filter(|line| line.starts_with("SigBlk") || line.starts_with("SigCgt"));
+        lines.map(str::to_owned).collect::<Vec<_>>()
+    };
+    let before = signals();
+
+    let mut server = scratch.command("gdbserver");
+    server.args(["--once", "--attach", "127.0.0.1:0", &pid]);
+    let (_server, port) = start_server(&mut server, "Listening on port ");
+    scratch.write("test.req.toml", "[[requirement]]\nid = 'A'\ncontract = { in = 'answer' }");
+    let mut command = scratch.reqprobe_command();
+    command.args(["remote", "--until-passed", &format!("127.0.0.1:{port}")]).arg(&program);
+    let mut running = Running::start(command.stderr(Stdio::piped()));
+    let mut log = BufReader::new(running.0.stderr.take().unwrap()).lines();
+    assert!(log.any(|line| line.unwrap().starts_with("verifying")));
+    peer.assert_answers();
+    assert_eq!(running.wait().code(), Some(0));
+    peer.assert_answers();
+    assert_eq!(signals(), before);
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub enum Reason {
         shares_memory: bool,
     },
     Executed,
+    /// The start or the end of one that the server was told to catch.
+    SystemCall,
 }
 
 impl Task {
@@ -79,6 +81,7 @@ impl Reply {
                 }
                 ("swbreak" | "hwbreak", _) => reason = Reason::Breakpoint,
                 ("exec", _) => reason = Reason::Executed,
+                ("syscall_entry" | "syscall_return", _) => reason = Reason::SystemCall,
                 ("create" | "vforkdone", _) => reason = Reason::Signal(0),
                 _ => registers.single.extend(number(key.as_bytes()).map(|n| (n, value.into()))),
             }

@@ -63,7 +63,9 @@ impl Process {
         match event {
             Reply::Stopped { task, reason, .. } if self.threads.contains_key(&task.thread) => {
                 match reason {
+                    Reason::Signal(TRAP) => self.deliver_trap(task, false)?,
                     Reason::Signal(signal) => self.run(task, signal)?,
+                    Reason::SystemCall => self.run(task, 0)?,
                     Reason::Breakpoint => self.hit(task)?,
                     Reason::Forked { child, shares_memory } => {
                         self.fork(task, child, shares_memory)?
@@ -98,12 +100,22 @@ impl Process {
             self.plant(hook, true)?;
         }
         let (id, is_program) = (self.next_space(), !modules.is_empty());
-        let (breakpoints, signal_returns) = Default::default();
-        let space =
-            Space { id, breakpoints, loader_hook, signal_returns, modules, borrowed: false };
+        let (breakpoints, signal_returns, action_hook, trap_action) = Default::default();
+        let space = Space {
+            id,
+            breakpoints,
+            loader_hook,
+            action_hook,
+            trap_action,
+            signal_returns,
+            modules,
+            borrowed: false,
+        };
         self.spaces.insert(task.process, space);
         if is_program {
             self.list_libraries(task)?;
+            self.hook_actions(task)?;
+            self.learn_trap_action(task)?;
             self.announce_modules(task, None);
         }
         Ok(is_program)
@@ -113,25 +125,44 @@ impl Process {
     pub(super) fn go_on(&mut self, task: Task, at: Option<u64>) -> Result<(), LinkError> {
         let stands =
             |&at: &u64| self.spaces.get(&task.process).is_some_and(|space| space.stands_at(at));
-        let Some(at) = at.filter(stands) else { return self.run(task, 0) };
+        let Some(at) = at.filter(stands) else { return self.run_from_trap(task, None) };
         // No other thread may pass while the breakpoint is lifted.
         self.stop_threads(|other| other.process == task.process)?;
         if !self.select(task)? {
             return Ok(());
         }
+        let mut arguments = None;
+        if self.spaces.get(&task.process).is_some_and(|space| space.action_hook == Some(at)) {
+            let signal = self.named_register(task.thread, "rdi")?.map(|it| u64::from(it as u32));
+            arguments = signal.zip(self.named_register(task.thread, "rsi")?.map(|it| it as u64));
+        }
         self.plant(at, false)?;
+        self.threads.entry(task.thread).and_modify(|thread| thread.is_trapped = true);
         let signal = self.step(task, "s")?;
         if self.select_process(task.process)? {
             self.plant(at, true)?;
         }
         match signal {
-            Some(TRAP) => self.run(task, 0),
+            Some(TRAP) => self.run_from_trap(task, arguments),
             Some(signal) => match self.position(task)?.filter(|&(pc, _)| pc == at) {
                 Some(hit) => self.interrupt_hit(task, hit, signal),
                 None => self.run(task, signal),
             },
             None => Ok(()),
         }
+    }
+
+    fn run_from_trap(
+        &mut self,
+        task: Task,
+        arguments: Option<(u64, u64)>,
+    ) -> Result<(), LinkError> {
+        self.mend_after_trap(task, arguments)?;
+        if self.has_event(task, |_| true) {
+            self.threads.entry(task.thread).and_modify(|thread| thread.state = State::Stopped);
+            return Ok(());
+        }
+        self.run(task, 0)
     }
 
     /// Runs one instruction. Returns the signal that ended the step, unless another event did.
@@ -200,7 +231,9 @@ impl Process {
                     Reason::Forked { child, .. } => drop(self.stopped(child)),
                     _ => {}
                 }
-                self.stopped(*task).known = registers.clone();
+                let thread = self.stopped(*task);
+                thread.known = registers.clone();
+                thread.is_trapped |= *reason == Reason::Breakpoint;
             }
             Reply::ThreadEnded(task) => drop(self.threads.remove(&task.thread)),
             Reply::Exited { process, .. } | Reply::Killed { process, .. } => {
@@ -213,8 +246,15 @@ impl Process {
     }
 
     fn stopped(&mut self, task: Task) -> &mut Traced {
-        let (known, interrupted_hits) = Default::default();
-        let new = Traced { task, state: State::Stopped, known, interrupted_hits };
+        let (known, interrupted_hits, is_trapped, may_have_reset) = Default::default();
+        let new = Traced {
+            task,
+            state: State::Stopped,
+            known,
+            interrupted_hits,
+            is_trapped,
+            may_have_reset,
+        };
         let thread = self.threads.entry(task.thread).or_insert(new);
         thread.state = State::Stopped;
         thread
@@ -265,6 +305,7 @@ impl Process {
         };
         let (pc, repeated) = (hit.0, traced.interrupted_hits.remove(&hit) == Some(true));
         if space.loader_hook == Some(pc) && self.list_libraries(task)? {
+            self.hook_actions(task)?;
             self.announce_modules(task, Some(pc));
             return Ok(());
         }
@@ -293,9 +334,11 @@ impl Process {
             Some(thread) => {
                 let after = u128::from(pc) + 1;
                 self.description.write(&mut self.connection, &mut thread.known, "rip", after)?;
-                self.run(task, TRAP)
+                // What this trap has done to SIGTRAP, it would also have done without us.
+                thread.is_trapped = false;
+                self.deliver_trap(task, true)
             }
-            None => self.run(task, 0),
+            None => self.run_from_trap(task, None),
         }
     }
 
@@ -342,6 +385,16 @@ impl Process {
             self.plant(address, false)?;
         }
         Ok(true)
+    }
+
+    fn hook_actions(&mut self, task: Task) -> Result<(), LinkError> {
+        if let Some(space) =
+            self.spaces.get_mut(&task.process).filter(|it| it.action_hook.is_none())
+        {
+            space.action_hook = self.files.sigaction(&space.modules);
+            space.action_hook.map(|hook| self.plant(hook, true)).transpose()?;
+        }
+        Ok(())
     }
 
     fn announce_modules(&mut self, task: Task, at: Option<u64>) {

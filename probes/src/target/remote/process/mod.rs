@@ -6,6 +6,7 @@
 mod events;
 mod modules;
 mod signals;
+mod sigtrap;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::target::clock::{Clock, Time};
 use crate::target::cortex_m::LinkError;
 use crate::target::{End, Module, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
 use modules::Files;
+use sigtrap::TrapAction;
 
 pub const FEATURES: &str =
     "multiprocess+;swbreak+;fork-events+;vfork-events+;exec-events+;xmlRegisters=i386";
@@ -65,6 +67,9 @@ struct Space {
     breakpoints: BTreeSet<u64>,
     /// Where the dynamic loader tells of a change.
     loader_hook: Option<u64>,
+    /// Where the program sets its signals' actions.
+    action_hook: Option<u64>,
+    trap_action: TrapAction,
     /// Where the signal handlers that have interrupted a hit return to.
     signal_returns: BTreeSet<u64>,
     /// Empty while the process runs another program.
@@ -80,6 +85,10 @@ struct Traced {
     /// Breakpoints, with their stack pointers, whose hit was reported before a signal took the
     /// thread away; and whether it is on its way back, which a handler that jumps out never is.
     interrupted_hits: BTreeMap<(u64, u64), bool>,
+    /// Whether a breakpoint has stopped it, and what that did to SIGTRAP is yet to be undone.
+    is_trapped: bool,
+    /// Whether that may have reset the handler, which another thread has put back since.
+    may_have_reset: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,18 +103,17 @@ enum State {
 impl Process {
     pub fn new(mut connection: Connection, program: &Binary) -> Result<Self, RemoteError> {
         let other = || RemoteError::OtherTarget("an x86-64 Linux process, as gdbserver does");
-        let passed: Vec<_> =
-            (1..SIGNALS).filter(|n| ![TRAP, STOP].contains(n)).map(|n| format!("{n:x}")).collect();
+        let passed = passed_signals();
         if !(connection.supports("multiprocess")
             && connection.command("QNonStop:1")?
             && connection.command("QThreadEvents:1")?
-            && connection.command(&format!("QPassSignals:{}", passed.join(";")))?)
+            && connection.command(&format!("QPassSignals:{passed}"))?)
         {
             connection.send("D")?;
             return Err(other());
         }
         // Without this, the server drops a SIGINT that is pending at a detach.
-        connection.command(&format!("QProgramSignals:{}", passed.join(";")))?;
+        connection.command(&format!("QProgramSignals:{passed}"))?;
         let mut process = Self {
             connection,
             description: Description::default(),
@@ -183,6 +191,9 @@ impl Process {
 
     fn release(&mut self) -> Result<(), LinkError> {
         self.stop_threads(|_| true)?;
+        for task in self.trapped() {
+            self.mend_after_trap(task, None)?;
+        }
         let processes: BTreeSet<_> =
             self.threads.values().map(|thread| thread.task.process).collect();
         // The server passes on the signals that were pending, but leaves its breakpoints in.
@@ -353,9 +364,15 @@ impl Drop for Process {
 impl Space {
     fn stands_at(&self, address: u64) -> bool {
         self.breakpoints.contains(&address)
-            || self.loader_hook == Some(address)
+            || [self.loader_hook, self.action_hook].contains(&Some(address))
             || self.signal_returns.contains(&address)
     }
+}
+
+/// The signals that the server is to pass on without telling us.
+fn passed_signals() -> String {
+    let passed = (1..SIGNALS).filter(|number| ![TRAP, STOP].contains(number));
+    passed.map(|number| format!("{number:x}")).collect::<Vec<_>>().join(";")
 }
 
 /// The server's name for a DWARF register.

@@ -16,6 +16,7 @@ use crate::target::cortex_m::LinkError;
 
 const AT_BASE: u64 = 7;
 const AT_ENTRY: u64 = 9;
+const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// The most bytes that are fetched of one library.
 const LARGEST_FILE: usize = 512 << 20;
 
@@ -38,6 +39,9 @@ struct Identity {
     sample: (FileAddress, Vec<u8>),
     code: Option<Range<FileAddress>>,
     loader_hook: Option<FileAddress>,
+    sigaction: Option<FileAddress>,
+    /// Two bytes of code that read as `syscall`.
+    syscall: Option<FileAddress>,
 }
 
 impl Files {
@@ -109,6 +113,28 @@ impl Files {
         code.is_some_and(|code| code.contains(&module.bias.in_file(Address(address))))
     }
 
+    /// The function by which a process with these modules sets its signals' actions.
+    pub fn sigaction(&self, modules: &[Module]) -> Option<u64> {
+        // A program or a library that comes earlier may wrap the C library's.
+        self.first(modules.iter().rev(), |file| file.sigaction)
+    }
+
+    pub fn syscall_instruction(&self, modules: &[Module]) -> Option<u64> {
+        self.first(modules.iter().rev(), |file| file.syscall)
+    }
+
+    fn first<'a>(
+        &self,
+        mut modules: impl Iterator<Item = &'a Module>,
+        address_in: impl Fn(&Identity) -> Option<FileAddress>,
+    ) -> Option<u64> {
+        modules.find_map(|module| {
+            let library = || self.libraries.get(&module.path)?.as_ref();
+            let file = if module.is_program { &self.program } else { library()? };
+            Some(module.bias.loaded(address_in(file)?).0)
+        })
+    }
+
     fn library(
         &mut self,
         connection: &mut Connection,
@@ -158,7 +184,13 @@ impl Identity {
     fn of(binary: &Binary) -> Self {
         let code = binary.section(".text");
         let range = binary.section(".note.gnu.build-id").or(code.clone()).unwrap_or_default();
+        let syscall = code.clone().and_then(|code| {
+            let offset = memchr::memmem::find(binary.bytes(code.clone())?, &SYSCALL)?;
+            Some(code.start.offset(offset as i64))
+        });
         Self {
+            syscall,
+            sigaction: binary.symbol("sigaction").filter(|it| it.global).map(|it| it.address),
             path: binary.path().to_owned(),
             sample: (range.start, binary.bytes(range).unwrap_or_default().to_vec()),
             code,

@@ -57,7 +57,7 @@ impl Process {
         Ok(())
     }
 
-    fn word(&mut self, task: Task, address: u64) -> Result<Option<u64>, LinkError> {
+    pub(super) fn word(&mut self, task: Task, address: u64) -> Result<Option<u64>, LinkError> {
         let mut bytes = [0; 8];
         let is_read = self.select(task)? && self.connection.read(address, &mut bytes)?;
         Ok(is_read.then(|| u64::from_le_bytes(bytes)))
