@@ -19,6 +19,12 @@ pub enum ReadError {
     /// Nothing readable is mapped there.
     #[error("memory at {0} cannot be read")]
     Memory(Address),
+    /// A pointer leads to these addresses of a chip, which may be those of a peripheral.
+    #[error(
+        "{0} is not known to be flash or RAM, and a read can change a peripheral; \
+         --readable {0}..{1} allows it"
+    )]
+    NotOpened(Address, Address),
     /// The target has no such register, or its value in this frame is lost.
     #[error("register {} is not available here", .0.0)]
     Register(Register),

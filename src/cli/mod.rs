@@ -5,8 +5,11 @@
 mod accept;
 mod attach;
 mod check;
+mod chip;
 mod console;
 mod diff;
+#[cfg(feature = "swd")]
+mod doctor;
 mod failure;
 mod fix;
 mod import;
@@ -16,6 +19,7 @@ mod manuals;
 mod nodes;
 mod options;
 mod outputs;
+mod passes;
 mod protocols;
 mod remote;
 mod report;
@@ -62,7 +66,10 @@ enum Command {
     /// Verify firmware on a Cortex-M through a debug probe
     #[cfg(feature = "swd")]
     Swd(swd::Arguments),
-    /// Verify through a GDB server: QEMU, OpenOCD, J-Link or gdbserver
+    /// Test a chip and its debug probe for all that verifying relies on
+    #[cfg(feature = "swd")]
+    Doctor(doctor::Arguments),
+    /// Verify through a GDB server: QEMU, OpenOCD, pyOCD, J-Link or gdbserver
     Remote(remote::Arguments),
     /// Validate the requirement files and, with a binary, show where every probe goes
     Check(check::Arguments),
@@ -124,6 +131,8 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Attach(arguments) => attach::run(arguments),
         #[cfg(feature = "swd")]
         Command::Swd(arguments) => swd::run(arguments),
+        #[cfg(feature = "swd")]
+        Command::Doctor(arguments) => doctor::run(arguments),
         Command::Remote(arguments) => remote::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
@@ -152,7 +161,8 @@ mod tests {
         let words = shlex::split(line).unwrap().into_iter();
         let words = words.take_while(|word| !["|", ">", "<", "&&", ";"].contains(&word.as_str()));
         if let Err(error) = CommandLine::try_parse_from(words) {
-            assert!(!cfg!(feature = "swd") && line.contains(" swd "), "{line}\n{error}");
+            let needs_probes = line.contains(" swd ") || line.contains(" doctor ");
+            assert!(!cfg!(feature = "swd") && needs_probes, "{line}\n{error}");
         }
     }
 

@@ -31,7 +31,16 @@ pub(super) struct Selection {
 impl Selection {
     pub(super) fn options(self, allow_changes: bool) -> Options {
         let Self { requirements, only, trust_optimised, source_map, probes } = self;
-        Options { requirements, only, trust_optimised, source_map, allow_changes, probes }
+        let may_divide = false;
+        Options {
+            requirements,
+            only,
+            trust_optimised,
+            source_map,
+            allow_changes,
+            probes,
+            may_divide,
+        }
     }
 }
 

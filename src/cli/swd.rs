@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use reqprobe_probes::target::swd::{self, Chip, Probe};
+use reqprobe_probes::target::swd::{self, Probe};
 use reqprobe_requirements::terminal::safe_line;
 
-use super::remote::{Clock, frequency};
+use super::chip::{ChipOptions, frequency};
 use super::verify::Verify;
 use super::{Failure, console};
-use crate::tracer::{Swd, TargetSpec, diagnose};
+use crate::tracer::{Swd, TargetSpec, Wiring, diagnose};
 
 const HALTS: &str = "each probe that is hit halts the core for some milliseconds, while its motors, \
                      heaters and watchdog run on";
@@ -24,17 +24,8 @@ pub(super) struct Arguments {
     #[arg(value_name = "ELF", required_unless_present_any = ["list_probes", "list_chips"])]
     firmware: Option<PathBuf>,
 
-    /// The chip, by its name in probe-rs [default: $PROBE_RS_CHIP]
-    #[arg(long)]
-    chip: Option<String>,
-
-    /// Which probe, if there are several [default: $PROBE_RS_PROBE]
-    #[arg(long, value_name = "VID:PID[:SERIAL]")]
-    probe: Option<String>,
-
-    /// The clock of the wire, such as 4MHz
-    #[arg(long, value_name = "FREQUENCY", value_parser = frequency)]
-    speed: Option<u32>,
+    #[command(flatten)]
+    wiring: WiringOptions,
 
     /// Program the firmware, read it back, and verify it from its start
     #[arg(long)]
@@ -49,7 +40,7 @@ pub(super) struct Arguments {
     allow_halt: bool,
 
     #[command(flatten)]
-    clock: Clock,
+    chip: ChipOptions,
 
     /// List the probes that are plugged in, and do no more
     #[arg(long)]
@@ -63,8 +54,41 @@ pub(super) struct Arguments {
     pub verify: Verify,
 }
 
+#[derive(clap::Args)]
+pub(super) struct WiringOptions {
+    /// The chip, by its name in probe-rs [default: $PROBE_RS_CHIP]
+    #[arg(long)]
+    chip: Option<String>,
+
+    /// Which probe, if there are several [default: $PROBE_RS_PROBE]
+    #[arg(long, value_name = "VID:PID[:SERIAL]")]
+    probe: Option<String>,
+
+    /// The clock of the wire, such as 4MHz
+    #[arg(long, value_name = "FREQUENCY", value_parser = frequency)]
+    speed: Option<u32>,
+}
+
+impl WiringOptions {
+    /// Unless `may_halt`, the user is asked before firmware that is at work is halted.
+    pub(super) fn agreed(self, may_halt: bool) -> Result<Wiring, Failure> {
+        let chip = self.chip.or_else(|| variable("PROBE_RS_CHIP")).ok_or_else(|| {
+            let way_out = "name it with --chip; `reqprobe swd --list-chips` lists them";
+            Failure::new("no chip was named", way_out)
+        })?;
+        let probe = self.probe.or_else(|| variable("PROBE_RS_PROBE"));
+        let wiring = Wiring { chip, probe, speed: self.speed.map(|hertz| hertz / 1000) };
+        if !may_halt {
+            // A wrong name is told before the question, not after it.
+            wiring.find().map_err(diagnose)?;
+            ask_to_halt()?;
+        }
+        Ok(wiring)
+    }
+}
+
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
-    let Arguments { firmware, chip, probe, speed, flash, reset, allow_halt, clock, .. } = arguments;
+    let Arguments { firmware, wiring, flash, reset, allow_halt, chip, mut verify, .. } = arguments;
     if let Some(text) = arguments.list_chips {
         let wanted = text.to_lowercase();
         let chips = swd::chips().into_iter().filter(|name| name.to_lowercase().contains(&wanted));
@@ -76,18 +100,10 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
             "no debug probe was found",
         ));
     };
-    let chip = chip.or_else(|| variable("PROBE_RS_CHIP")).ok_or_else(|| {
-        Failure::new("no chip was named", "name it with --chip; --list-chips lists them")
-    })?;
-    let probe = probe.or_else(|| variable("PROBE_RS_PROBE"));
-    if !(flash || reset || allow_halt) {
-        // A wrong name is told before the question, not after it.
-        Chip::find(&chip).map_err(diagnose)?;
-        Probe::find(probe.as_deref()).map_err(diagnose)?;
-        ask_to_halt()?;
-    }
-    let (speed, hertz) = (speed.map(|hertz| hertz / 1000), clock.hertz);
-    arguments.verify.run(TargetSpec::Swd(Swd { firmware, chip, probe, speed, hertz, flash, reset }))
+    let reset = reset || chip.passes;
+    verify.in_passes = chip.passes;
+    let (wiring, settings) = (wiring.agreed(flash || reset || allow_halt)?, chip.settings());
+    verify.run(TargetSpec::Swd(Swd { firmware, wiring, settings, flash, reset }))
 }
 
 fn variable(name: &str) -> Option<String> {

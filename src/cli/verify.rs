@@ -17,6 +17,8 @@ use super::{Failure, console};
 use crate::report::text;
 use crate::tracer::{Cancellation, Commands, Inherited, Job, Streams, TargetSpec, Tracer};
 
+const ENDING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+
 #[derive(clap::Args)]
 pub(super) struct Verify {
     #[command(flatten)]
@@ -27,6 +29,10 @@ pub(super) struct Verify {
 
     #[command(flatten)]
     outputs: Outputs,
+
+    /// Only the commands for chips offer this.
+    #[arg(skip)]
+    pub(super) in_passes: bool,
 }
 
 #[derive(clap::Args)]
@@ -69,14 +75,18 @@ impl Verify {
 
     /// Verifies `target`, prints and writes the reports, and gives the exit status.
     pub(super) fn run(self, target: TargetSpec) -> Result<ExitCode, Failure> {
-        let Self { selection, course, outputs } = self;
+        let Self { selection, course, outputs, in_passes } = self;
         let Course { tui, timeout, until_passed, strict, pass_status, .. } = course;
         outputs.check()?;
         let (options, inherited) = (selection.options(course.allow_changes), Inherited::now());
         let cancellation = Cancellation::watch(&target, &inherited)?;
         let expected_status = course.expect_status;
         let job = Job { options, target, expected_status, timeout, until_passed, interactive: tui };
-        let mut report = if tui { super::tui::steer(job) } else { headless(&job, &inherited) }?;
+        let mut report = match tui {
+            true => super::tui::steer(job),
+            false if in_passes => super::passes::run(job, &inherited.ending(&ENDING)),
+            false => headless(&job, &inherited),
+        }?;
         // The terminal UI stays open after the program's end.
         if !tui || report.target.end == End::Stopped {
             cancellation.record(&mut report.target);
@@ -100,7 +110,7 @@ impl Verify {
 }
 
 fn headless(job: &Job, inherited: &Inherited) -> Result<Report, Failure> {
-    let signals = SignalsInfo::new(inherited.ending(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]))?;
+    let signals = SignalsInfo::new(inherited.ending(&ENDING))?;
     let tracer = Tracer::start(job, Streams::inherited())?;
     let (commands, launched) =
         (tracer.commands().clone(), matches!(job.target, TargetSpec::Launch(_)));

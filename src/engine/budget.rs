@@ -1,5 +1,6 @@
 //! Whether what must be armed at once fits a chip's few comparators, and how to split it if not.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use reqprobe_probes::address::Address;
@@ -24,20 +25,37 @@ struct Need {
 /// Watches of which one is armed at a time: a list of steps, or else a single watch.
 type Turns = Vec<Need>;
 
+struct Needs<'a> {
+    requirements: Vec<(&'a str, Vec<Turns>)>,
+    /// They belong to every run, whatever `--only` picks.
+    stubs: Vec<Turns>,
+    budget: usize,
+}
+
 impl Engine {
     /// Refuses requirements that the target cannot watch all at once.
     pub fn check_budget(&self, target: &dyn Target) -> Result<(), Diagnostic> {
-        let Some(budget) = target.breakpoint_budget() else { return Ok(()) };
+        self.needs(target).and_then(|needs| needs.conflict()).map_or(Ok(()), Err)
+    }
+
+    /// The ids of the requirements for each of several runs, if that is what it takes to fit them.
+    pub fn passes(&self, target: &dyn Target) -> Option<Vec<Vec<String>>> {
+        let needs = self.needs(target)?;
+        let (runs, unfit) = needs.divide();
+        let ids = |run: Vec<&str>| run.into_iter().map(str::to_owned).collect();
+        (runs.len() > 1 && unfit.is_empty()).then(|| runs.into_iter().map(ids).collect())
+    }
+
+    fn needs(&self, target: &dyn Target) -> Option<Needs<'_>> {
+        let budget = target.breakpoint_budget()?;
         let turns_of = |entry| {
             let checks = self.dispatcher.checks().iter().filter(|check| check.entry == entry);
             checks.flat_map(|check| self.turns(check, target)).collect::<Vec<_>>()
         };
         let requirements = self.requirements.iter().enumerate();
-        let requirements: Vec<_> = requirements
-            .map(|(index, entry)| (entry.heading.id.as_str(), turns_of(Some(index))))
-            .filter(|(_, turns)| !turns.is_empty())
-            .collect();
-        conflict(&requirements, &turns_of(None), budget).map_or(Ok(()), Err)
+        let requirements =
+            requirements.map(|(index, entry)| (entry.heading.id.as_str(), turns_of(Some(index))));
+        Some(Needs { requirements: requirements.collect(), stubs: turns_of(None), budget })
     }
 
     fn turns(&self, check: &Check, target: &dyn Target) -> Vec<Turns> {
@@ -45,7 +63,7 @@ impl Engine {
         let needs = watches.iter().zip(&check.nodes).map(|(watch, nodes)| {
             let mut need = Need { entries: Addresses::new(), exits: Vec::new() };
             for &node in nodes {
-                let (mut exits, mut is_waiting) = (Addresses::new(), false);
+                let (mut exits, mut tail_call) = (Addresses::new(), None);
                 for probe in &self.watcher.instance(node).probes {
                     let address = probe.address.0;
                     match probe.role {
@@ -56,9 +74,9 @@ impl Engine {
                         _ => exits.extend([address]),
                     }
                     // After a tail call, the caller's call and its return take the exits' place.
-                    is_waiting |= probe.role == Role::TailCall;
+                    tail_call = tail_call.or((probe.role == Role::TailCall).then_some(!address));
                 }
-                exits.extend((is_waiting && exits.len() < 2).then_some(u64::MAX));
+                exits.extend(tail_call.filter(|_| exits.len() < 2));
                 need.exits.extend(watch.follows.then_some(exits));
             }
             need
@@ -99,53 +117,77 @@ fn demand(all: &[&Turns]) -> usize {
     most
 }
 
-/// Stubs belong to every run, whatever `--only` picks.
-fn conflict(
-    requirements: &[(&str, Vec<Turns>)],
-    stubs: &[Turns],
-    budget: usize,
-) -> Option<Diagnostic> {
-    let demand_of = |chosen: &[usize]| {
-        demand(
-            &chosen
-                .iter()
-                .flat_map(|&index| &requirements[index].1)
-                .chain(stubs)
-                .collect::<Vec<_>>(),
-        )
+/// No fewer than the most breakpoints that stand at once, however the nodes nest.
+fn nested_demand(all: &[&Turns]) -> usize {
+    let of = |need: &'_ Need| -> Addresses {
+        need.exits.iter().flatten().chain(&need.entries).copied().collect()
     };
-    let all: Vec<_> = (0..requirements.len()).collect();
-    let total = demand_of(&all);
-    if total <= budget {
-        return None;
+    let (single, lists): (Vec<&Turns>, _) = all.iter().partition(|turns| turns.len() == 1);
+    let fixed: Addresses = single.into_iter().flatten().flat_map(of).collect();
+    let dearest = |turns: &Turns| turns.iter().map(|it| of(it).difference(&fixed).count()).max();
+    fixed.len() + lists.into_iter().filter_map(dearest).sum::<usize>()
+}
+
+impl<'a> Needs<'a> {
+    /// What the requirements at these indices need, with the stubs.
+    fn of(&self, chosen: impl IntoIterator<Item = usize>) -> Vec<&Turns> {
+        let own = chosen.into_iter().flat_map(|index| &self.requirements[index].1);
+        own.chain(&self.stubs).collect()
     }
-    let (mut runs, mut help) = (Vec::<Vec<usize>>::new(), Vec::new());
-    let mut message =
-        format!("{total} breakpoints must stand at once, and the chip has {budget} to give");
-    for (index, (id, _)) in requirements.iter().enumerate() {
-        let alone = demand_of(&[index]);
-        message += &format!("\n{id} needs {alone}");
-        let fits =
-            |run: &&mut Vec<usize>| demand_of(&[run.as_slice(), &[index]].concat()) <= budget;
-        if alone > budget {
-            help.push(format!(
-                "{id} does not fit even alone: divide it, or name fewer functions in it"
-            ));
-        } else if let Some(run) = runs.iter_mut().find(fits) {
-            run.push(index);
-        } else {
-            runs.push(vec![index]);
+
+    /// The ids for runs in which no requirement can take a comparator that another needs, and the
+    /// ids that do not fit even alone.
+    fn divide(&self) -> (Vec<Vec<&'a str>>, Vec<&'a str>) {
+        let (mut runs, mut unfit) = (Vec::<Vec<usize>>::new(), Vec::new());
+        let mut indices: Vec<_> = (0..self.requirements.len()).collect();
+        // Placing the large ones first leaves fewer runs.
+        indices.sort_by_cached_key(|&index| Reverse(nested_demand(&self.of([index]))));
+        for index in indices {
+            let fits = |run: &&mut Vec<usize>| {
+                let joined = nested_demand(&self.of(run.iter().copied().chain([index])));
+                joined <= self.budget || self.requirements[index].1.is_empty()
+            };
+            if demand(&self.of([index])) > self.budget {
+                unfit.push(index);
+            } else if let Some(run) = runs.iter_mut().find(fits) {
+                run.push(index);
+            } else {
+                runs.push(vec![index]);
+            }
         }
+        runs.iter_mut().chain([&mut unfit]).for_each(|indices| indices.sort());
+        runs.sort();
+        let ids = |run: &Vec<usize>| run.iter().map(|&index| self.requirements[index].0).collect();
+        (runs.iter().map(ids).collect(), ids(&unfit))
     }
-    if !stubs.is_empty() {
-        message += &format!("\neach of these includes {} for the stubs", demand_of(&[]));
+
+    fn conflict(&self) -> Option<Diagnostic> {
+        let (total, budget) = (demand(&self.of(0..self.requirements.len())), self.budget);
+        if total <= budget {
+            return None;
+        }
+        let mut message =
+            format!("{total} breakpoints must stand at once, and the chip has {budget} to give");
+        for (index, (id, turns)) in self.requirements.iter().enumerate() {
+            if !turns.is_empty() {
+                message += &format!("\n{id} needs {}", demand(&self.of([index])));
+            }
+        }
+        if !self.stubs.is_empty() {
+            message += &format!("\neach of these includes {} for the stubs", demand(&self.of([])));
+        }
+        let (runs, unfit) = self.divide();
+        let too_large =
+            |id| format!("{id} does not fit even alone: divide it, or name fewer functions in it");
+        let mut help: Vec<_> = unfit.iter().map(too_large).collect();
+        if !runs.is_empty() {
+            let who = if unfit.is_empty() { "--passes verifies them" } else { "verify the others" };
+            help.push(format!("{who} in these runs, which `reqprobe report` can also merge:"));
+        }
+        let only = |id: &&str| format!("--only {id}");
+        help.extend(runs.iter().map(|run| run.iter().map(only).collect::<Vec<_>>().join(" ")));
+        Some(Diagnostic::error(message).maybe_help((!help.is_empty()).then(|| help.join("\n"))))
     }
-    if !runs.is_empty() {
-        help.push("verify them in separate runs, which `reqprobe report` can merge:".to_owned());
-    }
-    let only = |&index: &usize| format!("--only {}", requirements[index].0);
-    help.extend(runs.iter().map(|run| run.iter().map(only).collect::<Vec<_>>().join(" ")));
-    Some(Diagnostic::error(message).maybe_help((!help.is_empty()).then(|| help.join("\n"))))
 }
 
 #[cfg(test)]
@@ -171,15 +213,22 @@ mod tests {
     #[test]
     fn a_conflict_comes_with_a_split_that_fits() {
         let watch = |entries: &[u64]| vec![vec![need(entries, &[])]];
-        let requirements = [
-            ("A", watch(&[1, 2])),
-            ("B", watch(&[3, 4])),
-            ("C", watch(&[1])),
-            ("D", watch(&[5, 6, 7])),
-        ];
-        assert_eq!(conflict(&requirements, &[], 7), None);
-        let help = conflict(&requirements, &watch(&[9]), 3).unwrap().help.unwrap();
+        let needs = |stubs, budget| {
+            let all = [("A", &[1, 2][..]), ("B", &[3, 4]), ("C", &[1]), ("D", &[5, 6, 7])];
+            Needs { requirements: all.map(|(id, at)| (id, watch(at))).into(), stubs, budget }
+        };
+        assert_eq!(needs(Vec::new(), 7).conflict(), None);
+        let help = needs(watch(&[9]), 3).conflict().unwrap().help.unwrap();
         assert!(help.starts_with("D does not fit even alone"), "{help}");
         assert!(help.ends_with("\n--only A --only C\n--only B"), "{help}");
+    }
+
+    #[test]
+    fn nodes_that_may_nest_get_runs_of_their_own() {
+        let follow = |entry, exit| vec![vec![need(&[entry], &[exit])]];
+        let requirements = vec![("A", follow(1, 2)), ("UNLINKED", Vec::new()), ("B", follow(3, 4))];
+        let needs = Needs { requirements, stubs: Vec::new(), budget: 3 };
+        assert_eq!(needs.conflict(), None);
+        assert_eq!(needs.divide().0, [vec!["A", "UNLINKED"], vec!["B"]]);
     }
 }

@@ -210,7 +210,10 @@ impl Context for Frame<'_> {
 
     fn time(&mut self) -> Result<Duration, String> {
         self.reading.1 = true;
-        let time = self.clock().ok_or("the target has no clock")?;
+        let time = self.clock().ok_or_else(|| {
+            let why = self.thread.target.why_no_clock().map(|why| format!(": {why}"));
+            format!("the target has no clock{}", why.unwrap_or_default())
+        })?;
         Ok(time.by(self.reading.0))
     }
 

@@ -97,7 +97,7 @@ impl Engine {
                 self.padding.space_ended(space);
             }
             Stop::Woken => self.tell_time(target, false),
-            Stop::Ended(_) => {}
+            Stop::Reset | Stop::Ended(_) => {}
         }
         self.arm(target)?;
         Ok(held)

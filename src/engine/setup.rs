@@ -24,6 +24,8 @@ pub(crate) struct Options {
     pub source_map: Vec<(PathBuf, PathBuf)>,
     pub allow_changes: bool,
     pub probes: Probes,
+    /// Whether requirements that do not fit a chip at once may be divided into several runs.
+    pub may_divide: bool,
 }
 
 impl Options {

@@ -10,6 +10,7 @@ mod fatal;
 mod inherited;
 mod job;
 mod process;
+mod progress;
 mod remote;
 mod serve;
 mod steer;
@@ -23,4 +24,4 @@ pub(crate) use inherited::Inherited;
 pub(crate) use job::{Job, Launch, TargetSpec};
 pub(crate) use remote::Remote;
 #[cfg(feature = "swd")]
-pub(crate) use swd::{Swd, diagnose};
+pub(crate) use swd::{Swd, Wiring, diagnose};

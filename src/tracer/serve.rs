@@ -100,6 +100,10 @@ fn prepare(
         let _ = wire::send(channel, &Update::Warnings(warnings));
     }
     let opened = job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?;
+    if let Some(passes) = engine.passes(&*opened.target).filter(|_| job.options.may_divide) {
+        let _ = wire::send(channel, &Update::Divided { passes, report: engine.report() });
+        return Err(Vec::new());
+    }
     engine.check_budget(&*opened.target).map_err(|diagnostic| vec![diagnostic])?;
     Ok((engine, live, opened))
 }

@@ -1,12 +1,10 @@
 //! How the tracer gets hold of a chip that is behind a debug probe.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use reqprobe_probes::target::Target;
-use reqprobe_probes::target::cortex_m::Firmware;
-use reqprobe_probes::target::swd::{self, Chip, FlashPhase, FlashProgress, Probe, SwdError};
+use reqprobe_probes::target::cortex_m::{Firmware, Settings};
+use reqprobe_probes::target::swd::{self, Chip, Probe, SwdError};
 use reqprobe_requirements::Diagnostic;
 use serde::{Deserialize, Serialize};
 
@@ -14,49 +12,44 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Swd {
     pub firmware: PathBuf,
-    pub chip: String,
-    pub probe: Option<String>,
-    pub speed: Option<u32>,
-    pub hertz: Option<u32>,
+    pub wiring: Wiring,
+    pub settings: Settings,
     pub flash: bool,
     pub reset: bool,
 }
 
+/// A chip and its probe, as the user names them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Wiring {
+    pub chip: String,
+    pub probe: Option<String>,
+    /// In kilohertz.
+    pub speed: Option<u32>,
+}
+
 impl Swd {
     pub(super) fn open(&self) -> Result<Box<dyn Target>, Diagnostic> {
-        let Self { speed, hertz, flash, reset, .. } = *self;
-        let bar = ProgressBar::no_length();
-        let style = ProgressStyle::with_template("{msg:12} {wide_bar} {bytes}/{total_bytes}");
-        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let connect = || {
-            let firmware = Firmware::read(&self.firmware)?;
-            let (chip, probe) = (Chip::find(&self.chip)?, Probe::find(self.probe.as_deref())?);
-            let options = swd::Options { probe, chip, speed, hertz, flash, reset };
-            swd::connect(options, firmware, &mut |progress| show(&bar, progress))
-        };
-        let target = connect();
-        bar.finish_and_clear();
+        let Self { firmware, wiring, settings, flash, reset } = self.clone();
+        let target = super::progress::showing(|progress| {
+            let firmware = Firmware::read(&firmware)?;
+            swd::connect(
+                wiring.find()?,
+                swd::Options { settings, flash, reset },
+                firmware,
+                progress,
+            )
+        });
         Ok(Box::new(target.map_err(diagnose)?))
+    }
+}
+
+impl Wiring {
+    pub fn find(&self) -> Result<swd::Wiring, SwdError> {
+        let chip = Chip::find(&self.chip)?;
+        Ok(swd::Wiring { chip, probe: Probe::find(self.probe.as_deref())?, speed: self.speed })
     }
 }
 
 pub(crate) fn diagnose(error: SwdError) -> Diagnostic {
     Diagnostic::error(error.to_string()).maybe_help(error.help())
-}
-
-/// A bar on a terminal, and elsewhere a line for each phase.
-fn show(bar: &ProgressBar, FlashProgress { phase, done, total }: FlashProgress) {
-    let name = match phase {
-        FlashPhase::Saving => "saving",
-        FlashPhase::Erasing => "erasing",
-        FlashPhase::Programming => "programming",
-        FlashPhase::Verifying => "verifying",
-    };
-    if bar.is_hidden() && bar.message() != name {
-        let line = format!("flash: {name} {total} bytes\n");
-        let _ = io::stderr().write_all(line.as_bytes());
-    }
-    bar.set_message(name);
-    bar.set_length(total);
-    bar.set_position(done);
 }

@@ -5,7 +5,12 @@ struct port {
     uint32_t data, status;
 };
 
+struct handle {
+    volatile struct port *instance;
+};
+
 static int level;
+int endless_tries;
 
 __attribute__((section(".ramfunc"), long_call, noinline)) int in_ram(int value) {
     return value + 1;
@@ -13,6 +18,10 @@ __attribute__((section(".ramfunc"), long_call, noinline)) int in_ram(int value) 
 
 void configure(struct port *port) {
     (void)port;
+}
+
+void identify(struct handle *handle) {
+    (void)handle;
 }
 
 float scale(float value, int64_t wide, double factor, int8_t last) {
@@ -42,7 +51,12 @@ int broken(void) {
 }
 
 int endless(void) {
+    endless_tries++;
     for (;;) {}
+}
+
+void UsageFault_Handler(void) {
+    for (;;) board_sleep();
 }
 
 void raise_level(int by) {
@@ -60,7 +74,12 @@ int main(void) {
     configure((struct port *)0x40004000);
     configure((struct port *)0x3f000000);
     configure(0);
+    identify(&(struct handle){(struct port *)0x400fe000});
     raise_level(sum(3, 1, 2, 3));
+#ifdef USAGE_FAULT
+    REGISTER(0xe000ed24) = 1 << 18; /* SHCSR: the fault has a handler of its own. */
+    broken();
+#endif
 #ifdef CRASH
     broken();
 #endif

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use debug_port::Board;
+use debug_port::{Board, Quirks};
 
 use crate::differential::seeds;
 use crate::firmware;
@@ -60,11 +60,17 @@ fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
         {
             let flags: Vec<&str> = flags.iter().copied().chain(level).collect();
             let build = format!("{file} {} {}", board.machine, level.unwrap_or_default());
-            let Some(elf) = firmware::build(&scratch, board, &[&source], &flags, "firmware.elf")
-            else {
+            let Some(elf) = firmware::build(
+                &scratch,
+                (board, Quirks::default()),
+                &[&source],
+                &flags,
+                "firmware.elf",
+            ) else {
                 return;
             };
-            let (mut qemu, address) = debug_port::qemu_server(board, &elf).unwrap();
+            let (mut qemu, address) =
+                debug_port::qemu_server(board, Quirks::default(), &elf).unwrap();
             let _qemu = Running::start(qemu.stderr(Stdio::null()));
             scratch.write("test.req.toml", truth.requirements(&file, level.is_none()));
             let ran = scratch.reqprobe(&[

@@ -93,6 +93,9 @@ pub enum Stop {
     ThreadKilled(ThreadId),
     /// An address space is gone, by `exit`, `exec` or a reset, and its breakpoints with it.
     SpaceEnded(SpaceId),
+    /// The chip was reset. This comes after the end of the old address space, and before
+    /// [`Stop::Modules`] begins the new one.
+    Reset,
     /// Nothing is left to watch.
     Ended(End),
     /// A [`Waker`] was called.
@@ -287,6 +290,11 @@ pub trait Target {
 
     /// How long the target would have taken alone to get here, if it has a clock.
     fn clock(&mut self) -> Option<Time> {
+        None
+    }
+
+    /// Why [`Target::clock`] gives no time, with the way out.
+    fn why_no_clock(&self) -> Option<&'static str> {
         None
     }
 

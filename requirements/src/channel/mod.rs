@@ -33,6 +33,14 @@ pub enum Update {
     Warnings(Vec<Diagnostic>),
     /// Nothing was verified, for these reasons. The last update.
     Refused(Vec<Diagnostic>),
+    /// The requirements do not fit the chip at once, and the job allows for several runs. Only
+    /// [`Update::Refused`] follows, with no reasons.
+    Divided {
+        /// The ids of the requirements for each run.
+        passes: Vec<Vec<String>>,
+        /// The results before anything has happened.
+        report: Report,
+    },
     /// The probes are in place, and the target is about to go on.
     Started {
         /// The target's process, if it is one on this machine.

@@ -4,22 +4,31 @@
 
 use std::io;
 
-use crate::Board;
 use crate::execution::{Core, State, Traps};
+use crate::layout::VTOR;
 use crate::qemu::{D0, FPSCR, XPSR};
+use crate::{Board, Quirk, Quirks, rom_table};
 
 const DWT_CTRL: u32 = 0xe000_1000;
 const DWT_CYCCNT: u32 = 0xe000_1004;
 const FP_CTRL: u32 = 0xe000_2000;
 const FP_COMP0: u32 = 0xe000_2008;
+const CPUID: u32 = 0xe000_ed00;
 const AIRCR: u32 = 0xe000_ed0c;
 const DFSR: u32 = 0xe000_ed30;
 const DHCSR: u32 = 0xe000_edf0;
 const DCRSR: u32 = 0xe000_edf4;
 const DCRDR: u32 = 0xe000_edf8;
 const DEMCR: u32 = 0xe000_edfc;
-/// From here on lie the vendor's debug registers, which ignore us.
+const SYSTEM: u32 = 0xe000_0000;
+/// From here on lie the vendor's debug registers, which ignore us but for the next one.
 const VENDOR_DEBUG: u32 = 0xe004_0000;
+/// Which of an STM32F4's timers and watchdogs stop during a halt.
+const DBGMCU_APB1_FZ: u32 = 0xe004_2008;
+
+const CORTEX_M7_R0P1: u32 = 0x410f_c271;
+/// The size of a page of the flash that can be programmed, the M0's.
+const PAGE: u32 = 1024;
 
 const C_DEBUGEN: u32 = 1;
 const C_HALT: u32 = 1 << 1;
@@ -45,6 +54,7 @@ struct Registers {
     dcrdr: u32,
     demcr: u32,
     dwt_ctrl: u32,
+    frozen: u32,
     fpb_enabled: bool,
     comparators: Vec<u32>,
 }
@@ -54,8 +64,21 @@ struct Registers {
 pub struct Mishap {
     /// Whether the debug unit is reset too, as by a dip in the supply and unlike by a watchdog.
     pub loses_power: bool,
-    /// Whether it comes as the debugger reads the frame of a halt, or once the core has gone on.
-    pub during_halt: bool,
+    /// When it comes.
+    pub moment: Moment,
+}
+
+/// A moment in the course of a hit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// The debugger reads the registers.
+    Reading,
+    /// It lifts the breakpoint, to step past it.
+    BeforeStep,
+    /// It puts the breakpoint back.
+    AfterStep,
+    /// The core has gone on.
+    Running,
 }
 
 pub struct DebugUnit {
@@ -65,13 +88,17 @@ pub struct DebugUnit {
     /// The addresses in the peripheral region that the debugger has read.
     pub peripheral_reads: Vec<u32>,
     pub reported_sleep: bool,
+    /// Whether the cycle counter reads the same for as long as the core sleeps.
+    pub counter_stops_in_sleep: bool,
+    cycles: u64,
     pub board: Board,
+    quirks: Quirks,
     registers: Registers,
     status_reads: u32,
 }
 
 impl DebugUnit {
-    pub fn new(board: Board, core: Core) -> Self {
+    pub fn new(board: Board, quirks: Quirks, core: Core) -> Self {
         let registers = Registers { comparators: vec![0; board.comparators], ..Default::default() };
         let peripheral_reads = Vec::new();
         Self {
@@ -79,14 +106,17 @@ impl DebugUnit {
             core,
             peripheral_reads,
             reported_sleep: false,
+            counter_stops_in_sleep: false,
+            cycles: 0,
             board,
+            quirks,
             registers,
             status_reads: 0,
         }
     }
 
-    fn suffer_mishap(&mut self, during_halt: bool) -> io::Result<()> {
-        let Some(mishap) = self.mishap.take_if(|it| it.during_halt == during_halt) else {
+    fn suffer_mishap(&mut self, moment: Moment) -> io::Result<()> {
+        let Some(mishap) = self.mishap.take_if(|it| it.moment == moment) else {
             return Ok(());
         };
         if mishap.loses_power {
@@ -101,6 +131,14 @@ impl DebugUnit {
         self.registers.dhcsr & C_MASKINTS != 0
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.registers.dhcsr & C_DEBUGEN != 0
+    }
+
+    pub fn frozen(&self) -> u32 {
+        self.registers.frozen
+    }
+
     /// How many comparators and vector catches are set.
     pub fn traps_set(&self) -> usize {
         let traps = self.traps();
@@ -111,6 +149,9 @@ impl DebugUnit {
     pub fn read(&mut self, address: u32, size: usize) -> io::Result<Option<u32>> {
         if let Some(comparator) = self.comparator(address) {
             return Ok(Some(*comparator));
+        }
+        if let Some(word) = rom_table::read(address) {
+            return Ok(Some(word));
         }
         let Board { comparators, second_revision, cycle_counter, clock, .. } = self.board;
         let counting = self.registers.dwt_ctrl & 1 != 0 && self.registers.demcr & TRCENA != 0;
@@ -127,14 +168,22 @@ impl DebugUnit {
             DWT_CTRL if cycle_counter => self.registers.dwt_ctrl,
             DWT_CTRL => NOCYCCNT,
             DWT_CYCCNT if cycle_counter && counting => {
-                (self.core.time_running().as_secs_f64() * f64::from(clock)) as u64 as u32
+                let asleep = self.counter_stops_in_sleep && self.core.is_sleeping()?;
+                if !asleep {
+                    self.cycles =
+                        (self.core.time_running().as_secs_f64() * f64::from(clock)) as u64;
+                }
+                self.cycles as u32
             }
+            CPUID if self.core.has_erratum => CORTEX_M7_R0P1,
+            DBGMCU_APB1_FZ => self.registers.frozen,
             DWT_CYCCNT | VENDOR_DEBUG.. => 0,
             _ => {
                 if (0x4000_0000..0x6000_0000).contains(&address) {
                     self.peripheral_reads.push(address);
                 }
-                return self.core.unnoticed(|core| core.qemu.read_value(address, size));
+                let quirks = self.quirks;
+                return self.core.unnoticed(|core| read_memory(core, quirks, address, size));
             }
         }))
     }
@@ -143,10 +192,12 @@ impl DebugUnit {
     pub fn write(&mut self, address: u32, size: usize, value: u32) -> io::Result<bool> {
         if let Some(comparator) = self.comparator(address) {
             *comparator = value;
-            return self.update_traps().map(|()| true);
+            self.update_traps()?;
+            let moment = if value & 1 == 0 { Moment::BeforeStep } else { Moment::AfterStep };
+            return self.suffer_mishap(moment).map(|()| true);
         }
         if address == DCRSR && value < 15 {
-            self.suffer_mishap(true)?;
+            self.suffer_mishap(Moment::Reading)?;
         }
         match address {
             DHCSR if value >> 16 == 0xa05f => self.control(value & 0xf)?,
@@ -163,8 +214,11 @@ impl DebugUnit {
             }
             DWT_CTRL => self.registers.dwt_ctrl = value & 1,
             AIRCR if value >> 16 == 0x05fa && value & 4 != 0 => self.core.reset()?,
-            0xe000_0000.. => {}
-            _ if (self.board.flash..self.board.ram).contains(&address) => return Ok(false),
+            DBGMCU_APB1_FZ => self.registers.frozen = value,
+            VTOR if self.core.state == State::Halted => self.core.store(VTOR, value)?,
+            SYSTEM.. => {}
+            _ if self.core.layout.is_flash(address) => return Ok(false),
+            _ if self.quirks.has(Quirk::ZerosInSleep) && self.core.is_sleeping()? => {}
             _ => return self.core.write(address, &value.to_le_bytes()[..size]),
         }
         Ok(true)
@@ -203,7 +257,7 @@ impl DebugUnit {
             State::Halted if bits & C_STEP != 0 => self.core.step(),
             State::Halted => {
                 self.core.resume(bits & C_MASKINTS != 0)?;
-                self.suffer_mishap(false)
+                self.suffer_mishap(Moment::Running)
             }
             _ => Ok(()),
         }
@@ -216,6 +270,8 @@ impl DebugUnit {
             16 => (XPSR, 4, 0),
             0x21 => (FPSCR, 4, 0),
             0x40..=0x5f => (D0 + (selector - 0x40) / 2, 8, selector % 2 * 32),
+            20 if writes => return self.core.set_masks(self.registers.dcrdr),
+            20 => return self.core.masks().map(|masks| self.registers.dcrdr = masks),
             // The two stack pointers can only be read.
             17 | 18 if !writes => {
                 self.registers.dcrdr = self.core.special_register(selector as u8 - 9)?;
@@ -255,4 +311,26 @@ impl DebugUnit {
     fn update_traps(&mut self) -> io::Result<()> {
         self.core.set_traps(self.traps())
     }
+}
+
+/// `None` stands for a bus error.
+fn read_memory(core: &mut Core, quirks: Quirks, at: u32, size: usize) -> io::Result<Option<u32>> {
+    if quirks.has(Quirk::ZerosInSleep) && at < SYSTEM && core.state == State::Running && core.asleep
+    {
+        return Ok(Some(0));
+    }
+    let boot_rom = core.layout.boot_rom_addresses();
+    let is_flash = core.layout.is_flash(at) && !boot_rom.contains(&at);
+    if is_flash && quirks.has(Quirk::BootRom) && boot_rom.contains(&core.qemu.pc()?) {
+        return Ok(Some(0));
+    }
+    let value = core.qemu.read_value(at, size)?;
+    if is_flash
+        && quirks.has(Quirk::ErasedFlashFaults)
+        && value.is_some_and(|value| value as u8 == 0xff)
+        && core.qemu.read(at - at % PAGE, PAGE as usize)? == Some(vec![0xff; PAGE as usize])
+    {
+        return Ok(None);
+    }
+    Ok(value)
 }

@@ -4,14 +4,17 @@ use std::collections::BTreeSet;
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::Board;
-use crate::qemu::{PC, Qemu, XPSR};
+use crate::layout::VTOR;
+use crate::qemu::{HeldBack, PC, Qemu, SP, XPSR};
+use crate::{Board, Layout, Quirk, Quirks};
 
 /// How much of the flash is searched for `BKPT` instructions.
 const SEARCHED_FLASH: usize = 32 * 1024;
 /// How many instructions a core with masked interrupts runs between two looks at it.
 const MASKED_BURST: usize = 100;
-const THUMB_STATE: u32 = 1 << 24;
+const SYST_CSR: u32 = 0xe000_e010;
+pub const ICSR: u32 = 0xe000_ed04;
+const PENDSTSET: u32 = 1 << 26;
 const WFI: u32 = 0xbf30;
 const SEMIHOSTING: u32 = 0xbeab;
 
@@ -53,7 +56,10 @@ pub struct Core {
     pub causes: u32,
     pub last_cause: Cause,
     pub was_reset: bool,
-    board: Board,
+    /// Whether `C_MASKINTS` lets a pending interrupt in.
+    pub has_erratum: bool,
+    pub board: Board,
+    pub layout: Layout,
     traps: Traps,
     /// The handlers of [`Traps::caught`], each with its exception's number.
     catches: Vec<(u32, u32)>,
@@ -61,20 +67,22 @@ pub struct Core {
     bkpts: BTreeSet<u32>,
     in_qemu: BTreeSet<u32>,
     /// QEMU's core stays in `WFI` through a halt, where a real one wakes.
-    asleep: bool,
+    pub asleep: bool,
     resumed: Instant,
     time_running: Duration,
 }
 
 impl Core {
-    pub fn new(board: Board, qemu: Qemu) -> Self {
+    pub fn new(board: Board, quirks: Quirks, qemu: Qemu) -> Self {
         Self {
             qemu,
             state: State::Halted,
             causes: 0,
             last_cause: Cause::Request,
             was_reset: false,
+            has_erratum: quirks.has(Quirk::PendingInterruptEntersStep) && board != Board::CORTEX_M0,
             board,
+            layout: Layout::new(board, quirks),
             traps: Traps::default(),
             catches: Vec::new(),
             bkpts: BTreeSet::new(),
@@ -102,10 +110,10 @@ impl Core {
             }
             State::RunningMasked => {
                 for _ in 0..MASKED_BURST {
-                    if self.halt_if_trapped()? {
+                    if self.halt_if_trapped()? || !self.wake()? {
                         break;
                     }
-                    self.qemu.step()?;
+                    self.step_masked()?;
                 }
                 Ok(())
             }
@@ -149,8 +157,8 @@ impl Core {
             self.enter_halt(Cause::Breakpoint);
             return Ok(());
         }
-        if !self.asleep {
-            self.qemu.step()?;
+        if self.wake()? && !self.let_interrupt_in()? {
+            self.step_masked()?;
         }
         self.causes |= Cause::Request as u32;
         Ok(())
@@ -162,9 +170,24 @@ impl Core {
         if self.catches.iter().any(|&(handler, _)| handler == pc) && !self.at_breakpoint()? {
             self.qemu.step()?;
         }
-        (self.asleep, self.resumed) = (false, Instant::now());
+        if masked && !self.at_breakpoint()? && self.wake()? {
+            self.let_interrupt_in()?;
+        }
+        (self.asleep, self.resumed) = (self.asleep && masked, Instant::now());
         self.state = if masked { State::RunningMasked } else { State::Running };
         if masked { Ok(()) } else { self.qemu.run() }
+    }
+
+    /// Starts an image in RAM, as the debugger that loaded it would.
+    pub fn start_in_ram(&mut self) -> io::Result<()> {
+        self.halt()?;
+        let table = self.layout.vector_table();
+        self.store(VTOR, table)?;
+        for (register, vector) in [(SP, table), (PC, table + 4)] {
+            let value = self.qemu.read_value(vector, 4)?.unwrap_or(0) & !1;
+            self.qemu.set_register(register, &value.to_le_bytes())?;
+        }
+        self.resume(false)
     }
 
     pub fn reset(&mut self) -> io::Result<()> {
@@ -173,8 +196,8 @@ impl Core {
         (self.asleep, self.was_reset) = (false, true);
         // The flash may have been programmed by the core itself, out of our sight.
         self.bkpts.clear();
-        let flash = self.qemu.read(self.board.flash, SEARCHED_FLASH)?.unwrap_or_default();
-        self.note_bkpts(self.board.flash, &flash);
+        let image = self.qemu.read(self.layout.start, SEARCHED_FLASH)?.unwrap_or_default();
+        self.note_bkpts(self.layout.start, &image);
         self.place_traps()?;
         if self.traps.enabled && self.traps.caught.contains(&1) {
             self.enter_halt(Cause::VectorCatch);
@@ -208,25 +231,29 @@ impl Core {
         })
     }
 
-    /// Reads a register that the stub lacks, by having the core run `mrs r0, SYSm` in RAM.
-    pub fn special_register(&mut self, sysm: u8) -> io::Result<u32> {
-        let scratch = self.board.ram;
-        let Some(saved) = self.qemu.read(scratch, 4)?.filter(|_| !self.asleep) else {
-            return Ok(0);
-        };
-        let (r0, pc) = (self.qemu.register(0)? as u32, self.qemu.pc()?);
-        // Inside an `IT` block the instruction would be conditional, and use up a slot.
-        let status = self.qemu.register(XPSR)? as u32;
-        self.qemu.set_register(XPSR, &THUMB_STATE.to_le_bytes())?;
-        self.qemu.write(scratch, &[0xef, 0xf3, sysm, 0x80])?;
-        self.qemu.set_register(PC, &scratch.to_le_bytes())?;
+    /// A `WFI` does not wait here, since QEMU holds back its timers in a step.
+    fn step_masked(&mut self) -> io::Result<()> {
+        let pc = self.qemu.pc()?;
+        match self.qemu.read_value(pc, 2)? {
+            Some(WFI) => self.qemu.set_register(PC, &(pc + 2).to_le_bytes()),
+            _ => self.qemu.step(),
+        }
+    }
+
+    /// The erratum at its worst: the timer ran out during the halt. Returns whether the core has
+    /// entered its handler.
+    fn let_interrupt_in(&mut self) -> io::Result<bool> {
+        if !self.has_erratum
+            || self.qemu.register(XPSR)? & 0x1ff != 0
+            || self.qemu.read_value(SYST_CSR, 4)?.unwrap_or(0) & 3 != 3
+            || self.masks()? & 0x00ff_00ff != 0
+        {
+            return Ok(false);
+        }
+        self.store(ICSR, PENDSTSET)?;
+        self.qemu.hold_back(HeldBack::Timers)?;
         self.qemu.step()?;
-        let value = self.qemu.register(0)? as u32;
-        self.qemu.write(scratch, &saved)?;
-        self.qemu.set_register(XPSR, &status.to_le_bytes())?;
-        self.qemu.set_register(0, &r0.to_le_bytes())?;
-        self.qemu.set_register(PC, &pc.to_le_bytes())?;
-        Ok(value)
+        self.qemu.hold_back(HeldBack::Both).map(|()| true)
     }
 
     fn stop_qemu(&mut self) -> io::Result<()> {
@@ -286,7 +313,9 @@ impl Core {
         self.catches.clear();
         if self.traps.enabled {
             for &exception in &self.traps.caught {
-                let handler = self.qemu.read_value(self.board.flash + 4 * exception, 4)?;
+                let table =
+                    if exception == 1 { self.board.flash } else { self.layout.vector_table() };
+                let handler = self.qemu.read_value(table + 4 * exception, 4)?;
                 self.catches.extend(handler.map(|handler| (handler & !1, exception)));
             }
             wanted.extend(self.catches.iter().map(|&(handler, _)| handler));

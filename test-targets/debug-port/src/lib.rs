@@ -1,45 +1,46 @@
 //! A simulated board with a debug probe, for testing without hardware.
 //!
 //! ```text
-//! probe-rs ─► glasgow ─┬─► port ────► debug_unit ─► execution ─► qemu
-//! OpenOCD ──► jtag ────┘   DP and     DHCSR, FPB,   halt, step,  the core and
-//!                          MEM-AP     DWT           run          its memory
+//! probe-rs ─► glasgow ─────┬─► port ────► debug_unit ─► execution ─► qemu
+//! probe-rs ─► black_magic ─┤   DP and     DHCSR, FPB,   halt, step,  the core and
+//! OpenOCD ──► jtag ────────┤   MEM-AP     DWT           run          its memory
+//! pyOCD ────► pyocd ───────┘
 //! ```
 //!
-//! Not modelled: real timing, WAIT acknowledgements, watchpoints, caches, and a relocated vector
-//! table. The cycle counter follows the host's clock.
+//! A [`Quirk`] makes it depart from the plain model as some real hardware does. Not modelled: real
+//! timing, WAIT acknowledgements, watchpoints and caches. The cycle counter follows the host's clock.
 
+mod black_magic;
 mod board;
 mod debug_unit;
 mod execution;
 mod glasgow;
+mod hidden_registers;
 mod jtag;
+mod layout;
 mod port;
+mod pyocd;
 mod qemu;
+mod quirk;
+mod rom_table;
+mod servers;
 
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
-
-use object::LittleEndian;
-use object::read::elf::{ElfFile32, ProgramHeader};
-use tempfile::TempDir;
+use std::time::{Duration, Instant};
 
 pub use board::Board;
 use debug_unit::DebugUnit;
-pub use debug_unit::Mishap;
+pub use debug_unit::{Mishap, Moment};
 use execution::{Core, State};
+pub use layout::Layout;
 pub use port::Halt;
 use port::Port;
-
-const SWD_SOCKET: &str = "swd";
-const JTAG_SOCKET: &str = "jtag";
+pub use quirk::{Quirk, Quirks};
+pub use servers::qemu_server;
 
 /// Gives the bytes that came to a wire protocol's state, and returns its answer.
 type Receive<W> = fn(&mut W, &[u8], &mut Port) -> io::Result<Vec<u8>>;
@@ -51,6 +52,10 @@ pub struct Observation {
     pub running: bool,
     /// How many comparators and vector catches are set.
     pub traps: usize,
+    /// Whether halting debug is on, by which firmware can tell that a debugger is there.
+    pub debug_enabled: bool,
+    /// Which timers and watchdogs of an STM32F4 would stop during a halt.
+    pub frozen: u32,
     /// Every halt that has ended.
     pub halts: Vec<Halt>,
     /// The addresses in the peripheral region that were read.
@@ -62,7 +67,11 @@ pub struct Observation {
 /// A board that runs firmware, with a probe plugged in.
 pub struct Rig {
     shared: Arc<Shared>,
-    folder: TempDir,
+    quirks: Quirks,
+    /// Where each probe listens.
+    swd: SocketAddr,
+    jtag: SocketAddr,
+    pyocd: SocketAddr,
 }
 
 struct Shared {
@@ -79,37 +88,33 @@ struct Bench {
 
 impl Rig {
     /// Programs `firmware` into a board, and switches it on.
-    pub fn start(board: Board, firmware: &Path) -> io::Result<Self> {
-        let mut core = Core::new(board, qemu::Qemu::start(board)?);
-        load(&mut core.qemu, firmware)?;
+    ///
+    /// It must have been linked for the [`Layout`] of that board and those quirks.
+    pub fn start(board: Board, quirks: Quirks, firmware: &Path) -> io::Result<Self> {
+        let mut core = Core::new(board, quirks, qemu::Qemu::start(board)?);
+        core.layout.load(&mut core.qemu, firmware)?;
         core.reset()?;
-        let port = Port::new(DebugUnit::new(board, core));
-        let bench = Mutex::new(Some(Bench { port, connected: false, unplugged: false }));
-        let shared = Arc::new(Shared { bench, served: Condvar::new() });
-        let rig = Self { shared, folder: TempDir::new()? };
-        rig.listen(SWD_SOCKET, glasgow::Applet::receive)?;
-        rig.listen(JTAG_SOCKET, jtag::Tap::receive)?;
-        Ok(rig)
+        if core.layout.in_ram {
+            core.start_in_ram()?;
+        }
+        let port = Port::new(DebugUnit::new(board, quirks, core));
+        let bench = Bench { port, connected: false, unplugged: false };
+        let shared = Arc::new(Shared { bench: Mutex::new(Some(bench)), served: Condvar::new() });
+        let swd = match quirks.has(Quirk::NoRawBlockReads) {
+            true => shared.listen(black_magic::BlackMagic::receive)?,
+            false => shared.listen(glasgow::Applet::receive)?,
+        };
+        let jtag = shared.listen(jtag::Tap::receive)?;
+        let pyocd = shared.listen(pyocd::RemoteProbe::receive)?;
+        Ok(Self { shared, quirks, swd, jtag, pyocd })
     }
 
     /// The selector by which probe-rs finds the probe.
     pub fn probe(&self) -> String {
-        format!("20b7:9db1:unix:{}", self.socket(SWD_SOCKET).display())
-    }
-
-    /// The command that starts OpenOCD on this board. It logs the loopback port of its GDB server.
-    pub fn openocd(&self) -> Command {
-        let socket = self.socket(JTAG_SOCKET);
-        let script = format!(
-            "adapter driver remote_bitbang; remote_bitbang port 0; remote_bitbang host {{{}}}
-             jtag newtap chip cpu -irlen 4; dap create chip.dap -chain-position chip.cpu
-             target create chip.cpu cortex_m -dap chip.dap; cortex_m reset_config sysresetreq
-             bindto 127.0.0.1; gdb_port 0; tcl_port disabled; telnet_port disabled",
-            socket.display()
-        );
-        let mut command = Command::new("openocd");
-        command.args(["--command", &script]);
-        command
+        match self.quirks.has(Quirk::NoRawBlockReads) {
+            true => format!("1d50:6018:{}", self.swd),
+            false => format!("20b7:9db1:tcp:{}", self.swd),
+        }
     }
 
     /// Looks at the chip.
@@ -119,6 +124,8 @@ impl Rig {
             Ok(Observation {
                 running: port.unit.core.state == State::Running && !port.unit.masks_interrupts(),
                 traps: port.unit.traps_set(),
+                debug_enabled: port.unit.is_enabled(),
+                frozen: port.unit.frozen(),
                 halts: port.halts.clone(),
                 peripheral_reads: port.unit.peripheral_reads.clone(),
                 reported_sleep: port.unit.reported_sleep,
@@ -133,6 +140,30 @@ impl Rig {
         })
     }
 
+    /// Waits until the debugger has been told that the core sleeps. Returns whether it has.
+    pub fn await_sleep(&self, time_out: Duration) -> bool {
+        self.wait(time_out, |bench| bench.port.unit.reported_sleep)
+    }
+
+    /// Waits until the core is in the exception with this number. Returns whether it is.
+    pub fn await_exception(&self, number: u32, time_out: Duration) -> io::Result<bool> {
+        let start = Instant::now();
+        while self.peek(execution::ICSR)?.is_none_or(|status| status & 0x1ff != number) {
+            if start.elapsed() > time_out {
+                return Ok(false);
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        Ok(true)
+    }
+
+    /// Waits until the core runs with nothing set to halt it. Returns whether it does.
+    pub fn await_release(&self, time_out: Duration) -> bool {
+        self.wait(time_out, |Bench { port, .. }| {
+            port.unit.core.state == State::Running && port.unit.traps_set() == 0
+        })
+    }
+
     /// Waits until the debugger has closed the probe. Returns whether it has.
     pub fn await_disconnection(&self, time_out: Duration) -> bool {
         self.wait(time_out, |bench| !bench.connected)
@@ -143,10 +174,23 @@ impl Rig {
         self.with(|bench| bench.port.unit.core.unnoticed(|core| core.qemu.read_value(address, 4)))
     }
 
+    /// Changes memory, flash too, without the probe.
+    pub fn poke(&self, address: u32, bytes: &[u8]) -> io::Result<bool> {
+        self.with(|bench| bench.port.unit.core.write(address, bytes))
+    }
+
     /// Resets the chip at the next moment that fits. Returns whether one came in time.
     pub fn cause(&self, mishap: Mishap, time_out: Duration) -> io::Result<bool> {
         self.with(|bench| Ok(bench.port.unit.mishap.replace(mishap)))?;
         Ok(self.wait(time_out, |bench| bench.port.unit.mishap.is_none()))
+    }
+
+    /// From now on, the cycle counter reads the same for as long as the core sleeps.
+    pub fn stop_counter_in_sleep(&self) -> io::Result<()> {
+        self.with(|bench| {
+            bench.port.unit.counter_stops_in_sleep = true;
+            Ok(())
+        })
     }
 
     /// Locks the core up where it stands.
@@ -160,27 +204,6 @@ impl Rig {
             bench.unplugged = true;
             Ok(())
         })
-    }
-
-    fn socket(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn listen<W: Default + 'static>(&self, name: &str, receive: Receive<W>) -> io::Result<()> {
-        let (listener, shared) = (UnixListener::bind(self.socket(name))?, Arc::clone(&self.shared));
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                if let Err(error) = shared.serve(&stream, receive) {
-                    eprintln!("debug-port: {error}");
-                }
-                match shared.lock().as_mut() {
-                    Some(bench) => (bench.connected, bench.unplugged) = (false, false),
-                    None => return,
-                }
-                shared.served.notify_all();
-            }
-        });
-        Ok(())
     }
 
     fn with<T>(&self, f: impl FnOnce(&mut Bench) -> io::Result<T>) -> io::Result<T> {
@@ -198,8 +221,8 @@ impl Drop for Rig {
     fn drop(&mut self) {
         *self.shared.lock() = None;
         // Wakes the threads that wait for a connection, so that they end.
-        for name in [SWD_SOCKET, JTAG_SOCKET] {
-            let _ = UnixStream::connect(self.socket(name));
+        for address in [self.swd, self.jtag, self.pyocd] {
+            let _ = TcpStream::connect(address);
         }
     }
 }
@@ -209,46 +232,41 @@ impl Shared {
         self.bench.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn serve<W: Default>(&self, mut stream: &UnixStream, receive: Receive<W>) -> io::Result<()> {
+    fn listen<W: Default + 'static>(
+        self: &Arc<Self>,
+        receive: Receive<W>,
+    ) -> io::Result<SocketAddr> {
+        let (listener, shared) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, Arc::clone(self));
+        let address = listener.local_addr()?;
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                if let Err(error) = shared.serve(&stream, receive) {
+                    eprintln!("debug-port: {error}");
+                }
+                match shared.lock().as_mut() {
+                    Some(bench) => (bench.connected, bench.unplugged) = (false, false),
+                    None => return,
+                }
+                shared.served.notify_all();
+            }
+        });
+        Ok(address)
+    }
+
+    fn serve<W: Default>(&self, mut stream: &TcpStream, receive: Receive<W>) -> io::Result<()> {
+        stream.set_nodelay(true)?;
         let (mut wire, mut buffer) = (W::default(), vec![0; 1 << 16]);
         while let length @ 1.. = stream.read(&mut buffer)? {
             let mut bench = self.lock();
             let Some(bench) = bench.as_mut().filter(|bench| !bench.unplugged) else { break };
             bench.connected = true;
-            let halts = bench.port.halts.len();
-            stream.write_all(&receive(&mut wire, &buffer[..length], &mut bench.port)?)?;
-            if bench.port.halts.len() != halts {
-                self.served.notify_all();
+            let answer = receive(&mut wire, &buffer[..length], &mut bench.port)?;
+            if let Some(halt) = &mut bench.port.current_halt {
+                halt.round_trips += usize::from(!answer.is_empty());
             }
+            stream.write_all(&answer)?;
+            self.served.notify_all();
         }
         Ok(())
     }
-}
-
-/// Writes the firmware through the stub: what QEMU loads itself, it loads again at each reset.
-fn load(qemu: &mut qemu::Qemu, firmware: &Path) -> io::Result<()> {
-    let bytes = std::fs::read(firmware)?;
-    let elf = ElfFile32::<LittleEndian>::parse(&*bytes).map_err(io::Error::other)?;
-    for header in elf.elf_program_headers() {
-        if header.p_type(LittleEndian) == object::elf::PT_LOAD {
-            let data = header.data(LittleEndian, &*bytes).unwrap_or_default();
-            if !qemu.write(header.p_paddr(LittleEndian), data)? {
-                return Err(io::Error::other("the firmware was linked for another board"));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The command that starts QEMU alone, halted at the start of `firmware`, and the loopback address
-/// at which its own GDB server then listens.
-pub fn qemu_server(board: Board, firmware: &Path) -> io::Result<(Command, SocketAddr)> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let address = listener.local_addr()?;
-    let mut command = qemu::command(board, true);
-    command
-        .args(["-semihosting-config", "enable=on,target=gdb", "-kernel"])
-        .arg(firmware)
-        .stdin(OwnedFd::from(listener));
-    Ok((command, address))
 }

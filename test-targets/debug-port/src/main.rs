@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use clap::Parser;
-use debug_port::{Board, Rig};
+use debug_port::{Board, Quirks, Rig};
 
 /// Start firmware on a simulated board, and run a command that finds the board's probe in
 /// PROBE_RS_PROBE and its chip in PROBE_RS_CHIP.
@@ -16,6 +16,9 @@ struct Arguments {
     /// QEMU's name for the board
     #[arg(long, default_value = "microbit", value_parser = board)]
     board: Board,
+    /// How the board departs from the plain model, as names with commas between them
+    #[arg(long, default_value = "")]
+    quirks: Quirks,
     /// What the board's flash holds when it is switched on
     firmware: PathBuf,
     #[arg(last = true, required = true)]
@@ -34,10 +37,10 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(Arguments { board, firmware, command }: &Arguments) -> io::Result<ExitCode> {
+fn run(Arguments { board, quirks, firmware, command }: &Arguments) -> io::Result<ExitCode> {
     // Ctrl-C is for the command, which needs the board until it has cleaned up.
     signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
-    let rig = Rig::start(*board, firmware)?;
+    let rig = Rig::start(*board, *quirks, firmware)?;
     let status = Command::new(&command[0])
         .args(&command[1..])
         .env("PROBE_RS_PROBE", rig.probe())

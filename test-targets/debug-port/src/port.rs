@@ -4,14 +4,16 @@ use std::io;
 
 use crate::debug_unit::DebugUnit;
 use crate::execution::{Cause, State};
+use crate::rom_table;
 
 const DPIDR: u32 = 0x2ba0_1477;
 const AHB_AP_IDR: u32 = 0x2477_0011;
-const ROM_TABLE: u32 = 0xe00f_f003;
 const POWER_UP_REQUESTS: u32 = 1 << 30 | 1 << 28;
 const STICKYERR: u32 = 1 << 5;
 const STKERRCLR: u32 = 1 << 2;
 const DEVICE_ENABLED: u32 = 1 << 6;
+/// The bits of `SELECT` that choose an access port, and a bank of its registers.
+const SELECTION: u32 = 0xff00_00f0;
 
 /// One SWD transfer.
 #[derive(Clone, Copy)]
@@ -35,12 +37,14 @@ pub struct Halt {
     pub at_breakpoint: bool,
     /// The SWD transfers from the one that found the core halted to the one that let it run.
     pub transfers: usize,
+    /// How often the debugger had to wait for an answer of its probe meanwhile.
+    pub round_trips: usize,
 }
 
 pub struct Port {
     pub unit: DebugUnit,
     pub halts: Vec<Halt>,
-    current_halt: Option<Halt>,
+    pub current_halt: Option<Halt>,
     control: u32,
     select: u32,
     /// Reads of the access port are posted: each returns what the one before it fetched.
@@ -61,7 +65,7 @@ impl Port {
         let core = &mut self.unit.core;
         if core.state == State::Halted && self.current_halt.is_none() {
             let at_breakpoint = core.last_cause == Cause::Breakpoint && !core.asks_the_host()?;
-            self.current_halt = Some(Halt { at_breakpoint, transfers: 0 });
+            self.current_halt = Some(Halt { at_breakpoint, transfers: 0, round_trips: 0 });
         }
         if let Some(halt) = &mut self.current_halt {
             halt.transfers += 1;
@@ -70,6 +74,33 @@ impl Port {
             self.halts.extend(self.current_halt.take());
         }
         Ok(result)
+    }
+
+    /// Reaches a register of the debug port as a probe's firmware does, which clears any fault.
+    pub fn debug_port(&mut self, address: u32, data: Option<u32>) -> io::Result<Option<u32>> {
+        let result =
+            self.transfer(Transfer { access_port: false, address: address & 0xc, data })?;
+        self.clear_fault(result)
+    }
+
+    /// The same for a register of an access port, which has the port's number in its top byte.
+    pub fn selected(&mut self, register: u32, data: Option<u32>) -> io::Result<Option<u32>> {
+        if self.select != register & SELECTION {
+            self.debug_port(8, Some(register & SELECTION))?;
+        }
+        let mut result =
+            self.transfer(Transfer { access_port: true, address: register & 0xc, data })?;
+        if data.is_none() {
+            result = self.transfer(Transfer::READ_BUFFER)?;
+        }
+        self.clear_fault(result)
+    }
+
+    fn clear_fault(&mut self, result: Option<u32>) -> io::Result<Option<u32>> {
+        if self.control & STICKYERR == 0 {
+            return Ok(result);
+        }
+        self.transfer(Transfer::CLEAR_ERROR).map(|_| None)
     }
 
     fn execute(&mut self, transfer: Transfer) -> io::Result<Option<u32>> {
@@ -116,7 +147,7 @@ impl Port {
                 return self.bus(address, size as usize, data);
             }
             (0x10..=0x1c, _) => return self.bus(self.tar & !0xf | register & 0xc, 4, data),
-            (0xf8, None) => return Ok(Some(ROM_TABLE)),
+            (0xf8, None) => return Ok(Some(rom_table::ENTRY)),
             (0xfc, None) => return Ok(Some(AHB_AP_IDR)),
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! A QEMU process, driven through its GDB stub.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -13,13 +14,23 @@ use nix::sys::signal::Signal;
 use crate::Board;
 
 /// The stub's numbers for registers.
+pub const SP: u32 = 13;
 pub const PC: u32 = 15;
 pub const XPSR: u32 = 25;
 pub const D0: u32 = 26;
 pub const FPSCR: u32 = 42;
 
+/// What a step holds back, as the stub's flags for it.
+#[derive(Clone, Copy)]
+pub enum HeldBack {
+    Interrupts = 3,
+    Timers = 5,
+    Both = 7,
+}
+
 /// The most bytes that fit one packet of the stub.
 const CHUNK: usize = 1024;
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The command that starts `board` halted, with its GDB stub on the socket that is standard input.
 pub fn command(board: Board, listening: bool) -> Command {
@@ -41,30 +52,39 @@ pub fn command(board: Board, listening: bool) -> Command {
 pub struct Qemu {
     process: Child,
     stub: BufReader<UnixStream>,
+    /// What is known of the core until it next runs, since each question is a round trip.
+    registers: HashMap<u32, u64>,
+    pub masks: Option<u32>,
 }
 
 impl Qemu {
     pub fn start(board: Board) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(Duration::from_secs(60)))?;
+        ours.set_read_timeout(Some(PATIENCE))?;
         let process = command(board, false)
             .stdin(OwnedFd::from(theirs))
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()
             .map_err(|error| io::Error::other(format!("cannot start qemu-system-arm: {error}")))?;
-        let mut qemu = Self { process, stub: BufReader::new(ours) };
+        let (stub, registers) = (BufReader::new(ours), HashMap::new());
+        let mut qemu = Self { process, stub, registers, masks: None };
         // The stub serves single registers only to a client that has asked for their description.
         qemu.request("qXfer:features:read:target.xml:0,400")?;
         Ok(qemu)
     }
 
     pub fn register(&mut self, number: u32) -> io::Result<u64> {
+        if let Some(&value) = self.registers.get(&number) {
+            return Ok(value);
+        }
         let bytes = hex::decode(self.request(&format!("p{number:x}"))?).unwrap_or_default();
-        Ok(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+        let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+        Ok(*self.registers.entry(number).or_insert(value))
     }
 
     pub fn set_register(&mut self, number: u32, bytes: &[u8]) -> io::Result<()> {
+        self.registers.remove(&number);
         self.request(&format!("P{number:x}={}", hex::encode(bytes))).map(drop)
     }
 
@@ -123,6 +143,20 @@ impl Qemu {
         Ok(())
     }
 
+    /// Sets what the next steps hold back.
+    pub fn hold_back(&mut self, what: HeldBack) -> io::Result<()> {
+        self.request(&format!("Qqemu.sstep={:x}", what as u8)).map(drop)
+    }
+
+    /// Tries one step, which a sleeping core may never make. Returns whether it came to an end.
+    pub fn step_within(&mut self, limit: Duration) -> io::Result<bool> {
+        self.send("s")?;
+        self.stub.get_ref().set_read_timeout(Some(limit))?;
+        let answered = self.stub.fill_buf().is_ok();
+        self.stub.get_ref().set_read_timeout(Some(PATIENCE))?;
+        if answered { self.receive().map(|_| true) } else { self.interrupt() }
+    }
+
     pub fn run(&mut self) -> io::Result<()> {
         self.send("c")
     }
@@ -151,6 +185,10 @@ impl Qemu {
     }
 
     fn send(&mut self, packet: &str) -> io::Result<()> {
+        if matches!(packet, "s" | "c") || packet.starts_with("qRcmd") {
+            self.registers.clear();
+            self.masks = None;
+        }
         let sum = packet.bytes().fold(0, u8::wrapping_add);
         self.stub.get_mut().write_all(format!("${packet}#{sum:02x}").as_bytes())?;
         self.stub.skip_until(b'+').map(drop)

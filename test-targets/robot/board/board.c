@@ -22,12 +22,14 @@ void Default_Handler(void) {
     for (;;) {}
 }
 
+void UsageFault_Handler(void) __attribute__((weak, alias("Default_Handler")));
 void PendSV_Handler(void) __attribute__((weak, alias("Default_Handler")));
 void SysTick_Handler(void) __attribute__((weak, alias("Default_Handler")));
 
 /* The linker script puts the initial stack pointer in front. */
 __attribute__((section(".vectors"), used)) static void (*const vectors[15])(void) = {
-    Reset_Handler, Default_Handler, HardFault_Handler, [13] = PendSV_Handler, SysTick_Handler,
+    Reset_Handler, Default_Handler, HardFault_Handler,
+    [5] = UsageFault_Handler, [13] = PendSV_Handler, SysTick_Handler,
 };
 
 void board_start_timer(uint32_t hertz) {

@@ -1,6 +1,7 @@
-/* FLASH_START and RAM_START come from the build script. The sizes are those of the smallest board. */
+/* The addresses and HEADER come from the build script. The sizes are those of the smallest board. */
 MEMORY {
-    FLASH (rx) : ORIGIN = FLASH_START, LENGTH = 256K
+    FLASH (rx) : ORIGIN = IMAGE_START, LENGTH = 255K
+    STORE (rx) : ORIGIN = IMAGE_STORED_AT, LENGTH = 255K
     RAM (rwx) : ORIGIN = RAM_START, LENGTH = 16K
 }
 
@@ -9,13 +10,14 @@ stack_top = ORIGIN(RAM) + LENGTH(RAM);
 
 SECTIONS {
     .text : {
+        . += HEADER;
         LONG(stack_top)
         KEEP(*(.vectors))
         *(.text .text.*)
         . = ALIGN(4);
-    } > FLASH
-    .rodata : { *(.rodata .rodata.*) . = ALIGN(4); } > FLASH
-    .ARM.exidx : { *(.ARM.exidx .ARM.exidx.*) } > FLASH
+    } > FLASH AT > STORE
+    .rodata : ALIGN(8) { *(.rodata .rodata.*) . = ALIGN(4); } > FLASH AT > STORE
+    .ARM.exidx : { *(.ARM.exidx .ARM.exidx.*) } > FLASH AT > STORE
 
     .data : ALIGN(4) {
         data_start = .;
@@ -23,7 +25,7 @@ SECTIONS {
         *(.ramfunc .data .data.*)
         . = ALIGN(4);
         data_end = .;
-    } > RAM AT > FLASH
+    } > RAM AT > STORE
     data_image = LOADADDR(.data);
 
     .bss (NOLOAD) : ALIGN(4) {

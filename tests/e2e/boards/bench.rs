@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use debug_port::{Board, Rig};
+use debug_port::{Board, Quirk, Quirks, Rig};
 
 use crate::support::{Running, Scratch, TIME_OUT, Verified, installed, test_target};
 
@@ -17,6 +17,13 @@ pub enum Way {
     Qemu,
     /// OpenOCD's GDB server, on the simulated debug port.
     OpenOcd,
+    /// pyOCD's GDB server, on the simulated debug port.
+    PyOcd,
+}
+
+/// `REQPROBE_QUIRKS` switches quirks on for every simulated debug port: `all`, or some by name.
+pub fn usual_quirks() -> Quirks {
+    std::env::var("REQPROBE_QUIRKS").unwrap_or_default().parse().unwrap()
 }
 
 pub struct Bench {
@@ -27,14 +34,15 @@ pub struct Bench {
     pub firmware: PathBuf,
     /// Where the server listens.
     pub address: String,
-    board: Board,
-    way: Way,
+    pub board: Board,
+    pub quirks: Quirks,
+    pub way: Way,
 }
 
 /// Builds a file under `test-targets/`, or all the C files in a folder there.
 pub fn build(
     scratch: &Scratch,
-    board: Board,
+    board: (Board, Quirks),
     source: &str,
     flags: &[&str],
     name: &str,
@@ -69,22 +77,58 @@ pub fn fixture(path: &str) -> String {
 impl Bench {
     /// `None` if a tool is missing.
     pub fn new(board: Board, way: Way, source: &str, flags: &[&str]) -> Option<Self> {
+        let quirks = match way {
+            Way::Swd => usual_quirks(),
+            Way::Qemu => Quirks::default(),
+            // No server's reset starts an image in RAM.
+            Way::OpenOcd | Way::PyOcd => usual_quirks().without(Quirk::ImageInRam),
+        };
+        Self::with_quirks(board, quirks, way, source, flags)
+    }
+
+    /// For tests of what only flash does: outlast a reset, or need comparators.
+    pub fn in_flash(board: Board, way: Way, source: &str, flags: &[&str]) -> Option<Self> {
+        Self::with_quirks(board, usual_quirks().without(Quirk::ImageInRam), way, source, flags)
+    }
+
+    pub fn with_quirks(
+        board: Board,
+        quirks: Quirks,
+        way: Way,
+        source: &str,
+        flags: &[&str],
+    ) -> Option<Self> {
         let scratch = Scratch::new();
-        let firmware = build(&scratch, board, source, flags, "firmware.elf")?;
-        let rig = (way != Way::Qemu).then(|| Rig::start(board, &firmware).unwrap());
+        let firmware = build(&scratch, (board, quirks), source, flags, "firmware.elf")?;
+        let rig = (way != Way::Qemu).then(|| Rig::start(board, quirks, &firmware).unwrap());
+        let serve = |mut command: Command| {
+            installed(command.get_program().to_str()?).then_some(())?;
+            let (server, port) = start_server(&mut command, "Listening on port ");
+            Some((Some(server), format!("127.0.0.1:{port}")))
+        };
         let (server, address) = match (way, &rig) {
-            (Way::OpenOcd, Some(rig)) => {
-                installed("openocd").then_some(())?;
-                let (server, port) = start_server(&mut rig.openocd(), "Listening on port ");
-                (Some(server), format!("127.0.0.1:{port}"))
-            }
+            (Way::OpenOcd, Some(rig)) => serve(rig.openocd())?,
+            (Way::PyOcd, Some(rig)) => serve(rig.pyocd())?,
             (_, Some(_)) => (None, String::new()),
             (_, None) => {
-                let (mut command, address) = debug_port::qemu_server(board, &firmware).unwrap();
+                let (mut command, address) =
+                    debug_port::qemu_server(board, quirks, &firmware).unwrap();
                 (Some(Running::start(command.stderr(Stdio::null()))), address.to_string())
             }
         };
-        Some(Self { server, rig, scratch, firmware, address, board, way })
+        Some(Self { server, rig, scratch, firmware, address, board, quirks, way })
+    }
+
+    /// Builds other firmware for the same board, without programming it.
+    pub fn build(&self, source: &str, flags: &[&str]) -> PathBuf {
+        build(&self.scratch, (self.board, self.quirks), source, flags, "other.elf").unwrap()
+    }
+
+    pub fn address_of(&self, symbol: &str) -> u32 {
+        let listed =
+            self.scratch.execute(self.scratch.command("arm-none-eabi-nm").arg(&self.firmware));
+        let line = listed.stdout.lines().find(|line| line.split(' ').next_back() == Some(symbol));
+        u32::from_str_radix(&line.unwrap()[..8], 16).unwrap()
     }
 
     pub fn rig(&self) -> &Rig {
@@ -99,7 +143,7 @@ impl Bench {
             Way::Swd => {
                 command.args(["swd", "--chip", self.board.chip, "--probe", &self.rig().probe()])
             }
-            Way::Qemu | Way::OpenOcd => command.args(["remote", &self.address]),
+            _ => command.args(["remote", &self.address]),
         };
         command.arg(&self.firmware).args(["--json", "report.json"]).args(options);
         command.arg("-r").arg(self.scratch.write("test.req.toml", requirements));
@@ -111,19 +155,23 @@ impl Bench {
         let reset: &[&str] = match self.way {
             Way::Swd => &["--reset"],
             Way::Qemu => &[],
-            Way::OpenOcd => &["--monitor", "reset halt"],
+            Way::OpenOcd | Way::PyOcd => &["--monitor", "reset halt"],
         };
         self.verified(self.scratch.execute(self.command(requirements, options).args(reset)))
     }
 
     /// Starts to verify firmware that is at work, and returns once some probes have been hit.
     pub fn attach(&self, requirements: &str, options: &[&str]) -> Running {
-        let mut command = self.command(requirements, options);
-        command.args((self.way == Way::Swd).then_some("--allow-halt"));
-        let running =
-            Running::start(command.stderr(File::create(self.scratch.path("log")).unwrap()));
+        let running = self.start(requirements, options);
         self.await_more_hits();
         running
+    }
+
+    /// Starts to verify firmware that is at work.
+    pub fn start(&self, requirements: &str, options: &[&str]) -> Running {
+        let mut command = self.command(requirements, options);
+        command.args((self.way == Way::Swd).then_some("--allow-halt"));
+        Running::start(command.stderr(File::create(self.scratch.path("log")).unwrap()))
     }
 
     pub fn await_more_hits(&self) {
@@ -151,6 +199,7 @@ impl Bench {
             chip.running,
             chip.traps
         );
+        assert!(self.way != Way::Swd || !chip.debug_enabled && chip.frozen == 0, "{chip:?}");
     }
 
     fn verified(&self, output: crate::support::Output) -> Verified {
@@ -164,9 +213,10 @@ impl Bench {
 
 /// Makes one named test per board and way from `fn NAME(board: Board, way: Way)`.
 macro_rules! on_benches {
-    ($test:ident: $($name:ident = $board:ident by $way:ident),+ $(,)?) => {
+    ($test:ident: $($(#[$attribute:meta])* $name:ident = $board:ident by $way:ident),+ $(,)?) => {
         mod $test {
             $(#[test]
+            $(#[$attribute])*
             fn $name() {
                 super::$test(debug_port::Board::$board, $crate::boards::bench::Way::$way);
             })+

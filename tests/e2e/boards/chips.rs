@@ -3,7 +3,7 @@
 use debug_port::Board;
 
 use super::bench::{Bench, Way, fixture, on_benches};
-use crate::support::Verified;
+use crate::support::{TIME_OUT, Verified};
 
 /// Verifies `test-targets/firmware/SOURCE.c` as the comments in the requirement file expect.
 fn verify(board: Board, way: Way, source: &str, requirements: &str) -> Option<(Bench, Verified)> {
@@ -22,6 +22,7 @@ on_benches!(tasks_and_interrupts_keep_their_own_exits:
     m0_swd = CORTEX_M0 by Swd,
     m4_qemu = CORTEX_M4 by Qemu,
     m3_openocd = CORTEX_M3 by OpenOcd,
+    #[ignore = "slow"] m3_pyocd = CORTEX_M3 by PyOcd,
 );
 
 #[test]
@@ -41,7 +42,7 @@ fn twenty_steps_run_on_four_comparators() {
 fn ram_pointers_and_floats(board: Board, way: Way) {
     let Some((bench, run)) = verify(board, way, "features", "features") else { return };
     assert_eq!((run.output.stdout.as_str(), &run.report["target"]["status"]), ("18", &3.into()));
-    if way == Way::Swd {
+    if way != Way::Qemu {
         assert!(!bench.rig().observe().unwrap().peripheral_reads.contains(&0x4000_4004));
     }
 }
@@ -50,6 +51,7 @@ on_benches!(ram_pointers_and_floats:
     m4_swd = CORTEX_M4 by Swd,
     m33_swd = CORTEX_M33 by Swd,
     m4_qemu = CORTEX_M4 by Qemu,
+    m0_pyocd = CORTEX_M0 by PyOcd,
 );
 
 #[test]
@@ -64,7 +66,7 @@ fn a_breakpoint_that_the_firmware_overwrites_is_never_a_pass() {
 }
 
 fn queries_leave_no_trace(board: Board, way: Way) {
-    let Some((_, run)) = verify(board, way, "features", "queries") else { return };
+    let Some((bench, run)) = verify(board, way, "features", "queries") else { return };
     assert_eq!(run.output.stdout, "18", "{}", run.output.stderr);
     assert!(
         run.output.stderr.contains("crashed with HardFault")
@@ -72,8 +74,49 @@ fn queries_leave_no_trace(board: Board, way: Way) {
         "{}",
         run.output.stderr
     );
+    if way != Way::Qemu {
+        let tries = bench.rig().peek(bench.address_of("endless_tries")).unwrap();
+        assert_eq!(tries, Some(1), "the query that hangs was tried again");
+    }
 }
-on_benches!(queries_leave_no_trace: m4_swd = CORTEX_M4 by Swd, m0_qemu = CORTEX_M0 by Qemu);
+on_benches!(queries_leave_no_trace:
+    m4_swd = CORTEX_M4 by Swd,
+    m0_qemu = CORTEX_M0 by Qemu,
+    #[ignore = "slow"] m3_openocd = CORTEX_M3 by OpenOcd,
+    #[ignore = "slow"] m4_pyocd = CORTEX_M4 by PyOcd,
+);
+
+/// The firmware counts the critical sections that were left open, and the sleeps that ended early.
+fn masks_and_sleep_stay_the_firmwares_own(board: Board, way: Way) {
+    let Some((_, run)) = verify(board, way, "masks", "masks") else { return };
+    assert_eq!(run.output.stdout, "0 0", "{}", run.output.stderr);
+}
+on_benches!(masks_and_sleep_stay_the_firmwares_own:
+    m0_swd = CORTEX_M0 by Swd,
+    m3_swd = CORTEX_M3 by Swd,
+    m3_qemu = CORTEX_M3 by Qemu,
+    m3_openocd = CORTEX_M3 by OpenOcd,
+    #[ignore = "slow"] m3_pyocd = CORTEX_M3 by PyOcd,
+);
+
+#[test]
+fn a_variable_that_the_linker_dropped_is_not_read_from_the_vector_table() {
+    let Some(bench) = Bench::new(
+        Board::CORTEX_M3,
+        Way::Qemu,
+        "firmware/images.c",
+        &["-fdata-sections", "-ffunction-sections"],
+    ) else {
+        return;
+    };
+    let requirements = r#"
+        [[requirement]]
+        id = "DROPPED" # unknown
+        contract = [{ in = "is_signed", pre = "watchdog_enabled != 0" }]"#;
+    let run = bench.verify(requirements, &[]);
+    run.assert_as_commented(requirements);
+    assert!(run.output.stderr.contains("removed by the linker"), "{}", run.output.stderr);
+}
 
 /// Optimised code has epilogues and tail calls that the call frame information leaves out.
 #[test]
@@ -101,6 +144,25 @@ fn a_peripheral_is_read_once_where_a_condition_names_it() {
     bench.verify(requirements, &[]).assert_as_commented(requirements);
     assert_eq!(bench.rig().observe().unwrap().peripheral_reads, [0x400f_e004]);
 }
+
+fn a_pointer_leads_to_a_peripheral_only_once_that_is_opened(board: Board, way: Way) {
+    let Some(bench) = Bench::new(board, way, "firmware/features.c", &[]) else { return };
+    let requirements = r#"
+        [[requirement]]
+        id = "HANDLE"
+        contract = [{ in = "identify", pre = "handle->instance->status >> 28 == 1" }]"#;
+    let refused = bench.verify(requirements, &[]);
+    assert_eq!(refused.requirement("HANDLE")["verdict"], "unknown");
+    let hint = "--readable 0x400fe004..0x400fe008";
+    assert!(refused.output.stderr.contains(hint), "{}", refused.output.stderr);
+    let opened = bench.verify(requirements, &["--readable", "0x400f_e000..0x400f_f000"]);
+    assert_eq!(opened.requirement("HANDLE")["verdict"], "passed", "{}", opened.output.stderr);
+    assert_eq!(bench.rig().observe().unwrap().peripheral_reads, [0x400f_e004]);
+}
+on_benches!(a_pointer_leads_to_a_peripheral_only_once_that_is_opened:
+    m3_swd = CORTEX_M3 by Swd,
+    m3_openocd = CORTEX_M3 by OpenOcd,
+);
 
 #[test]
 fn a_breakpoint_too_many_is_never_a_pass() {
@@ -137,9 +199,31 @@ fn time_is_the_cycle_counters(board: Board, way: Way) {
         [[requirement.verification]]
         step = [{{ in = "rover_start" }}, {{ in = "launcher_fire", within = "10ms" }}]"#
     );
-    bench.verify(&requirements, &[]).assert_as_commented(&requirements);
+    let run = bench.verify(&requirements, &[]);
+    run.assert_as_commented(&requirements);
+    let names_cause = run.output.stderr.contains("no cycle counter, so --clock");
+    assert_eq!(names_cause, board == Board::CORTEX_M0, "{}", run.output.stderr);
 }
-on_benches!(time_is_the_cycle_counters: m3_swd = CORTEX_M3 by Swd, m0_has_none = CORTEX_M0 by Swd);
+on_benches!(time_is_the_cycle_counters:
+    m3_swd = CORTEX_M3 by Swd,
+    m0_has_none = CORTEX_M0 by Swd,
+    #[ignore = "slow"] m3_openocd = CORTEX_M3 by OpenOcd,
+    #[ignore = "slow"] m3_pyocd = CORTEX_M3 by PyOcd,
+);
+
+#[test]
+fn a_counter_that_stops_in_sleep_is_found_out() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "robot/c", &[]) else { return };
+    bench.rig().stop_counter_in_sleep().unwrap();
+    let requirements = r#"
+        [[requirement]]
+        id = "IN-TIME" # passed
+        [[requirement.verification]]
+        step = [{ in = "rover_start" }, { in = "rover_save_log", within = "170s" }]"#;
+    let run = bench.verify(requirements, &["--until-passed"]);
+    run.assert_as_commented(requirements);
+    assert!(run.output.stderr.contains("counter stops in sleep"), "{}", run.output.stderr);
+}
 
 fn a_hard_fault_is_reported_with_its_backtrace(board: Board, way: Way) {
     // In `broken`, the probe stands on the very instruction that faults.
@@ -176,7 +260,24 @@ on_benches!(a_hard_fault_is_reported_with_its_backtrace:
     m3_swd = CORTEX_M3 by Swd,
     m3_qemu = CORTEX_M3 by Qemu,
     m3_openocd = CORTEX_M3 by OpenOcd,
+    m3_pyocd = CORTEX_M3 by PyOcd,
 );
+
+#[test]
+fn firmware_that_is_stuck_in_a_faults_own_handler_makes_the_run_red() {
+    let Some(bench) =
+        Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/features.c", &["-DUSAGE_FAULT"])
+    else {
+        return;
+    };
+    let requirements = "[[requirement]]\nid = 'STUCK'\ncontract = [{ in = 'UsageFault_Handler' }]";
+    let run = bench.verify(requirements, &["--until-passed"]);
+    assert_eq!(
+        (run.output.status, &run.report["target"]["signal"]),
+        (Some(1), &"UsageFault".into())
+    );
+    assert!(run.output.stderr.contains("an undefined instruction"), "{}", run.output.stderr);
+}
 
 #[test]
 fn firmware_that_crashed_earlier_is_reported() {
@@ -184,6 +285,7 @@ fn firmware_that_crashed_earlier_is_reported() {
     else {
         return;
     };
+    assert!(bench.rig().await_exception(3, TIME_OUT).unwrap());
     let requirements = "[[requirement]]\nid = 'MAIN'\ncontract = [{ in = 'main' }]";
     let joined = bench.scratch.execute(&mut bench.command(requirements, &["--allow-halt"]));
     assert!(
@@ -192,22 +294,3 @@ fn firmware_that_crashed_earlier_is_reported() {
         joined.stderr
     );
 }
-
-fn a_reset_by_the_firmware_is_noticed(board: Board, way: Way) {
-    let Some(bench) = Bench::new(board, way, "firmware/features.c", &["-DRESET"]) else { return };
-    let requirements = r#"
-        [[requirement]]
-        id = "IN-EACH-LIFE" # passed entered=6 left=6
-        contract = [{ in = "in_ram", post = "$result == value + 1" }]
-        [[requirement]]
-        id = "STARTS-TWICE"
-        verification = [{ step = [{ in = "main" }, { in = "main" }, { in = "raise_level" }] }]"#;
-    let run = bench.verify(requirements, &["--until-passed"]);
-    run.assert_as_commented(requirements);
-    assert!(run.output.stderr.contains("the chip was reset once"), "{}", run.output.stderr);
-}
-on_benches!(a_reset_by_the_firmware_is_noticed:
-    m3_swd = CORTEX_M3 by Swd,
-    m3_qemu = CORTEX_M3 by Qemu,
-    m3_openocd = CORTEX_M3 by OpenOcd,
-);

@@ -9,4 +9,8 @@ fn results_and_queries(board: Board, way: Way) {
     let requirements = fixture("conditions/chip.req.toml");
     bench.verify(&requirements, &["--allow-changes"]).assert_as_commented(&requirements);
 }
-on_benches!(results_and_queries: soft = CORTEX_M3 by Qemu, hard = CORTEX_M4 by Qemu);
+on_benches!(results_and_queries:
+    soft_qemu = CORTEX_M3 by Qemu,
+    hard_qemu = CORTEX_M4 by Qemu,
+    #[ignore = "slow"] hard_pyocd = CORTEX_M4 by PyOcd,
+);

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use debug_port::Board;
+use debug_port::{Board, Layout, Quirks};
 
 use crate::support::{Scratch, installed, test_target};
 
 /// Builds `name` in `scratch`. `None` if a tool to build or to run it is missing, except in CI.
 pub fn build(
     scratch: &Scratch,
-    board: Board,
+    (board, quirks): (Board, Quirks),
     sources: &[impl AsRef<Path>],
     flags: &[&str],
     name: &str,
@@ -23,6 +23,7 @@ pub fn build(
         return None;
     }
     let mut command = scratch.command(test_target("robot/build"));
+    command.envs(Layout::new(board, quirks).environment());
     let built = scratch.execute(command.args([board.machine, name]).args(sources).args(flags));
     assert_eq!(built.status, Some(0), "{}", built.stderr);
     Some(scratch.path(name))

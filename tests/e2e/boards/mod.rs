@@ -3,10 +3,14 @@
 mod bench;
 mod chips;
 mod conventions;
+mod doctor;
 mod events;
 mod firmware;
 mod gdbserver;
+mod quirks;
+mod resets;
 mod rover;
+mod servers;
 mod terminal;
 mod usage;
 mod ways_out;

@@ -1,11 +1,13 @@
 //! The rover meets its requirements, and each planted fault is found.
 
-use debug_port::Board;
+use debug_port::{Board, Quirk};
+use nix::sys::signal::{Signal, killpg};
 
-use super::bench::{Bench, Way, build, fixture, on_benches};
+use super::bench::{Bench, Way, fixture, on_benches};
 use crate::support::Verified;
 
-const REQUIREMENTS: usize = 7;
+const REQUIREMENTS: [&str; 7] =
+    ["DRIVE-1", "DRIVE-2", "DRIVE-3", "MOTOR-1", "LAUNCH-1", "LAUNCH-2", "MISSION-1"];
 
 #[derive(Clone, Copy)]
 struct Firmware {
@@ -33,37 +35,42 @@ fn with_verdict(verified: &Verified, verdict: &str) -> Vec<String> {
         .collect()
 }
 
-/// Verifies the whole file, in the separate runs that reqprobe asks for where it does not fit.
-fn runs(bench: &Bench, requirements: &str, fits: bool) -> Vec<Verified> {
-    if fits {
-        return vec![bench.verify(requirements, &[])];
-    }
-    let refused = bench.scratch.execute(&mut bench.command(requirements, &["--reset"]));
-    assert_eq!(refused.status, Some(2), "{}", refused.stderr);
-    assert!(
-        refused.stderr.contains("the chip has 4") && refused.stderr.contains("MOTOR-1 needs 2"),
-        "{}",
-        refused.stderr
-    );
-    let splits = refused.stderr.lines().filter(|line| line.trim().starts_with("--only"));
-    splits
-        .map(|line| bench.verify(requirements, &line.split_whitespace().collect::<Vec<_>>()))
-        .collect()
-}
-
+/// On the M0, and through a server that takes comparators for itself, the file needs several passes.
 fn passes(firmware: Firmware, board: Board, way: Way) {
     let Some(bench) = Bench::new(board, way, firmware.source, firmware.flags[0]) else { return };
     let requirements = fixture(&format!("{}/rover.req.toml", firmware.folder));
-    let mut passed = 0;
-    for run in runs(&bench, &requirements, way == Way::Qemu || board != Board::CORTEX_M0) {
-        assert_eq!(run.output.status, Some(0), "{}", run.output.stderr);
-        assert_eq!(run.output.stdout, "balls launched: 2\n");
-        assert_eq!(run.report["target"]["end"], "exited");
-        assert!(run.report["target"]["halts"]["longest_us"].as_u64() > Some(0));
-        assert!(run.output.stderr.contains("the core was halted"), "{}", run.output.stderr);
-        passed += with_verdict(&run, "passed").len();
-    }
-    assert_eq!(passed, REQUIREMENTS);
+    let is_short = way != Way::Qemu && (board == Board::CORTEX_M0 || way != Way::Swd);
+    let run = bench.verify(&requirements, if is_short { &["--passes"] } else { &[] });
+    let count = run.report["runs"].as_array().map_or(1, Vec::len);
+    assert_eq!((run.output.status, count > 1), (Some(0), is_short), "{}", run.output.stderr);
+    assert_eq!(run.output.stdout, "balls launched: 2\n".repeat(count));
+    assert_eq!(run.report["target"]["end"], "exited");
+    assert!(run.report["target"]["halts"]["longest_us"].as_u64() > Some(0));
+    assert!(run.output.stderr.contains("the core was halted"), "{}", run.output.stderr);
+    assert_eq!(with_verdict(&run, "passed"), REQUIREMENTS);
+    assert_eq!(run.output.stderr.contains(&format!("pass {count} of {count}: ")), is_short);
+}
+
+#[test]
+fn what_does_not_fit_is_refused_with_the_runs_that_do() {
+    let Some(bench) = Bench::new(Board::CORTEX_M0, Way::Swd, C.source, C.flags[0]) else { return };
+    let requirements = fixture("robot/c/rover.req.toml");
+    let refused = bench.scratch.execute(&mut bench.command(&requirements, &["--reset"]));
+    let said = ["the chip has 4", "MOTOR-1 needs 2", "--passes", "--only DRIVE-1 --only DRIVE-2"];
+    assert!(said.iter().all(|text| refused.stderr.contains(text)), "{}", refused.stderr);
+    assert_eq!(refused.status, Some(2));
+}
+
+#[test]
+fn passes_that_ctrl_c_leaves_out_are_pending() {
+    let Some(bench) = Bench::new(Board::CORTEX_M0, Way::Swd, C.source, &[]) else { return };
+    let running = bench.attach(&fixture("robot/c/rover.req.toml"), &["--passes"]);
+    killpg(running.pid(), Signal::SIGINT).unwrap();
+    let run = bench.finish(running);
+    assert!(run.output.stderr.contains("only 1 of "), "{}", run.output.stderr);
+    assert_eq!(run.report["requirements"].as_array().unwrap().len(), REQUIREMENTS.len());
+    assert!(run.output.status == Some(1) && !with_verdict(&run, "pending").is_empty());
+    bench.assert_left_running();
 }
 
 fn in_c_passes(board: Board, way: Way) {
@@ -75,6 +82,9 @@ on_benches!(in_c_passes:
     m33_swd = CORTEX_M33 by Swd,
     m0_qemu = CORTEX_M0 by Qemu,
     m4_qemu = CORTEX_M4 by Qemu,
+    #[ignore = "slow"] m3_openocd = CORTEX_M3 by OpenOcd,
+    #[ignore = "slow"] m0_pyocd = CORTEX_M0 by PyOcd,
+    #[ignore = "slow"] m4_pyocd = CORTEX_M4 by PyOcd,
 );
 
 fn in_rust_passes(board: Board, way: Way) {
@@ -85,6 +95,7 @@ on_benches!(in_rust_passes:
     m3_swd = CORTEX_M3 by Swd,
     m0_qemu = CORTEX_M0 by Qemu,
     m3_qemu = CORTEX_M3 by Qemu,
+    #[ignore = "slow"] m3_pyocd = CORTEX_M3 by PyOcd,
 );
 
 fn faults_are_found(firmware: Firmware, board: Board) {
@@ -133,14 +144,14 @@ fn other_firmware_is_refused_until_it_is_flashed() {
     let Some(mut bench) = Bench::new(Board::CORTEX_M0, Way::Swd, C.source, &["-DFAULTS"]) else {
         return;
     };
-    bench.firmware =
-        build(&bench.scratch, Board::CORTEX_M0, C.source, C.flags[0], "fixed.elf").unwrap();
+    bench.firmware = bench.build(C.source, C.flags[0]);
     let requirements = fixture("robot/c/rover.req.toml");
 
     let refused = bench.scratch.execute(&mut bench.command(&requirements, &["--reset"]));
     assert_eq!(refused.status, Some(2));
+    let hint = if bench.quirks.has(Quirk::SignedImage) { "its signed image" } else { "--flash" };
     assert!(
-        refused.stderr.contains("does not hold") && refused.stderr.contains("--flash"),
+        refused.stderr.contains("does not hold") && refused.stderr.contains(hint),
         "{}",
         refused.stderr
     );
@@ -169,8 +180,10 @@ fn a_hit_takes_at_most_45_transfers() {
         let hits = run.step("ONE-ARGUMENT-AND-ONE-WORD")["entered"].as_u64().unwrap() as usize;
         assert!(run.output.status == Some(0) && hits >= 25, "{}", run.output.stderr);
         let halts = bench.rig().observe().unwrap().halts;
-        let transfers: Vec<_> =
-            halts.iter().filter(|halt| halt.at_breakpoint).map(|halt| halt.transfers).collect();
+        // Behind a boot loader, the wait at the firmware's entry comes before them.
+        let at_hits =
+            halts.iter().filter(|halt| halt.at_breakpoint).rev().take(hits).collect::<Vec<_>>();
+        let transfers: Vec<_> = at_hits.iter().rev().map(|halt| halt.transfers).collect();
         println!("{} at {level}: {transfers:?}", board.machine);
         assert!(
             transfers.len() == hits && transfers.iter().all(|&count| count <= 45),

@@ -1,5 +1,6 @@
 //! What the commands say before they touch a chip.
 
+use std::fs::File;
 use std::io::Write;
 use std::net::TcpListener;
 
@@ -18,7 +19,7 @@ fn firmware_at_work_is_halted_only_with_consent() {
     for (answer, status) in [("\n", 2), ("y\n", 0)] {
         assert!(bench.rig().observe().unwrap().halts.is_empty());
         let terminal = nix::pty::openpty(None, None).unwrap();
-        let mut keyboard = std::fs::File::from(terminal.master);
+        let mut keyboard = File::from(terminal.master);
         keyboard.write_all(answer.as_bytes()).unwrap();
         let asked =
             bench.scratch.execute(bench.command(WATCH, &["--until-passed"]).stdin(terminal.slave));
@@ -61,6 +62,25 @@ fn mistakes_leave_the_chip_alone() {
 }
 
 #[test]
+fn a_probe_that_goes_away_while_we_connect_is_an_error() {
+    let scratch = Scratch::new();
+    let board = (Board::CORTEX_M3, Default::default());
+    let Some(firmware) = super::bench::build(&scratch, board, "robot/c", &[], "rover.elf") else {
+        return;
+    };
+    scratch.write("test.req.toml", WATCH);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let probe = format!("20b7:9db1:tcp:{}", listener.local_addr().unwrap());
+    let mut command = scratch.reqprobe_command();
+    command.args(["swd", "--reset", "--chip", "LM3S6965", "--probe", &probe]).arg(firmware);
+    let mut running = Running::start(command.stderr(File::create(scratch.path("log")).unwrap()));
+    // It falls silent.
+    let _connection = listener.accept().unwrap();
+    assert_eq!(running.wait().code(), Some(2));
+    assert!(scratch.read("log").contains("does not answer"), "{}", scratch.read("log"));
+}
+
+#[test]
 fn chips_are_listed() {
     let listed = Scratch::new().reqprobe(&["swd", "--list-chips", "nrf51822"]);
     assert!(listed.stdout.lines().any(|line| line == "nRF51822_xxAA"), "{listed:?}");
@@ -70,9 +90,13 @@ fn chips_are_listed() {
 #[test]
 fn a_server_that_speaks_no_sense_is_an_error() {
     let scratch = Scratch::new();
-    let Some(firmware) =
-        super::bench::build(&scratch, Board::CORTEX_M3, "robot/c", &[], "rover.elf")
-    else {
+    let Some(firmware) = super::bench::build(
+        &scratch,
+        (Board::CORTEX_M3, Default::default()),
+        "robot/c",
+        &[],
+        "rover.elf",
+    ) else {
         return;
     };
     scratch.write("test.req.toml", WATCH);
@@ -84,7 +108,7 @@ fn a_server_that_speaks_no_sense_is_an_error() {
         let mut command = scratch.reqprobe_command();
         command.args(["remote", &listener.local_addr().unwrap().to_string()]).arg(&firmware);
         let mut running =
-            Running::start(command.stderr(std::fs::File::create(scratch.path("log")).unwrap()));
+            Running::start(command.stderr(File::create(scratch.path("log")).unwrap()));
         let (mut stream, _) = listener.accept().unwrap();
         stream.write_all(greeting.as_bytes()).unwrap();
         stream.shutdown(std::net::Shutdown::Write).unwrap();

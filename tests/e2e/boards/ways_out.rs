@@ -3,13 +3,13 @@
 use std::io::Read;
 use std::net::TcpStream;
 
-use debug_port::{Board, Mishap};
+use debug_port::{Board, Quirk};
 use nix::sys::signal::{Signal, kill, killpg};
 
-use super::bench::{Bench, Way, on_benches};
+use super::bench::{Bench, Way, on_benches, usual_quirks};
 use crate::support::TIME_OUT;
 
-const WATCH: &str = r#"
+pub const WATCH: &str = r#"
     [[requirement]]
     id = "STEP"
     contract = [{ in = "rover_step", post = "rover->course == 90" }]"#;
@@ -20,18 +20,24 @@ fn patrol(board: Board, way: Way) -> Option<Bench> {
 }
 
 #[test]
-fn a_time_out_while_the_core_sleeps() {
+fn a_time_out_or_ctrl_c_while_the_core_sleeps() {
     let Some(bench) = patrol(Board::CORTEX_M4, Way::Swd) else { return };
-    let never = "[[requirement]]\nid = 'NEVER'\ncontract = [{ in = 'Default_Handler' }]";
-    let ended =
-        bench.scratch.execute(&mut bench.command(never, &["--allow-halt", "--timeout", "1s"]));
-    assert!(
-        ended.stderr.contains("was left running")
-            && ended.stderr.contains("no probe halted the core"),
-        "{}",
-        ended.stderr
-    );
-    assert!(bench.rig().observe().unwrap().reported_sleep);
+    let never = "[[requirement]]\nid = 'NEVER'\ncontract = [{ in = 'HardFault_Handler' }]";
+    let running = bench.start(never, &[]);
+    assert!(bench.rig().await_sleep(TIME_OUT));
+    // The watchdogs of an STM32 stand still during each halt.
+    assert_eq!(bench.rig().observe().unwrap().frozen, 0x1800);
+    killpg(running.pid(), Signal::SIGINT).unwrap();
+    let interrupted = bench.finish(running).output;
+    bench.assert_left_running();
+    let timed_out =
+        bench.scratch.execute(&mut bench.command(never, &["--allow-halt", "--timeout", "100ms"]));
+    // Where memory cannot be read in sleep, or a breakpoint is written there, that takes a halt.
+    let needs_no_halt = bench.quirks == Default::default();
+    for ended in [interrupted, timed_out] {
+        assert!(ended.stderr.contains("was left running"), "{}", ended.stderr);
+        assert!(!needs_no_halt || ended.stderr.contains("no probe halted the core"), "{ended:?}");
+    }
     bench.assert_left_running();
 }
 
@@ -56,7 +62,7 @@ fn ctrl_c(board: Board, way: Way) {
     );
     bench.assert_left_running();
 }
-on_benches!(ctrl_c: m4_swd = CORTEX_M4 by Swd, m0_swd = CORTEX_M0 by Swd, m3_openocd = CORTEX_M3 by OpenOcd);
+on_benches!(ctrl_c: m4_swd = CORTEX_M4 by Swd, m0_swd = CORTEX_M0 by Swd, m3_openocd = CORTEX_M3 by OpenOcd, #[ignore = "slow"] m3_pyocd = CORTEX_M3 by PyOcd);
 
 #[test]
 fn the_front_end_is_killed() {
@@ -78,45 +84,34 @@ fn qemu_runs_on() {
     assert_eq!(&greeting, b"$T02");
 }
 
-fn the_connection_is_lost(board: Board, way: Way) {
-    let Some(mut bench) = patrol(board, way) else { return };
+#[test]
+fn a_probe_that_comes_back_is_used_to_clear_the_breakpoints() {
+    // The driver of the other probe would spin until its time is up.
+    let quirks = usual_quirks().with(Quirk::NoRawBlockReads);
+    let Some(bench) = Bench::with_quirks(Board::CORTEX_M3, quirks, Way::Swd, "robot/c", &[]) else {
+        return;
+    };
     let running = bench.attach(WATCH, &[]);
-    match bench.server.take() {
-        Some(server) => drop(server),
-        None => bench.rig().unplug().unwrap(),
+    bench.rig().unplug().unwrap();
+    let run = bench.finish(running);
+    assert_ne!(run.output.status, Some(0));
+    for said in ["lost the connection", "made again to clear"] {
+        assert!(run.output.stderr.contains(said), "{}", run.output.stderr);
     }
+    assert!(run.step("STEP")["entered"].as_u64() > Some(0));
+    bench.assert_left_running();
+}
+
+#[test]
+fn the_server_is_gone() {
+    let Some(mut bench) = patrol(Board::CORTEX_M3, Way::OpenOcd) else { return };
+    let running = bench.attach(WATCH, &[]);
+    bench.server = None;
     let run = bench.finish(running);
     assert_ne!(run.output.status, Some(0));
     assert!(run.output.stderr.contains("lost the connection"), "{}", run.output.stderr);
     assert!(run.step("STEP")["entered"].as_u64() > Some(0));
     assert!(!run.output.stderr.contains("left running"), "{}", run.output.stderr);
-    if way == Way::Swd {
-        let again =
-            bench.scratch.execute(&mut bench.command(WATCH, &["--allow-halt", "--until-passed"]));
-        assert_eq!(again.status, Some(0), "{}", again.stderr);
-        bench.assert_left_running();
-    }
-}
-on_benches!(the_connection_is_lost: m3_swd = CORTEX_M3 by Swd, m3_openocd = CORTEX_M3 by OpenOcd);
-
-#[test]
-fn a_watchdog_bites_or_the_power_dips_at_any_moment() {
-    let Some(bench) = patrol(Board::CORTEX_M3, Way::Swd) else { return };
-    for (loses_power, during_halt, verdict) in [
-        (false, false, "passed"),
-        (true, false, "unknown"),
-        (false, true, "unknown"),
-        (true, true, "unknown"),
-    ] {
-        let running = bench.attach(WATCH, &[]);
-        assert!(bench.rig().cause(Mishap { loses_power, during_halt }, TIME_OUT).unwrap());
-        bench.await_more_hits();
-        killpg(running.pid(), Signal::SIGINT).unwrap();
-        let run = bench.finish(running);
-        assert_eq!(run.requirement("STEP")["verdict"], verdict, "{}", run.output.stderr);
-        assert!(run.output.stderr.contains("the chip was reset once"), "{}", run.output.stderr);
-        bench.assert_left_running();
-    }
 }
 
 #[test]

@@ -57,10 +57,8 @@ impl CortexM {
         &mut self,
         address: Address,
         buffer: &mut [u8],
-        access: Option<Access>,
+        access: Access,
     ) -> Result<(), ReadError> {
-        let fits = address.0.checked_add(buffer.len() as u64).is_some_and(|end| end <= 1 << 32);
-        let access = access.filter(|_| fits).ok_or(ReadError::Memory(address))?;
         if let Some(bytes) = self.loaded.get(&(address, buffer.len())) {
             buffer.copy_from_slice(bytes);
             return Ok(());

@@ -4,8 +4,12 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::link::{Access, Comparators, CoreRegister, Link, LinkError, Status};
-use super::system::CPUID;
+use super::system::{CPUID, PRIVATE_BUS, is_main_line};
 use crate::target::Halts;
+
+/// For how long a connection that was lost is tried again, and how often.
+const RECONNECTING: Duration = Duration::from_secs(5);
+const RECONNECTING_PAUSE: Duration = Duration::from_millis(200);
 
 /// How long the core has run by the host's clock, which sees a halt only at the next look.
 #[derive(Clone, Copy, Default)]
@@ -59,12 +63,29 @@ impl Core {
         self.link.is_live()
     }
 
+    pub fn keeps_catches(&self) -> bool {
+        self.link.keeps_catches()
+    }
+
+    pub fn skips_breakpoints(&self) -> bool {
+        self.link.skips_breakpoints()
+    }
+
+    pub fn has_unwound_fault(&self) -> bool {
+        self.link.has_unwound_fault()
+    }
+
     pub fn was_reset(&self) -> bool {
         self.link.was_reset()
     }
 
     pub fn take_reset(&mut self) -> bool {
         self.link.take_reset()
+    }
+
+    pub fn settle_reset(&mut self) -> Result<(), LinkError> {
+        self.registers.clear();
+        self.with(|link| link.settle_reset())
     }
 
     pub fn halts(&self) -> Halts {
@@ -80,7 +101,8 @@ impl Core {
         let mut time = self.before_resume;
         if self.status == Status::Running {
             let seen = self.seen_running.unwrap_or(self.resumed);
-            time.at_least += seen - self.resumed;
+            // A server may take any time to let the core go, and to tell of its halt.
+            time.at_least += if self.is_live() { seen - self.resumed } else { Duration::ZERO };
             time.unseen = seen.elapsed();
             time.at_most += self.resumed.elapsed();
         }
@@ -91,7 +113,7 @@ impl Core {
     pub fn wait(&mut self) -> Result<(), LinkError> {
         let asked = Instant::now();
         let status = self.with(|link| link.wait())?;
-        // A server tells of a halt at once, but a probe only when it is asked.
+        // A server tells of a halt by itself, but a probe only when it is asked.
         if !self.is_live() {
             self.seen_running = Some(Instant::now());
         } else if status == Status::Running {
@@ -99,6 +121,11 @@ impl Core {
         }
         self.enter(status);
         Ok(())
+    }
+
+    /// Asks a live link, and leaves a halt or a reset for [`Core::wait`] to find.
+    pub fn is_still_running(&mut self) -> Result<bool, LinkError> {
+        Ok(self.with(|link| link.wait())? == Status::Running && !self.was_reset())
     }
 
     pub fn halt(&mut self) -> Result<(), LinkError> {
@@ -131,8 +158,16 @@ impl Core {
         Ok(())
     }
 
-    pub fn reset(&mut self) -> Result<(), LinkError> {
-        self.with(|link| link.reset())?;
+    /// Leaves the core halted.
+    pub fn reconnect(&mut self) -> Result<(), LinkError> {
+        let start = Instant::now();
+        while let Err(error) = self.link.reconnect() {
+            if start.elapsed() > RECONNECTING {
+                return Err(error);
+            }
+            std::thread::sleep(RECONNECTING_PAUSE);
+        }
+        self.broken = None;
         self.registers.clear();
         self.enter(Status::Halted);
         Ok(())
@@ -169,14 +204,34 @@ impl Core {
         self.with(|link| link.set_register(register, value))
     }
 
+    /// Halts the core for anything but its own registers, since some chips read as zeros and
+    /// ignore writes while they sleep.
     pub fn read(&mut self, at: u32, buffer: &mut [u8], access: Access) -> Result<bool, LinkError> {
-        self.reach()?;
+        self.reach(PRIVATE_BUS.contains(&at))?;
         self.with(|link| link.read(at, buffer, access))
     }
 
+    /// Reads without a halt where the link can, and so may give zeros for a chip that sleeps.
+    pub fn peek(&mut self, at: u32, buffer: &mut [u8], access: Access) -> Result<bool, LinkError> {
+        self.reach(true)?;
+        self.with(|link| link.read(at, buffer, access))
+    }
+
+    /// Whether memory holds `expected`. The core is halted only if it seems not to.
+    pub fn holds<const N: usize>(&mut self, at: u32, expected: [u8; N]) -> Result<bool, LinkError> {
+        let mut seen = [0; N];
+        Ok(self.peek(at, &mut seen, Access::Exact)? && seen == expected
+            || self.array(at)? == Some(expected))
+    }
+
     pub fn write(&mut self, address: u32, bytes: &[u8]) -> Result<bool, LinkError> {
-        self.reach()?;
+        self.reach(PRIVATE_BUS.contains(&address))?;
         self.with(|link| link.write(address, bytes))
+    }
+
+    pub fn write_known_word(&mut self, address: u32, value: u32) -> Result<bool, LinkError> {
+        self.halt()?;
+        self.with(|link| link.write_known_word(address, value))
     }
 
     pub fn array<const N: usize>(&mut self, address: u32) -> Result<Option<[u8; N]>, LinkError> {
@@ -199,17 +254,16 @@ impl Core {
     }
 
     pub fn set_comparator(&mut self, address: u32, set: bool) -> Result<bool, LinkError> {
-        self.reach()?;
+        self.reach(true)?;
         self.with(|link| link.set_comparator(address, set))
     }
 
-    /// Whether it is an ARMv7-M or a main-line ARMv8-M, with fault status and a cycle counter.
     pub fn is_main_line(&mut self) -> Result<bool, LinkError> {
-        Ok(self.word(CPUID)? >> 16 & 0xf == 0xf)
+        self.word(CPUID).map(is_main_line)
     }
 
-    fn reach(&mut self) -> Result<(), LinkError> {
-        if self.is_live() { Ok(()) } else { self.halt() }
+    fn reach(&mut self, may_run: bool) -> Result<(), LinkError> {
+        if may_run && self.is_live() { Ok(()) } else { self.halt() }
     }
 
     fn enter(&mut self, status: Status) {

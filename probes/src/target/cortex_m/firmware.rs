@@ -4,36 +4,41 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{ElfFile32, ProgramHeader};
-use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{
+    Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind,
+};
 
 use super::BoardError;
-use super::core::Core;
-use super::link::Access;
 use super::system::{HARD_FAULT, RESET};
 
-/// No Cortex-M has more exceptions.
-const MOST_VECTORS: usize = 512;
+/// The architecture aligns a vector table to this at least.
+const TABLE_ALIGNMENT: u64 = 128;
+/// No boot loader's header before the table is longer.
+const LONGEST_HEADER: u64 = 0x4000;
 
 /// A firmware image.
 pub struct Firmware {
     pub(crate) path: PathBuf,
-    sections: Vec<Section>,
-    /// The initial stack pointer, then each exception's handler. Empty if no table was found.
-    vectors: Vec<u32>,
-    pub(super) vector_table: Option<u32>,
+    pub(super) sections: Vec<Section>,
+    /// Sorted, and apart from each other.
+    functions: Vec<Range<u64>>,
+    pub(crate) vector_table: Option<u32>,
     pub(super) main: Option<u32>,
     /// CMSIS's variable for the frequency of the core's clock.
     pub(super) clock_variable: Option<u32>,
 }
 
-struct Section {
-    name: String,
+pub(super) struct Section {
+    pub name: String,
     /// Where it is at run time.
-    addresses: Range<u64>,
+    pub addresses: Range<u64>,
     /// Where it is programmed.
-    stored_at: u32,
-    bytes: Vec<u8>,
+    pub stored_at: u32,
+    pub bytes: Vec<u8>,
     writable: bool,
+    executable: bool,
+    /// Whether the start-up code copies it from where it is programmed.
+    copied: bool,
 }
 
 impl Firmware {
@@ -46,64 +51,65 @@ impl Firmware {
             .filter(|elf| elf.architecture() == Architecture::Arm)
             .ok_or_else(|| unusable("it is no ELF file for a little-endian 32-bit ARM".into()))?;
         let symbol = |name| elf.symbol_by_name(name).map(|symbol| symbol.address() as u32 & !1);
+        let sections = sections(&elf);
         let mut firmware = Self {
             path: path.to_owned(),
-            sections: sections(&elf),
-            vectors: Vec::new(),
+            functions: functions(&elf, &sections),
+            sections,
             vector_table: None,
             main: symbol("main"),
             clock_variable: symbol("SystemCoreClock"),
         };
-        if let Some((address, vectors)) = firmware.find_vectors(elf.entry() as u32) {
-            (firmware.vector_table, firmware.vectors) = (Some(address), vectors);
+        firmware.vector_table = firmware.find_vectors(elf.entry() as u32);
+        // The first instruction cannot have been copied. If it runs at another address than it is
+        // programmed at, the flash shows at both, and that goes for all that is moved as far.
+        let first = firmware.entry().unwrap_or(elf.entry() as u32);
+        let alias = firmware.section(first).map(Section::displacement);
+        for section in &mut firmware.sections {
+            let stays = [Some(0), alias].contains(&Some(section.displacement()));
+            section.copied = !stays && !section.bytes.is_empty();
         }
         Ok(firmware)
     }
 
-    /// Fails unless the chip holds every byte that the firmware cannot change.
-    pub(super) fn compare(&self, core: &mut Core) -> Result<(), BoardError> {
-        let constant = |section: &&Section| !section.writable || section.is_copied();
-        for section in self.sections.iter().filter(constant) {
-            let chunks = (section.stored_at..=u32::MAX).step_by(1024);
-            for (start, expected) in chunks.zip(section.bytes.chunks(1024)) {
-                let mut found = vec![0; expected.len()];
-                // A file for another chip may lie where this one has nothing, so try a byte first.
-                let readable = core.read(start, &mut [0], Access::Exact)?
-                    && core.read(start, &mut found, Access::Bulk)?;
-                let differs = |(found, expected)| !readable || found != expected;
-                if let Some(offset) = found.iter().zip(expected).position(differs) {
-                    return Err(BoardError::OtherFirmware {
-                        path: self.path.clone(),
-                        section: section.name.clone(),
-                        address: start.wrapping_add(offset as u32),
-                    });
-                }
-            }
-        }
-        Ok(())
+    /// Where the firmware starts after a reset.
+    pub(super) fn entry(&self) -> Option<u32> {
+        self.handler(RESET)
     }
 
     pub(super) fn handler(&self, exception: u32) -> Option<u32> {
-        self.vectors
-            .get(exception as usize)
-            .filter(|&&vector| vector != 0)
-            .map(|vector| vector & !1)
+        Some(self.vector(self.vector_table?, exception)? & !1)
     }
 
-    pub(super) fn is_handler(&self, address: u32) -> bool {
-        self.vectors.iter().skip(1).any(|&vector| vector == address | 1)
-    }
-
-    pub(super) fn halfword(&self, address: u32) -> Option<[u8; 2]> {
-        self.sections.iter().find_map(|section| {
-            let offset = u64::from(address).checked_sub(section.addresses.start)?;
-            section.bytes.get(usize::try_from(offset).ok()?..)?.first_chunk().copied()
+    /// Whether the vector table comes after a header that is yet to be filled in.
+    pub(super) fn has_blank_header(&self) -> bool {
+        let header = self.vector_table.and_then(|table| {
+            let section = self.section(table)?;
+            section.bytes.get(..(u64::from(table) - section.addresses.start) as usize)
+        });
+        header.is_some_and(|header| {
+            !header.is_empty() && header.iter().all(|byte| matches!(byte, 0 | 0xff))
         })
     }
 
-    /// Some place in the code that holds this instruction.
+    pub(super) fn bytes<const N: usize>(&self, address: u32) -> Option<[u8; N]> {
+        let section = self.section(address)?;
+        let offset = (u64::from(address) - section.addresses.start) as usize;
+        section.bytes.get(offset..)?.first_chunk().copied()
+    }
+
+    pub(super) fn holds(&self, address: u32) -> bool {
+        self.section(address).is_some()
+    }
+
+    pub(super) fn is_in_function(&self, address: u64) -> bool {
+        let index = self.functions.partition_point(|function| function.end <= address);
+        self.functions.get(index).is_some_and(|function| function.start <= address)
+    }
+
+    /// Some place in the code that holds this instruction from the reset on.
     pub(super) fn find_instruction(&self, instruction: [u8; 2]) -> Option<u32> {
-        let stays = |section: &&Section| !section.writable && !section.is_copied();
+        let stays = |section: &&Section| section.executable && !section.copied;
         self.sections.iter().filter(stays).find_map(|section| {
             let index = section.bytes.chunks_exact(2).position(|pair| pair == instruction)?;
             u32::try_from(section.addresses.start + 2 * index as u64).ok().filter(|at| at % 2 == 0)
@@ -112,45 +118,97 @@ impl Firmware {
 
     /// Whether the start-up code copies what is at `address` from somewhere else.
     pub(super) fn is_copied(&self, address: u32) -> bool {
-        let holds = |section: &&Section| section.addresses.contains(&address.into());
-        self.sections.iter().find(holds).is_some_and(Section::is_copied)
+        self.section(address).is_some_and(|section| section.copied)
     }
 
-    /// The memory that the firmware is known to use: its sections, and up to the top of its stack.
+    /// Where its bytes are programmed.
+    pub(crate) fn stored(&self) -> impl Iterator<Item = Range<u64>> {
+        let sections = self.sections.iter().filter(|section| !section.bytes.is_empty());
+        sections.map(|it| it.stored_at.into()..u64::from(it.stored_at) + it.bytes.len() as u64)
+    }
+
+    /// The memory that the firmware is known to use.
     pub(super) fn memory(&self) -> impl Iterator<Item = Range<u64>> {
+        self.sections.iter().map(|section| section.addresses.clone()).chain(self.ram())
+    }
+
+    /// The part of it that must be RAM: what it writes to, and up to the top of its stack.
+    pub(super) fn ram(&self) -> impl Iterator<Item = Range<u64>> {
+        let written = || {
+            let sections = self.sections.iter().filter(|it| it.writable || it.copied);
+            sections.map(|section| section.addresses.clone())
+        };
         // Memories are far apart, so what lies within a mebibyte of the stack's top is on its RAM.
-        let stack = self.vectors.first().and_then(|&top| {
-            let starts = self.sections.iter().filter(|section| section.writable);
-            let starts = starts.map(|section| section.addresses.start);
-            let top = u64::from(top);
+        let stack = self.vector_table.and_then(|table| {
+            let top = u64::from(self.vector(table, 0)?);
+            let starts = written().map(|addresses| addresses.start);
             Some(starts.filter(|&start| start < top && top - start <= 1 << 20).min()?..top)
         });
-        self.sections.iter().map(|section| section.addresses.clone()).chain(stack)
+        written().chain(stack)
     }
 
-    /// The table starts a section, whose name differs between vendors. One that leads to the
-    /// file's entry is the best guess, then the lowest that looks like a table.
-    fn find_vectors(&self, entry: u32) -> Option<(u32, Vec<u32>)> {
-        let is_code = |vector: u32| vector & 1 == 1 && self.halfword(vector & !1).is_some();
-        let tables = self.sections.iter().filter_map(|section| {
-            let words = section.bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
-            let table: Vec<_> = (words.take(MOST_VECTORS).enumerate())
-                // The slots that the architecture reserves hold checksums on some chips.
-                .take_while(|&(index, word)| index < 16 || word == 0 || is_code(word))
-                .map(|(_, word)| word)
-                .collect();
-            let (&reset, &fault) = (table.get(RESET as usize)?, table.get(HARD_FAULT as usize)?);
-            (is_code(reset) && is_code(fault))
-                .then_some(((reset != entry | 1, section.stored_at), table))
+    fn section(&self, address: u32) -> Option<&Section> {
+        let holds = |it: &&Section| !it.bytes.is_empty() && it.addresses.contains(&address.into());
+        self.sections.iter().find(holds)
+    }
+
+    fn vector(&self, table: u32, index: u32) -> Option<u32> {
+        self.bytes(table.checked_add(4 * index)?).map(u32::from_le_bytes)
+    }
+
+    /// The table starts a section, whose name differs between vendors, or follows a header there.
+    /// One that leads to the file's entry is the best guess, then the lowest that starts a section.
+    fn find_vectors(&self, entry: u32) -> Option<u32> {
+        let places = self.sections.iter().flat_map(|section| {
+            let Range { start, end } = section.addresses;
+            let later = (start + 1).next_multiple_of(TABLE_ALIGNMENT);
+            let later = (later..end.min(start + LONGEST_HEADER)).step_by(TABLE_ALIGNMENT as usize);
+            [start].into_iter().chain(later).map(move |at| (at as u32, at != start, section))
         });
-        tables.min().map(|((_, address), table)| (address, table))
+        let tables = places.filter_map(|(table, is_later, section)| {
+            let handler = |exception| {
+                self.vector(table, exception).filter(|&at| at & 1 == 1 && self.holds(at & !1))
+            };
+            let reset = handler(HARD_FAULT).and(handler(RESET))?;
+            let stack = self.vector(table, 0)?;
+            (!is_later || stack != 0 && stack % 4 == 0).then_some((
+                (reset != entry | 1, is_later, table.wrapping_sub(section.displacement())),
+                table,
+            ))
+        });
+        tables.min().map(|(_, table)| table)
     }
 }
 
 impl Section {
-    fn is_copied(&self) -> bool {
-        !self.bytes.is_empty() && u64::from(self.stored_at) != self.addresses.start
+    /// Whether the chip holds its bytes as they were programmed, however long the firmware has run.
+    pub fn is_constant(&self) -> bool {
+        !self.writable || self.copied
     }
+
+    fn displacement(&self) -> u32 {
+        (self.addresses.start as u32).wrapping_sub(self.stored_at)
+    }
+}
+
+/// Sorts ranges, and joins those that touch.
+pub fn joined(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut ranges: Vec<_> = ranges.collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        last.end = if touches { last.end.max(next.end) } else { last.end };
+        touches
+    });
+    ranges
+}
+
+/// Without symbols, all of each section that has code counts.
+fn functions(elf: &ElfFile32<'_, LittleEndian>, sections: &[Section]) -> Vec<Range<u64>> {
+    let symbols = elf.symbols().filter(|it| it.kind() == SymbolKind::Text && it.size() > 0);
+    let named = joined(symbols.map(|it| it.address() & !1..(it.address() & !1) + it.size()));
+    let code = sections.iter().filter(|section| section.executable);
+    if named.is_empty() { joined(code.map(|section| section.addresses.clone())) } else { named }
 }
 
 fn sections(elf: &ElfFile32<'_, LittleEndian>) -> Vec<Section> {
@@ -176,6 +234,8 @@ fn sections(elf: &ElfFile32<'_, LittleEndian>) -> Vec<Section> {
             stored_at: stored_at.unwrap_or_default(),
             bytes: if has_bytes { section.data().ok()?.to_vec() } else { Vec::new() },
             writable: flags.contains(object::elf::SHF_WRITE),
+            executable: flags.contains(object::elf::SHF_EXECINSTR),
+            copied: false,
         })
     };
     elf.sections().filter_map(section).collect()

@@ -3,7 +3,10 @@
 use crate::machine::ReadError;
 use crate::target::TargetError;
 
-/// Why a link gave out. No link is used again after one of these.
+/// How often a step that went nowhere is tried. Emulators sometimes report one that they did not make.
+pub const STEP_ATTEMPTS: usize = 4;
+
+/// Why a link gave out. After one of these, it is only used to connect again.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LinkError {
     /// The connection broke, or nothing answers on it.
@@ -44,6 +47,8 @@ pub enum CoreRegister {
     Xpsr,
     /// The process stack pointer, whichever stack is in use.
     Psp,
+    /// `PRIMASK`, `BASEPRI`, `FAULTMASK` and `CONTROL`, a byte each from the lowest on.
+    Masks,
     Fpscr,
     /// `s0` to `s31`.
     Single(u8),
@@ -60,6 +65,8 @@ impl CoreRegister {
 pub enum Access {
     /// It is known to be there, so its neighbours in the same word may be read along.
     Bulk,
+    /// The same for memory that no cache has a newer value of, so the probe may read it its own way.
+    Constant,
     /// One transfer at a time, and no byte more than was asked for.
     Exact,
 }
@@ -87,6 +94,19 @@ pub trait Link {
     /// Whether memory and comparators can be reached while the core runs.
     fn is_live(&self) -> bool;
 
+    /// Whether the vector catches in `DEMCR` stay as we set them.
+    fn keeps_catches(&self) -> bool;
+
+    /// Whether [`Link::run`] may take the core past a breakpoint or a `BKPT` at which it stands.
+    fn skips_breakpoints(&self) -> bool {
+        false
+    }
+
+    /// Whether the core halted for a fault that the server has already taken it out of.
+    fn has_unwound_fault(&self) -> bool {
+        false
+    }
+
     /// Gives the running core a few milliseconds at most to halt.
     fn wait(&mut self) -> Result<Status, LinkError>;
 
@@ -100,6 +120,7 @@ pub trait Link {
     fn step(&mut self) -> Result<Status, LinkError>;
 
     /// Runs without interrupts, until a breakpoint or for a short while, and leaves the core halted.
+    /// Only a live link gets further than a step.
     fn advance(&mut self) -> Result<Status, LinkError> {
         self.step()
     }
@@ -116,14 +137,17 @@ pub trait Link {
     /// Returns whether the bus took the bytes.
     fn write(&mut self, address: u32, bytes: &[u8]) -> Result<bool, LinkError>;
 
+    /// [`Link::write`], for memory that has taken a write before and need not be checked again.
+    fn write_known_word(&mut self, address: u32, value: u32) -> Result<bool, LinkError> {
+        self.write(address, &value.to_le_bytes())
+    }
+
     /// Sets or clears the comparator for `address`, unless it is so already. Returns whether it
     /// could.
     fn set_comparator(&mut self, address: u32, set: bool) -> Result<bool, LinkError>;
 
-    /// Resets the chip, and halts it before its first instruction.
-    fn reset(&mut self) -> Result<(), LinkError> {
-        Err(LinkError::Disobeyed("it cannot be reset from here".to_owned()))
-    }
+    /// Tries once to connect again, and leaves the core halted.
+    fn reconnect(&mut self) -> Result<(), LinkError>;
 
     /// Whether the chip was seen to reset, which not every link can see. Until that is taken, no
     /// register is written, since its value was meant for the code that ran before.
@@ -134,6 +158,11 @@ pub trait Link {
     /// Gives [`Link::was_reset`], and clears it.
     fn take_reset(&mut self) -> bool {
         false
+    }
+
+    /// Gives a server the chance to deal with a reset that we have noticed before it.
+    fn settle_reset(&mut self) -> Result<(), LinkError> {
+        Ok(())
     }
 
     /// Lets go of the core, which is running or else halted, and leaves it running.

@@ -8,12 +8,16 @@ mod access;
 mod breakpoints;
 mod call;
 mod clock;
+mod compare;
 mod core;
 mod exception;
 mod firmware;
 pub(super) mod link;
 mod memory_map;
+mod release;
+mod reset;
 mod semihosting;
+mod step;
 mod stops;
 pub(super) mod system;
 
@@ -25,7 +29,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use firmware::Firmware;
+#[cfg(feature = "swd")]
+pub(super) use firmware::joined;
 pub use link::LinkError;
+#[cfg(feature = "swd")]
+pub(super) use memory_map::covers;
 pub(super) use semihosting::print;
 
 use self::core::Core;
@@ -34,12 +42,14 @@ use super::{
 };
 use crate::address::Address;
 use crate::machine::{ReadError, Register};
-use breakpoints::Breakpoints;
+use breakpoints::{Breakpoints, Purpose};
 use clock::{Clock, Frequency};
-use link::{Access, CoreRegister, Link, Status};
+use link::{Access, CoreRegister, Link};
 use memory_map::MemoryMap;
-use stops::{Catches, Hold};
-use system::{EXCEPTION_NUMBER, ICSR, RESET};
+use reset::Catches;
+use step::Unfinished;
+use stops::Hold;
+use system::{CLIDR, EXCEPTION_NUMBER, HARD_FAULT, ICSR};
 
 const THREAD: ThreadId = ThreadId(1);
 
@@ -63,6 +73,8 @@ pub enum BoardError {
         section: String,
         /// The first byte that differs.
         address: u32,
+        /// Whether the file has a header that must be filled in before it can boot.
+        is_unsigned: bool,
     },
     /// The way to the chip failed.
     #[error(transparent)]
@@ -72,13 +84,58 @@ pub enum BoardError {
     Target(#[from] TargetError),
 }
 
+/// What the user has said about a chip.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Settings {
+    /// The frequency of the core's clock, if not what the firmware's `SystemCoreClock` says.
+    pub hertz: Option<u32>,
+    /// Where pointers may lead besides flash and RAM.
+    pub readable: Vec<Range<u64>>,
+}
+
 /// What is known of a chip before it is asked.
 #[derive(Default)]
 pub(super) struct Chip {
-    /// Its flash and RAM, or nothing if they are not known.
-    pub memories: Vec<Range<u64>>,
-    /// The frequency of its core's clock.
-    pub hertz: Option<u32>,
+    /// This and `ram` are empty if its memories are not known.
+    pub flash: Vec<Range<u64>>,
+    pub ram: Vec<Range<u64>>,
+    pub settings: Settings,
+}
+
+/// A part of the work before a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Reading what shares a sector with the firmware, to keep it.
+    Saving,
+    /// Erasing sectors.
+    Erasing,
+    /// Writing pages.
+    Programming,
+    /// Reading them back.
+    Verifying,
+    /// Comparing the chip with the ELF file.
+    Comparing,
+}
+
+/// How far that work has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// What is being done.
+    pub phase: Phase,
+    /// The bytes that this phase has dealt with.
+    pub done: u64,
+    /// The bytes that it has to.
+    pub total: u64,
+}
+
+/// How a core is found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "swd"), expect(dead_code, reason = "a server only gives a halted core"))]
+pub(super) enum Found {
+    Running,
+    Halted,
+    /// We have reset it, and it is halted before its first instruction.
+    Reset,
 }
 
 /// Firmware on a Cortex-M.
@@ -86,101 +143,123 @@ pub struct CortexM {
     core: Core,
     firmware: Firmware,
     map: MemoryMap,
-    hertz: Option<u32>,
     breakpoints: Breakpoints,
     catches: Catches,
-    clock: Option<Clock>,
+    /// Or why there is none.
+    clock: Result<Clock, &'static str>,
+    clock_was_wanted: bool,
     space: SpaceId,
     stops: VecDeque<Stop>,
     /// Why the core stays halted until it is resumed.
     hold: Option<Hold>,
-    /// Breakpoints, with their stack pointers, whose hit was reported before an exception took the
-    /// core away. It will come back to them.
-    interrupted_hits: Vec<(u32, u32)>,
+    unfinished: Unfinished,
+    /// Whether an interrupt has got into a step, although the debug unit was to mask it.
+    leaks_interrupts: bool,
+    /// The registers that we have changed for the moment, with their own values.
+    borrowed: Vec<(CoreRegister, u32)>,
+    /// The queries that have run into their time limit.
+    timed_out: Vec<u32>,
     /// What was read during the hold, by address and size. A second read would lengthen the halt,
     /// and of a peripheral it could give another value.
     loaded: HashMap<(Address, usize), Vec<u8>>,
     paused: bool,
     woken: Arc<AtomicBool>,
+    /// Whether the chip is known to hold the firmware.
+    has_begun: bool,
     end: Option<End>,
-    /// Whether the firmware has started up under our eyes, and so may have set up what we did.
-    saw_start: bool,
+    joined_late: bool,
+    /// Whether the firmware has not been seen to run since a reset that began in a boot loader.
+    is_booting: bool,
     resets: u64,
     /// Whether a reset came before all was read at a hit.
     lost_hit: bool,
     used_semihosting: bool,
-    deferred_breakpoints: bool,
+    notes: Vec<String>,
 }
 
 impl CortexM {
-    /// Checks that the chip holds `firmware`. Nothing else happens until [`CortexM::begin`].
-    pub(super) fn check(
+    /// Checks that the chip holds `firmware`, and prepares the run. A core at its reset waits for
+    /// the breakpoints; any other runs meanwhile.
+    pub(super) fn new(
         link: Box<dyn Link>,
-        halted: bool,
+        found: Found,
         firmware: Firmware,
         chip: &Chip,
+        progress: &mut dyn FnMut(Progress),
     ) -> Result<Self, BoardError> {
         let mut target = Self {
-            core: Core::new(link, halted),
-            map: MemoryMap::new(&chip.memories, firmware.memory()),
+            core: Core::new(link, found != Found::Running),
+            map: MemoryMap::new(chip, firmware.memory(), firmware.ram()),
             firmware,
-            hertz: chip.hertz,
             breakpoints: Breakpoints::default(),
             catches: Catches::default(),
-            clock: None,
+            clock: Err(""),
+            clock_was_wanted: false,
             space: SpaceId(0),
             stops: VecDeque::new(),
             hold: None,
-            interrupted_hits: Vec::new(),
+            unfinished: Unfinished::default(),
+            leaks_interrupts: false,
+            borrowed: Vec::new(),
+            timed_out: Vec::new(),
             loaded: HashMap::new(),
             paused: false,
             woken: Arc::default(),
+            has_begun: false,
             end: None,
-            saw_start: false,
+            joined_late: true,
+            is_booting: false,
             resets: 0,
             lost_hit: false,
             used_semihosting: false,
-            deferred_breakpoints: false,
+            notes: Vec::new(),
         };
-        target.firmware.compare(&mut target.core)?;
+        target.begin(found, chip.settings.hertz, progress)?;
         Ok(target)
     }
 
-    /// Prepares the run. A core at its reset waits for the breakpoints; any other runs meanwhile.
-    pub(super) fn begin(mut self, reset: bool) -> Result<Self, BoardError> {
-        if reset {
-            self.core.reset()?;
-        }
+    fn begin(
+        &mut self,
+        found: Found,
+        hertz: Option<u32>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(), BoardError> {
         self.core.take_reset();
-        self.breakpoints = Breakpoints::new(&mut self.core)?;
+        self.breakpoints.has_cache = self.core.is_main_line()? && self.core.word(CLIDR)? != 0;
+        let at_reset = match found {
+            Found::Running => false,
+            Found::Halted => {
+                self.core.get(CoreRegister::PC).and_then(|pc| self.stands_at_reset(pc))?
+            }
+            Found::Reset => true,
+        };
+        self.joined_late = !(at_reset && self.boot()?);
+        // An emulator's time stands still in a halt.
+        let is_at_work = self.joined_late && self.core.comparators().is_some();
+        self.notes = compare::compare(&mut self.firmware, &mut self.core, is_at_work, progress)?;
+        self.core.take_reset();
+        self.has_begun = true;
         let variable = self.firmware.clock_variable.map(Frequency::Variable);
-        if let Some(frequency) = self.hertz.map(Frequency::Hertz).or(variable) {
-            self.clock = Clock::start(&mut self.core, frequency)?;
+        self.clock = Clock::start(&mut self.core, hertz.map(Frequency::Hertz).or(variable))?;
+        self.start_space(!self.joined_late)?;
+        if self.joined_late && self.core.word(ICSR)? & EXCEPTION_NUMBER == HARD_FAULT {
+            // The firmware crashed before we came, which the next look at the core finds.
+            self.core.halt()?;
+        } else if self.joined_late {
+            self.run()?;
         }
-        let at_reset = reset
-            || self.core.status() == Status::Halted
-                && Some(self.core.get(CoreRegister::PC)?) == self.firmware.handler(RESET);
-        self.start_space(at_reset)?;
-        if !at_reset {
-            self.join()?;
-        }
-        Ok(self)
+        Ok(())
     }
 
     fn thread(&self) -> Thread {
         Thread { id: THREAD, space: self.space }
     }
 
-    /// Undoes every change to the chip, and lets it run.
-    fn release(&mut self) -> Result<(), LinkError> {
-        let cleared = self.breakpoints.clear_all(&mut self.core);
-        let uncaught = self.catches.clear(&mut self.core);
-        let stopped = match self.clock.as_ref().filter(|_| !self.saw_start) {
-            Some(clock) => clock.stop(&mut self.core),
-            None => Ok(()),
-        };
-        self.hold = None;
-        self.core.release().and(cleared).and(uncaught).and(stopped)
+    fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
     }
 }
 
@@ -249,11 +328,14 @@ impl Target for CortexM {
     }
 
     fn read(&mut self, _: SpaceId, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        self.read_with(address, buffer, self.map.access(address.0, buffer.len()))
+        self.read_with(address, buffer, self.map.follow(address, buffer.len())?)
     }
 
     fn read_named(&mut self, _: SpaceId, at: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        self.read_with(at, buffer, self.map.access(at.0, buffer.len()).or(Some(Access::Exact)))
+        if at.0.saturating_add(buffer.len() as u64) > 1 << 32 {
+            return Err(ReadError::Memory(at));
+        }
+        self.read_with(at, buffer, self.map.follow(at, buffer.len()).unwrap_or(Access::Exact))
     }
 
     fn write(&mut self, _: SpaceId, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
@@ -264,23 +346,21 @@ impl Target for CortexM {
     }
 
     fn set_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
-        let (address, at_reset) = (code_address(address), matches!(self.hold, Some(Hold::Reset)));
         if space == self.space && self.end.is_none() {
-            self.breakpoints.set(&mut self.core, &self.firmware, address, at_reset)?;
-            self.deferred_breakpoints |= self.breakpoints.defers();
+            self.place(code_address(address), Purpose::Probe)?;
         }
         Ok(())
     }
 
     fn clear_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
         if space == self.space {
-            self.interrupted_hits.retain(|&(hit, _)| hit != code_address(address));
+            self.forget_hits(code_address(address))?;
             let hit = Stop::Breakpoint { thread: self.thread(), address };
             if self.stops.contains(&hit) {
                 self.stops.retain(|stop| *stop != hit);
                 self.hold = None;
             }
-            self.breakpoints.clear(&mut self.core, code_address(address))?;
+            self.breakpoints.clear(&mut self.core, code_address(address), Purpose::Probe)?;
         }
         Ok(())
     }
@@ -297,11 +377,7 @@ impl Target for CortexM {
     }
 
     fn finish(&mut self) -> Result<End, TargetError> {
-        if self.end.is_none() {
-            self.end = Some(End::Detached);
-            self.release()?;
-        }
-        Ok(self.end.clone().unwrap_or(End::Detached))
+        self.end.clone().map_or_else(|| self.detach(), Ok)
     }
 
     fn call(
@@ -318,11 +394,11 @@ impl Target for CortexM {
 
     fn breakpoint_budget(&self) -> Option<usize> {
         let count = self.core.comparators()?.count;
-        Some(count.saturating_sub(self.catches.comparators()))
+        Some(count.saturating_sub(self.breakpoints.catches()))
     }
 
     fn takes_from_budget(&self, address: Address) -> bool {
-        self.breakpoints.needs_comparator(&self.firmware, code_address(address))
+        self.needs_comparator(code_address(address))
     }
 
     fn halts(&self) -> Option<Halts> {
@@ -339,16 +415,20 @@ impl Target for CortexM {
     }
 
     fn clock(&mut self) -> Option<Time> {
-        let clock = self.clock.as_mut().filter(|_| self.end.is_none())?;
-        clock.read(&mut self.core).ok()?.map(Time::exact)
+        self.clock_was_wanted = true;
+        self.clock.as_mut().ok().filter(|_| self.end.is_none())?.read(&mut self.core).ok()?
+    }
+
+    fn why_no_clock(&self) -> Option<&'static str> {
+        self.clock.as_ref().map_or_else(|&why| Some(why), Clock::lapse)
     }
 
     fn joined_late(&self) -> bool {
-        !self.saw_start
+        self.joined_late
     }
 
     fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes = self.notes.clone();
         if self.core.check().is_err() {
             notes.push(
                 "the breakpoints could not be cleared, so the core may be halted; \
@@ -364,21 +444,17 @@ impl Target for CortexM {
                  a watchdog may bite while the core is halted"
             ));
         }
-        if self.deferred_breakpoints {
-            notes.push("code in RAM was watched from the start of `main` on".into());
-        }
         if self.used_semihosting && self.end == Some(End::Detached) {
             notes.push(
-                "the firmware uses semihosting, and cannot go on from its next request \
-                 without a debugger"
+                "the firmware uses semihosting; without a debugger, a request is a HardFault"
                     .into(),
             );
         }
-        if self.clock.as_ref().is_some_and(Clock::was_missed) {
+        let why = self.why_no_clock().filter(|_| self.clock_was_wanted);
+        notes.extend(why.map(|why| format!("time is unknown: {why}")));
+        if self.clock.as_ref().is_ok_and(Clock::stops_in_sleep) {
             notes.push(
-                "the cycle counter disagreed with the host's clock, so time is unknown; \
-                 it may stop in sleep, or the frequency may be wrong"
-                    .into(),
+                "the cycle counter stops in sleep, so the host's clock bounds the time".into(),
             );
         }
         notes

@@ -98,7 +98,11 @@ impl Request<'_> {
         while text.len() < LONGEST_WRITE as usize && !text.contains(&0) {
             let from = self.argument.wrapping_add(text.len() as u32);
             // A piece that ends at a round address does not cross the end of a memory.
-            let Some(piece) = self.bytes(from, 64 - from % 64)? else { break };
+            let length = 64 - from % 64;
+            // It may cross the end of a section, where that is all we know of the memory.
+            let length =
+                if self.map.access(from.into(), length as usize).is_some() { length } else { 1 };
+            let Some(piece) = self.bytes(from, length)? else { break };
             text.extend(piece);
         }
         print(text.split(|&byte| byte == 0).next().unwrap_or_default(), false);

@@ -7,9 +7,11 @@ pub const NOCYCCNT: u32 = 1 << 25;
 pub const DWT_CYCCNT: u32 = 0xe000_1004;
 
 pub const FP_CTRL: u32 = 0xe000_2000;
+pub const FP_ENABLE: u32 = 1;
 
 pub const CPUID: u32 = 0xe000_ed00;
 pub const ICSR: u32 = 0xe000_ed04;
+pub const VTOR: u32 = 0xe000_ed08;
 pub const CFSR: u32 = 0xe000_ed28;
 pub const HFSR: u32 = 0xe000_ed2c;
 pub const MMFAR: u32 = 0xe000_ed34;
@@ -30,13 +32,44 @@ pub const THUMB_STATE: u32 = 1 << 24;
 
 pub const RESET: u32 = 1;
 pub const HARD_FAULT: u32 = 3;
+pub const LAST_FAULT: u32 = 7;
+
+/// Their bits in the register into which the debug unit packs the masks and `CONTROL`.
+pub const PRIMASK: u32 = 1;
+pub const FAULTMASK: u32 = 1 << 16;
 
 /// The architecture's code region ends here, and its SRAM region begins.
 pub const CODE_END: u32 = 0x2000_0000;
 pub const PERIPHERALS: u32 = 0x4000_0000;
+/// The core's own registers, which answer even while the rest of the chip sleeps.
+pub const PRIVATE_BUS: std::ops::Range<u32> = 0xe000_0000..0xe010_0000;
 
 /// The high byte of a `BKPT` instruction.
 pub const BKPT: u8 = 0xbe;
+
+/// Whether this `CPUID` is that of an ARMv7-M or a main-line ARMv8-M, with fault status registers
+/// and perhaps a cycle counter.
+pub fn is_main_line(cpuid: u32) -> bool {
+    cpuid >> 16 & 0xf == 0xf
+}
+
+/// A mask that the instruction with these halfwords neither reads nor writes, or 0 if there is none.
+pub fn mask_for(code: [u16; 2]) -> u32 {
+    match code {
+        // `CPS` for both masks. And `SVC`, which is a HardFault under either.
+        [0xb663 | 0xb673 | 0xdf00..=0xdfff, _] => 0,
+        [0xb662 | 0xb672, _] => FAULTMASK,
+        // `MSR` and `MRS`, of `PRIMASK`.
+        [0xf380..=0xf38f | 0xf3ef, second] if second & 0xd0ff == 0x8010 => FAULTMASK,
+        _ => PRIMASK,
+    }
+}
+
+/// Whether this `CPUID` is that of a Cortex-M7 r0p0 or r0p1, where the debug unit does not mask an
+/// interrupt that is already pending (Arm's erratum 702596).
+pub fn lets_interrupts_into_steps(cpuid: u32) -> bool {
+    cpuid & !1 == 0x410f_c270
+}
 
 /// The name of the exception with this number, or of thread mode for 0.
 pub fn exception_name(number: u32) -> String {

@@ -1,4 +1,4 @@
-//! A Cortex-M behind a GDB server: QEMU, OpenOCD or J-Link.
+//! A Cortex-M behind a GDB server.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -7,66 +7,85 @@ use super::connection::{Connection, PATIENCE, console_output};
 use super::packet::number;
 use super::registers::{Description, Known};
 use super::reply::{Reason, Reply, signal_name};
-use crate::target::cortex_m::link::{Access, Comparators, CoreRegister, Link, LinkError, Status};
+use super::server::Server;
+use crate::target::cortex_m::link::{
+    Access, Comparators, CoreRegister, Link, LinkError, STEP_ATTEMPTS, Status,
+};
 use crate::target::cortex_m::print;
-use crate::target::cortex_m::system::FP_CTRL;
+use crate::target::cortex_m::system::{FP_CTRL, THUMB_STATE};
 
 /// How long a wait lasts before a waker gets its turn.
 pub const GLANCE: Duration = Duration::from_millis(20);
 /// Stepping a `WFI` with interrupts masked never ends by itself.
 const LONGEST_STEP: Duration = Duration::from_secs(2);
+pub const FEATURES: &str = "xmlRegisters=arm";
 const SIGINT: u8 = 2;
+const SIGSEGV: u8 = 11;
 const LONGEST_WRITE: u64 = 64 * 1024;
-/// OpenOCD's setting for interrupts during a step. By default it serves them, with our breakpoint
-/// lifted.
-const MASKING: &str = "cortex_m maskisr";
+/// The parts of [`CoreRegister::Masks`], by their usual names and their numbers in `MRS` and `MSR`.
+const MASKS: [(&str, u8); 4] =
+    [("primask", 16), ("basepri", 17), ("faultmask", 19), ("control", 20)];
+/// probe-rs's name for all four together.
+const PACKED_MASKS: &str = "extra";
 
 pub struct RemoteLink {
     connection: Connection,
+    server: Server,
     description: Description,
     known: Known,
     comparators: Option<Comparators>,
     set: BTreeSet<u32>,
-    /// What [`MASKING`] was, if the server has it.
-    masking: Option<String>,
+    /// Whether the core has run since it was last stepped or changed.
+    has_run: bool,
+    /// Whether the server gave a fault as the reason for the present halt.
+    faulted: bool,
     /// Whether an interrupt of ours has crossed a stop. OpenOCD keeps it for when the core next runs.
     interrupt_pending: bool,
     released: bool,
 }
 
 impl RemoteLink {
-    /// Takes over a connection whose core is halted.
-    pub fn new(mut connection: Connection, description: Description) -> Result<Self, LinkError> {
+    /// Takes over a connection, and leaves its core halted. `None` if that is no Cortex-M.
+    pub fn new(mut connection: Connection) -> Result<Option<Self>, LinkError> {
+        // A Black Magic Probe has no target until we attach to one of those that it has found.
+        if !is_stopped(&mut connection, "?")? && !is_stopped(&mut connection, "vAttach;1")? {
+            return Ok(None);
+        }
+        let description = Description::fetch(&mut connection)?;
+        let description = description.unwrap_or_else(Description::traditional_arm);
+        if !description.has("xpsr") {
+            return connection.send("D").map(|()| None);
+        }
         let mut control = [0; 4];
         connection.read(FP_CTRL.into(), &mut control)?;
         let comparators = Comparators::from_control(u32::from_le_bytes(control));
         let comparators = Some(comparators).filter(|comparators| comparators.count > 0);
-        let answer = if comparators.is_some() { connection.monitor(MASKING)? } else { None };
-        let masking = answer.and_then(|answer| {
-            Some(answer.split_once("interrupt mask ")?.1.split_whitespace().next()?.to_owned())
-        });
-        if masking.is_some() {
-            connection.monitor(&format!("{MASKING} steponly"))?;
-        }
-        let (known, set) = Default::default();
-        Ok(Self {
+        let server = match comparators {
+            Some(_) => Server::prepare(&mut connection)?,
+            None => Server::Emulator,
+        };
+        let (known, set, has_run, faulted, interrupt_pending, released) = Default::default();
+        Ok(Some(Self {
             connection,
+            server,
             description,
             known,
             comparators,
             set,
-            masking,
-            interrupt_pending: false,
-            released: false,
-        })
+            has_run,
+            faulted,
+            interrupt_pending,
+            released,
+        }))
     }
 
     /// Serves the running core until it halts, or until `deadline`.
     fn watch(&mut self, deadline: Instant, halting: bool) -> Result<Status, LinkError> {
         while let Some(packet) = self.connection.receive(deadline)? {
             match Reply::parse(&packet) {
-                Some(Reply::Stopped { registers, reason, .. }) => {
+                Some(Reply::Stopped { reason, registers, .. }) => {
                     self.interrupt_pending &= reason != Reason::Signal(SIGINT);
+                    self.faulted = reason == Reason::Signal(SIGSEGV);
                     self.known = registers;
                     return Ok(Status::Halted);
                 }
@@ -121,6 +140,7 @@ impl RemoteLink {
             CoreRegister::General(_) => "pc".to_owned(),
             CoreRegister::Xpsr => "xpsr".to_owned(),
             CoreRegister::Psp => "psp".to_owned(),
+            CoreRegister::Masks => PACKED_MASKS.to_owned(),
             CoreRegister::Fpscr => "fpscr".to_owned(),
             CoreRegister::Single(number) if self.description.has("d0") => {
                 return (format!("d{}", number / 2), u32::from(number % 2) * 32);
@@ -133,6 +153,89 @@ impl RemoteLink {
     fn whole(&mut self, name: &str) -> Result<Option<u128>, LinkError> {
         self.description.read(&mut self.connection, &mut self.known, name)
     }
+
+    fn masks(&mut self) -> Result<Option<u32>, LinkError> {
+        let mut bytes = [0; 4];
+        for (byte, (name, number)) in bytes.iter_mut().zip(MASKS) {
+            let value = match self.server {
+                Server::Emulator if !self.description.has(name) => {
+                    self.execute([0xef, 0xf3, number, 0x80], 0)?.map(u128::from)
+                }
+                _ => self.whole(name)?,
+            };
+            match value {
+                // ARMv6-M has only `PRIMASK` and `CONTROL`.
+                None if name == "primask" => return Ok(None),
+                value => *byte = value.unwrap_or(0) as u8,
+            }
+        }
+        Ok(Some(u32::from_le_bytes(bytes)))
+    }
+
+    fn set_masks(&mut self, masks: u32) -> Result<bool, LinkError> {
+        let Some(old) = self.masks()? else { return Ok(false) };
+        let parts = masks.to_le_bytes().into_iter().zip(old.to_le_bytes()).zip(MASKS);
+        let mut done = true;
+        for ((new, _), (name, number)) in parts.filter(|((new, old), _)| new != old) {
+            done &= match self.server {
+                Server::Emulator if !self.description.has(name) => {
+                    self.execute([0x80, 0xf3, number, 0x88], new.into())?.is_some()
+                }
+                _ => self.description.write(
+                    &mut self.connection,
+                    &mut self.known,
+                    name,
+                    new.into(),
+                )?,
+            };
+        }
+        Ok(done)
+    }
+
+    /// Has an emulator run one instruction in the place of the next, since QEMU before version 8
+    /// shows no masks. It is given `operand` in `r0`, and what it leaves there is returned.
+    fn execute(&mut self, instruction: [u8; 4], operand: u32) -> Result<Option<u32>, LinkError> {
+        const R0: CoreRegister = CoreRegister::General(0);
+        let mut code = [0; 4];
+        let (Some(r0), Some(pc), Some(status)) = (
+            self.register(R0)?,
+            self.register(CoreRegister::PC)?,
+            self.register(CoreRegister::Xpsr)?,
+        ) else {
+            return Ok(None);
+        };
+        if !(self.connection.read(pc.into(), &mut code)?
+            && self.connection.write(pc.into(), &instruction)?)
+        {
+            return Ok(None);
+        }
+        self.set_register(R0, operand)?;
+        // Inside an `IT` block the instruction would be conditional.
+        self.set_register(CoreRegister::Xpsr, THUMB_STATE)?;
+        let mut has_run = false;
+        for _ in 0..STEP_ATTEMPTS {
+            has_run = has_run
+                || self.step()? == Status::Halted && self.register(CoreRegister::PC)? != Some(pc);
+        }
+        let result = self.register(R0)?.filter(|_| has_run);
+        self.connection.write(pc.into(), &code)?;
+        for (register, value) in [(R0, r0), (CoreRegister::PC, pc), (CoreRegister::Xpsr, status)] {
+            self.set_register(register, value)?;
+        }
+        Ok(result)
+    }
+}
+
+/// Sends a request that a stop reply answers if the server has a target.
+fn is_stopped(connection: &mut Connection, request: &str) -> Result<bool, LinkError> {
+    connection.send(request)?;
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let reply = connection.reply_by(deadline)?;
+        if console_output(&reply).is_none() {
+            return Ok(matches!(Reply::parse(&reply), Some(Reply::Stopped { .. })));
+        }
+    }
 }
 
 impl Link for RemoteLink {
@@ -142,6 +245,20 @@ impl Link for RemoteLink {
 
     fn is_live(&self) -> bool {
         false
+    }
+
+    fn keeps_catches(&self) -> bool {
+        self.server.keeps_catches()
+    }
+
+    /// OpenOCD, pyOCD and the Black Magic Probe skip a `BKPT`, and probe-rs a comparator too.
+    fn skips_breakpoints(&self) -> bool {
+        !matches!(self.server, Server::Emulator)
+    }
+
+    /// The Black Magic Probe does that.
+    fn has_unwound_fault(&self) -> bool {
+        self.faulted && matches!(self.server, Server::Other)
     }
 
     fn wait(&mut self) -> Result<Status, LinkError> {
@@ -158,10 +275,12 @@ impl Link for RemoteLink {
     }
 
     fn run(&mut self) -> Result<(), LinkError> {
+        self.has_run = true;
         self.connection.send("c")
     }
 
     fn step(&mut self) -> Result<Status, LinkError> {
+        self.has_run = false;
         self.connection.send("s")?;
         match self.watch(Instant::now() + LONGEST_STEP, false)? {
             Status::Running => self.halt(),
@@ -171,12 +290,26 @@ impl Link for RemoteLink {
 
     fn register(&mut self, register: CoreRegister) -> Result<Option<u32>, LinkError> {
         let (name, shift) = self.name(register);
+        match register {
+            CoreRegister::Masks if !self.description.has(&name) => return self.masks(),
+            // These come first in every server's packet. Read at once, those of a hit cannot be
+            // from before and after a reset.
+            CoreRegister::General(number) if self.has_run => {
+                let all = self.known.all(&mut self.connection)?;
+                let digits = all.as_chunks::<8>().0.get(usize::from(number));
+                let bytes = digits.and_then(|digits| hex::FromHex::from_hex(digits).ok());
+                return Ok(bytes.map(u32::from_le_bytes));
+            }
+            _ => {}
+        }
         Ok(self.whole(&name)?.map(|whole| (whole >> shift) as u32))
     }
 
     fn set_register(&mut self, register: CoreRegister, value: u32) -> Result<bool, LinkError> {
         let (name, shift) = self.name(register);
+        self.has_run = false;
         let rest = match register {
+            CoreRegister::Masks if !self.description.has(&name) => return self.set_masks(value),
             CoreRegister::Single(_) => self.whole(&name)?.unwrap_or(0) & !(0xffff_ffff << shift),
             _ => 0,
         };
@@ -184,8 +317,8 @@ impl Link for RemoteLink {
         self.description.write(&mut self.connection, &mut self.known, &name, whole)
     }
 
-    fn read(&mut self, address: u32, buffer: &mut [u8], _: Access) -> Result<bool, LinkError> {
-        self.connection.read(address.into(), buffer)
+    fn read(&mut self, address: u32, buffer: &mut [u8], access: Access) -> Result<bool, LinkError> {
+        self.server.read(&mut self.connection, address, buffer, access)
     }
 
     fn write(&mut self, address: u32, bytes: &[u8]) -> Result<bool, LinkError> {
@@ -196,9 +329,6 @@ impl Link for RemoteLink {
         if self.set.contains(&address) == set {
             return Ok(true);
         }
-        if set && self.comparators.is_some_and(|comparators| self.set.len() >= comparators.count) {
-            return Ok(false);
-        }
         let letter = if set { 'Z' } else { 'z' };
         let mut reply = self.connection.request(&format!("{letter}1,{address:x},2"))?;
         if reply.is_empty() {
@@ -207,14 +337,27 @@ impl Link for RemoteLink {
         Ok(reply == b"OK" && if set { self.set.insert(address) } else { self.set.remove(&address) })
     }
 
+    fn reconnect(&mut self) -> Result<(), LinkError> {
+        let mut connection = self.connection.reopen()?;
+        connection.negotiate(FEATURES)?;
+        let link = Self::new(connection)?;
+        let link = link.ok_or_else(|| LinkError::Lost("the server has no target".to_owned()))?;
+        // Some servers still have our breakpoints.
+        *self = Self { set: std::mem::take(&mut self.set), ..link };
+        Ok(())
+    }
+
+    fn settle_reset(&mut self) -> Result<(), LinkError> {
+        self.known = Known::default();
+        self.server.poll(&mut self.connection)
+    }
+
     fn release(&mut self, halted: bool) -> Result<(), LinkError> {
         if std::mem::replace(&mut self.released, true) || !halted && self.halt()? != Status::Halted
         {
             return Ok(());
         }
-        if let Some(masking) = &self.masking {
-            self.connection.monitor(&format!("{MASKING} {masking}"))?;
-        }
+        self.server.restore(&mut self.connection)?;
         // An emulator runs on when its debugger detaches. OpenOCD leaves a core as it is.
         if self.comparators.is_some() {
             self.run()?;

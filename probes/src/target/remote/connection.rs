@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use super::packet::{self, Decoder, Frame};
@@ -19,6 +19,7 @@ const OVERHEAD: usize = 40;
 const LARGEST_OBJECT: usize = 4 << 20;
 
 pub struct Connection {
+    address: String,
     stream: BufReader<TcpStream>,
     decoder: Decoder,
     acknowledges: bool,
@@ -40,6 +41,7 @@ impl Connection {
         stream.set_nodelay(true)?;
         stream.set_write_timeout(Some(PATIENCE))?;
         Ok(Self {
+            address: address.to_owned(),
             stream: BufReader::new(stream),
             decoder: Decoder::default(),
             acknowledges: true,
@@ -48,6 +50,13 @@ impl Connection {
             packet_size: DEFAULT_PACKET_SIZE,
             notifications: VecDeque::new(),
         })
+    }
+
+    /// Hangs up, and connects to the same server again.
+    pub fn reopen(&mut self) -> Result<Self, LinkError> {
+        // It may be closed already.
+        let _ = self.stream.get_ref().shutdown(Shutdown::Both);
+        Self::open(&self.address).map_err(lost)
     }
 
     /// Tells the server what we understand, and learns what it does.

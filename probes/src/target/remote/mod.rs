@@ -6,18 +6,16 @@ pub(crate) mod packet;
 mod process;
 mod registers;
 pub(crate) mod reply;
+mod server;
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use board::RemoteLink;
-use connection::{Connection, PATIENCE};
+use connection::Connection;
 use process::Process;
-use registers::Description;
-use reply::Reply;
 
 use super::Target;
-use super::cortex_m::{BoardError, Chip, CortexM, Firmware, LinkError};
+use super::cortex_m::{BoardError, Chip, CortexM, Firmware, Found, LinkError, Progress, Settings};
 use crate::binary::{Architecture, Binary};
 
 /// How to reach a server, and what to tell it first.
@@ -27,8 +25,8 @@ pub struct Options {
     pub address: String,
     /// Commands of the server's own, such as `reset halt`.
     pub monitor: Vec<String>,
-    /// The frequency of a core's clock, if not what the firmware's `SystemCoreClock` says.
-    pub hertz: Option<u32>,
+    /// For a chip.
+    pub settings: Settings,
 }
 
 /// Why a target could not be reached through a server.
@@ -75,9 +73,13 @@ impl RemoteError {
 }
 
 /// Connects to a server whose target runs `program`.
-pub fn connect(options: &Options, program: &Binary) -> Result<Box<dyn Target>, RemoteError> {
+pub fn connect(
+    options: &Options,
+    program: &Binary,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Box<dyn Target>, RemoteError> {
     Ok(match program.architecture() {
-        Architecture::Arm => Box::new(board(options, program.path())?),
+        Architecture::Arm => Box::new(board(options, program.path(), progress)?),
         Architecture::X86_64 => Box::new(Process::new(open(options, process::FEATURES)?, program)?),
     })
 }
@@ -92,19 +94,14 @@ fn open(options: &Options, features: &str) -> Result<Connection, RemoteError> {
     Ok(connection)
 }
 
-fn board(options: &Options, firmware: &Path) -> Result<CortexM, RemoteError> {
+fn board(
+    options: &Options,
+    firmware: &Path,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<CortexM, RemoteError> {
     let firmware = Firmware::read(firmware)?;
-    let mut connection = open(options, "xmlRegisters=arm")?;
-    connection.send("?")?;
-    let deadline = Instant::now() + PATIENCE;
-    while Reply::parse(&connection.reply_by(deadline)?).is_none() {}
-    let description = Description::fetch(&mut connection)?;
-    let description = description.unwrap_or_else(Description::traditional_arm);
-    if !description.has("xpsr") {
-        connection.send("D")?;
-        return Err(RemoteError::OtherTarget("a Cortex-M"));
-    }
-    let link = Box::new(RemoteLink::new(connection, description)?);
-    let chip = Chip { memories: Vec::new(), hertz: options.hertz };
-    Ok(CortexM::check(link, true, firmware, &chip)?.begin(false)?)
+    let link = RemoteLink::new(open(options, board::FEATURES)?)?;
+    let link = Box::new(link.ok_or(RemoteError::OtherTarget("a Cortex-M"))?);
+    let chip = Chip { settings: options.settings.clone(), ..Chip::default() };
+    Ok(CortexM::new(link, Found::Halted, firmware, &chip, progress)?)
 }

@@ -66,7 +66,8 @@ impl Description {
         };
         let bytes = digits.and_then(|digits| hex::decode(digits).ok());
         let value = |bytes: Vec<u8>| bytes.iter().rev().fold(0, |all, &b| all << 8 | u128::from(b));
-        Ok(bytes.filter(|bytes| bytes.len() == size && size <= 16).map(value))
+        // A Black Magic Probe gives a whole word for a register of one byte.
+        Ok(bytes.filter(|bytes| (size..=16).contains(&bytes.len())).map(value))
     }
 
     /// Returns whether the server took the value.

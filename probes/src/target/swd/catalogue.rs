@@ -11,9 +11,11 @@ use super::SwdError;
 const SUGGESTIONS: usize = 6;
 
 /// A debug probe. It shows as its selector and its name.
+#[derive(Clone)]
 pub struct Probe(pub(super) DebugProbeInfo);
 
 /// A kind of chip with a Cortex-M core.
+#[derive(Clone)]
 pub struct Chip(pub(super) probe_rs::Target);
 
 /// Every probe that is plugged in.

@@ -11,12 +11,13 @@ use probe_rs::{Error, Session};
 use probe_rs_target::{ApAddress, CoreAccessOptions};
 
 use super::port::Port;
+use super::watchdogs::Frozen;
 use crate::target::cortex_m::link::{Comparators, CoreRegister, Status};
-use crate::target::cortex_m::system::{DEMCR, FP_CTRL, TRCENA};
+use crate::target::cortex_m::system::{DEMCR, FP_CTRL, FP_ENABLE, THUMB_STATE, TRCENA};
 
 const FP_COMP0: u32 = 0xe000_2008;
 const FP_KEY: u32 = 2;
-const DFSR: u32 = 0xe000_ed30;
+pub const DFSR: u32 = 0xe000_ed30;
 const DHCSR: u32 = 0xe000_edf0;
 const DCRSR: u32 = 0xe000_edf4;
 const DCRDR: u32 = 0xe000_edf8;
@@ -29,16 +30,18 @@ const C_STEP: u32 = 1 << 2;
 const C_MASKINTS: u32 = 1 << 3;
 const S_REGRDY: u32 = 1 << 16;
 const S_HALT: u32 = 1 << 17;
+const S_SLEEP: u32 = 1 << 18;
 const S_LOCKUP: u32 = 1 << 19;
 const S_RESET_ST: u32 = 1 << 25;
 
 /// How long the core may take to obey, or the chip to come out of a reset.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// How long the core runs with its interrupts masked before we halt it. A `WFI` would never end.
-const MASKED_RUN: Duration = Duration::from_millis(100);
+pub const MASKED_RUN: Duration = Duration::from_millis(100);
 
 pub struct DebugUnit {
     pub port: Port,
+    frozen: Frozen,
     comparators: Comparators,
     /// The address that each comparator matches.
     slots: Vec<Option<u32>>,
@@ -50,23 +53,17 @@ pub struct DebugUnit {
 
 impl DebugUnit {
     pub fn new(mut session: Session) -> Result<Self, Error> {
-        let options = session.target().cores.first().map(|core| &core.core_access_options);
-        let Some(CoreAccessOptions::Arm(options)) = options else {
-            return Err(ArmError::NoArmTarget.into());
-        };
-        let dp = options.targetsel.map_or(DpAddress::Default, DpAddress::Multidrop);
-        let address = match options.ap {
-            ApAddress::V1(index) => FullyQualifiedApAddress::v1_with_dp(dp, index),
-            ApAddress::V2(base) => FullyQualifiedApAddress::v2_with_dp(dp, ApV2Address::new(base)),
-        };
+        let address = session.target().cores.first().and_then(port_of);
+        let address = address.ok_or(ArmError::NoArmTarget)?;
         // This gives the port the bus attributes that its kind needs.
         drop(session.core(0)?);
-        let mut port = Port::new(session, address);
+        let mut port = Port::new(session, address)?;
         let comparators = Comparators::from_control(port.read_banked(FP_CTRL)?);
         // A run that lost its connection in a step has left the interrupts masked.
         let masked = port.read_banked(DHCSR)? & C_MASKINTS != 0;
         let slots = vec![None; comparators.count];
-        Ok(Self { port, comparators, slots, masked, was_reset: false, armed: false })
+        let frozen = Frozen::new(&mut port)?;
+        Ok(Self { port, frozen, comparators, slots, masked, was_reset: false, armed: false })
     }
 
     /// The session, for probe-rs to use as it likes.
@@ -110,11 +107,24 @@ impl DebugUnit {
         Ok(self.port.flush()?)
     }
 
-    /// Runs without interrupts, for one instruction or until a breakpoint, and halts again.
-    pub fn run_masked(&mut self, one_step: bool) -> Result<Status, Error> {
+    pub fn is_sleeping(&mut self) -> Result<bool, Error> {
+        Ok(self.read_status()? & S_SLEEP != 0)
+    }
+
+    /// Runs one instruction without interrupts.
+    pub fn step(&mut self) -> Result<Status, Error> {
+        self.leave_halt(C_STEP, MASKED_RUN)
+    }
+
+    /// Runs without interrupts until a breakpoint, or for `limit` at most, and halts again.
+    pub fn run_masked(&mut self, limit: Duration) -> Result<Status, Error> {
+        self.leave_halt(0, limit)
+    }
+
+    fn leave_halt(&mut self, bits: u32, limit: Duration) -> Result<Status, Error> {
         self.mask(true)?;
-        self.control(if one_step { C_STEP } else { 0 })?;
-        match self.await_status(S_HALT | S_LOCKUP, MASKED_RUN)? {
+        self.control(bits)?;
+        match self.await_status(S_HALT | S_LOCKUP, limit)? {
             Some(status) if status & S_HALT != 0 => Ok(Status::Halted),
             Some(_) => Ok(Status::LockedUp),
             None => self.halt(),
@@ -150,7 +160,7 @@ impl DebugUnit {
             self.write_comparator(index)?;
         } else {
             (0..self.slots.len()).try_for_each(|index| self.write_comparator(index))?;
-            self.port.write_word(FP_CTRL, FP_KEY | 1)?;
+            self.port.write_word(FP_CTRL, FP_KEY | FP_ENABLE)?;
         }
         Ok(self.port.flush().map(|()| true)?)
     }
@@ -161,30 +171,45 @@ impl DebugUnit {
         Ok(())
     }
 
-    /// Leaves the core running, and closes the probe.
+    /// Makes a core that stands at its reset start from a vector table in RAM.
+    pub fn start_from(&mut self, vector_table: u32) -> Result<(), Error> {
+        self.session().prepare_running_on_ram(vector_table.into(), 0)?;
+        // A blank flash has left the core in a state in which it cannot run anything.
+        self.set_register(CoreRegister::Xpsr, THUMB_STATE)?;
+        self.masked = self.read_status()? & C_MASKINTS != 0;
+        Ok(())
+    }
+
+    /// Leaves the core running, and without halting debug, as if no debugger had come.
+    ///
+    /// Dropping the session would halt the core once more, and on an STM32 leave it halting at each
+    /// `BKPT`. It would also stop the cycle counter, by which firmware often waits.
     pub fn release(mut self) -> Result<(), Error> {
         self.port.write_word(FP_CTRL, FP_KEY)?;
-        // Seeing an old breakpoint here, probe-rs would skip an instruction when it lets go.
         self.port.write_word(DFSR, 0x1f)?;
-        if self.status()? == Status::Halted || self.masked {
-            self.run()?;
+        self.frozen.undo(&mut self.port)?;
+        if self.masked {
+            self.halt()?;
+            self.mask(false)?;
         }
-        let demcr = self.port.read_banked(DEMCR)?;
-        if demcr & TRCENA == 0 {
-            return Ok(());
+        let (demcr, chip) = (self.port.read_banked(DEMCR)?, self.port.session.target().clone());
+        let DebugSequence::Arm(sequence) = chip.debug_sequence else { return Ok(()) };
+        for (core, address) in chip.cores.iter().filter_map(|core| Some((core, port_of(core)?))) {
+            let is_ours = address == self.port.address;
+            let memory = self.session().get_arm_interface()?.memory_interface(&address);
+            let stopped =
+                memory.and_then(|mut it| sequence.debug_core_stop(&mut *it, core.core_type));
+            // Another core may be switched off.
+            stopped.or_else(|error| if is_ours { Err(error) } else { self.port.clear_errors() })?;
         }
-        // Dropping the session would clear `DEMCR` for good, and with it stop the cycle counter,
-        // by which firmware often waits. So we say the vendor's farewell ourselves.
-        let (target, address) = (self.port.session.target().clone(), self.port.address.clone());
-        if let (DebugSequence::Arm(sequence), Some(core)) =
-            (target.debug_sequence, target.cores.first())
-        {
-            let mut memory = self.session().get_arm_interface()?.memory_interface(&address)?;
-            sequence.debug_core_stop(&mut *memory, core.core_type)?;
-        }
-        self.port.write_banked(DEMCR, demcr)?;
+        self.port.write_banked(DEMCR, demcr & TRCENA)?;
         self.port.write_banked(DHCSR, DBGKEY)?;
         self.port.flush()?;
+        let interface = self.port.session.get_arm_interface()?;
+        if let Some(probe) = interface.try_dap_probe_mut().filter(|_| demcr & TRCENA == 0) {
+            // The core runs already, and only draws more current if this fails.
+            let _ = sequence.debug_port_stop(probe, self.port.address.dp());
+        }
         std::mem::forget(self.port.session);
         Ok(())
     }
@@ -200,7 +225,7 @@ impl DebugUnit {
     }
 
     /// The mask may change only in a write that keeps the core halted.
-    fn mask(&mut self, masked: bool) -> Result<(), ArmError> {
+    pub fn mask(&mut self, masked: bool) -> Result<(), ArmError> {
         if std::mem::replace(&mut self.masked, masked) != masked {
             self.control(C_HALT)?;
         }
@@ -257,11 +282,22 @@ impl DebugUnit {
     }
 }
 
+/// The access port behind which a core's debug registers lie.
+fn port_of(core: &probe_rs_target::Core) -> Option<FullyQualifiedApAddress> {
+    let CoreAccessOptions::Arm(options) = &core.core_access_options else { return None };
+    let dp = options.targetsel.map_or(DpAddress::Default, DpAddress::Multidrop);
+    Some(match options.ap {
+        ApAddress::V1(index) => FullyQualifiedApAddress::v1_with_dp(dp, index),
+        ApAddress::V2(base) => FullyQualifiedApAddress::v2_with_dp(dp, ApV2Address::new(base)),
+    })
+}
+
 fn selector(register: CoreRegister) -> u32 {
     match register {
         CoreRegister::General(number) => number.into(),
         CoreRegister::Xpsr => 16,
         CoreRegister::Psp => 18,
+        CoreRegister::Masks => 20,
         CoreRegister::Fpscr => 0x21,
         CoreRegister::Single(number) => 0x40 + u32::from(number),
     }

@@ -6,38 +6,40 @@
 
 mod catalogue;
 mod debug_unit;
+pub mod doctor;
 mod flash;
+mod link;
 mod port;
+mod watchdogs;
 mod worker;
 
 use std::error::Error;
-use std::time::Duration;
+use std::ops::Range;
 
-use probe_rs::Permissions;
 use probe_rs::config::MemoryRegion;
 
 pub use catalogue::{Chip, Probe, chips, probes};
 use debug_unit::DebugUnit;
-pub use flash::{FlashPhase, FlashProgress};
-use worker::Worker;
+use link::SwdLink;
 
-use super::cortex_m::link::{Access, Comparators, CoreRegister, Link, LinkError, Status};
-use super::cortex_m::{self, BoardError, CortexM, Firmware};
+use super::cortex_m::link::{Link, LinkError, Status};
+use super::cortex_m::{self, BoardError, CortexM, Firmware, Found, Progress, Settings, covers};
 
-/// The pause between two looks at a running core starts short, since hits come in bursts.
-const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
-const LONGEST_PAUSE: Duration = Duration::from_millis(1);
-
-/// How to reach a chip, and what to do to it first.
-pub struct Options {
+/// How to reach a chip.
+#[derive(Clone)]
+pub struct Wiring {
     /// The probe.
     pub probe: Probe,
     /// The chip.
     pub chip: Chip,
     /// The wire's clock in kilohertz, if not the probe's usual one.
     pub speed: Option<u32>,
-    /// The frequency of the core's clock, if not what the firmware's `SystemCoreClock` says.
-    pub hertz: Option<u32>,
+}
+
+/// What to do to a chip first.
+pub struct Options {
+    /// What the user has said about it.
+    pub settings: Settings,
     /// Whether to program the firmware, and start it anew.
     pub flash: bool,
     /// Whether to start the firmware anew.
@@ -100,6 +102,11 @@ impl SwdError {
             Self::Connect(_) => {
                 "check the board's power, the wiring and --chip, or try a lower --speed".to_owned()
             }
+            Self::Board(BoardError::OtherFirmware { is_unsigned: true, .. }) => {
+                "program its signed image with your usual tool; the ELF file's header is blank, \
+                 so it would not boot"
+                    .to_owned()
+            }
             Self::Board(BoardError::OtherFirmware { .. }) => "--flash programs it".to_owned(),
             Self::NotCortexM(_) | Self::Flash(_) | Self::Board(_) => return None,
         })
@@ -114,37 +121,47 @@ impl From<LinkError> for SwdError {
 
 /// Connects to a chip that holds `firmware`, or is to be programmed with it.
 pub fn connect(
+    wiring: Wiring,
     options: Options,
     firmware: Firmware,
-    progress: &mut dyn FnMut(FlashProgress),
+    progress: &mut dyn FnMut(Progress),
 ) -> Result<CortexM, SwdError> {
-    let Options { probe, chip: Chip(chip), speed, hertz, flash, reset } = options;
-    let memories = chip.memory_map.iter().filter(|region| region.is_ram() || region.is_nvm());
-    let known =
-        cortex_m::Chip { memories: memories.map(MemoryRegion::address_range).collect(), hertz };
-    let mut worker = Worker::start(move || {
-        let mut probe = probe.0.open().map_err(|error| SwdError::Open(explain(&error)))?;
-        if let Some(speed) = speed {
-            probe.set_speed(speed).map_err(|error| SwdError::Open(explain(&error)))?;
-        }
-        let failed = |error: probe_rs::Error| SwdError::Connect(explain(&error));
-        DebugUnit::new(probe.attach(chip, Permissions::default()).map_err(failed)?).map_err(failed)
-    })??;
-    if flash {
+    let Options { settings, flash, reset } = options;
+    let chip = cortex_m::Chip {
+        flash: wiring.chip.memories(MemoryRegion::is_nvm),
+        ram: wiring.chip.memories(MemoryRegion::is_ram),
+        settings,
+    };
+    // No reset starts an image in RAM, and its variables have lost their first values.
+    let is_in_ram = firmware.stored().all(|range| covers(&chip.ram, range));
+    let table_in_ram = firmware.vector_table.filter(|_| is_in_ram);
+    let mut link = SwdLink::open(wiring)?;
+    if flash || reset && table_in_ram.is_some() {
         let path = firmware.path.clone();
         let program = move |unit: &mut DebugUnit, report: &dyn Fn(_)| {
-            flash::program(unit.session(), &path, report)
+            flash::program(unit, &path, table_in_ram, report)
         };
-        worker.call_reporting(program, progress)??;
+        link.worker.call_reporting(program, progress)??;
     }
-    let comparators = worker.call(|unit| unit.comparators())?;
-    let mut link = SwdLink { worker, comparators, was_reset: false, pause: Duration::ZERO };
-    if flash {
-        // Some chips map their flash only once they have left the programming routine.
-        link.reset()?;
+    let found = if flash || reset {
+        link.call(move |unit| match table_in_ram {
+            Some(table) => unit.start_from(table),
+            None => unit.reset(),
+        })?;
+        Found::Reset
+    } else if link.wait()? == Status::Halted {
+        Found::Halted
+    } else {
+        Found::Running
+    };
+    Ok(CortexM::new(Box::new(link), found, firmware, &chip, progress)?)
+}
+
+impl Chip {
+    fn memories(&self, is_wanted: fn(&MemoryRegion) -> bool) -> Vec<Range<u64>> {
+        let regions = self.0.memory_map.iter().filter(|region| is_wanted(region));
+        cortex_m::joined(regions.map(MemoryRegion::address_range))
     }
-    let halted = link.wait()? == Status::Halted;
-    Ok(CortexM::check(Box::new(link), halted, firmware, &known)?.begin(flash || reset)?)
 }
 
 /// An error with its causes: probe-rs's outermost message rarely says what happened.
@@ -154,111 +171,4 @@ fn explain(error: &dyn Error) -> String {
         chain.map(|error| error.to_string().trim_end_matches('.').to_owned()).collect();
     messages.dedup();
     messages.join(": ")
-}
-
-struct SwdLink {
-    worker: Worker<DebugUnit>,
-    comparators: Comparators,
-    was_reset: bool,
-    pause: Duration,
-}
-
-impl SwdLink {
-    fn call<R: Send + 'static>(
-        &mut self,
-        operation: impl FnOnce(&mut DebugUnit) -> Result<R, probe_rs::Error> + Send + 'static,
-    ) -> Result<R, LinkError> {
-        let (result, was_reset) = self
-            .worker
-            .call(|unit| (operation(unit).map_err(|error| explain(&error)), unit.take_reset()))?;
-        self.was_reset |= was_reset;
-        result.map_err(LinkError::Lost)
-    }
-}
-
-impl Link for SwdLink {
-    fn comparators(&self) -> Option<Comparators> {
-        Some(self.comparators)
-    }
-
-    fn is_live(&self) -> bool {
-        true
-    }
-
-    fn wait(&mut self) -> Result<Status, LinkError> {
-        let status = self.call(DebugUnit::status)?;
-        if status == Status::Running {
-            self.pause = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            std::thread::sleep(self.pause);
-        }
-        Ok(status)
-    }
-
-    fn halt(&mut self) -> Result<Status, LinkError> {
-        self.call(DebugUnit::halt)
-    }
-
-    fn run(&mut self) -> Result<(), LinkError> {
-        self.pause = Duration::ZERO;
-        self.call(DebugUnit::run)
-    }
-
-    fn step(&mut self) -> Result<Status, LinkError> {
-        self.call(|unit| unit.run_masked(true))
-    }
-
-    fn advance(&mut self) -> Result<Status, LinkError> {
-        self.call(|unit| unit.run_masked(false))
-    }
-
-    fn register(&mut self, register: CoreRegister) -> Result<Option<u32>, LinkError> {
-        self.call(move |unit| unit.register(register)).map(Some)
-    }
-
-    fn set_register(&mut self, register: CoreRegister, value: u32) -> Result<bool, LinkError> {
-        self.call(DebugUnit::status)?;
-        if !self.was_reset {
-            self.call(move |unit| unit.set_register(register, value))?;
-        }
-        Ok(true)
-    }
-
-    fn read(&mut self, address: u32, buffer: &mut [u8], access: Access) -> Result<bool, LinkError> {
-        let length = buffer.len();
-        let bytes = self.call(move |unit| Ok(unit.port.read(address, length, access)?))?;
-        Ok(bytes.map(|bytes| buffer.copy_from_slice(&bytes)).is_some())
-    }
-
-    fn write(&mut self, address: u32, bytes: &[u8]) -> Result<bool, LinkError> {
-        let bytes = bytes.to_vec();
-        self.call(move |unit| Ok(unit.port.write(address, &bytes)?))
-    }
-
-    fn set_comparator(&mut self, address: u32, set: bool) -> Result<bool, LinkError> {
-        self.call(move |unit| unit.set_comparator(address, set))
-    }
-
-    fn reset(&mut self) -> Result<(), LinkError> {
-        self.call(DebugUnit::reset)
-    }
-
-    fn was_reset(&self) -> bool {
-        self.was_reset
-    }
-
-    fn take_reset(&mut self) -> bool {
-        std::mem::take(&mut self.was_reset)
-    }
-
-    fn release(&mut self, _halted: bool) -> Result<(), LinkError> {
-        self.worker
-            .finish(|unit| unit.release().map_err(|error| explain(&error)))?
-            .map_err(LinkError::Lost)
-    }
-}
-
-impl Drop for SwdLink {
-    fn drop(&mut self) {
-        let _ = self.release(false);
-    }
 }

@@ -11,6 +11,12 @@ const CSW: u64 = 0xd00;
 const TAR: u64 = 0xd04;
 const DRW: u64 = 0xd0c;
 const BD0: u64 = 0xd10;
+const IDR: u64 = 0xdfc;
+/// The kind of bus in `IDR` for which `CSW` has the bit after it.
+const AHB3: u32 = 1;
+const CACHEABLE: u32 = 1 << 27;
+/// It is aligned, whichever way its bytes are read.
+const ANY_ADDRESS: u32 = 0x2000_0104;
 const SIZE_AND_INCREMENT: u32 = 0x37;
 const INCREMENT: u32 = 0x10;
 /// The address counts on by itself only within a block of this size.
@@ -22,14 +28,26 @@ const CLEAR_ERRORS: u32 = 0x1e;
 pub struct Port {
     pub session: Session,
     pub address: FullyQualifiedApAddress,
+    /// The bits of `CSW` that say what kind of access the bus is to make.
+    attributes: u32,
+    /// Whether the probe's driver reverses the bytes of what is written to these registers.
+    swaps_writes: bool,
     /// What `CSW` and `TAR` hold, where we know it.
     csw: Option<u32>,
     tar: Option<u32>,
 }
 
 impl Port {
-    pub fn new(session: Session, address: FullyQualifiedApAddress) -> Self {
-        Self { session, address, csw: None, tar: None }
+    /// Takes over a port through which probe-rs has just read memory.
+    pub fn new(session: Session, address: FullyQualifiedApAddress) -> Result<Self, ArmError> {
+        let (attributes, swaps_writes, csw, tar) = Default::default();
+        let mut port = Self { session, address, attributes, swaps_writes, csw, tar };
+        // probe-rs 0.32 reverses them for a Black Magic Probe, and there reads past a core's cache.
+        port.put(TAR, ANY_ADDRESS)?;
+        port.swaps_writes = port.get(TAR)? == ANY_ADDRESS.swap_bytes();
+        let cacheable = if port.get(IDR)? & 0xf == AHB3 { CACHEABLE } else { 0 };
+        port.attributes = port.get(CSW)? & !SIZE_AND_INCREMENT | cacheable;
+        Ok(port)
     }
 
     /// For when probe-rs has used the port itself, or the chip has reset it.
@@ -48,7 +66,7 @@ impl Port {
         self.put(BD0 + u64::from(address & 0xc), value)
     }
 
-    /// Writes a register that is certain to be there.
+    /// Writes a word that is certain to be there.
     pub fn write_word(&mut self, address: u32, value: u32) -> Result<(), ArmError> {
         self.aim(address, 4)?;
         self.tar = None;
@@ -69,6 +87,7 @@ impl Port {
     ) -> Result<Option<Vec<u8>>, ArmError> {
         let result = match how {
             Access::Bulk => self.read_bulk(at, length),
+            Access::Constant => self.read_by_probe(at, length),
             Access::Exact => self.read_exact(at, length),
         };
         self.recover(result)
@@ -120,6 +139,17 @@ impl Port {
         Ok(bytes.into_iter().skip(skipped).take(length).collect())
     }
 
+    /// An ST-Link needs a round trip for each word that is read through the port's registers, and
+    /// moves blocks only by a command of its own.
+    fn read_by_probe(&mut self, address: u32, length: usize) -> Result<Vec<u8>, ArmError> {
+        let skipped = address as usize % 4;
+        let mut words = vec![0; (skipped + length).div_ceil(4)];
+        self.forget();
+        let mut memory = self.session.get_arm_interface()?.memory_interface(&self.address)?;
+        memory.read_32((address & !3).into(), &mut words)?;
+        Ok(words.into_iter().flat_map(u32::to_le_bytes).skip(skipped).take(length).collect())
+    }
+
     fn read_exact(&mut self, address: u32, length: usize) -> Result<Vec<u8>, ArmError> {
         let mut bytes = Vec::with_capacity(length);
         for (at, _, size) in units(address, length) {
@@ -131,12 +161,8 @@ impl Port {
     }
 
     fn aim(&mut self, address: u32, size: usize) -> Result<(), ArmError> {
-        let old = match self.csw {
-            Some(csw) => csw,
-            None => self.get(CSW)?,
-        };
-        let csw = old & !SIZE_AND_INCREMENT | INCREMENT | size.ilog2();
-        if csw != old {
+        let csw = self.attributes | INCREMENT | size.ilog2();
+        if self.csw != Some(csw) {
             self.put(CSW, csw)?;
         }
         if self.tar != Some(address) {
@@ -151,6 +177,7 @@ impl Port {
     }
 
     fn put(&mut self, register: u64, value: u32) -> Result<(), ArmError> {
+        let value = if self.swaps_writes { value.swap_bytes() } else { value };
         self.session.get_arm_interface()?.write_raw_ap_register(&self.address, register, value)
     }
 }

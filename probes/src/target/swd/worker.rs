@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use crate::target::cortex_m::LinkError;
 
-/// Longer than any operation of a run takes on the slowest wire.
+/// Longer than connecting, or any operation of a run, takes on the slowest wire.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Connecting retries for seconds, and a large sector takes as long to erase.
+/// A large sector takes many seconds to erase.
 const LONG_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Takes the state, and gives it back unless it was the last job.
@@ -36,7 +36,7 @@ impl<S: 'static> Worker<S> {
         let thread = std::thread::Builder::new().name("probe".into());
         thread.spawn(work).map_err(|error| LinkError::Lost(error.to_string()))?;
         let mut worker = Self { jobs: Some(jobs) };
-        Ok(worker.receive(&answer, LONG_PATIENCE)?.map(|()| worker))
+        Ok(worker.receive(&answer, PATIENCE)?.map(|()| worker))
     }
 
     pub fn call<R: Send + 'static>(
@@ -82,6 +82,11 @@ impl<S: 'static> Worker<S> {
         }));
         self.jobs = None;
         self.receive(&answer, PATIENCE)
+    }
+
+    /// Lets the thread drop its state and end.
+    pub fn abandon(&mut self) {
+        self.jobs = None;
     }
 
     /// A job that cannot be sent is dropped, which its caller sees as a closed channel.

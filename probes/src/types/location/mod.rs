@@ -295,8 +295,15 @@ impl<'a> Evaluation<'a> {
     fn address(&self, address: u64) -> Result<Word, Lost> {
         let binary = self.variable.binary();
         let highest = u64::MAX >> (64 - 8 * u32::from(binary.address_size().clamp(1, 8)));
-        let is_discarded =
-            (address == 0 && binary.symbol_at(FileAddress(0)).is_none()) || address >= highest - 1;
+        // A chip has its vector table at 0, which is where linkers put what they have dropped.
+        let name = self.variable.linkage_name().or_else(|| self.variable.name());
+        let is_at_zero = || {
+            binary
+                .symbols_starting_at(FileAddress(0))
+                .iter()
+                .any(|symbol| Some(symbol.name) == name)
+        };
+        let is_discarded = (address == 0 && !is_at_zero()) || address >= highest - 1;
         match is_discarded {
             true => Err("was removed by the linker, as nothing uses it"),
             false => Ok(self.generic(Expr::new(Op::Address(FileAddress(address))), true)),
