@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::{fs, io};
 
 use reqprobe_requirements::import::{self, Import, Options, Update};
+use reqprobe_requirements::model::RequirementFile;
 use reqprobe_requirements::terminal::safe_line;
 use reqprobe_requirements::{Diagnostic, load, load_text, write_atomically};
 
@@ -107,8 +108,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         load_text(output, &existing).into_result().map_err(Failure::all)?;
     }
     let folder = output.parent().unwrap_or(Path::new(""));
-    let update =
-        import::update(&import, output, &existing, || load(&[Path::new(".").join(folder)]).files)?;
+    let update = import::update(&import, output, &existing, || files_in(folder))?;
     if write_scenarios()? == 0 && update.is_empty() {
         return Err(Diagnostic::from(import.nothing_selected()).into());
     }
@@ -122,7 +122,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     }
     if update.lacking_parents > 0 {
         console::err(&format!(
-            "note: parents that no requirement file in or below the output's folder has, left out: {}; import those, and then this again\n",
+            "note: parents that no requirement file beside the output has, left out: {}; import those, and then this again\n",
             update.lacking_parents
         ));
     }
@@ -131,6 +131,15 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     }
     console::out(&summary(output, &update));
     Ok(ExitCode::SUCCESS)
+}
+
+/// The requirement files directly in `folder`, as far as they can be read.
+fn files_in(folder: &Path) -> Vec<RequirementFile> {
+    let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| path.to_string_lossy().ends_with(".req.toml"));
+    paths.sort();
+    load(&paths).files
 }
 
 fn read_existing(path: &Path) -> Result<String, Failure> {

@@ -188,6 +188,27 @@ fn every_format_is_imported_again_compared_and_accepted() {
 }
 
 #[test]
+fn a_parent_is_found_in_a_file_beside_the_output() {
+    let scratch = Scratch::new();
+    let needs = json!({ "A": { "type": "req", "title": "a" }, "B": { "type": "spec", "title": "b", "links": ["A"] } });
+    scratch.write("needs.json", json!({ "versions": { "": { "needs": needs } } }).to_string());
+    let lower = ["import", "needs.json", "--type", "spec", "-o", "spec/lower.req.toml"];
+    expect(&scratch, &lower, 0, &["1 added", "left out: 1"]);
+    let upper = [
+        "import",
+        "needs.json",
+        "--type",
+        "req",
+        "--id-prefix",
+        "SYS-",
+        "-o",
+        "spec/upper.req.toml",
+    ];
+    expect(&scratch, &upper, 0, &["1 added"]);
+    expect(&scratch, &lower, 0, &["moved B: now a part of SYS-A"]);
+}
+
+#[test]
 fn git_revisions_stand_for_their_files_and_models() {
     if !installed("git") {
         return;

@@ -10,7 +10,8 @@ mod models;
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use reqprobe_requirements::import::{Import, Options, update};
 
@@ -18,11 +19,16 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const REQUIREMENTS: usize = 10_000;
 const ROUNDS: usize = 5;
+/// Makes the benchmark measure the one model that follows.
+const ALONE: &str = "--alone";
 
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));
     let mut paths: Vec<_> = arguments.map(PathBuf::from).collect();
+    if std::env::args().any(|argument| argument == ALONE) {
+        return measure(&paths[0], &folder.path().join("out.req.toml"));
+    }
     if paths.is_empty() {
         for (name, content) in [
             ("sample.capella", models::capella(285).into_bytes()),
@@ -42,15 +48,18 @@ fn main() -> Result<()> {
         "{:16}     MB  requirements  import ms  again ms  parse ms  import/parse  peak MB",
         ""
     );
-    paths.iter().try_for_each(|model| measure(model, &folder.path().join("out.req.toml")))
+    // Each model gets a process of its own, so that the peak of its memory is its own too.
+    for path in paths {
+        let status = Command::new(std::env::current_exe()?).arg(ALONE).arg(path).status()?;
+        status.success().then_some(()).ok_or("an import failed")?;
+    }
+    Ok(())
 }
 
 fn measure(model: &Path, output: &Path) -> Result<()> {
     let import = |existing: &str| -> Result<_> {
         Ok(update(&Import::read(model, &Options::default())?, output, existing, Vec::new)?)
     };
-    // Writing 5 resets the kernel's record of the peak.
-    fs::write("/proc/self/clear_refs", "5")?;
     let first = import("")?;
     let peak = peak_megabytes()?;
     let text = first.text.unwrap_or_default();
@@ -70,12 +79,20 @@ fn measure(model: &Path, output: &Path) -> Result<()> {
     Ok(())
 }
 
+/// In processor time, which other programs on the machine disturb little.
 fn fastest(work: impl Fn() -> Result<()>) -> Result<Duration> {
     (0..ROUNDS).try_fold(Duration::MAX, |best, _| {
-        let start = Instant::now();
+        let start = processor_time()?;
         work()?;
-        Ok(best.min(start.elapsed()))
+        Ok(best.min(processor_time()? - start))
     })
+}
+
+fn processor_time() -> Result<Duration> {
+    // The kernel brings its count up to date when it schedules.
+    std::thread::yield_now();
+    let statistics = fs::read_to_string("/proc/self/schedstat")?;
+    Ok(Duration::from_nanos(statistics.split(' ').next().unwrap_or_default().parse()?))
 }
 
 fn peak_megabytes() -> Result<f64> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::plantuml::{Files, Source};
 use crate::{Diagnostic, did_you_mean};
@@ -14,6 +15,8 @@ const EXTENSIONS: [&str; 4] = ["puml", "plantuml", "pu", "wsd"];
 pub(super) struct Sources {
     pub(super) files: Files,
     diagrams: HashMap<PathBuf, Result<Vec<Source>, Diagnostic>>,
+    /// All the diagrams directly in each folder that a `ref` has searched.
+    folders: HashMap<PathBuf, Arc<[Source]>>,
     /// The scenarios of a Capella model, by their stems.
     pub(super) model: HashMap<String, Result<Source, Diagnostic>>,
     /// What a name meant in the diagram that begins at this offset of this file.
@@ -48,7 +51,7 @@ impl Sources {
             return Ok(known.clone());
         }
         let candidates =
-            if self.model.is_empty() { self.candidates(from, name)? } else { Vec::new() };
+            if self.model.is_empty() { self.candidates(from, name)? } else { Arc::default() };
         let found = match best(&candidates, |it| likeness(it, name)).as_slice() {
             &[only] => Referred::Diagram(only.clone().into()),
             [] => {
@@ -71,11 +74,11 @@ impl Sources {
     }
 
     /// Where to look: among the other diagrams of the same file, then at `name` as a path, then in the folder.
-    fn candidates(&mut self, from: &Source, name: &str) -> Result<Vec<Source>, Diagnostic> {
+    fn candidates(&mut self, from: &Source, name: &str) -> Result<Arc<[Source]>, Diagnostic> {
         let own = from.body.file().path();
         let is_named =
             |source: &&Source| !source.is(from) && likeness(source, name) != Likeness::None;
-        let neighbours: Vec<_> =
+        let neighbours: Arc<[_]> =
             self.file(own).unwrap_or_default().iter().filter(is_named).cloned().collect();
         if !neighbours.is_empty() {
             return Ok(neighbours);
@@ -86,9 +89,15 @@ impl Sources {
             let renamed = |source: &Source| Source { stem: name.to_owned(), ..source.clone() };
             return Ok(self.file(&path)?.iter().map(renamed).collect());
         }
-        let files = diagram_files(&own.with_file_name("").join("."), false);
-        let files = files.iter().filter_map(|path| Some(own.with_file_name(path.file_name()?)));
-        Ok(files.flat_map(|path| self.file(&path).unwrap_or_default().to_vec()).collect())
+        let folder = own.with_file_name("");
+        if !self.folders.contains_key(&folder) {
+            let files = diagram_files(&folder.join("."), false);
+            let files = files.iter().filter_map(|path| Some(folder.join(path.file_name()?)));
+            let all =
+                files.flat_map(|path| self.file(&path).unwrap_or_default().to_vec()).collect();
+            self.folders.insert(folder.clone(), all);
+        }
+        Ok(Arc::clone(&self.folders[&folder]))
     }
 }
 

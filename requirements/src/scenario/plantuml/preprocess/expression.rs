@@ -41,7 +41,16 @@ impl Preprocessor<'_> {
                 return Ok(value);
             };
             *input = &input[operator.len()..];
-            value = value.operate(operator, &self.binding_above(binding, input)?)?;
+            let other = self.binding_above(binding, input)?;
+            // An operator writes a JSON value out as text.
+            self.charge(
+                [&value, &other]
+                    .into_iter()
+                    .filter_map(Value::json)
+                    .map(|it| it.to_string().len())
+                    .sum(),
+            )?;
+            value = value.operate(operator, &other)?;
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{LINE_COST, Outcome, Preprocessor, directive, enclosed};
+use super::{Outcome, Preprocessor, directive};
 use crate::scenario::plantuml::source::{Block, Line};
 use crate::{Diagnostic, SourceFile, Span, read_text};
 
@@ -62,8 +62,7 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn start_sub(&mut self, name: &str, mut following: &[Line]) -> Outcome<()> {
-        let lines = enclosed(&mut following, "startsub", "endsub")?;
-        self.charge(lines.iter().map(|line| line.text.len() + LINE_COST).sum())?;
+        let lines = self.enclosed(&mut following, "startsub", "endsub")?;
         self.subs.insert(name.to_owned(), lines.into());
         Ok(())
     }
@@ -90,7 +89,8 @@ impl Preprocessor<'_> {
             let mut following = &lines[..];
             while let Some(line) = following.split_off_first() {
                 if directive(&line.text) == Some(("startsub", name)) {
-                    let part = enclosed(&mut following, "startsub", "endsub")
+                    let part = self
+                        .enclosed(&mut following, "startsub", "endsub")
                         .map_err(|it| it.at(&line.span))?;
                     found.get_or_insert_default().extend_from_slice(part);
                 }

@@ -124,8 +124,8 @@ impl Preprocessor<'_> {
                 self.declare(word, rest, &line.span, following)?;
             }
             "undef" => self.undefine(rest),
-            "while" => return self.repeat(rest, enclosed(following, "while", "endwhile")?),
-            "foreach" => return self.for_each(rest, enclosed(following, "foreach", "endfor")?),
+            "while" => return self.repeat(rest, following),
+            "foreach" => return self.for_each(rest, following),
             "return" if self.locals.is_some() => return self.evaluate(rest).map(Flow::Returned),
             "exit" => return Ok(Flow::Exited),
             "startsub" => self.start_sub(rest, following)?,
@@ -184,7 +184,8 @@ impl Preprocessor<'_> {
         condition.split("||").try_fold(false, |any, terms| all(terms).map(|all| all || any))
     }
 
-    fn repeat(&mut self, condition: &str, body: &[Line]) -> Outcome<Flow> {
+    fn repeat(&mut self, condition: &str, following: &mut &[Line]) -> Outcome<Flow> {
+        let body = self.enclosed(following, "while", "endwhile")?;
         while self.evaluate(condition)?.truth()? {
             match self.nested(|this| this.run(body))? {
                 Flow::Finished => {}
@@ -194,11 +195,14 @@ impl Preprocessor<'_> {
         Ok(Flow::Finished)
     }
 
-    fn for_each(&mut self, heading: &str, body: &[Line]) -> Outcome<Flow> {
+    fn for_each(&mut self, heading: &str, following: &mut &[Line]) -> Outcome<Flow> {
+        let body = self.enclosed(following, "foreach", "endfor")?;
         let name = name_at(heading);
         let list = heading[name.len()..].trim_start().strip_prefix("in");
         let list = list.ok_or_else(|| Diagnostic::error("write `!foreach $item in LIST`"))?;
-        for item in self.evaluate(list)?.items()? {
+        let list = self.evaluate(list)?;
+        self.charge(list.to_string().len())?;
+        for item in list.items()? {
             self.set(name, item, None);
             match self.nested(|this| this.run(body))? {
                 Flow::Finished => {}
@@ -261,6 +265,27 @@ impl Preprocessor<'_> {
         }
     }
 
+    /// Takes the lines up to the `closing` directive that matches an `opening` one just before them.
+    fn enclosed<'a>(
+        &mut self,
+        following: &mut &'a [Line],
+        opening: &str,
+        closing: &str,
+    ) -> Outcome<&'a [Line]> {
+        let mut open = 1;
+        let end = following.iter().position(|line| {
+            let (word, _) = directive(&line.text).unwrap_or_default();
+            open += i32::from(word == opening) - i32::from(word == closing);
+            open == 0
+        });
+        let end =
+            end.ok_or_else(|| Diagnostic::error(format!("this `!{opening}` has no `!{closing}`")))?;
+        let body = &following[..end];
+        *following = &following[end + 1..];
+        self.charge(body.iter().map(|line| line.text.len() + LINE_COST).sum())?;
+        Ok(body)
+    }
+
     /// Does `work` one level deeper.
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         if self.depth == MAX_DEPTH {
@@ -301,21 +326,6 @@ fn directive(line: &str) -> Option<(&str, &str)> {
     };
     let assigns = !word.is_empty() && (after_name.starts_with('=') || after_name.starts_with("?="));
     Some(if assigns { ("=", text) } else { (word, rest) })
-}
-
-/// Takes the lines up to the `closing` directive that matches an `opening` one just before them.
-fn enclosed<'a>(following: &mut &'a [Line], opening: &str, closing: &str) -> Outcome<&'a [Line]> {
-    let mut open = 1;
-    let end = following.iter().position(|line| {
-        let (word, _) = directive(&line.text).unwrap_or_default();
-        open += i32::from(word == opening) - i32::from(word == closing);
-        open == 0
-    });
-    let end =
-        end.ok_or_else(|| Diagnostic::error(format!("this `!{opening}` has no `!{closing}`")))?;
-    let body = &following[..end];
-    *following = &following[end + 1..];
-    Ok(body)
 }
 
 fn is_word_character(character: char) -> bool {

@@ -133,6 +133,10 @@ fn faults_and_limits_are_named_with_their_line() {
         ("!define F(x) F(x)\nA -> B : F(1)", "deeper than the limit of 100"),
         (&format!("!$a = {}", "(".repeat(9_000)), "deeper than the limit of 100"),
         ("!while 1\n!endwhile", ":1: the diagram expands to more than the limit of 32 MiB"),
+        (
+            &format!("!while 1\n!while 0\n{}!endwhile\n!endwhile", "A -> B\n".repeat(9_000)),
+            "32 MiB",
+        ),
         (&doubling, "more than the limit of 32 MiB"),
     ] {
         let error = parse(text).unwrap_err().to_string();
