@@ -7,6 +7,17 @@ void SysTick_Handler(void) {
     ticks++;
 }
 
+#ifdef VECTORS_IN_RAM
+void HardFault_Handler(void);
+
+/* The ELF file's own table does not know this handler. */
+static void tick(void) {
+    ticks++;
+}
+
+static void (*vectors[16])(void) __attribute__((aligned(128))) = {[3] = HardFault_Handler, [15] = tick};
+#endif
+
 static uint32_t primask(void) {
     uint32_t mask;
     __asm__ volatile("mrs %0, primask" : "=r"(mask));
@@ -34,6 +45,9 @@ __attribute__((noinline, optimize("O2"))) void idle(void) {
 
 int main(void) {
     uint32_t left_open = 0, woke_early = 0;
+#ifdef VECTORS_IN_RAM
+    REGISTER(0xe000ed08) = (uintptr_t)vectors;
+#endif
     board_start_timer(20);
     ticks_now();
     for (int i = 0; i < 3; i++) {

@@ -150,7 +150,11 @@ fn a_pointer_leads_to_a_peripheral_only_once_that_is_opened(board: Board, way: W
     let requirements = r#"
         [[requirement]]
         id = "HANDLE"
-        contract = [{ in = "identify", pre = "handle->instance->status >> 28 == 1" }]"#;
+        contract = [{ in = "identify", pre = "handle->instance->status >> 28 == 1" }]
+        # Its evidence shows the pointer, and must not read the registers behind it.
+        [[requirement]]
+        id = "POINTER"
+        contract = [{ in = "identify", pre = "handle->instance == null || handle == null" }]"#;
     let refused = bench.verify(requirements, &[]);
     assert_eq!(refused.requirement("HANDLE")["verdict"], "unknown");
     let hint = "--readable 0x400fe004..0x400fe008";
@@ -210,6 +214,21 @@ on_benches!(time_is_the_cycle_counters:
     #[ignore = "slow"] m3_openocd = CORTEX_M3 by OpenOcd,
     #[ignore = "slow"] m3_pyocd = CORTEX_M3 by PyOcd,
 );
+
+#[test]
+fn time_needs_a_frequency() {
+    let flags = ["-DSystemCoreClock=frequency"];
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/images.c", &flags) else {
+        return;
+    };
+    let requirements =
+        "[[requirement]]\nid = 'TIME'\ncontract = { in = 'main', pre = '$time < 170' }";
+    let without = bench.verify(requirements, &[]);
+    assert_eq!(without.requirement("TIME")["verdict"], "unknown");
+    let said = without.output.stderr;
+    assert!(said.contains("no `SystemCoreClock`") && said.contains("with --clock"), "{said}");
+    assert_eq!(bench.verify(requirements, &["--clock", "12.5MHz"]).output.status, Some(0));
+}
 
 #[test]
 fn a_counter_that_stops_in_sleep_is_found_out() {

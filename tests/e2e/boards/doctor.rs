@@ -1,8 +1,11 @@
 //! `reqprobe doctor` tells a plain chip from one with quirks, and leaves both running.
 
+use std::fs::File;
+
 use debug_port::{Board, Quirk, Quirks};
 
 use super::bench::{Bench, Way};
+use crate::support::Running;
 
 /// Checks the result, and a part of the details, of each row that is named.
 fn check(board: Board, quirks: Quirks, options: &[&str], rows: &[(&str, &str, &str)]) {
@@ -43,6 +46,21 @@ fn a_plain_chip_is_as_we_assume() {
         ("left running", "ok", ""),
     ];
     check(Board::CORTEX_M4, Quirks::default(), &["--reset", "--clock", "168MHz"], &rows);
+}
+
+#[test]
+fn a_probe_that_drops_out_is_a_failure() {
+    let (board, quirks) = (Board::CORTEX_M3, Quirks::default().with(Quirk::NoRawBlockReads));
+    let Some(bench) = Bench::with_quirks(board, quirks, Way::Swd, "robot/c", &[]) else { return };
+    let mut command = bench.scratch.reqprobe_command();
+    command.args(["doctor", "--allow-halt", "--chip", board.chip, "--probe", &bench.rig().probe()]);
+    let mut running =
+        Running::start(command.stdout(File::create(bench.scratch.path("log")).unwrap()));
+    bench.await_more_hits();
+    bench.rig().unplug().unwrap();
+    let (status, table) = (running.wait().code(), bench.scratch.read("log"));
+    assert!(status == Some(1) && table.contains("| FAILED "), "{table}");
+    bench.assert_left_running();
 }
 
 #[test]

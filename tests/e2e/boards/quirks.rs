@@ -34,7 +34,9 @@ fn zeros_for_a_failed_read_are_no_value_and_a_fault_is_caught_without_demcr() {
 
 fn an_interrupt_that_enters_a_step_changes_no_count(board: Board, way: Way) {
     let quirks = [Quirk::PendingInterruptEntersStep];
-    let Some(bench) = bench(&quirks, board, way, "firmware/masks.c", &[]) else { return };
+    let Some(bench) = bench(&quirks, board, way, "firmware/masks.c", &["-DVECTORS_IN_RAM"]) else {
+        return;
+    };
     let requirements = fixture("firmware/masks.req.toml")
         + r#"
         [[requirement]]
@@ -125,7 +127,10 @@ fn flash_is_not_taken_for_ram(board: Board, way: Way) {
     let source = "firmware/features.c";
     let Some(bench) = bench(&[Quirk::FlashElsewhere], board, way, source, &[]) else { return };
     let requirements = fixture("firmware/features.req.toml");
-    bench.verify(&requirements, &[]).assert_as_commented(&requirements);
+    let run = bench.verify(&requirements, &[]);
+    run.assert_as_commented(&requirements);
+    // Only firmware that was seen from its start, here also behind a boot ROM, must exit with 0.
+    assert!(run.report["target"]["expected_status"].is_null(), "{}", run.report["target"]);
 }
 on_benches!(flash_is_not_taken_for_ram: alias = CORTEX_M4 by Swd, among_ram = CORTEX_M33 by Swd);
 
