@@ -12,16 +12,13 @@ use reqprobe_requirements::terminal::safe_line;
 
 use super::{Failure, console};
 use crate::engine::Options;
-use crate::tracer::{Job, Streams, TargetSpec, Tracer};
+use crate::tracer::{Job, Streams, Tracer};
 
 /// How soon a signal is acted on.
 const GLANCE: Duration = Duration::from_millis(50);
 
-enum Outcome {
-    Verified(Report),
-    /// The ids for each pass, and the report before any of them.
-    Divided(Vec<Vec<String>>, Report),
-}
+/// The ids for each pass, and the report before any of them.
+type Division = (Vec<Vec<String>>, Report);
 
 /// Gives one report for all passes. Any of `signals` ends the present pass, and leaves out the rest.
 pub(super) fn run(mut job: Job, signals: &[i32]) -> Result<Report, Failure> {
@@ -30,47 +27,39 @@ pub(super) fn run(mut job: Job, signals: &[i32]) -> Result<Report, Failure> {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
     job.options.may_divide = true;
-    let (passes, blank) = match attend(&job, &stop)? {
-        Outcome::Verified(report) => return Ok(report),
-        Outcome::Divided(passes, blank) => (passes, blank),
-    };
-    match &mut job.target {
-        #[cfg(feature = "swd")]
-        TargetSpec::Swd(swd) => swd.flash = false,
-        TargetSpec::Remote(_) | TargetSpec::Launch(_) | TargetSpec::Attach { .. } => {}
+    let (first, division) = attend(&job, &stop)?;
+    let Some((passes, blank)) = division else { return Ok(first) };
+    #[cfg(feature = "swd")]
+    if let crate::tracer::TargetSpec::Swd(swd) = &mut job.target {
+        swd.flash = false;
     }
-    if job.timeout.is_none() && !job.until_passed {
-        console::err("each pass lasts until the firmware exits; --timeout would limit it\n");
-    }
-    let (mut reports, mut error) = (Vec::new(), None);
-    for (number, only) in (1..).zip(&passes).take_while(|_| !stop.load(Ordering::Relaxed)) {
-        let (name, count) = (format!("pass {number}"), passes.len());
-        console::err(&format!("{name} of {count}: {}\n", safe_line(&only.join(", "))));
+    let (mut reports, mut error) = (vec![first], None);
+    for (index, only) in passes.iter().enumerate().skip(1) {
+        if stop.load(Ordering::Relaxed) {
+            break;
+        }
+        announce(&passes, index);
         job.options = Options { only: only.clone(), may_divide: false, ..job.options };
         match attend(&job, &stop) {
-            Ok(Outcome::Verified(mut report) | Outcome::Divided(_, mut report)) => {
-                report.notes.iter_mut().for_each(|note| note.insert_str(0, &format!("{name}: ")));
-                reports.push((name, report));
-            }
+            Ok((report, _)) => reports.push(report),
             // What the earlier passes found is still to be reported.
-            Err(failure) if !reports.is_empty() => {
+            Err(failure) => {
                 failure.report();
-                error = Some(format!("{name} of {count} could not be started"));
+                error = Some(format!("pass {} could not be started", index + 1));
                 break;
             }
-            Err(failure) => return Err(failure),
         }
     }
-    let mut report = combine(&reports, blank);
-    if reports.len() < passes.len() {
-        report.notes.push(format!("only {} of {} passes were run", reports.len(), passes.len()));
-    }
+    let (done, all) = (reports.len(), passes.len());
+    let mut report = combine(reports, blank);
+    report.notes.extend((done < all).then(|| format!("only {done} of {all} passes were run")));
     report.error = report.error.or(error);
     Ok(report)
 }
 
-fn attend(job: &Job, stop: &AtomicBool) -> Result<Outcome, Failure> {
-    let tracer = Tracer::start(job, Streams::inherited())?;
+/// Makes one run. Only the first can find that there must be more.
+fn attend(job: &Job, stop: &AtomicBool) -> Result<(Report, Option<Division>), Failure> {
+    let (tracer, mut division) = (Tracer::start(job, Streams::inherited())?, None);
     loop {
         if stop.load(Ordering::Relaxed) {
             tracer.commands().send(&Command::Finish);
@@ -80,20 +69,31 @@ fn attend(job: &Job, stop: &AtomicBool) -> Result<Outcome, Failure> {
             Some(Update::Warnings(said)) if job.options.may_divide => console::diagnostics(&said),
             Some(Update::Refused(diagnostics)) => return Err(Failure::all(diagnostics)),
             Some(Update::Divided { passes, report }) => {
-                return Ok(Outcome::Divided(passes, report));
+                if job.timeout.is_none() && !job.until_passed {
+                    console::err("each pass lasts until the firmware exits; --timeout limits it\n");
+                }
+                announce(&passes, 0);
+                division = Some((passes, report));
             }
-            Some(Update::Finished(report)) => return Ok(Outcome::Verified(report)),
+            Some(Update::Finished(report)) => return Ok((report, division)),
             _ => {}
         }
     }
 }
 
+fn announce(passes: &[Vec<String>], index: usize) {
+    let ids = passes.get(index).map(|ids| ids.join(", ")).unwrap_or_default();
+    console::err(&format!("pass {} of {}: {}\n", index + 1, passes.len(), safe_line(&ids)));
+}
+
 /// The requirements come in the order of `blank`, and those of a pass that was not run stay pending.
-fn combine(reports: &[(String, Report)], blank: Report) -> Report {
-    if reports.is_empty() {
-        return blank;
-    }
-    let (mut report, warnings) = merge(reports);
+fn combine(reports: Vec<Report>, blank: Report) -> Report {
+    let name = |(number, mut report): (u32, Report)| {
+        report.notes.iter_mut().for_each(|note| note.insert_str(0, &format!("pass {number}: ")));
+        (format!("pass {number}"), report)
+    };
+    let reports: Vec<_> = (1..).zip(reports).map(name).collect();
+    let (mut report, warnings) = merge(&reports);
     report.notes.extend(warnings);
     let verified = report.requirements.drain(..).map(|it| (it.id.clone(), it));
     let mut verified: HashMap<_, _> = verified.collect();

@@ -89,7 +89,7 @@ fn prepare(
     channel: &UnixStream,
 ) -> Result<(Engine, Option<Live>, Opened), Vec<Diagnostic>> {
     let (options, program) = (job.target.options(&job.options), job.target.program());
-    let (engine, live, warnings) = if job.interactive {
+    let (mut engine, live, warnings) = if job.interactive {
         // Stepping and edits need every probe to stop.
         let options = Options { probes: Probes::Breakpoints, ..options };
         Live::new(&options, program).map(|(engine, live, said)| (engine, Some(live), said))?
@@ -101,8 +101,10 @@ fn prepare(
     }
     let opened = job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?;
     if let Some(passes) = engine.passes(&*opened.target).filter(|_| job.options.may_divide) {
+        let only = passes.first().cloned().unwrap_or_default();
         let _ = wire::send(channel, &Update::Divided { passes, report: engine.report() });
-        return Err(Vec::new());
+        let options = Options { only, ..job.target.options(&job.options) };
+        (engine, _) = Engine::new(&options, job.target.program())?;
     }
     engine.check_budget(&*opened.target).map_err(|diagnostic| vec![diagnostic])?;
     Ok((engine, live, opened))

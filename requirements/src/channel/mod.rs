@@ -33,8 +33,8 @@ pub enum Update {
     Warnings(Vec<Diagnostic>),
     /// Nothing was verified, for these reasons. The last update.
     Refused(Vec<Diagnostic>),
-    /// The requirements do not fit the chip at once, and the job allows for several runs. Only
-    /// [`Update::Refused`] follows, with no reasons.
+    /// The requirements do not fit the chip at once, and the job allows for several runs. This run
+    /// goes on as the first of them.
     Divided {
         /// The ids of the requirements for each run.
         passes: Vec<Vec<String>>,
