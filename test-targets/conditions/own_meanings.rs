@@ -36,7 +36,25 @@ impl PartialEq for Shared {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Id(u8);
 
+#[derive(PartialEq)]
+enum Priority {
+    High,
+    Low,
+}
+impl PartialOrd for Priority {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        (*self == Self::High).partial_cmp(&(*other == Self::High))
+    }
+}
+
+#[derive(PartialEq, PartialOrd)]
+enum Level {
+    Quiet,
+    Loud,
+}
+
 struct Door {
+    alarm: (Priority, Level),
     state: Box<dyn State>,
     names: [NoCase; 2],
     guests: HashSet<NoCase>,
@@ -53,6 +71,7 @@ struct Door {
 #[inline(never)]
 fn open(door: &mut Door, now: Instant, path: &Path, note: Rc<String>) {
     door.state = Box::new(Open(7));
+    black_box((door.alarm.0 < Priority::Low, door.alarm.1 > Level::Quiet));
     black_box((now, path, note, door.shared[0] == door.shared[1]));
 }
 
@@ -107,6 +126,7 @@ fn main() {
     let name = |text: &str| NoCase(text.to_owned());
     let opened = Instant::now();
     let mut door = Door {
+        alarm: (Priority::High, Level::Loud),
         state: Box::new(Locked),
         names: [name("ada"), name("ADA")],
         guests: [name("ada")].into(),

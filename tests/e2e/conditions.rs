@@ -167,6 +167,24 @@ fn arguments_are_read_where_they_are() {
     }
 }
 
+/// clang 14 leaves `unused` out, so the calling convention would put `second` where `first` is.
+fn an_argument_that_is_not_described_shifts_no_other(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = "struct Own { int n; Own() {} Own(const Own &) {} };\n\
+                  int take(Own unused, long first, long second) { return first - second; }\n\
+                  int main() { return take(Own(), 1, 2) + 1; }";
+    let flags = ["-finstrument-functions-after-inlining"];
+    let program = scratch.compile(compiler, &scratch.write("skip.cpp", source), &flags);
+    let requirements = r#"
+        [[requirement]]
+        id = "shifted"
+        contract = [{ in = "take", pre = "second == 1" }]
+    "#;
+    let verified = scratch.verify(&program, requirements, &[]);
+    assert_ne!(verified.requirement("shifted")["verdict"], "passed");
+}
+each_compiler!(an_argument_that_is_not_described_shifts_no_other: clangxx);
+
 fn stale_places_are_not_read(compiler: &str) {
     let scratch = Scratch::new();
     let program = scratch.compile(compiler, &test_target("conditions/entry.c"), &[]);
@@ -253,6 +271,43 @@ fn cpp_values(compiler: &str) {
 }
 each_compiler!(cpp_values: gxx, clangxx);
 
+/// In libc++ a `path` holds nothing but its text, which is not what its `==` compares.
+#[test]
+fn a_library_class_without_a_rule_is_not_called_different() {
+    if !installed("clang++-22") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let source = "#include <filesystem>\nstd::filesystem::path one = \"a/b\", two = \"a//b\";\nint main() {}";
+    let flags = ["-stdlib=libc++", "-static-libstdc++"];
+    let program = scratch.compile("clang++-22", &scratch.write("paths.cpp", source), &flags);
+    let requirements = r#"
+        [[requirement]]
+        id = "differ" # unknown
+        contract = [{ in = "main", pre = "one != two" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+
+/// Its `optional` has a written constructor for copying beside the defaulted one that is chosen.
+#[test]
+fn gcc_15_returns_an_optional_in_registers() {
+    if !installed("g++-15") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let source =
+        "#include <optional>\nstd::optional<long> find() { return 3; }\nint main() { find(); }";
+    let flags = ["-std=c++20", "-static-libstdc++", "-static-libgcc"];
+    let program = scratch.compile("g++-15", &scratch.write("find.cpp", source), &flags);
+    let requirements = r#"
+        [[requirement]]
+        id = "found" # passed
+        contract = [{ in = "find", post = "$result.0 == 3" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+
 fn optimised_cpp_values(compiler: &str) {
     check(compiler, "classes.cpp", &["-std=c++20", "-O2"]);
 }
@@ -273,6 +328,31 @@ fn rust_results(compiler: &str) {
     check(compiler, "results.rs", &["-O"]);
 }
 each_compiler!(rust_results: rustc);
+
+/// The optimiser has the caller use the constant, and the method return nothing.
+fn a_result_that_llvm_dropped_is_unknown(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = r#"
+        use std::hint::black_box;
+        struct Owner(u32);
+        impl Owner {
+            #[inline(never)] fn fixed(&self) -> u32 { black_box(&self.0); 7 }
+            #[inline(never)] fn varying(&self) -> u32 { black_box(self.0) + 1 }
+        }
+        fn main() { let owner = Owner(black_box(3)); println!("{}", owner.fixed() + owner.varying()); }
+    "#;
+    let program = scratch.compile(compiler, &scratch.write("owner.rs", source), &["-O"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "dropped" # unknown
+        contract = [{ in = "Owner::fixed", post = "$result != 7" }]
+        [[requirement]]
+        id = "used" # passed
+        contract = [{ in = "Owner::varying", post = "$result == 4" }]
+    "#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+each_compiler!(a_result_that_llvm_dropped_is_unknown: rustc);
 
 fn stubs_build_rusts_values(compiler: &str) {
     let (scratch, source) = (Scratch::new(), test_target("conditions/stubs.rs"));

@@ -40,7 +40,6 @@ const OPTIONS: [&str; 11] = [
     "-fsanitize=undefined",
     "-gdwarf-4 -fomit-frame-pointer",
     "--coverage -no-pie -fno-pie",
-    // gcc has no safe stack, and takes the next best thing.
     "-fsanitize=safe-stack",
 ];
 
@@ -82,9 +81,16 @@ impl Build {
             }
             _ => format!("-O{level} {library} {}", OPTIONS[round % OPTIONS.len()]),
         };
-        let flags = match compiler.starts_with('g') {
-            true => flags.replace("-fsanitize=safe-stack", "-fsplit-stack"),
-            false => flags,
+        let flags = match compiler {
+            // gcc has no safe stack.
+            _ if compiler.starts_with('g') => {
+                flags.replace("-fsanitize=safe-stack", "-fsplit-stack")
+            }
+            // clang 14 cannot link the hooks of what libstdc++ always inlines.
+            "clang++" => {
+                flags.replace("-finstrument-functions", "-finstrument-functions-after-inlining")
+            }
+            _ => flags,
         };
         Self { has_pads: seed % 16 == 15, ..Self::new(seed, compiler, &flags) }
     }

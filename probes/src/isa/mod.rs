@@ -38,6 +38,14 @@ pub trait Isa {
     /// What the instruction at `address` does to addresses, if it takes effect.
     fn moves(&self, image: &dyn Image, address: FileAddress) -> Option<Vec<Move>>;
 
+    /// The address after each run of `bytes`, which lie at `start`, that reads as a call of `target`.
+    fn direct_calls(
+        &self,
+        start: FileAddress,
+        bytes: &[u8],
+        target: FileAddress,
+    ) -> Vec<FileAddress>;
+
     /// The stack pointer.
     fn stack_pointer(&self) -> Register;
 

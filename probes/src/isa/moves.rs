@@ -6,6 +6,8 @@ use crate::machine::Register;
 /// take place in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
+    /// The register's value is used. Not every use is listed.
+    Use(Register),
     /// The register gets the sum.
     Set(Register, Sum),
     /// The register gets the word at that address.
@@ -41,7 +43,7 @@ impl Move {
             Self::Set(register, _) | Self::Load(register, _) | Self::Clobber(register) => {
                 Some(register)
             }
-            Self::Store(..) | Self::Fill(_) => None,
+            Self::Use(_) | Self::Store(..) | Self::Fill(_) => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Plans that read the whole of a value, so that a snapshot keeps it.
 
-use super::view::Arrangement;
+use super::sequence::Arrangement;
 use super::{Entries, MAX_NESTING, Object, Place, Sequence, View};
 use crate::plan::{BinaryOp, Encoding, Expr, Op, When};
 

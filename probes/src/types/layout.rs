@@ -21,6 +21,8 @@ pub struct Member {
     pub offset: u64,
     /// The width of a bit-field.
     pub width: Option<u64>,
+    /// The alignment that its declaration asks for.
+    pub alignment: Option<u64>,
     /// Whether it is a base class.
     pub is_base: bool,
     /// Whether its type keeps it from other code.
@@ -57,6 +59,7 @@ impl Member {
             ty,
             offset,
             width: None,
+            alignment: None,
             is_base: false,
             is_private: false,
             virtual_offset: None,
@@ -330,6 +333,7 @@ fn member(owner: &Type, die: Die) -> Member {
         Some(AttributeValue::Accessibility(access)) => access != dw::DW_ACCESS_public,
         _ => owner.die().is_some_and(|owner| owner.tag() == dw::DW_TAG_class_type),
     };
+    member.alignment = die.unsigned(dw::DW_AT_alignment).filter(|bytes| *bytes > 0);
     member.width = die.unsigned(dw::DW_AT_bit_size);
     if place_member(&mut member, die).is_some() { member } else { member.unreadable() }
 }

@@ -75,7 +75,12 @@ impl Signature {
         // prototype. Some variants of a constructor lack the parameters that gcc invents.
         let is_invented =
             |parameter: &Die| matches!(parameter.name(), Some("__in_chrg" | "__vtt_parm"));
-        let is_complete = !function.name().is_some_and(|name| name.starts_with('{'))
+        // Unoptimised, clang may leave out a class that is passed by value and never used.
+        let written = parameters.iter().filter(|it| !it.flag(dw::DW_AT_artificial)).count();
+        let is_cpp = function.unit().language() == Language::Cpp;
+        let lacks_one = is_cpp && function.mangled_parameter_count() > Some(written);
+        let is_complete = !lacks_one
+            && !function.name().is_some_and(|name| name.starts_with('{'))
             && (function.unit().language() != Language::C || function.flag(dw::DW_AT_prototyped))
             && !parameters.iter().any(is_invented);
         let is_unusual = matches!(

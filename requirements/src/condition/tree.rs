@@ -119,7 +119,7 @@ pub enum UnaryOp {
     Not,
     /// `-`
     Negate,
-    /// `~`, which gives `-x - 1`.
+    /// `~`, which flips bits.
     Complement,
     /// `*`
     Deref,

@@ -30,6 +30,10 @@ impl Module {
         when: When,
     ) -> Object {
         let passed = self.passed(function, parameter, when);
+        // One place in memory for the whole function is the caller's, which the compiler knows best.
+        if matches!(described.place, Place::Memory(..)) && !parameter.moves() {
+            return described;
+        }
         if !function.is_optimised() {
             return Object { place: passed.unwrap_or(described.place), ..described };
         }

@@ -235,6 +235,7 @@ fn equal_operands(left: &Operand, right: &Operand) -> Checked<plan::Expr> {
             return is_variant(other, name);
         }
         (Enumerator(a), Enumerator(b)) if a.ty.is_rust() && !a.ty.is_same(&b.ty) => None,
+        (Enumerator(a), Enumerator(b)) => a.equals(b),
         (Value(Class::Bool, truth), Value(Class::Integer, other))
         | (Value(Class::Integer, other), Value(Class::Bool, truth))
             if other.as_integer().is_none() =>
@@ -267,6 +268,15 @@ fn decayed(operand: &Operand) -> Option<Pointer> {
 
 fn ordered(op: Op, left: &Term, right: &Term) -> Checked<plan::Expr> {
     let truth = left.with_both(right, &mut |left, right| {
+        if let (Operand::Enumerator(object), Operand::Enumerator(_) | Operand::Variant(_))
+        | (Operand::Variant(_), Operand::Enumerator(object)) = (left, right)
+            && object.ty.has_own_order()
+        {
+            return Ok(Term::unknown(format!(
+                "`{}` has an order of its own; compare `x as i64` for that of its numbers, or use a query",
+                object.ty
+            )));
+        }
         let plans = match (left, right) {
             (Operand::Enumerator(object), Operand::Variant(name)) => {
                 enumerator(object, name).map(|value| (object.number(), value))

@@ -24,7 +24,7 @@ impl Module {
             |ty: &Type| self.sources.is_repr_c(binary, Some(function), last_segment(ty.family()));
         let (c, rust) = (
             || question(&Convention::c(binary)),
-            || question(&Convention::rust(binary, &is_repr_c)),
+            || question(&Convention::rust(function, &is_repr_c)),
         );
         if function.unit().language() != Language::Rust {
             return c();
@@ -46,18 +46,26 @@ impl Module {
 
     /// Why a function's result is not where its convention puts it.
     pub fn lost_result(&self, function: Die, signature: &Signature) -> Option<&'static str> {
-        if self.binary().function(function.id()).is_none_or(|function| function.inlined) {
+        let Some(code) = self.binary().function(function.id()).filter(|code| !code.inlined) else {
             return Some("the function was inlined here, so its result is nowhere to be found");
-        }
-        // Clang says so only from version 15 on.
+        };
         let version = function
             .unit()
             .producer()
             .split_once("clang version ")
             .and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
-        if version.is_some_and(|major: u32| major < 15) && self.is_private_to_llvm(function) {
+        let is_silent =
+            version.is_some_and(|major: u32| major < 15) || function.origin().is_declaration();
+        let is_returned = || match self.by_convention(function, |it| it.result(&signature.result)) {
+            Ok(Passing::Registers(parts)) => {
+                let registers: Vec<_> = parts.iter().map(|part| part.register).collect();
+                self.types.returns_in(code.entry, &registers)
+            }
+            _ => true,
+        };
+        if is_silent && self.is_private_to_llvm(function) && !is_returned() {
             return Some(
-                "clang before 15 may drop the result of an optimised static function without saying so",
+                "no caller is seen to use the result, so the optimiser may have dropped it",
             );
         }
         signature.is_altered.then_some("the optimiser changed how the function returns its result")

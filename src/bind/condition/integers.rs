@@ -111,6 +111,17 @@ pub fn computed(
     Ok(Term::Computed(Computed { exact: exact.clone(), ty, wrapping }))
 }
 
+/// `~value`. An unsigned value of the program has only its own bits flipped, unless C first makes an `int` of it.
+pub fn complement(value: &Term, is_rust: bool) -> Checked<Term> {
+    let flipped = value.as_whole()?.binary(BinaryOp::BitXor, Expr::integer(-1));
+    let keeps_its_type =
+        |ty: &IntegerType| ty.is_unsigned && ty.bits < 128 && (is_rust || ty.bits >= 32);
+    Ok(match arithmetic_type(value).filter(keeps_its_type) {
+        Some(ty) => Term::Computed(Computed { exact: ty.wrap(flipped), ty, wrapping: None }),
+        None => Term::integer(flipped),
+    })
+}
+
 /// What `compare` makes of `terms`, unless a difference in them is negative and its wrapping matters.
 pub fn in_both_readings<const N: usize>(
     terms: [&Term; N],

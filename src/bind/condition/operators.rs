@@ -16,8 +16,14 @@ impl<'a> Lowering<'a> {
     pub fn unary(&mut self, op: UnaryOp, operand: &'a Expr) -> Checked<Term> {
         match op {
             UnaryOp::Not => Ok(Term::truth(self.truth(operand).negated())),
-            UnaryOp::Complement => Ok(complement(self.whole(operand))),
-            UnaryOp::Negate => signed(&self.lower(operand), plan::UnaryOp::Negate),
+            UnaryOp::Complement => {
+                let flipped = integers::complement(&self.lower(operand), self.scope().is_rust());
+                Ok(self.checked(&operand.range, flipped))
+            }
+            UnaryOp::Negate => {
+                let terms = [&Term::integer(plan::Expr::integer(0)), &self.lower(operand)];
+                integers::computed(Op::Subtract, terms, |_, it| signed(it, plan::UnaryOp::Negate))
+            }
             UnaryOp::Deref => dereference(&self.quietly(operand)),
             UnaryOp::AddressOf => {
                 self.function_named(operand).map_or_else(|| address_of(&self.quietly(operand)), Ok)
@@ -75,19 +81,16 @@ impl<'a> Lowering<'a> {
     fn operand(&mut self, expr: &'a Expr, on_bits: bool) -> Term {
         match &expr.kind {
             ExprKind::Unary { op: UnaryOp::Not, operand } if on_bits && self.scope().is_rust() => {
-                let flipped = self.lower(operand).with(&mut |operand| match operand {
+                let value = self.lower(operand);
+                let flipped = value.with(&mut |operand| match operand {
                     Operand::Value(Class::Bool, plan) => Ok(Term::truth(plan.negated())),
-                    other => other.whole().map(complement),
+                    _ => integers::complement(&value, true),
                 });
                 self.checked(&operand.range, flipped)
             }
             _ => self.lower(expr),
         }
     }
-}
-
-fn complement(plan: plan::Expr) -> Term {
-    Term::integer(plan.binary(Op::BitXor, plan::Expr::integer(-1)))
 }
 
 /// `-x` or `abs(x)`.

@@ -3,7 +3,6 @@
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Compiler, Die};
 use reqprobe_probes::machine::Register;
-use reqprobe_probes::plan::Op;
 use reqprobe_probes::types::{Object, Place, Storage, Variable};
 
 use super::Module;
@@ -25,17 +24,24 @@ impl Module {
         object: &Object,
         pc: FileAddress,
     ) -> Option<&'static str> {
-        let Place::Memory(_, address) = &object.place else { return None };
         let is_at_risk = function.name()?.starts_with("{async")
             && variable.storage == Storage::Local
-            && !address.contains(|op| matches!(op, Op::Load { .. }))
+            && matches!(object.place, Place::Memory(..))
             && !variable.moves();
-        // An optimiser lets variables share a slot, so that a store proves nothing.
-        let is_set = || {
-            !function.is_optimised()
-                && self.types.stores_at(pc).is_some_and(|stores| stores.has_set(variable, pc))
-        };
+        let is_set = || self.types.stores_at(pc).is_some_and(|stores| stores.has_set(variable, pc));
         (is_at_risk && !is_set()).then_some("is not kept across the `await` before this point")
+    }
+
+    /// Why a value that optimised code is said to have outside memory may be an earlier one. Once
+    /// AddressSanitizer has moved a variable, LLVM no longer notices what is stored through its address.
+    pub fn outdated(&self, function: Die, object: &Object) -> Option<&'static str> {
+        const SANITIZER: &str = "__asan_init";
+        let binary = self.binary();
+        let is_at_risk = function.is_optimised()
+            && function.unit().compiler() != Compiler::Gcc
+            && !matches!(object.place, Place::Memory(..))
+            && (binary.symbol(SANITIZER).is_some() || binary.imports().any(|it| it == SANITIZER));
+        is_at_risk.then_some("is not followed reliably in optimised code with AddressSanitizer")
     }
 
     /// Why a register that leads to `variable` may hold something else at `pc`.

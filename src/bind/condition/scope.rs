@@ -125,13 +125,15 @@ impl<'a> Scope<'a> {
         self.variables.iter().any(|variable| variable.name == name)
     }
 
-    /// Whether `name` may be a local that left no trace. Of a `line` node, the source's locals are not listed.
+    /// Whether `name` may be a variable that left no trace. Of a `line` node, the source's locals are not listed.
     pub fn may_have_lost(&self, name: &str) -> bool {
-        let (Extent::Part { span, locals }, Some(function)) = (&self.site.extent, self.function)
-        else {
-            return false;
-        };
-        locals.is_empty() && self.module.sources.mentions(function, span.end.line, name)
+        let (Some(function), sources) = (self.function, &self.module.sources) else { return false };
+        let is_local = matches!(&self.site.extent, Extent::Part { span, locals }
+            if locals.is_empty() && sources.mentions(function, span.end.line, name));
+        // clang may leave out an argument that is never used.
+        is_local
+            || (function.unit().language() == Language::Cpp
+                && sources.is_in_parameters(function, name))
     }
 
     /// Whether the node is the function as a whole.
@@ -321,7 +323,8 @@ impl<'a> Scope<'a> {
     /// Why `object`, which the debug information gives for `variable` in `frame`, may not be its value.
     fn doubt(&self, variable: &Variable, object: &Object, frame: &Frame) -> Option<&'static str> {
         let is_real = !matches!(self.viewpoint, Viewpoint::Anywhere) && !object.is_missing();
-        let function = self.function.filter(|_| is_real && frame.stage != Stage::Called)?;
+        let is_in_frame = frame.stage != Stage::Called && variable.storage != Storage::Static;
+        let function = self.function.filter(|_| is_real && is_in_frame)?;
         // The program's own statements may read an argument, so it is in place by then.
         let may_precede_stores = match (self.viewpoint, &self.site.extent) {
             (Viewpoint::Frame(_), _) => false,
@@ -331,11 +334,7 @@ impl<'a> Scope<'a> {
             (_, Extent::Instruction) => self.line_at(frame.pc) <= self.last_line_of_head(),
             (_, Extent::Function) => true,
         };
-        let is_passed = match variable.storage {
-            Storage::Parameter | Storage::Captured => true,
-            Storage::Local => self.is_whole_function(),
-            Storage::Static => false,
-        };
+        let is_passed = variable.storage != Storage::Local || self.is_whole_function();
         if is_passed && may_precede_stores && !self.site.optimised {
             return self.module.unstored(variable, frame.pc);
         }
@@ -344,7 +343,9 @@ impl<'a> Scope<'a> {
             _ => frame.pc,
         };
         let unsaved = self.module.unsaved(function, variable, object, read_at);
-        unsaved.or_else(|| self.module.overwritten(function, variable, frame.pc))
+        unsaved
+            .or_else(|| self.module.overwritten(function, variable, frame.pc))
+            .or_else(|| self.module.outdated(function, object))
     }
 
     /// The last line that the code which stores the arguments can have: that of the opening brace.

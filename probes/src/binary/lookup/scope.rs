@@ -2,7 +2,8 @@
 
 use gimli::constants as dw;
 
-use crate::binary::names::short_name;
+use super::query::split_parameters;
+use crate::binary::names::{demangle, short_name, split_outer};
 use crate::binary::{Binary, Die};
 
 impl Binary {
@@ -29,6 +30,13 @@ impl<'b> Die<'b> {
         let name = short_name(self.scopes().find(is_named).unwrap_or(self).name()?);
         // gcc names what it outlines after the function, as in `main._omp_fn.0`.
         name.split('.').find(|part| !part.is_empty())
+    }
+
+    /// How many parameters the symbol of this C++ function has, without `this` and `...`.
+    pub fn mangled_parameter_count(self) -> Option<usize> {
+        let symbol = demangle(self.linkage_name()?);
+        let (_, list) = split_parameters(&symbol[..=symbol.rfind(')')?]);
+        Some(split_outer(list?, ",").into_iter().filter(|it| !matches!(*it, "" | "...")).count())
     }
 
     /// The path of the Rust module that holds this function, with a `::` at its end.

@@ -54,6 +54,22 @@ impl Isa for Thumb {
         moves::decode(image, address.0 as u32)
     }
 
+    fn direct_calls(
+        &self,
+        start: FileAddress,
+        bytes: &[u8],
+        target: FileAddress,
+    ) -> Vec<FileAddress> {
+        let calls = (4..).zip(bytes.windows(4)).step_by(2).filter_map(|(end, call)| {
+            let [first, second] = [0, 2].map(|at| u16::from_le_bytes([call[at], call[at + 1]]));
+            let after = start.offset(end);
+            let operation =
+                wide::begins(first).then(|| wide::decode(first, second, after.0 as u32))??;
+            (operation.control == Control::Call(target.0 as u32)).then_some(after)
+        });
+        calls.collect()
+    }
+
     fn stack_pointer(&self) -> Register {
         Register(SP.into())
     }

@@ -39,6 +39,13 @@ pub(super) fn decode(image: &dyn Image, address: u32) -> Option<Vec<Move>> {
         (Some(base), None) => several(first, second, register(base)),
         (None, _) => Vec::new(),
     };
+    let stored =
+        moves.iter().filter_map(|it| if let Move::Store(.., from) = it { *from } else { None });
+    let accessed = single.into_iter().flat_map(|(address, _, data)| {
+        address.registers.into_iter().chain([operation.store.map(|_| data)]).flatten()
+    });
+    let used: Vec<_> = operands(first, second).into_iter().chain(accessed).chain(stored).collect();
+    moves.splice(0..0, used.into_iter().map(Move::Use));
     let loaded = single.filter(|(_, size, _)| *size == 4).map(|(address, ..)| address);
     moves.extend(result(image, &operation, loaded));
     moves.extend(
@@ -53,6 +60,23 @@ pub(super) fn decode(image: &dyn Image, address: u32) -> Option<Vec<Move>> {
         moves.extend(FLOATS.map(|number| Move::Clobber(Register(number))));
     }
     Some(moves)
+}
+
+/// The registers that the common instructions for computing and comparing read.
+fn operands(first: u16, second: Option<u16>) -> Vec<Register> {
+    let field = |from, count| register(bits(first, from, count));
+    match (first >> 8, second) {
+        (0x18..=0x1b, None) => vec![field(3, 3), field(6, 3)],
+        (0x28..=0x3f, None) => vec![field(8, 3)],
+        // `CMP` and `CMN` read both, `CBZ` and `CBNZ` the first.
+        (0x42, None) if bits(first, 7, 1) == 1 => vec![field(0, 3), field(3, 3)],
+        (0xb1 | 0xb3 | 0xb9 | 0xbb, None) => vec![field(0, 3)],
+        (0x00..=0x1f | 0x40..=0x43 | 0xb2 | 0xba, None) => vec![field(3, 3)],
+        (0x44..=0x46, None) => vec![field(3, 4)],
+        (0xea..=0xeb, Some(second)) => vec![field(0, 4), register(bits(second, 0, 4))],
+        (0xf0 | 0xf1 | 0xf4 | 0xf5, Some(second)) if second >> 15 == 0 => vec![field(0, 4)],
+        _ => Vec::new(),
+    }
 }
 
 /// `loaded` is the address of the word that the instruction transfers.

@@ -67,6 +67,21 @@ impl Isa for X86_64 {
         moves::decode(image.bytes_from(address)?)
     }
 
+    fn direct_calls(
+        &self,
+        start: FileAddress,
+        bytes: &[u8],
+        target: FileAddress,
+    ) -> Vec<FileAddress> {
+        const CALL: u8 = 0xe8;
+        let calls = memchr::memchr_iter(CALL, bytes).filter_map(|offset| {
+            let distance = i32::from_le_bytes(*bytes.get(offset + 1..)?.first_chunk()?);
+            let after = start.offset(offset as i64 + 5);
+            (after.offset(distance.into()) == target).then_some(after)
+        });
+        calls.collect()
+    }
+
     fn stack_pointer(&self) -> Register {
         Register(RSP as u16)
     }

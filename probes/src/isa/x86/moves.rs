@@ -3,7 +3,7 @@
 use iced_x86::Register as Named;
 use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
-    OpAccess, OpKind, UsedMemory,
+    OpAccess, OpKind, UsedMemory, UsedRegister,
 };
 
 use super::{RDI, RSP};
@@ -93,8 +93,15 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Vec<Move>> {
     }
     let mut factory = InstructionInfoFactory::new();
     let info = factory.info(&instruction);
-    let mut moves: Vec<_> =
-        info.used_memory().iter().filter_map(|memory| store(&instruction, memory)).collect();
+    // A push may only align the stack, and a vector register may only have its upper half kept.
+    let is_use = |used: &&UsedRegister| match used.access() {
+        OpAccess::Read => instruction.mnemonic() != Mnemonic::Push,
+        OpAccess::ReadWrite => used.register().is_gpr() && instruction.mnemonic() != Mnemonic::Sbb,
+        _ => false,
+    };
+    let used = info.used_registers().iter().filter(is_use);
+    let mut moves: Vec<_> = used.filter_map(|used| whole(used.register())).map(Move::Use).collect();
+    moves.extend(info.used_memory().iter().filter_map(|memory| store(&instruction, memory)));
     let stack_pointer = Register(RSP as u16);
     let followed = result(&instruction).or_else(|| {
         let step = instruction.stack_pointer_increment();
@@ -116,7 +123,12 @@ mod tests {
     #[test]
     fn stores_and_addresses_are_followed() {
         let (rax, rdi, rbp, rsp) = (Register(0), Register(5), Register(6), Register(7));
-        let moves = |bytes: &[u8]| decode(bytes).unwrap();
+        let moves = |bytes: &[u8]| -> Vec<_> {
+            decode(bytes).unwrap().into_iter().filter(|it| !matches!(it, Move::Use(_))).collect()
+        };
+        // test eax, eax; xor eax, eax
+        assert!(decode(&[0x85, 0xc0]).unwrap().contains(&Move::Use(rax)));
+        assert_eq!(decode(&[0x31, 0xc0]).unwrap(), [Move::Clobber(rax)]);
         // push rbp
         assert_eq!(
             moves(&[0x55]),

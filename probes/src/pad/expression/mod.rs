@@ -166,8 +166,7 @@ impl Compiler {
                 self.out.constant(RAX, *bits);
                 Ok(Class::Float)
             }
-            // Paths are compared by their components only where their texts differ.
-            Op::Unknown(_) | Op::Binary(BinaryOp::ComparePaths, ..) => {
+            Op::Unknown(_) => {
                 self.out.jump(None, GIVE_UP);
                 Ok(Class::Never)
             }
@@ -306,6 +305,10 @@ impl Compiler {
     }
 
     fn short_circuit(&mut self, decisive: Flag, left: &Expr, right: &Expr) -> Compiled {
+        // The code gives up here, so it need not be able to do the rest.
+        if let Op::Unknown(_) = left.op() {
+            return self.value(left);
+        }
         self.truth(left)?;
         let decided = self.out.jump_forward(Some(decisive));
         self.truth(right)?;

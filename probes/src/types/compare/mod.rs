@@ -63,7 +63,10 @@ impl Comparison {
             }
             (View::Either(options), _) => self.either(&options, &right, depth),
             (_, View::Either(options)) => self.either(&options, &left, depth),
-            (View::Scalar, View::Scalar) => Some(left.number().equals(right.number())),
+            (View::Scalar, View::Scalar) => {
+                let is_equal = left.number().equals(right.number());
+                Some(record::by_own_operator(&left.ty, vec![(String::new(), is_equal)]))
+            }
             (View::Time(left), View::Time(right)) if left.scale.clock == right.scale.clock => {
                 let (left, right, _) = left.aligned(&right);
                 Some(left.equals(right))

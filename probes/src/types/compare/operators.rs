@@ -41,7 +41,12 @@ impl Operator {
     fn functions(self) -> &'static [(&'static str, Option<&'static str>)] {
         match self {
             Self::Equal => &[("operator==", None), ("eq", Some("PartialEq"))],
-            Self::Order => &[("operator<", None), ("operator<=>", None), ("cmp", Some("Ord"))],
+            Self::Order => &[
+                ("operator<", None),
+                ("operator<=>", None),
+                ("cmp", Some("Ord")),
+                ("partial_cmp", Some("Ord")),
+            ],
         }
     }
 }
@@ -85,7 +90,8 @@ impl Type {
     /// What the program's `operator` for this type or its nearest base does, if the binary has one.
     pub(super) fn equality(&self, operator: Operator) -> Option<Equality> {
         let (program, die) = (&self.0.binary, self.die()?);
-        if die.unit().language() == Language::C || self.is_standard(&[]) {
+        let is_primitive = self.is_scalar() && !matches!(self.kind(), Kind::Enumeration { .. });
+        if is_primitive || die.unit().language() == Language::C || self.is_standard(&[]) {
             return None;
         }
         let bases = self.with_bases();
@@ -99,6 +105,11 @@ impl Type {
         });
         let first = each.next()?;
         Some(if each.all(|other| other == first) { first } else { Equality::Other })
+    }
+
+    /// Whether the program has written a `<` of its own for it.
+    pub fn has_own_order(&self) -> bool {
+        self.equality(Operator::Order).is_some_and(|order| order != Equality::Generated)
     }
 }
 

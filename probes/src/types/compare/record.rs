@@ -3,7 +3,7 @@
 use super::{Comparison, Equality, Operator};
 use crate::binary::{Die, demangle};
 use crate::plan::{BinaryOp, Encoding, Expr, Op, When};
-use crate::types::{Kind, Link, Object, Type};
+use crate::types::{Kind, Link, Member, Object, Type};
 
 /// The name of each member, and whether the two values agree in it.
 type Members = Vec<(String, Expr)>;
@@ -28,6 +28,13 @@ impl Comparison {
             return Some(Expr::unknown(reason));
         }
         let content = by_own_operator(ty, self.members(left, right, depth)?);
+        // A library's class may keep one value in several forms, as `filesystem::path` does.
+        let is_intricate = |member: &Member| member.is_private && !member.ty.is_plain();
+        let content = match ty.is_standard(&[]) && ty.members().iter().any(is_intricate) {
+            true => content
+                .or(Expr::unknown(format!("reqprobe has no rule for `==` on `{ty}`; use a query"))),
+            false => content,
+        };
         Some(match left.virtual_table().zip(right.virtual_table()) {
             Some(tables) => content.and(are_of_this_class(left, tables)),
             None => content,
@@ -44,11 +51,12 @@ impl Comparison {
         let (mut all, mut is_hiding) = (Vec::new(), false);
         for member in left.ty.members().iter().filter(|member| !member.is_virtual_table()) {
             let (before, own, other) = (self.indirect, left.member(member), right.member(member));
-            if member.is_base && own.virtual_table().is_some() {
-                all.extend(self.members(&own, &other, depth)?);
-            } else {
-                all.push((member.label().to_owned(), self.objects(&own, &other, depth)?));
-            }
+            // A base shares the virtual table of the whole, whose real type is checked once.
+            let is_equal = match member.is_base && own.virtual_table().is_some() {
+                true => by_own_operator(&own.ty, self.members(&own, &other, depth)?),
+                false => self.objects(&own, &other, depth)?,
+            };
+            all.push((member.label().to_owned(), is_equal));
             is_hiding |= member.is_private && self.indirect > before;
         }
         if is_hiding {

@@ -162,10 +162,17 @@ pub(super) fn is_trivial_for_calls(ty: &Type, depth: usize) -> bool {
     let destructors =
         functions().filter(|function| function.name().is_some_and(|name| name.starts_with('~')));
     let is_deleted = |function: &Die| function.flag(dw::DW_AT_deleted);
+    let is_default = |function: &Die| {
+        function.unsigned(dw::DW_AT_defaulted) == Some(dw::DW_DEFAULTED_in_class.0.into())
+    };
+    // Of two with one signature, gcc lists the more constrained only where that is chosen.
+    let is_replaced = |function: Die| {
+        let source = |copier: Die| copier.children().nth(1)?.type_of().map(Die::id);
+        copiers.iter().any(|other| is_default(other) && source(*other) == source(function))
+    };
     let is_written = |function: Die| {
-        let is_default =
-            function.unsigned(dw::DW_AT_defaulted) == Some(dw::DW_DEFAULTED_in_class.0.into());
-        !(is_default || is_deleted(&function) || function.flag(dw::DW_AT_artificial))
+        let is_implied = is_deleted(&function) || function.flag(dw::DW_AT_artificial);
+        !(is_default(&function) || is_implied || is_replaced(function))
     };
     let is_trivial_member = |member: &crate::types::Member| {
         member.virtual_offset.is_none()

@@ -13,9 +13,6 @@ use crate::address::FileAddress;
 use crate::binary::{Architecture, Binary, Die, Function};
 use crate::isa::{self, Destination, Flow};
 
-const CALL: u8 = 0xe8;
-const CALL_LENGTH: usize = 5;
-
 /// How many instructions after a call are searched for a use of its result.
 const LOOK_AHEAD: usize = 200;
 
@@ -45,7 +42,7 @@ pub fn has_foreseen_result(binary: &Binary, function: &Function) -> bool {
         && [Register::RAX, Register::XMM0.full_register()].into_iter().any(|result| {
             always_returns_the_same(binary, function, result)
                 && return_addresses(binary, function.entry)
-                    .any(|address| !is_read(binary, address, result))
+                    .any(|address| !is_read(binary, address.0, result))
         })
 }
 
@@ -115,15 +112,15 @@ fn is_write(access: OpAccess) -> bool {
 }
 
 /// The addresses after the direct calls of `entry`.
-fn return_addresses(binary: &Binary, entry: FileAddress) -> impl Iterator<Item = u64> {
+pub(in crate::types) fn return_addresses(
+    binary: &Binary,
+    entry: FileAddress,
+) -> impl Iterator<Item = FileAddress> {
     binary.segments().iter().flat_map(move |segment| {
-        let bytes = binary.bytes_from(segment.address).unwrap_or_default();
-        memchr::memchr_iter(CALL, bytes).filter_map(move |offset| {
-            let distance = bytes.get(offset + 1..offset + CALL_LENGTH)?.try_into().ok()?;
-            let after = segment.address.offset((offset + CALL_LENGTH) as i64);
-            let target = after.offset(i32::from_le_bytes(distance).into());
-            (target == entry && binary.is_code(after)).then_some(after.0)
-        })
+        let (isa, bytes) = (isa::of(binary.architecture()), binary.bytes_from(segment.address));
+        let calls =
+            isa.zip(bytes).map(|(isa, bytes)| isa.direct_calls(segment.address, bytes, entry));
+        calls.into_iter().flatten().filter(|after| binary.is_code(*after))
     })
 }
 

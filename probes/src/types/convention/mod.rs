@@ -5,20 +5,22 @@ mod foresight;
 mod rust;
 
 use super::{Kind, MAX_NESTING, Piece, Place, Signature, Type};
-use crate::binary::{Architecture, Binary};
+use crate::binary::{Architecture, Binary, Die};
 use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
 
+pub(super) use foresight::return_addresses;
 pub use foresight::{has_foreseen_result, is_declared_noreturn, never_returns};
 
 /// One function's calling convention.
 pub struct Convention<'a> {
     architecture: Architecture,
     hard_float: bool,
-    /// For Rust's own convention: whether a type is `repr(C)`, which only its source tells.
-    rust: Option<ReprC<'a>>,
+    /// Set for Rust's own convention.
+    rust: Option<rust::Rustc<'a>>,
 }
 
+/// Whether a type is `repr(C)`, which only its source tells.
 type ReprC<'a> = &'a dyn Fn(&Type) -> Option<bool>;
 
 /// How a value travels.
@@ -113,9 +115,10 @@ impl<'a> Convention<'a> {
         Self { architecture: binary.architecture(), hard_float: binary.hard_float(), rust: None }
     }
 
-    /// Rust's own.
-    pub fn rust(binary: &Binary, is_repr_c: ReprC<'a>) -> Self {
-        Self { rust: Some(is_repr_c), ..Self::c(binary) }
+    /// Rust's own, as the compiler of `function` has it.
+    pub fn rust(function: Die, is_repr_c: ReprC<'a>) -> Self {
+        let rust = Some(rust::Rustc::new(function.unit().producer(), is_repr_c));
+        Self { rust, ..Self::c(function.binary()) }
     }
 
     fn is_arm(&self) -> bool {
@@ -140,7 +143,7 @@ impl<'a> Convention<'a> {
         match (ty.size(), self.rust) {
             (None, _) => Err(unknown_passing(ty)),
             (Some(0), _) => Ok(Some(Vec::new())),
-            (_, Some(is_repr_c)) => rust::classify(ty, self.word(), is_repr_c),
+            (_, Some(rustc)) => rustc.classify(ty, self.word()),
             _ if self.is_arm() => c::aapcs(ty, self.hard_float, is_result),
             _ => c::system_v(ty),
         }
@@ -296,7 +299,7 @@ fn alignment(ty: &Type, depth: usize) -> Option<u64> {
         Kind::Record | Kind::Union => {
             let mut largest = 1;
             for member in ty.members() {
-                let own = alignment(&member.ty, depth + 1)?;
+                let own = member.alignment.or_else(|| alignment(&member.ty, depth + 1))?;
                 let is_packed = member.width.is_none() && !(member.offset / 8).is_multiple_of(own);
                 if is_packed || !ty.size()?.is_multiple_of(own) {
                     return Some(1);

@@ -1,6 +1,8 @@
 //! Rust's own convention. It follows from how rustc represents a type, which DWARF does not say,
 //! so that is worked out again here from the layout.
 
+use std::cmp::Ordering;
+
 use super::{Class, Classified, ReprC, Slot, unknown_passing};
 use crate::types::{Kind, MAX_NESTING, Member, Type, Variant};
 
@@ -13,20 +15,15 @@ enum Representation {
 }
 use Representation::{Memory, Pair, Scalar};
 
-pub(super) fn classify(ty: &Type, word: u64, is_repr_c: ReprC) -> Classified {
-    let size = ty.size().unwrap_or(0);
-    if size > 2 * word {
-        return Ok(None);
-    }
-    Ok(match (Analysis { is_repr_c }).represent(ty, 0).ok_or_else(|| unknown_passing(ty))? {
-        Scalar(only) => Some(vec![only]),
-        Pair(first, second) => Some(vec![first, second]),
-        Memory => (size <= word).then(|| vec![Slot { offset: 0, size, class: Class::Integer }]),
-    })
-}
+/// The minor versions of rustc against which these rules have been tested.
+const TESTED: std::ops::RangeInclusive<u32> = 85..=96;
 
-struct Analysis<'a> {
+/// What one version of the compiler does.
+#[derive(Clone, Copy)]
+pub(super) struct Rustc<'a> {
     is_repr_c: ReprC<'a>,
+    /// How it compares with those that were tested.
+    age: Ordering,
 }
 
 fn sized(ty: &Type) -> Vec<&Member> {
@@ -55,7 +52,44 @@ fn tag_class(size: u64, mut values: impl ExactSizeIterator<Item = u128>) -> Clas
     }
 }
 
-impl Analysis<'_> {
+impl<'a> Rustc<'a> {
+    pub fn new(producer: &str, is_repr_c: ReprC<'a>) -> Self {
+        let version = producer.split_once("rustc version 1.").map(|(_, rest)| rest);
+        let minor = version.and_then(|rest| rest.split('.').next()?.parse().ok());
+        let minor: u32 = minor.unwrap_or(0);
+        Self { is_repr_c, age: minor.cmp(&minor.clamp(*TESTED.start(), *TESTED.end())) }
+    }
+
+    pub fn classify(&self, ty: &Type, word: u64) -> Classified {
+        let size = ty.size().unwrap_or(0);
+        if self.age.is_ne() && self.has_varied(ty, word) {
+            return Err(
+                format!("how a `{ty}` is passed is not known for this version of rustc").into()
+            );
+        }
+        if size > 2 * word {
+            return Ok(None);
+        }
+        Ok(match self.represent(ty, 0).ok_or_else(|| unknown_passing(ty))? {
+            Scalar(only) => Some(vec![only]),
+            Pair(first, second) => Some(vec![first, second]),
+            Memory => (size <= word).then(|| vec![Slot { offset: 0, size, class: Class::Integer }]),
+        })
+    }
+
+    /// Whether rustc has passed such a type in another way, or has gone back and forth on it.
+    fn has_varied(&self, ty: &Type, word: u64) -> bool {
+        let size = ty.size().unwrap_or(0);
+        let payloads: Vec<_> = ty.variants().iter().flat_map(|it| sized(&it.payload)).collect();
+        let is_huge = |member: &&Member| member.ty.is_scalar() && member.ty.size() > Some(word);
+        match self.represent(ty, 0) {
+            Some(Memory) if size > word && size <= 2 * word => true,
+            _ if self.age.is_gt() => false,
+            Some(Pair(..)) if payloads.len() > 1 || size > 2 * word => true,
+            _ => payloads.iter().any(is_huge),
+        }
+    }
+
     fn represent(&self, ty: &Type, depth: usize) -> Option<Representation> {
         let size = ty.size().filter(|_| depth < MAX_NESTING)?;
         let scalar = |class| Some(Scalar(Slot { offset: 0, size, class }));

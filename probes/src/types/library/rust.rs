@@ -7,6 +7,10 @@ use crate::types::{
     Time, Type, View,
 };
 
+/// Where the versions of the library keep their numbers that have unused values.
+const NICHES: [&str; 3] =
+    ["core::num::niche_types::", "core::num::nonzero::", "core::time::Nanoseconds"];
+
 pub(super) fn reader(ty: &Type) -> Option<Reader> {
     if is_wide_pointer(ty) {
         return Some(wide_pointer);
@@ -55,7 +59,7 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
                 )))
             }
         }
-        _ if family.starts_with("core::num::niche_types::") => {
+        _ if NICHES.iter().any(|start| family.starts_with(start)) => {
             |number| Some(View::Holds(number.core()?))
         }
         name if name.starts_with("Atomic") && family.starts_with("core::sync::atomic") => atomic,
@@ -261,7 +265,7 @@ fn list(list: &Object) -> Option<View> {
 
 /// A set is a map whose values have no size.
 fn entry(container: &Object, key: Object, value: Object) -> (Object, Option<Object>) {
-    let is_set = container.ty.own_name().contains("Set<") || value.ty.own_name() == "SetValZST";
+    let is_set = container.ty.family().ends_with("Set") || value.ty.own_name() == "SetValZST";
     (key, (!is_set).then_some(value))
 }
 

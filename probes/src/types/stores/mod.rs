@@ -5,13 +5,14 @@
 //! end of the prologue may lie before that. An `async fn` is resumed in a new frame, which lacks
 //! what the last one held. gcc gives a register to something else once its variable is no longer used.
 
+mod callers;
 mod state;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use state::{Base, Entry, State};
+use state::{Base, Entry, State, Value};
 
 use super::{
     Convention, Era, Frame, Kind, MAX_NESTING, NoSource, Object, Place, Signature, Storage,
@@ -152,9 +153,12 @@ impl Stores {
         };
         let mut parts = Vec::new();
         starts_of_parts(&ty, 0, 0, &mut parts);
-        address.is_some_and(|address| {
-            self.entry.is_passed(address) || parts.iter().all(|it| state.has_written(address, *it))
-        })
+        // Arm splits an argument between registers and the caller's stack.
+        let is_there = |(base, start): Value, part: u64| {
+            self.entry.is_passed((base, start.saturating_add_unsigned(part)))
+                || state.has_written((base, start), part)
+        };
+        address.is_some_and(|address| parts.iter().all(|part| is_there(address, *part)))
     }
 
     /// The first instruction from `head` on at which an unoptimised inlined `copy` has stored its
@@ -185,13 +189,15 @@ impl Stores {
         name == b"memcpy" || name.starts_with(b"__aeabi_memcpy")
     }
 
-    /// Whether every path to `pc` within one run of the function writes to `local`.
+    /// Whether `local` is in memory that the caller passed, or every path to `pc` writes to it.
     pub fn has_set(&self, local: &Variable, pc: FileAddress) -> bool {
         let proof = || {
             let index = self.index(pc)?;
             let (object, state) = (self.described(local, index), self.state_at(index)?);
             let address = state.evaluate(&self.entry, &object.place.address())?;
-            Some(object.ty.is_empty() || state.has_touched(address, object.ty.size()?))
+            // An optimiser lets variables share a slot, so that a store proves nothing.
+            let is_written = !self.code.optimised && state.has_touched(address, object.ty.size()?);
+            Some(object.ty.is_empty() || self.entry.is_passed(address) || is_written)
         };
         proof() == Some(true)
     }

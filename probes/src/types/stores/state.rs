@@ -74,6 +74,7 @@ impl State {
     /// Does one move of the instruction at `index`.
     pub fn apply(&mut self, entry: &Entry, index: usize, step: Move) {
         let (Register(number), value) = match step {
+            Move::Use(_) => return,
             Move::Set(register, sum) => (register, self.sum(sum)),
             Move::Load(register, address) => {
                 (register, self.sum(address).and_then(|address| self.load(entry, address)))

@@ -27,7 +27,9 @@ impl Source for Sources {
         match line.windows(head.len()).position(|found| found == head) {
             Some(start) => of_definition(&words[start..]),
             // A derived function has the line of its trait's name in the attribute.
-            None if line.contains(&"PartialEq") || line.contains(&"Ord") => Equality::Generated,
+            None if line.iter().any(|word| matches!(*word, "PartialEq" | "PartialOrd" | "Ord")) => {
+                Equality::Generated
+            }
             // A defaulted `<=>` brings an `==` with it.
             None if line.windows(2).any(|pair| pair == ["=", "default"]) => Equality::Generated,
             None => Equality::Other,

@@ -38,7 +38,7 @@ impl Sources {
             .any(|index| words[index] == name && is_assigned(&words[..index], &words[index + 1..]))
     }
 
-    /// Whether `name` stands in the parameter list of a Rust function or closure.
+    /// Whether `name` stands in the parameter list of a function, or of a Rust closure.
     pub fn is_in_parameters(&self, function: Die, name: &str) -> bool {
         let Some(at) = function.declared_at() else { return false };
         let tokens = self.tokens(&self.moved(&at.file.path));
