@@ -16,7 +16,7 @@ use super::condition::Binder;
 /// A binary, with the caches for placing nodes and binding conditions in it.
 pub(crate) struct Image {
     pub binary: Rc<Binary>,
-    pub placer: Placer,
+    pub placer: Rc<Placer>,
     pub binder: Binder,
 }
 
@@ -76,10 +76,10 @@ impl Images {
         if let Some(known) = self.of_same_build(&binary) {
             return Ok(known);
         }
-        let placer = Placer::new(binary.clone(), self.options.clone());
+        let placer = Rc::new(Placer::new(binary.clone(), self.options.clone()));
         let image = Rc::new(Image {
-            placer,
-            binder: Binder::new(binary.clone(), self.options.source_map.clone()),
+            placer: placer.clone(),
+            binder: Binder::new(binary.clone(), placer, self.options.source_map.clone()),
             binary,
         });
         self.all.push(image.clone());

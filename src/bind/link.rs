@@ -149,7 +149,16 @@ impl Link {
         let faults = match (placed, &file.image) {
             (Some(Ok(placement)), Ok(image)) => {
                 self.list(&placement, &file);
-                self.bind(watch, environment, image, placement)
+                let known = self.nodes.len();
+                let faults = self.bind(watch, environment, image, placement);
+                // Damage shows only when it is read. Nothing that rests on it may be probed.
+                match image.binary.require_debug_info() {
+                    Ok(()) => faults,
+                    Err(damage) => {
+                        self.nodes.truncate(known);
+                        vec![Diagnostic::error(damage.to_string()).help(damage.help())]
+                    }
+                }
             }
             (Some(Err(PlaceError::Mistake { key, message, help, .. })), _) => {
                 vec![Diagnostic::error(message).at(span_of(key, &watch.node)).maybe_help(help)]
@@ -197,6 +206,15 @@ impl Link {
             let is_named = error.to_string().contains(function.as_str());
             let place = if is_named { String::new() } else { format!("in `{function}`, ") };
             self.doubt(place + &error.with_help());
+        }
+        let wants = |test: fn(&Wants) -> bool| watch.questions.iter().any(|it| test(&it.wants));
+        if wants(|it| matches!(it, Wants::Result))
+            && !wants(|it| matches!(it, Wants::Assignment { .. }))
+        {
+            let obstacle =
+                placement.instances.iter().find_map(|it| image.placer.obstacle_to_skipping(it));
+            let help = "give that a value with `set`, build without optimisation, or pass `--trust-optimised`";
+            obstacle.into_iter().for_each(|why| self.doubt(format!("{why}; {help}")));
         }
         if self.nodes.is_empty() {
             image.locate(&placement.location, &mut self.placed);

@@ -8,9 +8,6 @@ use reqprobe_requirements::report::{Kind, StubReport, Verdict, VerificationRepor
 
 use crate::bind::{Link, Scope};
 
-const OPTIMISED_STUB: &str =
-    "the code is optimised, so its callers may still rely on what the real function does";
-
 const UNSEARCHED: &str = "its library was neither loaded nor found, so its names may be wrong; \
     give the library's path as `module`";
 
@@ -96,10 +93,6 @@ impl Check {
         self.monitor.stubs().into_iter().map(|(watch, stub)| StubReport {
             location: self.links[watch].location(),
             requirement: self.entry.map(|_| self.scope.requirement.clone()),
-            reason: stub.reason.clone().or_else(|| {
-                let is_optimised = self.links[watch].nodes.iter().any(|it| it.instance.optimised);
-                is_optimised.then(|| OPTIMISED_STUB.to_owned())
-            }),
             ..stub
         })
     }

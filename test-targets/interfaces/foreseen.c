@@ -22,6 +22,18 @@ NOINLINE int poll_device(void) {
     return polls++;
 }
 
+// Callers may be told that this is never negative.
+NOINLINE int level(void) {
+    return polls & 0xff;
+}
+
+// A caller may drop what it stored in `*out` before.
+NOINLINE void fetch(int *out) {
+    *out = polls;
+}
+
+int mode;
+
 NOINLINE _Noreturn void give_up(void) {
     exit(1);
 }
@@ -34,6 +46,8 @@ NOINLINE void spin(void) {
 int main(int count, char **words) {
     poll_device();
     printf("%d %d\n", is_ready(), checked(&count) != NULL);
+    fetch(&count);
+    printf("%d %d\n", level() < 0, mode);
     if (count == 2)
         give_up();
     if (count == 3)

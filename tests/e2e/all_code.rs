@@ -186,3 +186,111 @@ fn a_line_that_awaits_is_refused() {
     }
     build.expect(r#"line = "p.rs:7""#, "passed", 1, "");
 }
+
+#[test]
+fn twins_that_gcc_merged_are_refused() {
+    let source = r#"volatile int seen;
+        #define BODY { seen = level; seen = level * 3; return seen > 9; }
+        static __attribute__((noinline)) int brakes(int level) BODY
+        static __attribute__((noinline)) int lights(int level) BODY
+        static __attribute__((noinline)) int horn(int level) { return seen = level; }
+        __attribute__((noinline)) int elsewhere(void) { return horn(seen); }
+        int main(void) {
+            if (seen) brakes(seen);
+            lights(seen);
+            return elsewhere();
+        }"#;
+    let build = Build::new(&[("p.c", source)]);
+    for flags in ["-O2", "-Os -flto"] {
+        build.run(&format!("gcc -g {flags} p.c -o p"));
+        build.expect(r#"in = "brakes""#, "unknown", 0, "");
+        build.expect(r#"in = "lights""#, "unknown", 0, "");
+        build.expect(r#"in = "horn""#, "passed", 1, "");
+    }
+    if crate::support::installed("ld.gold") {
+        build.run("gcc -g -ffunction-sections -fuse-ld=gold -Wl,--icf=all p.c -o p");
+        build.expect(r#"in = "brakes""#, "unknown", 0, "shares its code");
+        build.expect(r#"in = "lights""#, "unknown", 0, "shares its code");
+    }
+}
+
+#[test]
+fn twins_that_rustc_merged_are_refused() {
+    let source = "use std::hint::black_box;
+        mod rear;
+        #[inline(never)] fn brakes(level: u32) -> bool { black_box(level) > 3 }
+        #[inline(never)] fn horn(level: u32) -> bool { black_box(level) > 4 }
+        trait Sensor { fn read(&self) -> u32; fn age(&self) -> u32; }
+        struct Front(u32);
+        struct Side(u32);
+        impl Sensor for Front { fn read(&self) -> u32 { self.0 + 1 } fn age(&self) -> u32 { self.0 * 5 } }
+        impl Sensor for Side { fn read(&self) -> u32 { 1 + self.0 } fn age(&self) -> u32 { self.0 * 9 } }
+        fn main() {
+            black_box(black_box(false) && brakes(black_box(1)));
+            black_box(rear::lights(black_box(2)));
+            black_box(horn(black_box(2)));
+            for sensor in black_box([&Front(1) as &dyn Sensor, &Side(2)]) {
+                black_box((sensor.read(), sensor.age()));
+            }
+        }";
+    let rear =
+        "#[inline(never)] pub fn lights(level: u32) -> bool { std::hint::black_box(level) > 3 }";
+    let build = Build::new(&[("p.rs", source), ("rear.rs", rear)]);
+    build.run("rustc --edition=2021 -g -O -C codegen-units=1 p.rs");
+    for name in ["brakes", "lights", "Front::read", "Side::read", "Sensor::read"] {
+        let verified = build.0.reqprobe(&["nodes", "p", name]);
+        assert!(verified.stdout.contains("merged") || verified.status == Some(2), "{verified:?}");
+    }
+    build.expect(r#"in = "brakes""#, "unknown", 0, "");
+    build.expect(r#"in = "Sensor::read""#, "unknown", 0, "merged");
+    build.expect(r#"in = "horn""#, "passed", 1, "");
+    build.expect(r#"in = "Sensor::age""#, "passed", 2, "");
+}
+
+#[test]
+fn a_call_that_was_inlined_without_a_trace_is_a_gap() {
+    let source = "int speed; volatile int is_fast;
+        void set(int v) { speed = v; }
+        void (*volatile pointer)(int) = set;
+        int main(void) { pointer(1); if (is_fast) set(500); else set(200); }";
+    let build = Build::new(&[("p.c", source)]);
+    if crate::support::installed("clang") {
+        build.run("clang -g -O2 p.c -o p").expect(
+            r#"in = "set", pre = "v < 100""#,
+            "unknown",
+            1,
+            "inlined",
+        );
+    }
+}
+
+#[test]
+fn an_edit_that_keeps_every_position_is_noticed() {
+    let source = "#define note(x) record(x)
+        int left, rear;
+        void allow(void) {}
+        void block(void) {}
+        void record(int x) {}
+        int main(int argc, char **argv) {
+            note(1);
+            left = 1;
+            if (argc == 1) allow();
+            else block();
+        }";
+    let build = Build::new(&[]);
+    let edit = |from: &str, to: &str| {
+        build.0.write("p.c", source);
+        build.run("gcc -g p.c -o built").0.write("p.c", source.replace(from, to));
+        build.run("cp built p")
+    };
+    let node = r#"in = "main", at = "note(1)""#;
+    edit("int x", "int x").expect(node, "passed", 1, "");
+    edit("1) allow", "1) block").expect(
+        node,
+        "unknown",
+        0,
+        "uses `allow` at p.c:9:28, where the text has `block`",
+    );
+    edit("else block", "else fresh").expect(node, "unknown", 0, "where the text has `fresh`");
+    edit("left = 1", "rear = 1").expect(node, "unknown", 0, "where the text has `rear`");
+}

@@ -39,14 +39,19 @@ fn a_stub_that_callers_cannot_notice_or_survive_is_refused() {
     }
     let scratch = Scratch::new();
     let program = scratch.compile("clang", &test_target("interfaces/foreseen.c"), &["-O2"]);
-    for (function, value, refusal) in [
-        ("is_ready", "0", Some("always the same")),
-        ("checked", "null", Some("always the same")),
-        ("give_up", "()", Some("never to return")),
-        ("spin", "()", Some("never returns")),
-        ("poll_device", "0", None),
+    for (function, change, refusal) in [
+        ("is_ready", "returns = '0'", Some("always the same")),
+        ("checked", "returns = 'null'", Some("always the same")),
+        ("give_up", "returns = '()'", Some("never to return")),
+        ("spin", "returns = '()'", Some("never returns")),
+        ("poll_device", "returns = '0'", None),
+        ("level", "returns = '-1'", Some("the results that it can have")),
+        ("fetch", "returns = '()'", Some("what it always writes")),
+        ("fetch", "returns = '()', set = { '*out' = '1' }", None),
+        ("poll_device", "set = { mode = '1' }", Some("does not write there")),
+        ("poll_device", "set = { polls = '1' }", None),
     ] {
-        scratch.write("a.req.toml", format!("stub = {{ in = '{function}', returns = '{value}' }}"));
+        scratch.write("a.req.toml", format!("stub = {{ in = '{function}', {change} }}"));
         let output = scratch.reqprobe(&["check", program.to_str().unwrap()]);
         assert_eq!(output.status == Some(2), refusal.is_some(), "{output:?}");
         assert!(output.stderr.contains(refusal.unwrap_or_default()), "{output:?}");

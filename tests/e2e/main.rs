@@ -15,6 +15,7 @@ mod attach;
 #[cfg(feature = "swd")]
 mod boards;
 mod conditions;
+mod damage;
 mod doubles;
 mod exits;
 mod exports;

@@ -17,6 +17,7 @@ mod differential;
 mod firmware;
 mod generate;
 mod listing;
+mod memory;
 mod shapes;
 mod sources;
 mod sqlite;

@@ -1,7 +1,7 @@
 //! Everything that is read from an ELF file: symbols, debug information and call frames.
 //!
-//! Opening a file reads only its headers. Each table is built when it is first asked for, and
-//! damaged data ends a table early instead of failing the whole file.
+//! Opening a file reads only its headers. Each table is built when it is first asked for. Damaged
+//! data ends a table early, and is noted: from then on [`Binary::require_debug_info`] fails.
 
 mod dwarf;
 mod elf;
@@ -17,6 +17,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub(crate) use dwarf::tidy;
 pub use dwarf::{
     Compiler, Die, DieId, Expression, Language, LineRow, SourceFile, SourceLocation, Unit,
 };
@@ -25,7 +26,9 @@ pub use error::{LookupError, NoDebugInfo, OpenError};
 pub use frames::{
     CallSite, CallerFrame, PROCESS_STACK_POINTER, StackFrame, UnwindError, backtrace,
 };
-pub use lookup::{CloneKind, Function, FunctionListing, Sought, Unseen};
+pub use lookup::{
+    CloneKind, Function, FunctionListing, Sought, Unseen, is_standard_source, may_name,
+};
 pub use names::{demangle, short_name, symbol_path};
 
 use crate::address::FileAddress;
@@ -47,6 +50,8 @@ pub struct Binary {
     relocations: OnceCell<elf::Relocations>,
     classes: OnceCell<Vec<elf::Class>>,
     debug_info: OnceCell<dwarf::DebugInfo>,
+    /// The first thing that could not be read, or that contradicts the rest.
+    damage: OnceCell<String>,
     index: OnceCell<lookup::Index>,
     frames: OnceCell<frames::FrameTables>,
     /// Last, so that it is dropped after everything that borrows from it.
@@ -69,6 +74,7 @@ impl Binary {
             relocations: OnceCell::new(),
             classes: OnceCell::new(),
             debug_info: OnceCell::new(),
+            damage: OnceCell::new(),
             index: OnceCell::new(),
             frames: OnceCell::new(),
             storage,
@@ -88,6 +94,15 @@ impl Binary {
     /// Whether it was opened as a library that came with the system.
     pub fn is_of_system(&self) -> bool {
         self.is_of_system
+    }
+
+    /// The value, or else `None` and a note of the damage.
+    fn unless_damaged<T>(&self, result: Result<T, impl fmt::Display>) -> Option<T> {
+        result.map_err(|error| self.note_damage(error)).ok()
+    }
+
+    fn note_damage(&self, reason: impl fmt::Display) {
+        self.damage.get_or_init(|| reason.to_string());
     }
 
     /// The file's path without symbolic links, which is what its companions lie next to.

@@ -66,6 +66,12 @@ pub(super) fn without_suffix(raw: &str) -> &str {
     raw.split_once('.').map_or(raw, |(name, _)| name)
 }
 
+/// The longest run of letters in a name, which every mangled form of it holds.
+pub(super) fn fragment(name: &str) -> &str {
+    let words = name.split(|character| !is_word(character) || !character.is_ascii());
+    words.max_by_key(|word| word.len()).filter(|_| !is_operator(name)).unwrap_or_default()
+}
+
 pub(super) fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }

@@ -1,5 +1,6 @@
 //! The instruction-set seam: machine code as control flow, and the registers that every target has.
 
+mod data;
 mod guard;
 mod moves;
 mod thumb;
@@ -7,6 +8,7 @@ mod x86;
 
 use std::ops::Range;
 
+pub use data::{Step, Terms, Width};
 pub use guard::{Condition, Guard};
 pub use moves::{Move, Sum};
 pub use thumb::Thumb;
@@ -45,6 +47,22 @@ pub trait Isa {
         bytes: &[u8],
         target: FileAddress,
     ) -> Vec<FileAddress>;
+
+    /// What the instruction at `address` does to the general registers and to memory, a call aside.
+    fn steps(&self, image: &dyn Image, address: FileAddress) -> Vec<Step>;
+
+    /// Each address outside `range` that an instruction in it may refer to, with that instruction's.
+    fn references(
+        &self,
+        image: &dyn Image,
+        range: Range<FileAddress>,
+    ) -> Vec<(FileAddress, FileAddress)>;
+
+    /// Whether the instruction at `address` calls or jumps.
+    fn is_branch(&self, image: &dyn Image, address: FileAddress) -> bool;
+
+    /// The general registers that a call passes its arguments in, in order.
+    fn all_argument_registers(&self) -> &'static [Register];
 
     /// The stack pointer.
     fn stack_pointer(&self) -> Register;

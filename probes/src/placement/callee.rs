@@ -86,6 +86,8 @@ pub struct Callee {
     pub symbol: String,
     /// The last part of its path.
     pub name: String,
+    /// Its first instruction, if it is in the same file.
+    pub entry: Option<FileAddress>,
     pub returns: bool,
     /// Whether an optimiser might see no effect in it, and so move or merge its calls.
     pub may_be_pure: bool,
@@ -102,6 +104,16 @@ impl Callees {
             .or_insert_with(|| describe(binary, destination).map(Rc::new))
             .clone()
     }
+}
+
+pub fn is_built_in(symbol: &str) -> bool {
+    BUILT_IN.iter().any(|start| symbol.starts_with(start))
+}
+
+/// Where a PLT stub leads, if the file itself defines the function.
+fn destination_in_file(binary: &Binary, destination: Destination) -> Option<FileAddress> {
+    let Destination::Direct(stub) = destination else { return None };
+    binary.pointer_at(binary.slot_of_stub(stub)?).filter(|&target| binary.is_code(target))
 }
 
 fn describe(binary: &Binary, destination: Destination) -> Option<Callee> {
@@ -121,7 +133,10 @@ fn describe(binary: &Binary, destination: Destination) -> Option<Callee> {
     let mut callee = Callee {
         returns: !(NEVER_RETURN.contains(&raw)
             || raw.starts_with("_ZSt") && name.starts_with("__throw_")),
-        may_be_pure: symbol.is_none() && BUILT_IN.iter().any(|start| raw.starts_with(start)),
+        may_be_pure: symbol.is_none() && is_built_in(raw),
+        entry: symbol
+            .map(|symbol| symbol.address)
+            .or_else(|| destination_in_file(binary, destination)),
         symbol: raw.to_owned(),
         name,
     };
@@ -136,9 +151,7 @@ fn describe(binary: &Binary, destination: Destination) -> Option<Callee> {
         };
         let calls_out = |flow: &Flow| match flow {
             Flow::Call(Destination::Direct(target)) | Flow::Jump(Destination::Direct(target)) => {
-                binary
-                    .import_name(*target)
-                    .is_some_and(|name| !BUILT_IN.iter().any(|start| name.starts_with(start)))
+                binary.import_name(*target).is_some_and(|name| !is_built_in(name))
             }
             _ => matches!(flow, Flow::Call(Destination::Unknown)),
         };

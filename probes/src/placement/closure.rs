@@ -68,6 +68,7 @@ impl Placer {
             let annotated = Annotated::new(&self.host(&function)?, &first.syntax, &first.file);
             if is_compiled_from(&annotated, callable) {
                 annotated.verify(die)?;
+                self.check_text(&annotated)?;
                 hosts.push(Rc::new(annotated));
             }
         }

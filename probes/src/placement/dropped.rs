@@ -1,7 +1,7 @@
 //! Tells a function that the compiler dropped without a trace from a name that nothing has.
 
-use super::{Placer, Position, SourceSpan};
-use crate::source::{Extent, Language};
+use super::{Placer, SourceSpan};
+use crate::source::Language;
 
 /// Where the sources of compilers and installed libraries are.
 const NOT_THE_PROGRAMS: [&str; 5] =
@@ -30,8 +30,9 @@ impl Placer {
             let is_mentioned =
                 |part: &&str| memchr::memmem::find(text.bytes(), part.as_bytes()).is_some();
             let is_likely = is_mentioned(&last) && parts.iter().all(is_mentioned);
-            let start: Position =
-                text.position(is_likely.then(|| Extent::definition(&text, language, last))??);
+            let source = is_likely.then(|| self.outlined(&file.path, language))??;
+            let start = text
+                .position(source.outline.definitions(last.as_bytes()).next()?.extent.span.start);
             Some(SourceSpan { path: file.path.clone(), start, end: start })
         })
     }

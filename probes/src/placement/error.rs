@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::Gap;
 use crate::address::FileAddress;
 use crate::binary::LookupError;
 use crate::isa::DecodeError;
@@ -163,6 +164,14 @@ pub(crate) enum Refusal {
     RunsWhileLoading,
     #[error("it shares its code with the identical `{0}`")]
     Folded(String),
+    #[error("the optimiser may have merged it with the identical `{0}`, which has no code")]
+    Merged(String),
+    #[error(
+        "`{0}` has no code: it is unused, or the optimiser inlined it or merged it with another"
+    )]
+    Lost(String),
+    #[error("the optimiser may have inlined a call of it without a trace")]
+    InlinedWithoutTrace,
     #[error("the end of its prologue cannot be found")]
     Prologue,
     #[error("there is no call frame information at {0}")]
@@ -208,11 +217,14 @@ impl Refusal {
             Optimised | Unproven(_) => {
                 "build without optimisation, name a function, or pass `--trust-optimised` for approximate results"
             }
-            Inlined(_) => {
+            Inlined(_) | InlinedWithoutTrace => {
                 "build without optimisation, mark the function `noinline` or `#[inline(never)]`, or pass `--trust-optimised`"
             }
             RecursionAsLoop => {
                 "build without optimisation, or pass `--trust-optimised` to count the outermost calls"
+            }
+            Merged(_) | Lost(_) => {
+                "build without optimisation or with gcc's `-fno-ipa-icf`, or pass `--trust-optimised`"
             }
             LoopWithoutSource => "say where the sources are with `--source-map OLD=NEW`",
             RunsWhileLoading => "name a function that the resolver chooses, or link statically",
@@ -220,6 +232,10 @@ impl Refusal {
             NoFrame(_) => "build with `-g` or `-fasynchronous-unwind-tables`",
             Prologue | Architecture | Decode(_) => return None,
         })
+    }
+
+    pub fn gap(self, function: String, location: SourceSpan) -> Gap {
+        Gap { function, error: self.at(location) }
     }
 
     pub fn at(self, location: impl Into<Option<SourceSpan>>) -> PlaceError {

@@ -9,17 +9,22 @@ mod closure;
 mod code;
 mod context;
 mod dropped;
+mod edited;
 mod error;
 mod function;
 mod host;
 mod line;
 mod list;
+mod memory;
 mod node;
 mod probe;
+mod project;
+mod references;
 mod region;
 mod resolvers;
 mod select;
 mod sources;
+mod twins;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -28,6 +33,7 @@ use std::rc::Rc;
 
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
+pub use memory::Viewpoint;
 pub use probe::{Gap, Instance, Placement, Probe, Role};
 
 pub(crate) use self::callee::Callees;
@@ -76,6 +82,11 @@ pub struct Placer {
     codes: Cache<Code>,
     hosts: Cache<Host>,
     annotated: Cache<Annotated>,
+    memory: memory::Cache,
+    outlines: RefCell<HashMap<PathBuf, Option<Rc<project::Outlined>>>>,
+    projects: RefCell<HashMap<project::Key, Rc<project::Project>>>,
+    references: OnceCell<references::References>,
+    twins: RefCell<HashMap<DieId, Option<String>>>,
     run_by_loader: OnceCell<HashSet<FileAddress>>,
 }
 
@@ -109,7 +120,7 @@ impl Placement {
     }
 
     fn refuse(&mut self, function: &Function, refusal: Refusal, location: SourceSpan) {
-        let gap = Gap { function: function.path.clone(), error: refusal.at(location) };
+        let gap = refusal.gap(function.path.clone(), location);
         // The copies of one function come one after another.
         if self.gaps.last() != Some(&gap) {
             self.gaps.push(gap);
@@ -134,6 +145,11 @@ impl Placer {
             codes: Cache::default(),
             hosts: Cache::default(),
             annotated: Cache::default(),
+            memory: memory::Cache::default(),
+            outlines: RefCell::default(),
+            projects: RefCell::default(),
+            references: OnceCell::new(),
+            twins: RefCell::default(),
             run_by_loader: OnceCell::new(),
         }
     }
@@ -155,10 +171,12 @@ impl Placer {
             }
             Selector { function: Some(name), at, nth, file, .. } => {
                 let functions = self.functions(name, file.as_deref(), files)?;
-                match at {
+                let mut placement = match at {
                     Some(at) => self.place_nodes(&functions, at, *nth)?,
                     None => self.place_functions(&functions),
-                }
+                };
+                self.add_lost(&mut placement, name, file.as_deref(), &functions);
+                placement
             }
             _ => return Err(PlaceError::mistake(Key::In, "a node needs `in` or `line`", None)),
         };
@@ -180,6 +198,12 @@ impl Placer {
         Some(text.text(text.line(line)?).trim_end_matches(['\r', '\n']).to_owned())
     }
 
+    fn code(&self, function: &Function) -> Result<Rc<Code>, Refusal> {
+        cached(&self.codes, function.die, || {
+            Code::new(&self.binary, function.clone(), &self.callees)
+        })
+    }
+
     fn host(&self, function: &Function) -> Result<Rc<Host>, Refusal> {
         cached(&self.hosts, function.die, || {
             let outermost = if function.inlined {
@@ -187,17 +211,16 @@ impl Placer {
             } else {
                 Some(function.clone())
             };
-            let outermost = outermost.ok_or(Refusal::NoCode)?;
-            let code = cached(&self.codes, outermost.die, || {
-                Code::new(&self.binary, outermost, &self.callees)
-            })?;
+            let code = self.code(&outermost.ok_or(Refusal::NoCode)?)?;
             Ok(Host::new(&self.binary, function.clone(), code))
         })
     }
 
     fn annotated(&self, function: &Function) -> Result<Rc<Annotated>, Refusal> {
         cached(&self.annotated, function.die, || {
-            self.sources.annotate(&self.binary, &self.host(function)?)
+            let annotated = self.sources.annotate(&self.binary, &self.host(function)?)?;
+            self.check_text(&annotated)?;
+            Ok(annotated)
         })
     }
 
@@ -208,11 +231,11 @@ impl Placer {
         {
             return Err(Refusal::Inlined(host.function.path.clone()));
         }
-        self.binary
-            .folded_with(&host.code.function)
-            .into_iter()
-            .next()
-            .map_or(Ok(()), |other| Err(Refusal::Folded(other)))
+        if let Some(other) = self.binary.folded_with(&host.code.function).into_iter().next() {
+            return Err(Refusal::Folded(other));
+        }
+        let twin = host.code.optimised.then(|| self.lost_twin(&host.code.function)).flatten();
+        twin.map_or(Ok(()), |twin| Err(Refusal::Merged(twin)))
     }
 
     /// Adds the exact instance or, where optimisation is in the way and the user allows it, the
@@ -244,11 +267,8 @@ impl Placer {
             placement.refuse(&host.function, Refusal::RunsWhileLoading, location.clone());
         }
         placement.optimised |= optimised;
-        if optimised && host.code.compiler == Compiler::Rustc {
-            placement.note(
-                "rustc may have merged identical functions, whose executions then count together"
-                    .to_owned(),
-            );
+        if optimised && !self.trust_optimised && self.may_be_inlined_without_trace(host) {
+            placement.refuse(&host.function, Refusal::InlinedWithoutTrace, location.clone());
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::error::Refusal;
 use super::host::{Host, Site};
-use crate::binary::{self, Binary, Compiler, Die, SourceFile, SourceLocation};
+use crate::binary::{Binary, Compiler, Die, SourceFile, SourceLocation};
 use crate::isa::Effect;
 use crate::source::{Extent, Kind, Language, Node, Position, SourceSpan, SourceText, Syntax};
 
@@ -111,12 +111,7 @@ impl Sources {
     /// Parses the function that `host` is a copy of.
     pub fn annotate(&self, binary: &Binary, host: &Rc<Host>) -> Result<Annotated, Refusal> {
         let die = binary.die(host.function.die).ok_or(Refusal::NoSource)?;
-        let language = match die.unit().language() {
-            binary::Language::C => Language::C,
-            binary::Language::Cpp => Language::Cpp,
-            binary::Language::Rust => Language::Rust,
-            _ => return Err(Refusal::NoSource),
-        };
+        let language = super::project::language_of(die.unit()).ok_or(Refusal::NoSource)?;
         let declared = host.function.declared_at.as_ref().ok_or(Refusal::NoSource)?;
         if die.flag(gimli::DW_AT_artificial) {
             return Err(Refusal::Generated);

@@ -87,7 +87,7 @@ fn rewrite(
             aliases.pop();
             body
         }
-        _ => map_operands(plan, |operand| rewrite(operand, aliases, slot_for)),
+        _ => plan.map_operands(|operand| rewrite(operand, aliases, slot_for)),
     }
 }
 
@@ -97,16 +97,8 @@ fn substitute(plan: &Expr, aliases: &[(Local, Expr)]) -> Expr {
         Op::Local(local) => {
             aliases.iter().find(|(alias, _)| alias == local).map_or(plan, |(_, slot)| slot).clone()
         }
-        _ => map_operands(plan, |operand| substitute(operand, aliases)),
+        _ => plan.map_operands(|operand| substitute(operand, aliases)),
     }
-}
-
-fn map_operands(plan: &Expr, mut map: impl FnMut(&Expr) -> Expr) -> Expr {
-    let mut op = plan.op().clone();
-    for operand in op.operands_mut() {
-        *operand = map(operand);
-    }
-    Expr::new(op)
 }
 
 fn is_known_on_entry(plan: &Expr) -> bool {
@@ -124,6 +116,15 @@ fn is_known_on_entry(plan: &Expr) -> bool {
 }
 
 impl Expr {
+    /// The same step on what `map` makes of each operand.
+    pub fn map_operands(&self, mut map: impl FnMut(&Self) -> Self) -> Self {
+        let mut op = self.op().clone();
+        for operand in op.operands_mut() {
+            *operand = map(operand);
+        }
+        Self::new(op)
+    }
+
     /// Whether some step reads that state.
     pub fn reads(&self, when: When) -> bool {
         self.contains(|op| op.reads() == Some(when))

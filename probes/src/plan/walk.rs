@@ -66,8 +66,13 @@ impl Walk {
         Self { shape: Shape::Range, when: When::Now, pointer_size: 0, start, extent, count }
     }
 
+    /// Whether it follows pointers, rather than counts.
+    pub fn is_in_memory(&self) -> bool {
+        self.shape != Shape::Range
+    }
+
     pub(super) fn reads(&self) -> Option<When> {
-        (self.shape != Shape::Range).then_some(self.when)
+        self.is_in_memory().then_some(self.when)
     }
 }
 

@@ -9,6 +9,10 @@ use super::{Language, SourceText};
 /// How many tokens may stand between a function's name and its body.
 const LONGEST_SIGNATURE: usize = 4000;
 
+/// Words that parentheses and then a block can follow.
+const NOT_FUNCTIONS: [&[u8]; 7] =
+    [b"if", b"for", b"while", b"switch", b"catch", b"constexpr", b"__attribute__"];
+
 /// A function's text, from its name to its last brace.
 pub(crate) struct Extent {
     pub span: Range<usize>,
@@ -17,32 +21,21 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    /// Where the file first defines a function called `name`.
-    pub fn definition(text: &SourceText, language: Language, name: &str) -> Option<usize> {
+    /// The function whose name starts at `start`, if a body follows its parameters.
+    pub fn from_name(text: &SourceText, language: Language, start: usize) -> Option<Self> {
         let bytes = text.bytes();
-        let mut previous: &[u8] = b"";
-        let found = Lexer::new(bytes, 0, language).find(|token| {
-            let before = std::mem::replace(&mut previous, &bytes[token.clone()]);
-            let rest = || Lexer::new(bytes, token.end, language);
-            // In C a definition's name follows its type or its class, where a call's follows an operator or a bracket.
-            let can_precede = match language {
-                Language::Rust => before == b"fn",
-                _ => {
-                    before.last().is_some_and(|&byte| is_word_byte(byte) || b"*&>:".contains(&byte))
-                }
-            };
-            previous == name.as_bytes()
-                && can_precede
-                && rest().next().is_some_and(|next| matches!(&bytes[next], b"(" | b"<"))
-                && body(bytes, rest(), language).is_some_and(|body| {
-                    rest()
-                        .take_while(|token| token.start < body[0].start)
-                        .map(|token| nesting(&bytes[token]))
-                        .sum::<i32>()
-                        == 0
-                })
+        let mut tokens = Lexer::new(bytes, start, language);
+        if NOT_FUNCTIONS.contains(&&bytes[tokens.next()?]) {
+            return None;
+        }
+        // A call closes more brackets than it opens before the next block, and so does a parameter.
+        let mut depth = 0;
+        let balanced = tokens.take_while(|token| {
+            depth += nesting(&bytes[token.clone()]);
+            depth >= 0
         });
-        found.map(|token| token.start)
+        let body = body(bytes, balanced, language)?;
+        Some(Self { span: start..body.last()?.end, body })
     }
 
     /// Whether `line` has a `= default` or a `derive` where a definition would stand.

@@ -5,6 +5,7 @@ mod extent;
 mod grammar;
 mod lexer;
 mod locals;
+mod outline;
 mod parse;
 mod pattern;
 mod preprocessor;
@@ -15,6 +16,7 @@ mod tree;
 
 pub(crate) use extent::Extent;
 pub use locals::Local;
+pub(crate) use outline::{Definition, Outline};
 pub(crate) use pattern::Pattern;
 pub(crate) use text::SourceText;
 pub use text::{Position, SourceSpan};

@@ -89,6 +89,7 @@ pub(super) fn read(binary: &Rc<Program>, written: Option<Die>) -> Type {
 fn read_nested(binary: &Rc<Program>, written: Option<Die>, depth: usize) -> Type {
     let die = written.and_then(|die| beneath(die, is_qualifier));
     let die = die.map(|die| die.definition().unwrap_or(die));
+    die.inspect(|die| die.check_type());
     let word = u64::from(binary.address_size());
     let size = die.and_then(|die| die.unsigned(dw::DW_AT_byte_size));
     let mut node = match die {

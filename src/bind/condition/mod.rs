@@ -34,7 +34,7 @@ use std::rc::Rc;
 pub use bound::{Bound, Saved};
 use program::Request;
 use reqprobe_probes::binary::Binary;
-use reqprobe_probes::placement::Instance;
+use reqprobe_probes::placement::{Instance, Placer};
 use reqprobe_probes::types::{Type, Types};
 use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::Question;
@@ -47,6 +47,7 @@ pub struct Binder(Rc<Module>);
 
 struct Module {
     types: Types,
+    placer: Rc<Placer>,
     sources: Rc<Sources>,
 }
 
@@ -138,9 +139,13 @@ impl Module {
 
 impl Binder {
     /// One for `binary`, whose sources have moved as `source_map` says.
-    pub fn new(binary: Rc<Binary>, source_map: Vec<(PathBuf, PathBuf)>) -> Self {
+    pub fn new(
+        binary: Rc<Binary>,
+        placer: Rc<Placer>,
+        source_map: Vec<(PathBuf, PathBuf)>,
+    ) -> Self {
         let sources = Rc::new(Sources::new(source_map));
-        Self(Rc::new(Module { types: Types::new(binary, sources.clone()), sources }))
+        Self(Rc::new(Module { types: Types::new(binary, sources.clone()), placer, sources }))
     }
 
     /// Makes the plans that answer `question` at the probes of `instance`, a copy of `node`.

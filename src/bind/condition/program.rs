@@ -73,7 +73,16 @@ impl Request {
             unknowns: Vec::new(),
         };
         for (probe, exit) in exits {
-            let (mut ending, findings) = self.ending(Lowering::new(self, site, exit, callers));
+            let (mut ending, mut findings) = self.ending(Lowering::new(self, site, exit, callers));
+            if let Some(view) = site.view(exit.is_some(), callers) {
+                let (plan, doubts) = self.module.placer.guard_reads(&ending.plan, view);
+                if !doubts.is_empty() {
+                    // An explanation would show the stale values.
+                    findings.parts.clear();
+                    findings.unknowns.extend(doubts);
+                    ending.plan = plan;
+                }
+            }
             if exit.is_some() {
                 ending.plan = program.entry.hoist(&ending.plan);
             }

@@ -1,9 +1,11 @@
 //! Where in the code a condition is evaluated.
 
+use std::rc::Rc;
+
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::DieId;
 use reqprobe_probes::machine::FrameRule;
-use reqprobe_probes::placement::{Instance, Local, Probe, Role, SourceSpan};
+use reqprobe_probes::placement::{Instance, Local, Probe, Role, SourceSpan, Viewpoint};
 use reqprobe_probes::plan::When;
 use reqprobe_probes::types::{Frame, Stage};
 
@@ -11,6 +13,8 @@ use super::Module;
 
 /// One way into a copy of a node, and all the ways out.
 pub struct Site {
+    /// The copy of the node, unless someone only looks around.
+    instance: Option<Rc<Instance>>,
     /// The function or inlined copy that holds the node, or is it.
     pub function: Option<DieId>,
     /// The name by which the node asked for it, which may be an interface's.
@@ -41,6 +45,8 @@ pub struct Point {
     pub pc: FileAddress,
     pub rule: Option<FrameRule>,
     pub stage: Stage,
+    /// Whether an optimised call returns here.
+    pub is_after_call: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +61,8 @@ pub enum Exit {
 
 impl Point {
     pub fn frame(self, when: When) -> Frame {
-        Frame { rule: self.rule, stage: self.stage, ..Frame::at(self.pc, when) }
+        let Self { rule, stage, is_after_call, .. } = self;
+        Frame { rule, stage, is_after_call, ..Frame::at(self.pc, when) }
     }
 }
 
@@ -82,7 +89,8 @@ impl Site {
                 None if is_leaving(probe.address) => Stage::Changing,
                 None => module.types.stage_at(probe.address),
             };
-            Point { pc: probe.address, rule: Some(probe.frame), stage }
+            let is_after_call = instance.optimised && matches!(probe.role, Role::Leave { .. });
+            Point { pc: probe.address, rule: Some(probe.frame), stage, is_after_call }
         };
         let exit = |(index, probe): (usize, &Probe)| match probe.role {
             Role::Leave { early } => Some((index, Exit::At { point: point(probe), early })),
@@ -90,7 +98,9 @@ impl Site {
             Role::TailCall => Some((index, Exit::Replaced)),
             _ => None,
         };
+        let shared = Rc::new(instance.clone());
         let site = |(index, probe)| Self {
+            instance: Some(shared.clone()),
             function: Some(instance.function),
             asked_as: asked_as.map(str::to_owned),
             extent: match instance.is_function {
@@ -108,17 +118,32 @@ impl Site {
         probes().filter(|(_, probe)| matches!(probe.role, Role::Enter)).map(site).collect()
     }
 
+    /// Where a plan runs on entering, or on leaving.
+    pub fn view<'a>(
+        &'a self,
+        is_leaving: bool,
+        callers: &'a [FileAddress],
+    ) -> Option<Viewpoint<'a>> {
+        Some(Viewpoint {
+            instance: self.instance.as_ref()?,
+            entered_at: self.enter.pc,
+            is_leaving,
+            callers,
+        })
+    }
+
     /// The instruction at `pc`.
     pub fn at(module: &Module, pc: FileAddress) -> Self {
         let function = module.types.functions_at(pc).first().copied();
         let die = function.and_then(|function| module.binary().die(function));
         Self {
+            instance: None,
             function,
             asked_as: None,
             extent: Extent::Instruction,
             optimised: die.is_some_and(|die| die.is_optimised()),
             probe: 0,
-            enter: Point { pc, rule: None, stage: module.types.stage_at(pc) },
+            enter: Point { pc, rule: None, stage: module.types.stage_at(pc), is_after_call: false },
             exits: Vec::new(),
         }
     }

@@ -23,6 +23,8 @@ use super::{Checked, Problem};
 /// The largest value that is copied whole.
 const MAX_COPY: u64 = 4096;
 
+const UNOPTIMISED_OR_TRUSTED: &str = "build without optimisation, or pass `--trust-optimised`";
+
 /// What to write, and where.
 #[derive(Default)]
 pub struct Writes {
@@ -95,6 +97,14 @@ impl<'a> Lowering<'a> {
                 ));
             }
         }
+        let size = ty.size().unwrap_or(0);
+        let obstacle = self
+            .site
+            .view(false, &[])
+            .and_then(|it| self.module.placer.obstacle_to_returning(it, size));
+        if let Some(why) = obstacle {
+            return Err(refused(why).help(UNOPTIMISED_OR_TRUSTED.to_owned()));
+        }
         let mut fields = self.build(value, ty, 0);
         let convention = Convention::c(self.module.binary());
         match self
@@ -144,11 +154,16 @@ impl<'a> Lowering<'a> {
 
     /// What sets `place` to `value`.
     pub fn assigning(&mut self, place: &'a Condition, value: &'a Expr) -> Writes {
+        let (placer, view) = (&self.module.placer, self.site.view(false, &[]));
         let target = self.place(place, |term| match term {
             Term::Unknown(_) => Ok(term),
             Term::Object(object) => match object.held().0 {
                 held if matches!(held.place, Place::Memory(..) | Place::Missing(_)) => {
-                    Ok(Term::Object(held))
+                    let (address, size) = (held.place.address(), held.ty.size().unwrap_or(1));
+                    match view.and_then(|view| placer.obstacle_to_writing(view, &address, size)) {
+                        Some(why) => Err(Problem::new(why).help(UNOPTIMISED_OR_TRUSTED.to_owned())),
+                        None => Ok(Term::Object(held)),
+                    }
                 }
                 _ => Err(Problem::new(
                     "only whole bytes in memory can be set, not a register or a bit-field",

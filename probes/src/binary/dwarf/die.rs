@@ -42,7 +42,10 @@ impl Binary {
 
 impl<'b> Die<'b> {
     pub(super) fn read(unit: Unit<'b>, offset: UnitOffset) -> Option<Self> {
-        let shape = unit.data.dwarf.entries_raw(Some(offset)).ok()?.read_abbreviation().ok()??;
+        let shape =
+            unit.data.dwarf.entries_raw(Some(offset)).and_then(|mut it| it.read_abbreviation());
+        let shape = unit.binary.unless_damaged(shape)?;
+        let shape = unit.binary.unless_damaged(shape.ok_or("a reference leads to no entry"))?;
         Some(Self { unit, offset, tag: shape.tag(), attributes: shape.attributes() })
     }
 
@@ -77,10 +80,14 @@ impl<'b> Die<'b> {
     pub(super) fn stored(self, name: DwAt) -> Option<gimli::Attribute<super::Stored>> {
         let position = self.attributes.iter().position(|attribute| attribute.name() == name)?;
         let (before, wanted) = self.attributes.split_at(position);
-        let mut entries = self.unit.data.dwarf.entries_raw(Some(self.offset)).ok()?;
-        entries.read_abbreviation().ok()?;
-        entries.skip_attributes(before).ok()?;
-        entries.read_attribute(*wanted.first()?).ok()
+        let wanted = *wanted.first()?;
+        let read = || {
+            let mut entries = self.unit.data.dwarf.entries_raw(Some(self.offset))?;
+            entries.read_abbreviation()?;
+            entries.skip_attributes(before)?;
+            entries.read_attribute(wanted)
+        };
+        self.binary().unless_damaged(read())
     }
 
     pub(super) fn stored_value(self, name: DwAt) -> Option<StoredValue> {
@@ -93,7 +100,8 @@ impl<'b> Die<'b> {
     }
 
     fn own_reference(self, name: DwAt) -> Option<Self> {
-        self.binary().die(self.unit.resolve(self.stored_value(name)?)?)
+        let target = self.unit.resolve(self.stored_value(name)?);
+        self.binary().die(self.binary().unless_damaged(target.ok_or("a reference leads nowhere"))?)
     }
 
     /// The abstract entry of which this is one copy.

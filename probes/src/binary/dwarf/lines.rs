@@ -97,7 +97,7 @@ struct Row {
 }
 
 /// The path without `.`, and without each `..` that follows a name.
-fn tidy(path: &Path) -> PathBuf {
+pub(crate) fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
     for component in path.components() {
         match component {
@@ -115,10 +115,8 @@ impl<'b> Unit<'b> {
         data.files.get_or_init(|| {
             let dwarf = &data.dwarf;
             let read = |offset| {
-                data.sections
-                    .debug_line
-                    .program(offset, dwarf.address_size(), dwarf.comp_dir, dwarf.name)
-                    .ok()
+                let (lines, size) = (&data.sections.debug_line, dwarf.address_size());
+                self.binary.unless_damaged(lines.program(offset, size, dwarf.comp_dir, dwarf.name))
             };
             let Some(program) = data.line_program.and_then(read) else {
                 return FileTable::default();
@@ -147,6 +145,16 @@ impl<'b> Unit<'b> {
         table.files.get(usize::try_from(number).ok()?)?.get_or_init(read).clone()
     }
 
+    /// The files that it has code or declarations from.
+    pub fn source_files(self) -> Vec<Rc<SourceFile>> {
+        self.files_ending_with("").into_iter().map(|(_, file)| file).collect()
+    }
+
+    /// Of a Rust unit: the file that its crate starts in.
+    pub fn crate_file(self) -> Option<PathBuf> {
+        self.crate_root().map(|(folder, root)| tidy(&folder.join(root)))
+    }
+
     /// The files whose path ends in `suffix`, with their numbers.
     pub(super) fn files_ending_with(self, suffix: &str) -> Vec<(u32, Rc<SourceFile>)> {
         let table = self.file_table();
@@ -172,7 +180,9 @@ impl<'b> Unit<'b> {
             let mut current: Vec<Row> = Vec::new();
             let mut rows =
                 self.file_table().program.clone().map(gimli::IncompleteLineProgram::rows);
-            while let Some(Ok(Some((_, row)))) = rows.as_mut().map(|rows| rows.next_row()) {
+            while let Some((_, row)) =
+                rows.as_mut().and_then(|it| self.binary.unless_damaged(it.next_row())?)
+            {
                 let narrow = |number: u64| u32::try_from(number).unwrap_or(0);
                 current.push(Row {
                     address: self.binary.code_address(row.address()),
@@ -194,6 +204,9 @@ impl<'b> Unit<'b> {
                         .and_then(|first| self.binary.live_code(first.address.0, row.address()));
                     sequences.extend(code.map(|code| (code, sequence)));
                 }
+            }
+            if !current.is_empty() {
+                self.binary.note_damage("a line table has no end");
             }
             LineTable(sequences.into_iter().collect())
         })
@@ -263,6 +276,11 @@ impl Binary {
             .pop()
             .filter(|row| row.line > 0)?;
         Some(SourceLocation { file: row.file?, line: row.line, column: row.column })
+    }
+
+    /// The files that its Rust crates start in.
+    pub fn crate_files(&self) -> BTreeSet<PathBuf> {
+        self.units().filter_map(Unit::crate_file).collect()
     }
 
     /// The files whose path ends in `suffix`, each path once. An empty suffix gives all.

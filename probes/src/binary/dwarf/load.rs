@@ -130,7 +130,8 @@ impl Loader<'_> {
         let package = self.package();
         if let Some(package) = &package {
             for row in 1..=package.tu_index.unit_count() {
-                let Ok(sections) = package.tu_sections(row, main) else { break };
+                let sections = self.binary.unless_damaged(package.tu_sections(row, main));
+                let Some(sections) = sections else { break };
                 self.add_units(&Arc::new(sections));
             }
         }
@@ -259,12 +260,16 @@ impl Binary {
         Some(Unit { binary: self, data: self.debug_info().units.get(index as usize)? })
     }
 
-    /// Succeeds if the program's own code has debug information, and all of it could be found.
+    /// Succeeds if the program's own code has debug information, all of it could be found, and
+    /// nothing that has been read of it so far is damaged.
     pub fn require_debug_info(&self) -> Result<(), NoDebugInfo> {
         if let Some(problem) = &self.debug_info().problem {
             return Err(problem.clone());
         }
         let path = self.path.clone();
+        if let Some(reason) = self.damage.get().cloned() {
+            return Err(NoDebugInfo::Damaged { path, reason });
+        }
         if self.units().next().is_none() {
             return Err(NoDebugInfo::Damaged { path, reason: "it holds no unit".to_owned() });
         }

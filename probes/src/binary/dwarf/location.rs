@@ -27,7 +27,7 @@ impl<'b> Expression<'b> {
     }
 
     /// The fixed address that it starts from, if it does.
-    pub(in crate::binary) fn static_address(self) -> Option<u64> {
+    pub fn static_address(self) -> Option<u64> {
         match self.operations().next().ok()?? {
             Operation::Address { address } => Some(address),
             Operation::AddressIndex { index } => self.unit.indexed_address(index),
@@ -39,7 +39,7 @@ impl<'b> Expression<'b> {
 impl<'b> Die<'b> {
     fn raw_address(self, value: StoredValue) -> Option<u64> {
         let unit = self.unit().data;
-        unit.sections.attr_address(&unit.dwarf, value).ok()?
+        self.binary().unless_damaged(unit.sections.attr_address(&unit.dwarf, value))?
     }
 
     /// An attribute of this very entry that is the address of code.
@@ -52,8 +52,9 @@ impl<'b> Die<'b> {
         let binary = self.binary();
         if let Some(list) = self.stored_value(gimli::DW_AT_ranges) {
             let unit = self.unit().data;
-            let list = unit.sections.attr_ranges(&unit.dwarf, list).ok().flatten();
-            let ranges = list.into_iter().flatten().map_while(Result::ok);
+            let list =
+                binary.unless_damaged(unit.sections.attr_ranges(&unit.dwarf, list)).flatten();
+            let ranges = list.into_iter().flatten().map_while(|range| binary.unless_damaged(range));
             return ranges.filter_map(|range| binary.live_code(range.begin, range.end)).collect();
         }
         let single = || {

@@ -1,5 +1,6 @@
 //! DWARF: units, entries, lines and scopes.
 
+mod consistency;
 mod debug_file;
 mod die;
 mod lines;
@@ -12,6 +13,7 @@ mod unit;
 
 pub(super) use debug_file::DebugFile;
 pub use die::{Die, DieId};
+pub(crate) use lines::tidy;
 pub use lines::{LineRow, SourceFile, SourceLocation};
 pub(super) use load::DebugInfo;
 pub use location::Expression;

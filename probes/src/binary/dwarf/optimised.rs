@@ -127,7 +127,8 @@ impl<'b> Unit<'b> {
         })
     }
 
-    fn functions(self) -> impl Iterator<Item = Die<'b>> {
+    /// Its out-of-line functions, discarded ones too.
+    pub fn functions(self) -> impl Iterator<Item = Die<'b>> {
         self.root()
             .descendants(|tag| tag == gimli::DW_TAG_subprogram)
             .filter(|die| die.states_code())
@@ -143,7 +144,7 @@ impl<'b> Unit<'b> {
     }
 
     /// rustc names the units of one crate `ROOT/@/PART`.
-    fn crate_root(self) -> Option<(&'b std::path::Path, &'b str)> {
+    pub(super) fn crate_root(self) -> Option<(&'b std::path::Path, &'b str)> {
         Some((self.build_folder(), self.root().name()?.split_once("/@/")?.0))
     }
 

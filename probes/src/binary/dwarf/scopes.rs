@@ -63,17 +63,19 @@ impl<'b> Die<'b> {
 }
 
 impl<'b> Unit<'b> {
-    fn subprogram_at(self, address: FileAddress) -> Option<Die<'b>> {
+    /// Several, if the linker merged them.
+    fn subprograms_at(self, address: FileAddress) -> impl Iterator<Item = DieId> {
         let subprograms = self.data.subprograms.get_or_init(|| {
             let all = self.root().descendants(|tag| tag == gimli::DW_TAG_subprogram);
             all.flat_map(|die| die.ranges().into_iter().map(move |range| (range, die.id())))
                 .collect()
         });
-        self.binary.die(*subprograms.at(address).min()?)
+        subprograms.at(address).copied()
     }
 
     fn scopes_at(self, address: FileAddress) -> Vec<Die<'b>> {
-        let Some(subprogram) = self.subprogram_at(address) else { return Vec::new() };
+        let first = self.subprograms_at(address).min().and_then(|id| self.binary.die(id));
+        let Some(subprogram) = first else { return Vec::new() };
         let mut scopes = vec![subprogram];
         subprogram.push_scopes(address, &mut scopes);
         scopes
@@ -151,6 +153,12 @@ impl Binary {
     ) -> impl Iterator<Item = Unit<'_>> {
         let indices: BTreeSet<u32> = self.units_by_address().overlapping(range).copied().collect();
         indices.into_iter().filter_map(|index| self.unit(index))
+    }
+
+    /// Every out-of-line function that claims the code at `address`.
+    pub(in crate::binary) fn subprograms_at(&self, address: FileAddress) -> Vec<Die<'_>> {
+        let units = self.units_overlapping(address..address.offset(1));
+        units.flat_map(|unit| unit.subprograms_at(address)).filter_map(|id| self.die(id)).collect()
     }
 
     /// The subprogram, blocks and inlined copies that hold `address`, outermost first.

@@ -203,7 +203,7 @@ impl<'b> Unit<'b> {
 
     /// An entry of its table of addresses, as `DW_OP_addrx` and `DW_OP_constx` name them.
     pub fn indexed_address(self, index: gimli::DebugAddrIndex<usize>) -> Option<u64> {
-        self.data.sections.address(&self.data.dwarf, index).ok()
+        self.binary.unless_damaged(self.data.sections.address(&self.data.dwarf, index))
     }
 
     /// The entry at an offset in this unit.
@@ -247,7 +247,8 @@ impl<'b> Unit<'b> {
     }
 
     pub(in crate::binary) fn text(self, value: StoredValue) -> Option<&'static [u8]> {
-        Some(self.data.sections.attr_string(&self.data.dwarf, value).ok()?.slice())
+        let text = self.data.sections.attr_string(&self.data.dwarf, value);
+        Some(self.binary.unless_damaged(text)?.slice())
     }
 
     /// The half that has the lines and the address ranges: itself, unless it is split.

@@ -174,17 +174,14 @@ impl Binary {
     }
 
     /// Where constants that hold pointers can be.
-    pub(in crate::binary) fn data_ranges(&self) -> Vec<Range<FileAddress>> {
+    pub fn data_ranges(&self) -> Vec<Range<FileAddress>> {
         let writable = self.segments().iter().filter(|segment| segment.writable);
         let constant = self.section(".rodata").filter(|_| !self.is_position_independent());
         writable.map(|segment| span(segment.address.0, segment.file_size)).chain(constant).collect()
     }
 
     /// The address of each whole word that the file holds in `range`.
-    pub(in crate::binary) fn words(
-        &self,
-        range: Range<FileAddress>,
-    ) -> impl Iterator<Item = FileAddress> + use<> {
+    pub fn words(&self, range: Range<FileAddress>) -> impl Iterator<Item = FileAddress> + use<> {
         let size = u64::from(self.address_size());
         let held = self.bytes(range.clone()).map_or(0, |bytes| bytes.len() as u64);
         let first = range.start.0.checked_next_multiple_of(size).unwrap_or(u64::MAX);

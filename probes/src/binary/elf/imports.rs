@@ -68,6 +68,20 @@ impl Binary {
         }
     }
 
+    /// The start of the GOT slot or PLT stub that holds `address`, if one does.
+    pub fn linker_table_entry(&self, address: FileAddress) -> Option<FileAddress> {
+        const STUB_SIZE: u64 = 16;
+        let holder = |names: &[&str]| {
+            names.iter().filter_map(|name| self.section(name)).find(|it| it.contains(&address))
+        };
+        let stub = holder(&STUB_SECTIONS).map(|section| {
+            let aligned = FileAddress(address.0 - (address.0 - section.start.0) % STUB_SIZE);
+            // The stubs of `.plt.got` can be half as long.
+            if self.slot_of_stub(aligned) == self.slot_of_stub(address) { aligned } else { address }
+        });
+        stub.or_else(|| holder(&SLOT_SECTIONS).map(|_| address))
+    }
+
     /// The raw name of what a PLT stub jumps to, or a GOT slot points to.
     pub fn import_name(&self, address: FileAddress) -> Option<&str> {
         let within = |names: &[&str]| {
@@ -93,7 +107,8 @@ impl Binary {
         chosen.filter(|symbol| symbol.address == target).map(|symbol| symbol.name)
     }
 
-    fn slot_of_stub(&self, stub: FileAddress) -> Option<FileAddress> {
+    /// The GOT slot that a PLT stub jumps through.
+    pub fn slot_of_stub(&self, stub: FileAddress) -> Option<FileAddress> {
         if self.architecture() != Architecture::X86_64 {
             return None;
         }

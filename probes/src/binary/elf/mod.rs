@@ -283,6 +283,11 @@ impl Binary {
         })
     }
 
+    /// Its sections of instructions.
+    pub fn code_ranges(&self) -> &[Range<FileAddress>] {
+        &self.layout.code
+    }
+
     /// Whether `address` lies in a section of instructions.
     pub fn is_code(&self, address: FileAddress) -> bool {
         self.layout.code.iter().any(|range| range.contains(&address))

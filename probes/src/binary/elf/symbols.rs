@@ -193,6 +193,14 @@ impl Binary {
         found
     }
 
+    /// Whether local functions of one name, from different units, start at `address`.
+    pub(in crate::binary) fn has_namesakes_at(&self, address: FileAddress) -> bool {
+        let starting = self.symbol_table().covering(address).filter(|it| it.address == address);
+        let local: Vec<_> =
+            starting.filter(|it| !it.global && it.kind == SymbolKind::Function).collect();
+        local.iter().any(|one| local.iter().any(|it| it.name == one.name && it.unit != one.unit))
+    }
+
     /// The parts of `range` that hold literal pools and jump tables, on ARM.
     pub fn data_in_code(&self, range: Range<FileAddress>) -> Ranges {
         let mapping = &self.symbol_table().mapping;

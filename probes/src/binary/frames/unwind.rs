@@ -74,7 +74,7 @@ impl Machine for CallerMachine<'_> {
 
 impl Architecture {
     /// Whether a call leaves the integer register of that DWARF number as it was.
-    pub(in crate::binary) fn preserves(self, register: u16) -> bool {
+    pub(crate) fn preserves(self, register: u16) -> bool {
         match self {
             Self::X86_64 => matches!(register, 3 | 6 | 12..=15),
             Self::Arm => matches!(register, 4..=11),

@@ -1,6 +1,7 @@
 //! One function of the source, as one unit describes it.
 
 use std::cell::OnceCell;
+use std::path::Path;
 use std::rc::Rc;
 
 use super::generics;
@@ -23,6 +24,13 @@ const STANDARD_FOLDERS: [&str; 7] = [
 const STANDARD_ROOTS: [&str; 2] = ["/rustc/", "/rust/deps/"];
 pub(super) const STANDARD_NAMESPACES: [&str; 4] = ["std", "__gnu_cxx", "core", "alloc"];
 
+/// Whether a source file belongs to the standard library of its language.
+pub fn is_standard_source(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    STANDARD_ROOTS.iter().any(|root| path.starts_with(root))
+        || STANDARD_FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
 pub(super) struct Candidate<'b> {
     /// The entry that stands in the function's scope.
     pub declaration: Die<'b>,
@@ -38,7 +46,7 @@ pub(super) struct Candidate<'b> {
 
 impl Die<'_> {
     /// The path of a Rust function. Its entry's own path calls a trait's implementation `{impl#0}`.
-    fn rust_path(self) -> Option<RustPath> {
+    pub(super) fn rust_path(self) -> Option<RustPath> {
         if self.unit().language() != Language::Rust {
             return None;
         }
@@ -74,17 +82,15 @@ impl Die<'_> {
     }
 
     /// Whether a function belongs to the standard library of its language.
-    pub(super) fn is_standard(self) -> bool {
+    pub fn is_standard(self) -> bool {
         let Some(place) = self.declared_at() else {
             let outermost = self.scopes().last().and_then(Die::name);
             return outermost.is_some_and(|name| STANDARD_NAMESPACES.contains(&name));
         };
-        let path = place.file.path.to_string_lossy();
-        STANDARD_ROOTS.iter().any(|root| path.starts_with(root))
-            || STANDARD_FOLDERS.iter().any(|folder| path.contains(folder))
+        is_standard_source(&place.file.path)
             || self.is_declaration()
                 && self.scopes().count() == 1
-                && path.starts_with("/usr/include/")
+                && place.file.path.starts_with("/usr/include/")
     }
 
     /// Whether the source gives a function no name: a closure, a lambda, or what the compiler wrote.

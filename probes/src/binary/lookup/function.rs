@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::variants::mark_delegating;
 use crate::address::FileAddress;
-use crate::binary::names::readable;
+use crate::binary::names::{demangle_rust, readable};
 use crate::binary::{Binary, Compiler, Die, DieId, Ranges, SourceLocation, SymbolKind};
 
 /// One copy of a function: out of line or inlined, and for one set of generic arguments.
@@ -43,7 +43,7 @@ pub enum CloneKind {
 
 impl<'b> Die<'b> {
     /// The function symbols at the start of an out-of-line function.
-    pub(super) fn entry_symbols(self) -> Vec<&'b str> {
+    pub(in crate::binary) fn entry_symbols(self) -> Vec<&'b str> {
         let start = Some(self)
             .filter(|die| die.tag() == gimli::DW_TAG_subprogram)
             .and_then(|die| die.ranges().into_iter().next());
@@ -143,12 +143,40 @@ impl Binary {
     /// functions that share its code, and thunks that hold a copy of which nothing is recorded.
     pub fn folded_with(&self, function: &Function) -> Vec<String> {
         let Some(die) = self.die(function.die) else { return Vec::new() };
-        let mut names: BTreeSet<_> = die.entry_symbols().into_iter().map(readable).collect();
-        if names.len() < 2 {
+        let symbols = die.entry_symbols();
+        let mut names: BTreeSet<_> = symbols.iter().copied().map(readable).collect();
+        // Instances of a Rust generic differ only in their hashes, and static functions in their units.
+        let hashes: BTreeSet<_> = symbols
+            .iter()
+            .filter(|it| demangle_rust(it).is_some())
+            .map(|it| it.split(".llvm.").next())
+            .collect();
+        let has_namesake =
+            hashes.len() > 1 || !function.inlined && self.has_namesakes_at(function.entry);
+        if names.len() < 2 && !has_namesake {
             names.clear();
-        } else if let Some(own) = die.linkage_name().or_else(|| die.name()) {
+        } else if let Some(own) =
+            die.linkage_name().or_else(|| die.name()).filter(|_| names.len() > 1)
+        {
             names.remove(&readable(own));
         }
+        // gold drops the symbols of the static functions that it folds, but not their entries.
+        let is_other = |other: &Die<'_>| match (other.linkage_name(), die.linkage_name()) {
+            (Some(theirs), Some(own)) => readable(theirs) != readable(own),
+            _ => {
+                other.path() != die.path()
+                    || other.declared_at().map(|it| it.line) != die.declared_at().map(|it| it.line)
+            }
+        };
+        let starts_here =
+            |other: &Die<'_>| other.ranges().first().is_some_and(|it| it.start == function.entry);
+        let others = self
+            .subprograms_at(function.entry)
+            .into_iter()
+            .filter(|_| !function.inlined && names.is_empty());
+        let others: Vec<_> =
+            others.filter(|it| starts_here(it) && is_other(it)).map(Die::function_path).collect();
+        names.extend(others.into_iter().chain(die.foreign_symbol()));
         names.extend(self.thunks_hiding(function));
         names.into_iter().collect()
     }

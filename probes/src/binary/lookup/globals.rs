@@ -30,6 +30,7 @@ impl Binary {
         defined.retain(|die| {
             die.static_address().is_none_or(|address| seen.insert((address, die.path())))
         });
+        defined.iter().for_each(|die| die.check_static());
         if defined.is_empty() { declared } else { defined }
     }
 

@@ -126,8 +126,7 @@ impl Index {
     fn build(binary: &Binary) -> Self {
         let mut index = Self::default();
         for unit in binary.units() {
-            // What was read before the damage stays.
-            _ = index.add_unit(unit);
+            binary.unless_damaged(index.add_unit(unit));
         }
         index.completions.sort_unstable();
         index
@@ -136,10 +135,13 @@ impl Index {
     fn add_unit(&mut self, unit: Unit<'_>) -> gimli::Result<()> {
         let language = unit.language();
         let mut entries = unit.entries()?;
-        let mut function_depth = None;
+        let (mut function_depth, root) = (None, entries.next_offset());
         while !entries.is_empty() {
             let (offset, depth) = (entries.next_offset(), entries.next_depth());
             let Some(shape) = entries.read_abbreviation()? else { continue };
+            if depth <= 0 && offset != root {
+                unit.binary().note_damage("a unit has entries after its end");
+            }
             function_depth = function_depth.filter(|&outer| outer < depth);
             match kind(shape, language, function_depth.is_some()) {
                 Some(kind) => {
@@ -150,6 +152,9 @@ impl Index {
             if shape.tag() == gimli::DW_TAG_subprogram {
                 function_depth.get_or_insert(depth);
             }
+        }
+        if entries.next_depth() > 0 {
+            unit.binary().note_damage("a unit ends within an entry");
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod function;
 mod generics;
 mod globals;
 mod index;
+mod lost;
 mod overrides;
 mod parameters;
 mod pattern;
@@ -16,8 +17,10 @@ mod thunks;
 mod unseen;
 mod variants;
 
+pub use candidate::is_standard_source;
 pub use function::{CloneKind, Function};
 pub(super) use index::Index;
+pub use lost::may_name;
 pub use search::FunctionListing;
 pub use sought::Sought;
 pub use unseen::Unseen;

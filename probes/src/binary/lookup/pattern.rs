@@ -66,6 +66,11 @@ impl Pattern {
         self.names.last().map_or("", String::as_str)
     }
 
+    /// The names before the last one.
+    pub fn qualifiers(&self) -> &[String] {
+        self.names.split_last().map_or(&[], |(_, rest)| rest)
+    }
+
     /// Whether it is more than a bare name.
     pub fn is_qualified(&self) -> bool {
         self.names.len() > 1 || self.skipped.is_some()

@@ -39,6 +39,12 @@ impl Query {
         self.has_path_of(candidate) && candidate.has_arguments_of(&self.written)
     }
 
+    /// The names before the last one, and that of its trait.
+    pub fn qualifiers(&self) -> Vec<String> {
+        let of_trait = self.implemented.iter().flatten().flat_map(Pattern::qualifiers).last();
+        self.path.qualifiers().iter().chain(of_trait).cloned().collect()
+    }
+
     /// Whether its generic arguments leave no type open.
     pub fn names_one_instance(&self) -> bool {
         let mut words = self.written.split(['<', '>', ',', ' ']);

@@ -85,6 +85,15 @@ impl Sought {
         !self.methods.is_empty()
     }
 
+    /// Whether one of the functions is of C++ or Rust, whose symbols hold a path or parameters.
+    pub(super) fn is_mangled(&self) -> bool {
+        let has_parameters =
+            |known: &Known| known.symbol.as_ref().is_some_and(|it| it.contains('('));
+        self.functions
+            .iter()
+            .any(|(path, known)| path.len() > 1 || known.iter().any(has_parameters))
+    }
+
     /// Whether any file could hold such a function that no symbol shows: as an inlined copy, an
     /// override or a further match of a wildcard.
     pub fn may_be_anywhere(&self) -> bool {

@@ -9,7 +9,7 @@ use super::pattern::steps;
 use super::sought::{Known, Method, Sought, parameters};
 use crate::address::FileAddress;
 use crate::binary::elf::{Class, Slot, class_name};
-use crate::binary::names::{RustPath, demangle_rust, is_operator, is_word, readable, source_path};
+use crate::binary::names::{RustPath, demangle_rust, fragment, is_operator, readable, source_path};
 use crate::binary::{Binary, Die, Language, Symbol, SymbolKind};
 
 /// A function that belongs to a node, or may, and that cannot be probed.
@@ -108,12 +108,6 @@ fn is_entry(symbol: &Symbol<'_>) -> bool {
         && !symbol.name.split('.').skip(1).any(|word| matches!(word, "cold" | "resolver" | "ifunc"))
 }
 
-/// The longest run of letters in a name, which every mangled form of it holds.
-fn fragment(name: &str) -> &str {
-    let words = name.split(|character| !is_word(character) || !character.is_ascii());
-    words.max_by_key(|word| word.len()).filter(|_| !is_operator(name)).unwrap_or_default()
-}
-
 /// `class` and the classes that type information in any of `files` derives from it.
 fn family<'a>(class: &'a str, files: &'a [Rc<Binary>]) -> HashSet<&'a str> {
     let mut children: HashMap<&str, Vec<&str>> = HashMap::new();
@@ -148,6 +142,9 @@ impl Binary {
         files: &[Rc<Binary>],
         is_plugin: bool,
     ) -> Option<BTreeSet<Unseen>> {
+        if self.is_of_system() && !sought.has_overrides() && !sought.is_mangled() {
+            return None;
+        }
         let fragments: BTreeSet<_> = match &sought.query {
             Some(query) => [fragment(query.path.last())].into(),
             None => sought.functions.keys().filter_map(|it| Some(fragment(it.last()?))).collect(),
@@ -279,10 +276,10 @@ impl Survey<'_> {
                 signs.push(Some(Unseen::Override { class: class.name.clone(), method: title() }));
             }
         }
-        if self.binary.require_debug_info().is_err()
-            && !self.binary.has_local_symbols()
+        if !self.binary.has_local_symbols()
             && (is_plugin && !self.binary.is_of_system() || self.mentions(method))
             && self.binary.has_only_nameless_tables()
+            && self.binary.require_debug_info().is_err()
         {
             signs.push(Some(Unseen::Nameless { method: title() }));
         }

@@ -3,6 +3,7 @@
 //! Few instructions matter to control flow and to the frame, so they are decoded here. That also
 //! follows `IT` blocks and steps around the data that lies among the code.
 
+mod data;
 mod frame;
 mod moves;
 mod narrow;
@@ -68,6 +69,26 @@ impl Isa for Thumb {
             (operation.control == Control::Call(target.0 as u32)).then_some(after)
         });
         calls.collect()
+    }
+
+    fn steps(&self, image: &dyn Image, address: FileAddress) -> Vec<super::Step> {
+        data::steps(image, address)
+    }
+
+    fn references(
+        &self,
+        image: &dyn Image,
+        range: Range<FileAddress>,
+    ) -> Vec<(FileAddress, FileAddress)> {
+        data::references(image, range)
+    }
+
+    fn is_branch(&self, image: &dyn Image, address: FileAddress) -> bool {
+        data::is_branch(image, address)
+    }
+
+    fn all_argument_registers(&self) -> &'static [Register] {
+        &[Register(0), Register(1), Register(2), Register(3)]
     }
 
     fn stack_pointer(&self) -> Register {

@@ -1,5 +1,6 @@
 //! x86-64.
 
+mod data;
 mod indirect;
 mod moves;
 #[cfg(test)]
@@ -80,6 +81,26 @@ impl Isa for X86_64 {
             (after.offset(distance.into()) == target).then_some(after)
         });
         calls.collect()
+    }
+
+    fn steps(&self, image: &dyn Image, address: FileAddress) -> Vec<super::Step> {
+        data::steps(image, address)
+    }
+
+    fn references(
+        &self,
+        image: &dyn Image,
+        range: Range<FileAddress>,
+    ) -> Vec<(FileAddress, FileAddress)> {
+        data::references(image, range)
+    }
+
+    fn is_branch(&self, image: &dyn Image, address: FileAddress) -> bool {
+        data::is_branch(image, address)
+    }
+
+    fn all_argument_registers(&self) -> &'static [Register] {
+        &[Register(5), Register(4), Register(1), Register(2), Register(8), Register(9)]
     }
 
     fn stack_pointer(&self) -> Register {

@@ -37,6 +37,8 @@ pub struct Frame {
     pub rule: Option<FrameRule>,
     /// How much of the frame exists.
     pub stage: Stage,
+    /// Whether a call has just returned to `pc`, and what follows the call has not begun.
+    pub is_after_call: bool,
     /// Where it returns to, if that is known.
     pub return_address: Option<FileAddress>,
 }
@@ -63,6 +65,7 @@ impl Frame {
             memory: when,
             rule: None,
             stage: Stage::Built,
+            is_after_call: false,
             return_address: None,
         }
     }
@@ -96,7 +99,7 @@ pub(super) fn locate(variable: Die, frame: &Frame) -> Place {
 }
 
 fn locate_nested(variable: Die, frame: &Frame, depth: usize) -> Place {
-    let found = match variable.expression(dw::DW_AT_location, frame.pc) {
+    let found = match expression_in(variable, frame) {
         Some(expression) => {
             let is_exact = variable.is_location_list(dw::DW_AT_location);
             Evaluation { variable, frame, is_exact, depth, stack: Vec::new() }.place(expression)
@@ -104,6 +107,30 @@ fn locate_nested(variable: Die, frame: &Frame, depth: usize) -> Place {
         None => constant(variable).ok_or(OPTIMISED_OUT),
     };
     found.unwrap_or_else(|lost| missing(variable, lost))
+}
+
+/// The location at a return address may already show a later assignment that needs no instruction.
+/// The one during the call still holds, unless it is in a register that the call changes.
+fn expression_in<'b>(variable: Die<'b>, frame: &Frame) -> Option<Expression<'b>> {
+    let here = variable.expression(dw::DW_AT_location, frame.pc);
+    let during = variable.expression(dw::DW_AT_location, frame.pc.offset(-1));
+    if !frame.is_after_call || here.map(|it| it.bytes) == during.map(|it| it.bytes) {
+        return here;
+    }
+    let architecture = variable.binary().architecture();
+    let stack = crate::isa::of(architecture).map(|isa| isa.stack_pointer().0);
+    let survives = |operation| match operation {
+        Ok(Operation::Register { register } | Operation::RegisterOffset { register, .. }) => {
+            architecture.preserves(register.0) || Some(register.0) == stack
+        }
+        other => other.is_ok(),
+    };
+    let is_unchanged_argument = |it: &Expression<'_>| {
+        let mut operations = it.operations();
+        matches!(operations.next(), Ok(Some(Operation::EntryValue { .. })))
+            && matches!(operations.next(), Ok(Some(Operation::StackValue)))
+    };
+    during.filter(|it| it.operations().all(survives)).or(here.filter(is_unchanged_argument))
 }
 
 fn missing(variable: Die, lost: Lost) -> Place {

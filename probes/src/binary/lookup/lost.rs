@@ -1,0 +1,174 @@
+//! Functions that are defined, but of which an optimiser left no code.
+
+use std::borrow::Cow;
+
+use super::candidate::Candidate;
+use super::function::distinct;
+use super::parameters::Signature;
+use super::pattern::name_matches;
+use super::query::Query;
+use crate::address::FileAddress;
+use crate::binary::names::split_outer;
+use crate::binary::{Binary, Compiler, Die, Function};
+
+impl<'b> Die<'b> {
+    /// Whether gcc defines this function, and neither emitted nor inlined it. That is all that it
+    /// leaves of one that it merged with another.
+    fn is_lost(self) -> bool {
+        !self.is_declaration()
+            && !self.states_code()
+            && !self.has_own(gimli::DW_AT_inline)
+            && self.unit().compiler() == Compiler::Gcc
+            && self.unit().is_optimised()
+            && !self
+                .origin()
+                .completions()
+                .iter()
+                .any(|it| it.states_code() && it.lineage_has(self))
+    }
+
+    fn lineage_has(self, wanted: Self) -> bool {
+        std::iter::successors(Some(self), |die| die.abstract_origin())
+            .take(crate::binary::dwarf::MAX_LINKS)
+            .any(|die| die == wanted)
+    }
+
+    /// The lost functions that gcc may have merged with this one, by their parameters and result.
+    pub fn lost_lookalikes(self) -> Vec<Self> {
+        let shape = |die: Self| (Signature::of(die.origin()).count(), die.type_of().is_some());
+        let is_whole_program = self.unit() != self.origin().unit();
+        let units = self.binary().units().filter(|unit| is_whole_program || *unit == self.unit());
+        let functions =
+            units.flat_map(|unit| unit.root().descendants(|tag| tag == gimli::DW_TAG_subprogram));
+        functions
+            .filter(|die| die.is_lost() && !die.is_standard() && shape(*die) == shape(self))
+            .filter(|die| die.origin() != self.origin() && !die.has_code_elsewhere())
+            .collect()
+    }
+
+    /// Whether another unit has the code of this inline function.
+    fn has_code_elsewhere(self) -> bool {
+        let mut namesakes =
+            self.binary().functions_called(self.name().unwrap_or_default()).into_iter();
+        self.linkage_name().is_some_and(|own| {
+            namesakes.any(|it| {
+                !it.inlined && self.binary().die(it.die).and_then(Die::linkage_name) == Some(own)
+            })
+        })
+    }
+
+    /// The copies that are inlined into this function, at any depth.
+    pub fn inlined_copies(self) -> impl Iterator<Item = Self> {
+        self.descendants(|tag| tag == gimli::DW_TAG_inlined_subroutine)
+    }
+
+    /// The function that this function or inlined copy is written in: itself, unless it is a closure.
+    pub fn named_function(self) -> Option<Self> {
+        if !matches!(self.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine) {
+            return None;
+        }
+        if !self.is_unnamed_in_source() {
+            return Some(self);
+        }
+        // rustc puts a closure in a namespace of its function's name.
+        let owner = self.scopes().skip(1).find(|scope| !scope.is_unnamed_in_source())?;
+        if owner.tag() == gimli::DW_TAG_subprogram {
+            return Some(owner);
+        }
+        let (line, file) = self.declared_at().map(|at| (at.line, at.file))?;
+        let binary = self.binary();
+        let namesakes =
+            binary.index().functions.named(owner.name()?).filter_map(|id| binary.die(id));
+        let above = |die: Self| {
+            Some((die.declared_at().filter(|at| at.file == file && at.line <= line)?.line, die))
+        };
+        namesakes.filter_map(above).max_by_key(|&(line, _)| line).map(|(_, die)| die)
+    }
+
+    /// The last name of the type that a Rust method belongs to.
+    pub fn self_type(self) -> Option<String> {
+        let mut path = self.rust_path()?;
+        path.self_type.pop().or_else(|| path.rest.into_iter().nth_back(1))
+    }
+}
+
+impl Binary {
+    /// Every copy of every function whose own name is `name`.
+    pub fn functions_called(&self, name: &str) -> Vec<Function> {
+        let declarations = self.index().functions.named(crate::binary::names::base_name(name));
+        let copies = declarations.filter_map(|id| self.die(id)).flat_map(Die::completions);
+        distinct(self, copies.filter(|die| die.states_code()).map(Die::id).collect())
+    }
+
+    /// How many parameters that are no floating-point numbers a declaration of the function `name`
+    /// with that `symbol` has, and whether more may follow.
+    pub fn integer_parameters(&self, name: &str, symbol: &str) -> Option<(usize, bool)> {
+        let mut namesakes = self.index().functions.named(name).filter_map(|id| self.die(id));
+        let function = namesakes.find(|die| {
+            die.linkage_name().or_else(|| die.name()) == Some(symbol)
+                && (die.children().next().is_some()
+                    || die.flag(gimli::DW_AT_prototyped)
+                    || symbol.ends_with('v'))
+        })?;
+        let is_float = |ty: Die<'_>| {
+            matches!(
+                ty.attr(gimli::DW_AT_encoding),
+                Some(gimli::AttributeValue::Encoding(gimli::DW_ATE_float))
+            )
+        };
+        let parameters =
+            function.children().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);
+        let is_variadic =
+            function.children().any(|it| it.tag() == gimli::DW_TAG_unspecified_parameters);
+        Some((parameters.filter(|it| !it.type_of().is_some_and(is_float)).count(), is_variadic))
+    }
+
+    /// The functions that `name` means and that gcc merged with another, or inlined to no instruction.
+    pub fn lost_functions(&self, name: &str, file: Option<&str>) -> Vec<Die<'_>> {
+        let is_empty = |copy: &Die<'_>| {
+            copy.tag() == gimli::DW_TAG_inlined_subroutine
+                && copy.ranges().is_empty()
+                && copy.host().is_some_and(|host| !host.ranges().is_empty() && host.is_optimised())
+        };
+        let lost = |candidate: Candidate<'_>| {
+            let is_merged = candidate.copies.is_empty()
+                && candidate.definition.is_some_and(|it| it.is_lost() && !it.has_code_elsewhere());
+            candidate
+                .definition
+                .filter(|_| is_merged || candidate.copies.iter().any(is_empty))
+                .map(Die::id)
+        };
+        let candidates = self.candidates(&Query::parse(name), file, &[]);
+        candidates.into_iter().filter_map(lost).filter_map(|id| self.die(id)).collect()
+    }
+
+    /// The start of the Rust virtual table that holds `address`, and the type that it is for.
+    pub fn rust_table_at(&self, address: FileAddress) -> Option<(FileAddress, String)> {
+        // Their names are `<Type as Trait>::{vtable}`, which have nothing before the bracket.
+        self.index().statics.named("").filter_map(|id| self.die(id)).find_map(|table| {
+            let start =
+                FileAddress(table.fixed_expression(gimli::DW_AT_location)?.static_address()?);
+            let size = table.type_of()?.unsigned(gimli::DW_AT_byte_size)?;
+            let header = table.name()?.strip_prefix('<')?.strip_suffix(">::{vtable}")?;
+            let holds = address.0.checked_sub(start.0).is_some_and(|offset| offset < size);
+            holds.then(|| (start, split_outer(header, " as ")[0].to_owned()))
+        })
+    }
+}
+
+/// Whether `name`, which means the Rust function `found`, may also mean one that only the source has.
+///
+/// `context` has the words of the blocks around that one and the names in its file's path. Without
+/// it, only the function's `own` name is compared.
+pub fn may_name(name: &str, found: Die<'_>, own: &str, context: Option<&[Cow<'_, str>]>) -> bool {
+    let query = Query::parse(name);
+    let Some(context) = context else { return name_matches(query.path.last(), own) };
+    let path = found.rust_path().unwrap_or_default();
+    let is_crate = |word: &str| path.by_type().first().is_some_and(|first| first == word);
+    let is_there = |wanted: &String| context.iter().any(|word| name_matches(wanted, word));
+    let qualifiers = query.qualifiers();
+    match qualifiers.is_empty() && !query.path.has_wildcard() {
+        true => path.trait_path.last().is_some_and(is_there),
+        false => qualifiers.iter().all(|word| is_there(word) || is_crate(word)),
+    }
+}

@@ -1,0 +1,115 @@
+//! What optimised callers may take for granted of a function whose body they saw, and a stub would contradict.
+
+use super::Memory;
+use super::calls::Target;
+use super::flow::Flow;
+use super::pointer::{Place, Root};
+use super::shape::aliases;
+use crate::binary::{Compiler, Die};
+use crate::isa::Step;
+use crate::machine::Register;
+use crate::placement::code::members;
+
+/// The first version of gcc that tells callers the range of a result.
+const GCC_WITH_RANGES: u32 = 14;
+/// Calls that only hand a result on are followed so deep.
+const MAX_DEPTH: usize = 4;
+
+/// Whether all that callers can be told of a result of this type is its one value.
+fn has_no_ranges(ty: Die<'_>) -> bool {
+    match ty.attr(gimli::DW_AT_encoding) {
+        _ if ty.tag() == gimli::DW_TAG_enumeration_type => ty.children().count() <= 2,
+        Some(gimli::AttributeValue::Encoding(kind)) => {
+            matches!(kind, gimli::DW_ATE_boolean | gimli::DW_ATE_float)
+        }
+        _ => false,
+    }
+}
+
+impl Memory<'_> {
+    pub(super) fn has_seeing_callers(&self, flow: &Flow) -> bool {
+        self.seeing_callers(flow).is_none_or(|callers| !callers.is_empty())
+    }
+
+    /// Whether its compiler can have told callers something about a result of `size` bytes.
+    pub(super) fn may_bound_result(&self, flow: &Flow, size: u64) -> bool {
+        let producer = flow.function(self.binary).map_or("", |die: Die<'_>| die.unit().producer());
+        let version =
+            producer.split(' ').find_map(|word| word.split_once('.')?.0.parse::<u32>().ok());
+        let is_old_gcc =
+            flow.code.compiler == Compiler::Gcc && version.is_some_and(|it| it < GCC_WITH_RANGES);
+        let result = aliases(flow.function(self.binary).and_then(Die::type_of)).last();
+        size > 0
+            && !is_old_gcc
+            && match result.is_some_and(has_no_ranges) {
+                true => self.returns_one_constant(flow),
+                false => !self.can_return_anything(flow, size, 0),
+            }
+    }
+
+    fn returns_one_constant(&self, flow: &Flow) -> bool {
+        let ends = (0..flow.code.len()).filter(|&index| flow.code.final_role(index).is_some());
+        let mut results =
+            ends.map(|end| flow.state(end)?.get(Register(0)).exactly_from(&Root::Fixed));
+        results.next().is_some_and(|first| first.is_some() && results.all(|other| other == first))
+    }
+
+    /// Whether on some way the result comes straight from a variable or from an opaque call.
+    fn can_return_anything(&self, flow: &Flow, size: u64, depth: usize) -> bool {
+        let code = &flow.code;
+        let steps = |index: usize| self.isa.steps(self.binary, code.instructions[index].address);
+        let sets_result = |index: usize| {
+            let is_result = |step: &Step| matches!(step, Step::Load { to: Some(to), .. } | Step::Set { to, .. } | Step::Clobber(to) if *to == Register(0));
+            code.is_call(index) || steps(index).iter().any(is_result)
+        };
+        let ends = (0..code.len()).filter(|&index| code.final_role(index).is_some());
+        let last = code.backward(ends, |index| !sets_result(index));
+        let is_variable = |index: usize| {
+            let mut loads = flow.loads.iter().filter(|load| load.index == index);
+            loads.any(|load| {
+                load.place.size >= size
+                    && load.place.start.root != Root::Frame
+                    && !self.is_constant(&load.place.start)
+            })
+        };
+        members(&last).filter(|&index| sets_result(index)).any(|index| match code.is_call(index) {
+            true => match self.target(flow, index) {
+                Target::Seen(callee) => {
+                    depth < MAX_DEPTH && self.can_return_anything(&callee, size, depth + 1)
+                }
+                target => matches!(target, Target::Opaque),
+            },
+            false => is_variable(index),
+        })
+    }
+
+    /// Whether it always overwrites something that it is given, so that a caller may have dropped its own store there.
+    pub(super) fn always_overwrites(&self, flow: &Flow) -> bool {
+        let given =
+            flow.stores.iter().filter(|store| matches!(store.place.start.root, Root::Argument(_)));
+        given.map(|store| &store.place).any(|place| {
+            !self.never_changes_unseen(flow, flow.code.entry, place)
+                && self.must_write(flow, place)
+                && !self.may_read(flow, place)
+        })
+    }
+
+    /// Whether callers must expect the function to write the place.
+    pub(super) fn may_write(&self, flow: &Flow, place: &Place, depth: usize) -> bool {
+        let is_written = |store: &super::flow::Access| {
+            store.place.overlaps(place)
+                || self.is_same_element(flow, store.index, &store.place.start, place)
+        };
+        let by_call = |call: usize| match self.target(flow, call) {
+            Target::Seen(callee) if depth < MAX_DEPTH => {
+                let mut ways = self.in_callee(flow, call, &place.start).into_iter();
+                ways.any(|start| self.may_write(&callee, &place.at(start), depth + 1))
+            }
+            Target::Opaque => self.call_may_read(flow, call, place),
+            _ => self.call_must_write(flow, call, place),
+        };
+        self.never_changes_unseen(flow, flow.code.entry, place)
+            || flow.stores.iter().any(is_written)
+            || flow.calls().any(by_call)
+    }
+}

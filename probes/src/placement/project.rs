@@ -1,0 +1,177 @@
+//! The program's own source files that the compiler of one unit could see.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::Placer;
+use crate::binary::{Die, DieId, Function, Language as UnitLanguage, Unit, is_standard_source};
+use crate::source::{Definition, Language, Outline};
+
+/// More files than this are not read for one unit.
+const MAX_FILES: usize = 4096;
+/// Where the system's headers are, which define none of the program's own names.
+const SYSTEM_HEADERS: &str = "/usr/include/";
+/// Where Cargo keeps the sources of dependencies.
+const DEPENDENCIES: &str = "/registry/src/";
+
+/// A file with the path that it was compiled as.
+pub struct Outlined {
+    pub path: PathBuf,
+    pub outline: Outline,
+}
+
+#[derive(Default)]
+pub struct Project {
+    pub files: Vec<Rc<Outlined>>,
+    /// Whether a file that is included with quotes or a folder was not found.
+    pub lacks_files: bool,
+}
+
+impl Project {
+    pub fn definitions<'p>(
+        &'p self,
+        name: &'p [u8],
+    ) -> impl Iterator<Item = (&'p Path, Definition<'p>)> {
+        self.files.iter().flat_map(move |file| {
+            file.outline.definitions(name).map(|definition| (file.path.as_path(), definition))
+        })
+    }
+
+    /// The tokens of each macro called `name`. In Rust, a `use … as name` counts as an empty one.
+    pub fn macros<'p>(&'p self, name: &'p [u8]) -> impl Iterator<Item = Vec<&'p [u8]>> {
+        self.files.iter().flat_map(move |file| {
+            file.outline.macros(name).iter().map(|body| file.outline.words(body.clone()).collect())
+        })
+    }
+}
+
+pub fn language_of(unit: Unit<'_>) -> Option<Language> {
+    match unit.language() {
+        UnitLanguage::C => Some(Language::C),
+        UnitLanguage::Cpp => Some(Language::Cpp),
+        UnitLanguage::Rust => Some(Language::Rust),
+        UnitLanguage::Other => None,
+    }
+}
+
+impl Placer {
+    /// The files around the source of `function`. In Rust, these are the modules of its crate and
+    /// of all that are not Cargo's dependencies.
+    pub(super) fn project(&self, function: Die<'_>) -> Rc<Project> {
+        let unit = function.origin().unit();
+        let key = unit.crate_file().map_or(Key::Unit(unit.root().id()), Key::Crate);
+        let read =
+            || Rc::new(language_of(unit).map(|it| self.read_project(unit, it)).unwrap_or_default());
+        Rc::clone(self.projects.borrow_mut().entry(key).or_insert_with(read))
+    }
+
+    /// The source of `function` in `project`.
+    pub(super) fn definition<'p>(
+        &self,
+        project: &'p Project,
+        function: Die<'_>,
+    ) -> Option<Definition<'p>> {
+        let at = function.declared_at()?;
+        let file = project.files.iter().find(|file| file.path == at.file.path)?;
+        let name = super::host::plain_name(function).trim_start_matches('~');
+        file.outline.definitions(name.as_bytes()).find(|it| it.lines().contains(&at.line))
+    }
+
+    /// Whether one of `words` stands before the function's name, itself or in a macro. `None` without its source.
+    pub(super) fn has_attribute(&self, function: Die<'_>, words: &[&[u8]]) -> Option<bool> {
+        let project = self.project(function);
+        let is_wanted = |word: &[u8]| words.contains(&word);
+        let stands_for =
+            |word: &[u8]| project.macros(word).any(|body| body.into_iter().any(is_wanted));
+        Some(
+            self.definition(&project, function)?
+                .head()
+                .any(|word| is_wanted(word) || stands_for(word)),
+        )
+    }
+
+    /// The out-of-line and inlined copies of a definition.
+    pub(super) fn copies_of(&self, path: &Path, definition: &Definition<'_>) -> Vec<Function> {
+        let (mut copies, lines) = (
+            self.binary.functions_called(&String::from_utf8_lossy(definition.name())),
+            definition.lines(),
+        );
+        copies.retain(|copy| {
+            copy.declared_at
+                .as_ref()
+                .is_some_and(|at| at.file.path == path && lines.contains(&at.line))
+        });
+        copies
+    }
+
+    pub(super) fn outlined(&self, path: &Path, language: Language) -> Option<Rc<Outlined>> {
+        let read = || {
+            let outline = Outline::new(self.sources.text(path).ok()?, language);
+            Some(Rc::new(Outlined { path: path.to_owned(), outline }))
+        };
+        self.outlines.borrow_mut().entry(path.to_owned()).or_insert_with(read).clone()
+    }
+
+    fn read_project(&self, unit: Unit<'_>, language: Language) -> Project {
+        let is_own =
+            |path: &PathBuf| !is_standard_source(path) && !path.starts_with(SYSTEM_HEADERS);
+        let listed = unit.source_files().into_iter().map(|file| file.path.clone());
+        let mut pending: Vec<PathBuf> = listed.filter(is_own).collect();
+        if language == Language::Rust {
+            let is_dependency = |path: &PathBuf| path.to_string_lossy().contains(DEPENDENCIES);
+            pending.retain(|path| !is_dependency(path));
+            let crates = self.binary.crate_files().into_iter();
+            pending.extend(
+                crates.filter(|it| !is_dependency(it)).chain(unit.crate_file()).filter(is_own),
+            );
+        }
+        // The folders that the compiler searched are not recorded, but lie around those of its files.
+        let folders: BTreeSet<PathBuf> = pending
+            .iter()
+            .flat_map(|path| path.ancestors().skip(1).take(3))
+            .map(Into::into)
+            .collect();
+        let (mut project, mut seen) = (Project::default(), HashSet::new());
+        while let Some(path) = pending.pop().filter(|_| project.files.len() < MAX_FILES) {
+            let Some(file) =
+                seen.insert(path.clone()).then(|| self.outlined(&path, language)).flatten()
+            else {
+                continue;
+            };
+            for name in &file.outline.includes {
+                let beside = path.with_file_name("");
+                let places: Vec<PathBuf> = match language {
+                    Language::Rust => [path.with_extension(""), beside]
+                        .iter()
+                        .flat_map(|it| {
+                            [it.join(format!("{name}.rs")), it.join(name).join("mod.rs")]
+                        })
+                        .collect(),
+                    _ => [&beside].into_iter().chain(&folders).map(|it| it.join(name)).collect(),
+                };
+                match places.into_iter().find(|place| self.sources.path(place).is_file()) {
+                    Some(found) => pending.push(crate::binary::tidy(&found)),
+                    None => project.lacks_files |= may_be_own_header(name),
+                }
+            }
+            project.files.push(file);
+        }
+        project.lacks_files |= !pending.is_empty();
+        project
+    }
+}
+
+/// What has a project of its own.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Key {
+    Unit(DieId),
+    Crate(PathBuf),
+}
+
+fn may_be_own_header(name: &str) -> bool {
+    name.contains('.')
+        && !name.starts_with("std")
+        && !name.starts_with("sys/")
+        && !Path::new(SYSTEM_HEADERS).join(name).exists()
+}

@@ -1,0 +1,309 @@
+//! Identical functions that an optimiser merged without leaving a symbol, and others that it left no record of.
+//!
+//! gcc and rustc keep one of two identical functions and send the other's calls to it. The one
+//! that is kept then runs for both, and the other is *lost*: it is defined, and has no code.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::error::Refusal;
+use super::host::{Host, plain_name};
+use super::project::Project;
+use super::{Placement, Placer, SourceSpan};
+use crate::address::FileAddress;
+use crate::binary::{Compiler, Die, Function, SourceLocation, may_name, short_name};
+use crate::isa::Effect;
+use crate::source::Definition;
+
+/// A function of more instructions leaves a trace wherever it is inlined.
+const MOST_THAT_VANISH: usize = 16;
+
+/// A reference to a function, with the source around it.
+struct Use {
+    /// Whether it is a call or a jump, rather than a use of the function's address.
+    is_call: bool,
+    /// The words on its line.
+    line: Vec<Vec<u8>>,
+    /// The words of the functions that it lies in, unless none of them has a source.
+    around: Option<HashSet<Vec<u8>>>,
+    /// The names of what is inlined into the function that holds it.
+    inlined: HashSet<Vec<u8>>,
+}
+
+impl Use {
+    fn names(&self, name: &[u8]) -> bool {
+        self.line.iter().any(|word| word == name)
+    }
+
+    fn may_mean(&self, name: &[u8]) -> bool {
+        self.around.as_ref().is_none_or(|words| words.contains(name))
+    }
+}
+
+impl Placer {
+    /// The name of a lost function whose calls may reach the optimised, out-of-line `function`.
+    pub(super) fn lost_twin(&self, function: &Function) -> Option<String> {
+        let find = || {
+            let die = self.binary.die(function.die)?;
+            match die.unit().compiler() {
+                Compiler::Gcc => self.twin_by_gcc(die, function),
+                Compiler::Rustc => self.twin_by_rustc(die, function),
+                Compiler::Clang | Compiler::Other => None,
+            }
+        };
+        self.twins.borrow_mut().entry(function.die).or_insert_with(find).clone()
+    }
+
+    /// gcc still describes a lost function. It is ruled out if no caller of this one names it.
+    fn twin_by_gcc(&self, die: Die<'_>, function: &Function) -> Option<String> {
+        let lost = die.lost_lookalikes();
+        lost.first()?;
+        let (code, data): (Vec<_>, Vec<_>) =
+            self.uses_of(function.entry).into_iter().partition(|&at| self.binary.is_code(at));
+        let uses: Vec<_> = code.into_iter().map(|at| self.use_at(at)).collect();
+        let name = plain_name(die).as_bytes();
+        // gcc keeps the addresses of functions apart, but not those of virtual methods.
+        let may_be_used = |twin: &Die<'_>| {
+            !data.is_empty() && twin.attr(gimli::DW_AT_virtuality).is_some()
+                || uses
+                    .iter()
+                    .any(|it| !it.names(name) || it.may_mean(plain_name(*twin).as_bytes()))
+        };
+        lost.into_iter().find(may_be_used).map(Die::function_path)
+    }
+
+    /// rustc leaves nothing of a lost function, so only the source shows one.
+    fn twin_by_rustc(&self, die: Die<'_>, function: &Function) -> Option<String> {
+        let (project, name) = (self.project(die), plain_name(die).as_bytes());
+        let (code, data): (Vec<_>, Vec<_>) =
+            self.uses_of(function.entry).into_iter().partition(|&at| self.binary.is_code(at));
+        let uses: Vec<_> = code.into_iter().map(|at| self.use_at(at)).collect();
+        if let Some(other) = self.other_implementor(die, &data) {
+            return Some(other);
+        }
+        let is_shared = uses.len() + data.len() > 1;
+        if is_shared && has_scalar_argument(die) {
+            return Some(format!("{}, for another type", function.path));
+        }
+        let Some(own) = self.definition(&project, die) else {
+            // Without its source nothing can be compared, so every use must name it.
+            let is_named = data.is_empty() && uses.iter().all(|it| it.is_call && it.names(name));
+            return (is_shared && !is_named && !die.is_standard())
+                .then(|| "a function without source".to_owned());
+        };
+        let owner = die.self_type().unwrap_or_default();
+        let is_qualified = |it: &Use| {
+            let path = [owner.as_bytes(), b":", b":", name];
+            it.is_call && it.line.windows(path.len()).any(|words| words == path)
+        };
+        let is_anonymous = !data.is_empty() || uses.iter().any(|it| it.around.is_none());
+        let may_be_meant = |other: &[u8]| {
+            if other == name {
+                return !data.is_empty() || !uses.iter().all(is_qualified);
+            }
+            uses.iter().filter(|it| it.around.is_some()).any(|it| {
+                match it.is_call && !it.line.is_empty() {
+                    true => it.names(other) && (!it.names(name) || !it.inlined.contains(other)),
+                    false => it.may_mean(other) && !it.inlined.contains(other),
+                }
+            })
+        };
+        project.files.iter().find_map(|file| {
+            let mut others =
+                file.outline.definitions_where(|other| is_anonymous || may_be_meant(other));
+            let twin = others.find(|other| {
+                let is_meant = may_be_meant(other.name());
+                let is_alike = if is_meant { may_be_identical } else { is_written_alike };
+                is_alike(&own, other) && {
+                    let copies = self.copies_of(&file.path, other);
+                    // Elsewhere than at its own name, a function that was inlined is likelier meant than merged.
+                    let is_named = other.name() != name
+                        && uses.iter().any(|it| it.names(other.name()) && !it.names(name));
+                    copies.iter().all(|copy| copy.inlined && is_named)
+                        && is_compiled(&project, &file.path, other, self)
+                }
+            })?;
+            let place = file.path.file_name().unwrap_or_default().display();
+            Some(format!(
+                "{}` at `{place}:{}",
+                String::from_utf8_lossy(twin.name()),
+                twin.lines().start()
+            ))
+        })
+    }
+
+    /// A type other than the method's own whose virtual table holds it, or a second method of its own.
+    fn other_implementor(&self, method: Die<'_>, slots: &[FileAddress]) -> Option<String> {
+        let (own, mut seen) = (method.self_type()?, HashSet::new());
+        let mut tables = slots.iter().filter_map(|&slot| self.binary.rust_table_at(slot));
+        // A blanket implementation names a parameter in place of its type.
+        let is_generic = method.name().is_some_and(|name| name.contains('<'));
+        let other = tables.find(|(table, implementor)| {
+            !seen.insert(*table) || !is_generic && short_name(implementor) != own
+        });
+        other.map(|(_, implementor)| format!("a method of {implementor}"))
+    }
+
+    fn use_at(&self, at: FileAddress) -> Use {
+        let scopes = self.binary.scopes_at(at);
+        let words_at = |place: SourceLocation, function: Die<'_>| {
+            let file =
+                self.outlined(&place.file.path, super::project::language_of(function.unit())?)?;
+            let line = file.outline.words(file.outline.text.line(place.line)?);
+            Some(line.map(<[u8]>::to_vec).collect())
+        };
+        let line = self
+            .binary
+            .location(at)
+            .zip(scopes.first())
+            .and_then(|(place, it)| words_at(place, *it));
+        let inlined = scopes.first().into_iter().flat_map(|function| function.inlined_copies());
+        let inlined: Vec<_> = inlined.collect();
+        // A call that stands for several has no line, and lies in the scope that all of them share.
+        let merged = inlined.iter().filter(|_| line.is_none());
+        let mut around = None;
+        for function in scopes.iter().chain(merged).filter_map(|scope| scope.named_function()) {
+            let project = self.project(function);
+            if let Some(definition) = self.definition(&project, function) {
+                around
+                    .get_or_insert_with(HashSet::new)
+                    .extend(definition.body().map(<[u8]>::to_vec));
+            }
+        }
+        Use {
+            is_call: crate::isa::of(self.binary.architecture())
+                .is_some_and(|it| it.is_branch(&*self.binary, at)),
+            line: line.unwrap_or_default(),
+            around,
+            inlined: inlined.into_iter().map(|copy| plain_name(copy).into()).collect(),
+        }
+    }
+
+    /// Adds a gap for each function that `name` covers and that the optimiser left no code of.
+    pub(super) fn add_lost(
+        &self,
+        placement: &mut Placement,
+        name: &str,
+        file: Option<&str>,
+        found: &[Function],
+    ) {
+        if self.trust_optimised {
+            return;
+        }
+        for die in self.binary.lost_functions(name, file) {
+            let location = die.declared_at().as_ref().map(super::point).unwrap_or_default();
+            placement
+                .gaps
+                .push(Refusal::Lost(die.function_path()).gap(die.function_path(), location));
+        }
+        let mut dies = found.iter().filter_map(|function| self.binary.die(function.die));
+        let Some(first) =
+            dies.find(|die| die.unit().compiler() == Compiler::Rustc && die.is_optimised())
+        else {
+            return;
+        };
+        let project = self.project(first);
+        for source in
+            project.files.iter().filter(|it| file.is_none_or(|file| it.path.ends_with(file)))
+        {
+            let fits = |own: &[u8]| may_name(name, first, &String::from_utf8_lossy(own), None);
+            for definition in source.outline.definitions_where(fits) {
+                let own = String::from_utf8_lossy(definition.name()).into_owned();
+                let folders = source.path.with_extension("");
+                let context = definition.context().map(String::from_utf8_lossy);
+                let context: Vec<_> =
+                    context.chain(folders.iter().map(|it| it.to_string_lossy())).collect();
+                if may_name(name, first, &own, Some(&context))
+                    && self.copies_of(&source.path, &definition).is_empty()
+                    && is_compiled(&project, &source.path, &definition, self)
+                {
+                    let start = source.outline.text.position(definition.extent.span.start);
+                    let location = SourceSpan { path: source.path.clone(), start, end: start };
+                    let refusal = Refusal::Lost(format!("{own}` at `{location}"));
+                    placement.gaps.push(refusal.gap(own, location));
+                }
+            }
+        }
+    }
+
+    /// Whether the source has a call of this small function that left neither a call nor an inlined
+    /// copy, as when its one store was merged with that of another branch.
+    pub(super) fn may_be_inlined_without_trace(&self, host: &Host) -> bool {
+        let code = &host.code;
+        let Some(die) = self.binary.die(host.function.die) else { return false };
+        let has_effect = (0..code.len()).any(|index| code.effect(index) == Effect::Memory);
+        if !has_effect || code.len() > MOST_THAT_VANISH {
+            return false;
+        }
+        if self.has_attribute(die, &[b"noinline", b"__noinline__", b"noipa", b"never"])
+            != Some(false)
+        {
+            return false;
+        }
+        let project = self.project(die);
+        let name = host.name.as_bytes();
+        let may_be_indirect =
+            code.compiler == Compiler::Rustc || die.attr(gimli::DW_AT_virtuality).is_some();
+        let has_no_trace = |copy: Function| {
+            self.host(&copy).is_ok_and(|caller| {
+                let calls = (0..caller.code.len()).filter(|&index| caller.code.is_call(index));
+                let mut names = calls.map(|index| caller.code.callee_name(index));
+                caller.code.optimised
+                    && !caller.inlined_names.contains(&host.name)
+                    && !names.any(|callee| callee.map_or(may_be_indirect, |callee| callee == name))
+            })
+        };
+        project.files.iter().any(|file| {
+            let mut callers = file.outline.callers(name);
+            callers.any(|caller| self.copies_of(&file.path, &caller).into_iter().any(has_no_trace))
+        })
+    }
+}
+
+/// Whether it is an instance of a generic for a number or a `bool`. Such instances often differ only
+/// in what their bits mean.
+fn has_scalar_argument(function: Die<'_>) -> bool {
+    let parameters = function.origin().children().chain(function.children());
+    let mut types = parameters.filter(|it| it.tag() == gimli::DW_TAG_template_type_parameter);
+    types.any(|it| {
+        it.type_of()
+            .is_some_and(|ty| ty.tag() == gimli::DW_TAG_base_type && ty.name() != Some("()"))
+    })
+}
+
+/// LLVM merges only functions that have the same attributes.
+fn may_be_identical(one: &Definition<'_>, other: &Definition<'_>) -> bool {
+    let attributes = |definition: &Definition<'_>| {
+        [&b"inline"[..], b"never", b"cold"]
+            .map(|wanted| definition.head().any(|word| word == wanted))
+    };
+    one.extent.span != other.extent.span
+        && one.parameter_count() == other.parameter_count()
+        && attributes(one) == attributes(other)
+}
+
+/// Whether the two differ in nothing but names.
+fn is_written_alike(one: &Definition<'_>, other: &Definition<'_>) -> bool {
+    let is_name = |word: &[u8]| word[0].is_ascii_alphabetic() || word[0] == b'_';
+    let mut pairs = one.body().zip(other.body());
+    one.body().count() == other.body().count()
+        && pairs.all(|(own, theirs)| own == theirs || is_name(own) && is_name(theirs))
+        && may_be_identical(one, other)
+}
+
+/// What stands under a `cfg` was compiled if a function under the same blocks has code.
+fn is_compiled(
+    project: &Project,
+    path: &Path,
+    definition: &Definition<'_>,
+    placer: &Placer,
+) -> bool {
+    let file = project.files.iter().find(|file| file.path == path);
+    let mut all = file.into_iter().flat_map(|file| file.outline.definitions_where(|_| true));
+    !definition.is_conditional()
+        || !definition.head().any(|word| word == b"cfg")
+            && all.any(|other| {
+                other.context().eq(definition.context())
+                    && !placer.copies_of(path, &other).is_empty()
+            })
+}
