@@ -105,9 +105,6 @@ fn damage_changes_no_verdict(compiler: &str) {
         *tally.entry((kind, outcome)).or_default() += 1;
     }
     println!("{compiler}: {tally:?}");
-    if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
-        std::fs::write(std::path::Path::new(&folder).join(compiler), whole).unwrap();
-    }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 each_compiler!(damage_changes_no_verdict: gxx, clangxx);

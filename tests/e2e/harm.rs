@@ -81,7 +81,10 @@ fn a_sanitized_program_checks_itself_for_leaks(compiler: &str) {
 
 /// A command that runs without the privileges of root, with a copy of `reqprobe` that it can reach.
 fn as_nobody(scratch: &Scratch) -> Command {
-    fs::copy(env!("CARGO_BIN_EXE_reqprobe"), scratch.path("reqprobe")).unwrap();
+    // A program cannot be run while it is open for writing, as it would be in another test's fork.
+    if !scratch.path("reqprobe").exists() {
+        scratch.execute(scratch.command("cp").args([env!("CARGO_BIN_EXE_reqprobe"), "reqprobe"]));
+    }
     fs::set_permissions(scratch.path(""), Permissions::from_mode(0o777)).unwrap();
     let mut command = scratch.command("env");
     if Uid::effective().is_root() {

@@ -34,7 +34,8 @@ impl Die<'_> {
         let name = self.name().unwrap_or_default();
         let words = name.split(' ').filter(|word| !matches!(*word, "signed" | "unsigned" | "int"));
         let size = match words.collect::<Vec<_>>()[..] {
-            _ if name.is_empty() || self.unit().language() == Language::Rust => return true,
+            _ if name.is_empty() => return true,
+            _ if matches!(self.unit().language(), Language::Rust | Language::Other) => return true,
             [] => 4,
             ["short"] => 2,
             ["long"] => self.binary().address_size().into(),
@@ -68,7 +69,9 @@ impl Die<'_> {
         let members = self.children().filter(|child| child.tag() == gimli::DW_TAG_member);
         let mut spans: Vec<_> = members.filter_map(bytes).collect();
         spans.sort_by_key(|span| span.start);
-        let size = self.unsigned(gimli::DW_AT_byte_size).unwrap_or(u64::MAX);
+        // The last member of an unsized Rust type lies beyond the size that is stated.
+        let is_sized = self.unit().language() != Language::Rust;
+        let size = self.unsigned(gimli::DW_AT_byte_size).filter(|_| is_sized).unwrap_or(u64::MAX);
         spans.windows(2).all(|pair| pair[0].end <= pair[1].start)
             && spans.last().is_none_or(|it| it.end <= size)
     }

@@ -1,6 +1,7 @@
 //! The symbol tables.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use object::{Object, ObjectSymbol, SymbolFlags, elf};
@@ -60,6 +61,8 @@ pub(in crate::binary) struct SymbolTable {
     /// ARM's mapping symbols by address: whether data starts there, or else code.
     mapping: Vec<(FileAddress, bool)>,
     by_address: OnceCell<RangeMap<usize>>,
+    /// The answers so far, since many requirements name one function.
+    by_fragment: RefCell<HashMap<String, Vec<Symbol<'static>>>>,
 }
 
 impl SymbolTable {
@@ -152,6 +155,14 @@ impl Binary {
         self.symbol_table().defined.iter().copied()
     }
 
+    /// The defined symbols whose raw name holds `fragment`.
+    pub(in crate::binary) fn symbols_containing(&self, fragment: &str) -> Vec<Symbol<'_>> {
+        let table = self.symbol_table();
+        let search =
+            || table.defined.iter().filter(|it| it.name.contains(fragment)).copied().collect();
+        table.by_fragment.borrow_mut().entry(fragment.to_owned()).or_insert_with(search).clone()
+    }
+
     /// The raw names that it takes from other modules.
     pub fn imports(&self) -> impl Iterator<Item = &str> {
         self.symbol_table().imported.iter().copied()
@@ -164,7 +175,8 @@ impl Binary {
 
     /// The defined symbol of that raw name, a global one before a local one.
     pub fn symbol(&self, name: &str) -> Option<Symbol<'_>> {
-        self.symbols().filter(|symbol| symbol.name == name).min_by_key(|symbol| !symbol.global)
+        let namesakes = self.symbols_containing(name).into_iter().filter(|it| it.name == name);
+        namesakes.min_by_key(|symbol| !symbol.global)
     }
 
     /// The symbol that covers `address`; of aliases, the most public one.

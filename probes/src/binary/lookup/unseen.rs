@@ -150,9 +150,8 @@ impl Binary {
             None => sought.functions.keys().filter_map(|it| Some(fragment(it.last()?))).collect(),
         };
         // Constructors and destructors are mangled with the name of their class alone, as here.
-        let namesakes = self.symbols().filter(|symbol| {
-            fragments.iter().any(|fragment| symbol.name.contains(fragment)) && is_entry(symbol)
-        });
+        let namesakes =
+            fragments.iter().flat_map(|it| self.symbols_containing(it)).filter(is_entry);
         let survey =
             Survey { binary: self, sought, files, namesakes: namesakes.map(Named::new).collect() };
         let copies = survey.namesakes.iter().filter(|named| survey.is_sought(named));
