@@ -65,6 +65,7 @@ impl Link {
             }
             links.push(link);
         }
+        faults.extend(unlike_objects(watches, &links));
         links
     }
 
@@ -330,4 +331,24 @@ fn variable_types(watch: &Watch, earlier: &[Link]) -> Vec<(String, ValueType)> {
         .iter()
         .map(|variable| (variable.name.clone(), value_type(&variable.kind)))
         .collect()
+}
+
+/// An error if one `per` is a class and another its base, so that one object would have two addresses.
+fn unlike_objects(watches: &[Watch], links: &[Link]) -> Option<Diagnostic> {
+    let mut objects = Vec::new();
+    for (watch, link) in watches.iter().zip(links) {
+        let pers = watch.questions.iter().enumerate();
+        for (index, per) in pers.filter(|(_, it)| matches!(it.wants, Wants::Identity)) {
+            let bound = link.nodes.iter().find_map(|node| node.questions[index].as_ref().ok());
+            objects.extend(bound.map(|bound| (&per.condition, bound.value_type())));
+        }
+    }
+    objects.iter().find_map(|(per, own)| {
+        let (class, base) = objects.iter().find_map(|(_, other)| own.displaced_base(other))?;
+        let message = format!(
+            "this is a `{class}`, and another `per` is its base `{base}`, which has another address"
+        );
+        let help = format!("add `as *{base}` to the pointer here");
+        Some(Diagnostic::error(message).at(&per.span_of(per.expr.range.clone())).help(help))
+    })
 }

@@ -93,10 +93,7 @@ impl Outputs {
                     cannot_write(path, "a report needs a file")
                         .help("name /dev/stdout for standard output"),
                 ),
-                _ if is_input(path) => Some(
-                    cannot_write(path, "it is a program or a requirement file")
-                        .help("name the file for the report right after its option"),
-                ),
+                _ if is_input(path) => spare_input(path).err(),
                 _ if self.files().take(index).any(|(other, _)| other == path) => Some(
                     cannot_write(path, "two reports would go there").help("give each its own file"),
                 ),
@@ -120,10 +117,30 @@ impl Outputs {
 
 /// What a forgotten file name after `--json` would destroy.
 fn is_input(path: &Path) -> bool {
-    let start = start_of(path);
-    path.is_file() && path.extension().is_some_and(|extension| extension == "toml")
+    const INPUTS: &str = "toml c h cc cpp cxx hpp rs puml plantuml pu wsd iuml csv tsv xlsx sdoc reqifz capella aird melodymodeller";
+    let (start, extension) = (start_of(path), path.extension().unwrap_or_default());
+    let is_of = |kind: &str| extension.eq_ignore_ascii_case(kind);
+    let is_foreign = !start.is_empty() && !String::from_utf8_lossy(&start).contains(MARKS[4].1);
+    path.is_file() && INPUTS.split(' ').any(is_of)
+        || is_foreign && (is_of("reqif") || path.ends_with("needs.json"))
         || start.starts_with(b"\x7fELF")
         || start.starts_with(b"#!")
+}
+
+/// Refuses a path for a result if one of the user's own files is there.
+pub(super) fn spare_input(path: &Path) -> Result<(), Diagnostic> {
+    let error = cannot_write(path, "it is a program, a source, a model or a requirement file");
+    if is_input(path) {
+        Err(error.help("name the file for the report right after its option"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Removes an older result, so that nobody takes it for that of a check which gives none.
+pub(super) fn make_room(path: &Path) -> Result<(), Diagnostic> {
+    spare_input(path)?;
+    remove(path).map_err(|error| cannot_write(path, error))
 }
 
 /// Nothing for a device or a pipe, from which reading would take something away.

@@ -447,3 +447,36 @@ fn a_library_sees_the_programs_copy_of_its_variable(compiler: &str) {
     scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
 }
 each_compiler!(a_library_sees_the_programs_copy_of_its_variable: gcc);
+
+fn a_name_means_what_it_does_in_its_function(compiler: &str) {
+    check(compiler, if compiler == "rustc" { "modules.rs" } else { "names.cpp" }, &[]);
+}
+each_compiler!(a_name_means_what_it_does_in_its_function: gxx, clangxx, rustc);
+
+#[test]
+fn a_per_that_would_give_one_object_two_addresses_is_an_error() {
+    let source = "struct Id { int n; }; struct A { long a; }; struct B { long b; }; struct Both : A, B {};
+        void shut(Id id, Both *p) {} void use(Id id, B *p) {} int main() { Both x; shut({1}, &x); use({1}, &x); }";
+    let scratch = Scratch::new();
+    scratch.compile("g++", &scratch.write("p.cpp", source), &[]);
+    for (per, status, words) in [
+        ("id", 2, "such as `id.n`"),
+        ("p", 2, "as *B"),
+        ("id.n", 1, "failed"),
+        ("p as *B", 1, "failed"),
+    ] {
+        let transitions = format!(
+            "{{ in = 'shut', per = '{per}', from = 'init', to = 'shut' }}, {{ in = 'use', per = '{per}', from = 'init' }}"
+        );
+        scratch.write(
+            "p.req.toml",
+            format!("requirement = {{ id = 'R', protocol.transition = [{transitions}] }}"),
+        );
+        let output = scratch.reqprobe(&["run", "--", "./p"]);
+        assert!(
+            output.status == Some(status) && output.stderr.contains(words),
+            "{}",
+            output.stderr
+        );
+    }
+}

@@ -31,6 +31,38 @@ fn a_time_out_ends_although_its_call_is_restarted_again_and_again() {
     verify_fixture("gcc", "harm/waits.c", &[]);
 }
 
+#[test]
+fn a_blocking_transfer_is_cut_short_only_by_a_handler() {
+    let output = verify_fixture("gcc", "harm/transfers.c", &[]).output;
+    assert_eq!(output.stdout.matches("whole, status 0").count(), 5, "{}", output.stdout);
+}
+
+#[test]
+fn a_query_harms_neither_a_small_stack_nor_a_lock_that_it_waits_for() {
+    let output = verify_fixture("gcc", "harm/queries.c", &["-Wl,-z,now"]).output;
+    assert_eq!(output.stdout, "2 items, damaged: 0\n");
+}
+
+#[test]
+fn a_daemon_that_fails_is_red_and_a_wrapper_hides_no_status() {
+    let source = r#"#include <unistd.h>
+        int work(int n) { return n; }
+        int main(int count, char **words) {
+            int first = getpid();
+            if (count > 1 && fork()) return 0;
+            while (count > 1 && getppid() == first) {}
+            return work(3);
+        }"#;
+    let scratch = Scratch::new();
+    build(&scratch, "gcc", "p", source, &[]);
+    scratch.write("p.req.toml", WORK);
+    for (command, status) in [(&["./p", "daemon"][..], 1), (&["sh", "-c", "./p; true"], 0)] {
+        let output = scratch.reqprobe(&[&["run", "--program", "p", "--"], command].concat());
+        let is_told = output.stderr.contains("exited with status 3");
+        assert!(output.status == Some(status) && is_told, "{}", output.stderr);
+    }
+}
+
 each_compiler!(a_query_that_throws_gives_back_its_locks: gxx, clangxx, rustc);
 fn a_query_that_throws_gives_back_its_locks(compiler: &str) {
     let source = if compiler == "rustc" { "harm/panics.rs" } else { "harm/locks.cpp" };

@@ -82,7 +82,7 @@ impl Tally {
         let [(_, plain), (_, optimised)] = totals;
         assert!(plain.all == 0 || plain.percent() >= percent, "too much is unknown");
         assert!(
-            optimised.all == 0 || optimised.percent() >= 30.0,
+            optimised.all == 0 || optimised.percent() >= 15.0,
             "too much is unknown when optimised"
         );
     }

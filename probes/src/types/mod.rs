@@ -8,6 +8,7 @@ mod call_site;
 mod compare;
 mod convention;
 mod copy;
+mod enclosing;
 mod layout;
 mod library;
 mod location;
@@ -31,6 +32,7 @@ pub use compare::{Equality, Operator};
 pub use convention::{
     Argument, Convention, Part, Passing, has_foreseen_result, is_declared_noreturn, never_returns,
 };
+pub use enclosing::Enclosing;
 use gimli::constants as dw;
 pub use layout::{Member, Tag, Variant};
 pub use location::{Frame, Stage};

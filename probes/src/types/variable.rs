@@ -86,10 +86,11 @@ impl<'b> Variable<'b> {
 
     /// The statics that answer to `name`, which may be a path.
     pub fn statics(types: &'b Types, name: &str) -> Vec<Self> {
-        let describe = |die: Die<'b>| {
-            Some(Self { die, block: None, name: die.name()?, storage: Storage::Static, depth: 0 })
-        };
-        types.binary().find_statics(name).into_iter().filter_map(describe).collect()
+        types.binary().find_statics(name).into_iter().filter_map(Self::of_static).collect()
+    }
+
+    pub(super) fn of_static(die: Die<'b>) -> Option<Self> {
+        Some(Self { die, block: None, name: die.name()?, storage: Storage::Static, depth: 0 })
     }
 
     /// Its entry in the debug information.

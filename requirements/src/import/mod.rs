@@ -11,6 +11,7 @@ mod error;
 mod id;
 mod item;
 mod locate;
+mod look;
 mod needs;
 mod parents;
 mod relation;
@@ -18,6 +19,7 @@ mod reqif;
 mod rich;
 mod spreadsheet;
 mod strictdoc;
+mod symbol;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -1,8 +1,12 @@
 //! Rich text as one line of plain text that says the same.
 
+use std::collections::HashMap;
+
 use html5gum::{Token, Tokenizer};
 use roxmltree::Node;
 
+use super::look::Look;
+use super::symbol;
 use super::text::one_line;
 use super::xml::MAX_DEPTH;
 
@@ -12,12 +16,24 @@ const BLOCKS: &str = "address article blockquote br caption center dd div dl dt 
 const INLINE: &str = "a b big body code del em font html i img ins object s small span strike \
     strong sub sup tt u";
 /// Tags whose content is not prose.
-const HIDDEN: &str = "script style";
+const HIDDEN: &str = "script style annotation annotation-xml mphantom";
 /// Tags that HTML never closes, and those that the next of their kind closes.
 const VOID: &str = "br col hr img meta link wbr";
 const REPEATED: &str = "li p td th tr";
 /// What is raised only for its looks, as in `1st` and `Acme®`.
 const ORNAMENTS: &str = "st nd rd th ® © ™";
+
+/// The elements of MathML that put something before their first part, between their parts, and after them.
+const FORMULAS: [(&str, [&str; 4]); 6] = [
+    ("mfrac", ["((", ")/(", "", "))"]),
+    ("msup", ["(", ")^(", "", ")"]),
+    ("msub", ["(", ")_(", "", ")"]),
+    ("msubsup", ["(", ")_(", ")^(", ")"]),
+    ("msqrt", ["sqrt(", "", "", ")"]),
+    ("mroot", ["(", ")^(1/(", "", "))"]),
+];
+/// No cell of a table spans more.
+const MAX_SPAN: i64 = 100;
 
 /// One line of text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -115,8 +131,12 @@ struct Element {
     role: Role,
     /// The lengths of both texts where it begins.
     start: [usize; 2],
-    /// The number of its next item, or how many cells it has had.
+    /// The number of its next item, cell or part.
     count: i64,
+    numbering: fn(i64) -> String,
+    is_symbol: bool,
+    /// Of a table: for how many more rows each column is taken by a cell above.
+    spanned: HashMap<i64, i64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,12 +150,16 @@ enum Role {
     InnerList,
     Item,
     Row,
+    /// What has these marks around and between its parts.
+    Marked([&'static str; 4]),
     /// An embedded object, whose content is the text that stands in for it.
     Object,
 }
 
 impl Writer {
     pub(super) fn text(&mut self, text: &str) {
+        let is_symbol = self.open.last().is_some_and(|element| element.is_symbol);
+        let text = &text.chars().map(|it| symbol::shown(it, is_symbol)).collect::<String>();
         let Some(first) = text.chars().next().filter(|_| !self.is_gone()) else { return };
         // `x^2y` is clear, but `x^ny` and `2^34` would not be.
         let runs_on =
@@ -149,25 +173,34 @@ impl Writer {
 
     pub(super) fn open(&mut self, tag: &str, attribute: impl Fn(&str) -> Option<String>) {
         self.part_words(tag);
-        let role = if self.is_gone() {
-            Role::Gone
-        } else {
-            self.role(tag, &attribute("style").unwrap_or_default())
-        };
+        let look = Look::of(&attribute);
+        let role = if self.is_gone() { Role::Gone } else { self.role(tag, &look) };
+        let number = |key| attribute(key).and_then(|it| it.trim().parse::<i64>().ok());
+        if let Some(formula) = self.open.last_mut()
+            && let Role::Marked(marks) = formula.role
+            && let part @ 2..=3 = formula.count()
+        {
+            self.write(marks[part as usize - 1]);
+        }
         let start = [self.text.len(), self.unmarked.len()];
         match (role, tag) {
             (Role::Gone, _) => {}
             (Role::InnerList, _) => self.text += "(",
             (Role::Row, _) => self.text += "[",
+            (Role::Marked([before, ..]), _) => self.write(before),
             (Role::Object, _) => self.text += " [picture: ",
             (Role::Item, _) => {
                 let list = self.open.iter_mut().rfind(|it| it.tag == "ol" || it.tag == "ul");
-                let number = list.filter(|list| list.tag == "ol").map(Element::count);
+                let number = list.filter(|list| list.tag == "ol").map(|list| {
+                    list.count = number("value").unwrap_or(list.count);
+                    (list.numbering)(list.count())
+                });
                 self.text += &number.map_or("• ".to_owned(), |number| format!("{number}. "));
             }
             (_, "td" | "th") => {
-                let row = self.open.iter_mut().rfind(|it| it.role == Role::Row);
-                self.text += if row.is_some_and(|row| row.count() > 1) { "| " } else { "" };
+                self.open_cell(
+                    ["colspan", "rowspan"].map(|it| number(it).unwrap_or(1).clamp(1, MAX_SPAN)),
+                );
             }
             (_, "img") => match attribute("alt").filter(|alt| !alt.trim().is_empty()) {
                 Some(alt) => self.write(&format!(" [picture: {}] ", alt.trim())),
@@ -176,9 +209,35 @@ impl Writer {
             _ => {}
         }
         if self.open.len() < MAX_DEPTH {
-            let count = attribute("start").and_then(|start| start.parse().ok()).unwrap_or(1);
-            self.open.push(Element { tag: tag.to_owned(), role, start, count });
+            self.open.push(Element {
+                tag: tag.to_owned(),
+                role,
+                start,
+                count: number("start").unwrap_or(1),
+                numbering: look.numbering(),
+                is_symbol: look.is_symbol().or(self.open.last().map(|it| it.is_symbol))
+                    == Some(true),
+                spanned: HashMap::new(),
+            });
         }
+    }
+
+    /// Leaves a column empty where an earlier cell reaches into it.
+    fn open_cell(&mut self, [width, height]: [i64; 2]) {
+        let Some(at) = self.open.iter().rposition(|it| it.role == Role::Row) else { return };
+        let (outer, row) = self.open.split_at_mut(at);
+        let mut spanned = outer.iter_mut().rfind(|it| it.tag == "table").map(|it| &mut it.spanned);
+        let column = loop {
+            let column = row[0].count();
+            self.text += if column > 1 { "| " } else { "" };
+            match spanned.as_mut().and_then(|it| it.get_mut(&column)) {
+                Some(rows @ 1..) => *rows -= 1,
+                _ => break column,
+            }
+        };
+        // The further columns of this cell are passed by the next one.
+        let taken = (0..width).map(|offset| (column + offset, height - i64::from(offset == 0)));
+        spanned.into_iter().for_each(|it| it.extend(taken.clone()));
     }
 
     /// Closes the latest element with this tag, and all within it.
@@ -198,25 +257,18 @@ impl Writer {
         }
     }
 
-    fn role(&self, tag: &str, style: &str) -> Role {
-        let style = style.to_lowercase();
-        let mut declarations = style
-            .split(';')
-            .filter_map(|it| it.split_once(':'))
-            .map(|(property, value)| (property.trim(), value.trim()));
-        let is_struck = declarations.clone().any(|(property, value)| {
-            property.starts_with("text-decoration") && value.contains("line-through")
-        });
-        let alignment = declarations
-            .rfind(|(property, _)| *property == "vertical-align")
-            .map(|(_, value)| value);
+    fn role(&self, tag: &str, look: &Look) -> Role {
         let is_within = |role| self.open.iter().any(|element| element.role == role);
-        match (tag, alignment) {
-            _ if is_struck || is_one_of(HIDDEN, tag) || is_one_of("del s strike", tag) => {
-                Role::Gone
+        let is_gone = look.has_line("line-through") || look.is_hidden();
+        match (tag, look.script()) {
+            _ if is_gone || is_one_of(HIDDEN, tag) || is_one_of("del s strike", tag) => Role::Gone,
+            ("sup", _) => Role::Script('^'),
+            ("sub", _) => Role::Script('_'),
+            ("span" | "font", Some(sign)) => Role::Script(sign),
+            _ if look.has_line("overline") => Role::Marked(["overline(", "", "", ")"]),
+            _ if let Some((_, marks)) = FORMULAS.iter().find(|(own, _)| *own == tag) => {
+                Role::Marked(*marks)
             }
-            ("sup", _) | ("span", Some("super")) => Role::Script('^'),
-            ("sub", _) | ("span", Some("sub")) => Role::Script('_'),
             ("ol" | "ul", _) if is_within(Role::List) => Role::InnerList,
             ("ol" | "ul", _) => Role::List,
             ("li", _) => Role::Item,
@@ -228,12 +280,26 @@ impl Writer {
     }
 
     fn close_down_to(&mut self, depth: usize) {
-        for Element { role, start, .. } in self.open.split_off(depth).into_iter().rev() {
+        for Element { role, start, count, .. } in self.open.split_off(depth).into_iter().rev() {
+            if let Some(table) =
+                self.open.iter_mut().rfind(|it| role == Role::Row && it.tag == "table")
+            {
+                // The columns after its last cell have had this row too.
+                table.spanned.retain(|&column, rows| {
+                    *rows -= i64::from(column >= count);
+                    *rows > 0
+                });
+            }
             let is_empty = self.unmarked[start[1]..].trim().is_empty();
             let closing = match role {
                 Role::Other | Role::Gone | Role::List => continue,
                 Role::Script(sign) => {
                     self.mark_script(sign, start);
+                    continue;
+                }
+                Role::Marked([.., after]) => {
+                    self.bare_script = None;
+                    self.write(after);
                     continue;
                 }
                 Role::Item => "",

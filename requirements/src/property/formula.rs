@@ -55,6 +55,14 @@ impl Formula {
         if self.holds_on_nothing() { !(!self).next() } else { self.next() }
     }
 
+    /// The `a` of `G (a -> …)`.
+    pub(crate) fn trigger(&self) -> Option<usize> {
+        let Self::Always(inner) = self else { return None };
+        let Self::Any(sides) = &**inner else { return None };
+        let [Self::Not(cause), _] = &sides[..] else { return None };
+        if let Self::Is(letter) = **cause { Some(letter) } else { None }
+    }
+
     fn holds_on_nothing(&self) -> bool {
         match self {
             Self::Constant(value) => *value,

@@ -13,6 +13,7 @@ pub(crate) mod reference;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -55,6 +56,18 @@ impl Property {
         match &self.form {
             Form::Pattern(pattern) => Some(pattern),
             Form::Ltl(_) => None,
+        }
+    }
+
+    /// The pattern by whose scope and trigger a trace puts it to the test. `G (a -> …)` asks nothing before an `a`.
+    pub(crate) fn trial(&self) -> Option<Cow<'_, Pattern>> {
+        match &self.form {
+            Form::Pattern(pattern) => Some(Cow::Borrowed(pattern)),
+            Form::Ltl(formula) => {
+                let trigger = self.names.get(formula.as_ref().ok()?.trigger()?)?;
+                let body = Body::Responds(String::new(), trigger.clone());
+                Some(Cow::Owned(Pattern { body, scope: Scope::Everywhere }))
+            }
         }
     }
 

@@ -22,6 +22,11 @@ impl<'a> Lowering<'a> {
         {
             return captured;
         }
+        if matches!(&base.kind, ExprKind::Name(name) if name == "this")
+            && let Some(inherited) = self.scope().interface().and_then(|it| it.field(&field.text))
+        {
+            return Term::Object(inherited);
+        }
         let base = self.quietly(base);
         let found = field_of(&self.module.types, &base, &field.text, 0);
         self.checked(&field.range, found)

@@ -7,6 +7,7 @@ use reqprobe_requirements::condition::{Builtin, Expr};
 use super::access::container;
 use super::comparison::equal;
 use super::duration;
+use super::integers;
 use super::lower::Lowering;
 use super::operators::{arithmetic, signed};
 use super::term::{Class, Operand, Term};
@@ -30,8 +31,8 @@ impl<'a> Lowering<'a> {
             Builtin::Abs => signed(&first, UnaryOp::Abs),
             Builtin::Min | Builtin::Max => {
                 let op = if function == Builtin::Min { BinaryOp::Min } else { BinaryOp::Max };
-                first.with_both(&self.lower(second()?), &mut |left, right| {
-                    arithmetic(op, left, right)
+                integers::computed(op, [&first, &self.lower(second()?)], |left, right| {
+                    left.with_both(right, &mut |left, right| arithmetic(op, left, right))
                 })
             }
             Builtin::StartsWith | Builtin::EndsWith => {

@@ -6,6 +6,7 @@ use reqprobe_requirements::condition::{Expr, TypeName};
 use reqprobe_requirements::did_you_mean;
 
 use super::globals::last_segment;
+use super::integers::for_cast;
 use super::lower::Lowering;
 use super::operators::pointee;
 use super::term::{Class, Operand, Term, class_of};
@@ -29,7 +30,8 @@ impl<'a> Lowering<'a> {
             return Ok(self.checked(&to.name.range, Err(problem)));
         };
         let ty = (0..to.pointers).fold(named, |ty, _| ty.pointer());
-        value.with(&mut |operand| {
+        let width = ty.size().filter(|_| !matches!(ty.kind(), Kind::Float(_)));
+        for_cast(value, width).with(&mut |operand| {
             let cannot = || Problem::new(format!("cannot cast {} to `{ty}`", operand.describe()));
             match ty.kind() {
                 Kind::Pointer(_) => to_pointer(&operand, &ty, self.era).ok_or_else(cannot),

@@ -1,6 +1,6 @@
 //! Arithmetic on durations and points in time, which carry their unit.
 
-use reqprobe_probes::plan::{BinaryOp, Expr};
+use reqprobe_probes::plan::{BinaryOp, Expr, FloatFormat, UnaryOp};
 use reqprobe_probes::types::{Scale, Time};
 
 use super::Checked;
@@ -64,6 +64,12 @@ fn on_times(op: BinaryOp, left: &Time, right: &Time) -> Option<Term> {
         _ => return None,
     };
     let (own, other, scale) = aligned(left, right);
+    // C++ divides the counts, whole as they are. Other durations have no count to go by.
+    if op == Divide && !left.scale.is_count && !right.scale.is_count {
+        let [own, other] =
+            [own, other].map(|it| it.unary(UnaryOp::rounding_to(FloatFormat::Double)));
+        return Some(Term::Value(Class::Double, own.binary(op, other)));
+    }
     let [own, other] = [own, other].map(|plan| count(&Time::new(plan, scale)));
     let result = on_numbers(op, &own, &other).ok()?;
     Some(match op {

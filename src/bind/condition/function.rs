@@ -26,6 +26,9 @@ impl Module {
             || question(&Convention::c(binary)),
             || question(&Convention::rust(function, &is_repr_c)),
         );
+        if self.sources.is_marked(function, "ms_abi") {
+            return Err("the function has the calling convention of Windows".into());
+        }
         if function.unit().language() != Language::Rust {
             return c();
         }

@@ -16,7 +16,7 @@ pub fn last_segment(path: &str) -> &str {
     path.rsplit("::").next().unwrap_or(path)
 }
 
-fn read(types: &Types, variable: &Variable, era: Era) -> Object {
+pub fn read(types: &Types, variable: &Variable, era: Era) -> Object {
     variable.object(types, &Frame::at(FileAddress(0), era.when()), era)
 }
 
@@ -36,6 +36,9 @@ impl Scope<'_> {
     pub fn global(&self, written: &str, likely: &[String]) -> Checked<Term> {
         let (types, name) =
             (&self.module.types, written.trim_start_matches("::").trim_start_matches("crate::"));
+        if let Some(term) = self.declared_around(written) {
+            return Ok(term);
+        }
         let member = || static_member(types, &self.receiver()?.ty, written, self.era);
         if let Some(object) = member()
             .map_or_else(|| self.static_variable(written, name), |member| Ok(Some(member)))?
@@ -130,6 +133,7 @@ impl Scope<'_> {
                     .iter()
                     .any(|library| variable.die().path().starts_with(library))
         });
+        self.narrow(written, &mut found)?;
         let rank = |variable: &Variable| {
             let is_own_unit = self
                 .function

@@ -2,7 +2,7 @@
 //! negative difference, and literals that can never be equal.
 
 use reqprobe_probes::plan::{BinaryOp, Expr};
-use reqprobe_probes::types::{Kind, Type, View};
+use reqprobe_probes::types::{Kind, Object, Type, View};
 
 use super::term::{Class, Term};
 use super::{Checked, Problem};
@@ -29,6 +29,8 @@ struct Wrapping {
 struct IntegerType {
     bits: u8,
     is_unsigned: bool,
+    /// Whether it is Rust's `Wrapping`, whose every result wraps.
+    is_modular: bool,
 }
 
 impl IntegerType {
@@ -41,7 +43,7 @@ impl IntegerType {
             | Kind::Pointer(_) => u8::try_from(ty.size()?.checked_mul(8)?).ok()?,
             _ => return None,
         };
-        Some(Self { bits, is_unsigned: !ty.is_signed() })
+        Some(Self { bits, is_unsigned: !ty.is_signed(), is_modular: false })
     }
 
     fn wrap(self, value: Expr) -> Expr {
@@ -69,9 +71,13 @@ fn scalar_type(term: &Term) -> Option<Type> {
 fn arithmetic_type(term: &Term) -> Option<IntegerType> {
     match term {
         Term::Computed(computed) => Some(computed.ty),
-        _ => IntegerType::of(
-            &scalar_type(term).filter(|it| matches!(it.kind(), Kind::Integer { .. }))?,
-        ),
+        _ => {
+            let ty = scalar_type(term).filter(|it| matches!(it.kind(), Kind::Integer { .. }))?;
+            let is_wrapping = |it: &Object| it.ty.family() == "core::num::wrapping::Wrapping";
+            let is_modular =
+                matches!(term, Term::Object(it) if it.wrappers().iter().any(is_wrapping));
+            Some(IntegerType { is_modular, ..IntegerType::of(&ty)? })
+        }
     }
 }
 
@@ -99,6 +105,9 @@ pub fn computed(
     let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
     let ty = arithmetic_type(left).max(arithmetic_type(right).filter(|_| !is_shift));
     let (Term::Value(Class::Integer, exact), Some(ty)) = (&result, ty) else { return Ok(result) };
+    if ty.is_modular {
+        return Ok(Term::Computed(Computed { exact: ty.wrap(exact.clone()), ty, wrapping: None }));
+    }
     let is_negative = (op == BinaryOp::Subtract && ty.is_unsigned)
         .then(|| exact.clone().binary(BinaryOp::Less, Expr::integer(0)));
     let wrapping = match wraps(&[left, right]).into_iter().chain(is_negative).reduce(Expr::or) {
@@ -122,6 +131,25 @@ pub fn complement(value: &Term, is_rust: bool) -> Checked<Term> {
     })
 }
 
+/// `value`, for a cast to a type of that `size`. Only a cast to its own width chooses between the readings of a negative difference.
+pub fn for_cast(value: Term, size: Option<u64>) -> Term {
+    match &value {
+        Term::Computed(Computed { exact, ty, wrapping: Some(wrapping) })
+            if size.is_none_or(|size| size.saturating_mul(8) > ty.bits.into()) =>
+        {
+            let is_plain = wrapping.occurs.clone().negated();
+            Term::integer(exact.clone().only_if(is_plain, two_readings(ty.bits)))
+        }
+        _ => value,
+    }
+}
+
+fn two_readings(bits: u8) -> String {
+    format!(
+        "a difference of unsigned values is negative; write `a as i128 - b` for the exact one, or `(a - b) as u{bits}` for the wrapped one"
+    )
+}
+
 /// What `compare` makes of `terms`, unless a difference in them is negative and its wrapping matters.
 pub fn in_both_readings<const N: usize>(
     terms: [&Term; N],
@@ -131,10 +159,7 @@ pub fn in_both_readings<const N: usize>(
     let Some(occurs) = wraps(&terms) else { return Ok(exact) };
     let unsigned =
         terms.iter().filter(|it| wrapping(it).is_some()).find_map(|it| arithmetic_type(it));
-    let reason = format!(
-        "a difference of unsigned values is negative; write `a as i128 - b` for the exact one, or `(a - b) as u{}` for the wrapped one",
-        unsigned.map_or(32, |ty| ty.bits)
-    );
+    let reason = two_readings(unsigned.map_or(32, |ty| ty.bits));
     let agreed = exact.clone().agreeing(compare(terms.map(wrapped).each_ref())?, reason);
     Ok(occurs.select(agreed, exact))
 }

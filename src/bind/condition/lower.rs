@@ -7,7 +7,7 @@ use reqprobe_probes::binary::{Die, DieId};
 use reqprobe_probes::plan::{self, BinaryOp, Fact, Local, Op, Reason, Walk, When};
 use reqprobe_probes::types::{Era, Frame, Kind, Object, Scale};
 use reqprobe_requirements::condition::{
-    Bounds, Condition, Expr, ExprKind, Name, Quantifier, Special,
+    Bounds, Condition, Expr, ExprKind, Name, Quantifier, Special, UnaryOp,
 };
 use reqprobe_requirements::did_you_mean;
 
@@ -145,6 +145,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn truth(&mut self, expr: &'a Expr) -> plan::Expr {
+        if let ExprKind::Unary { op: UnaryOp::Not, operand } = &expr.kind {
+            return self.truth(operand).negated();
+        }
         let truth = self.lower(expr).as_truth().map(Term::truth);
         self.checked(&expr.range, truth).into_plan()
     }

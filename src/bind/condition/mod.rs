@@ -16,6 +16,7 @@ mod globals;
 mod integers;
 mod lower;
 mod macros;
+mod meaning;
 mod operators;
 mod program;
 mod proof;
@@ -35,7 +36,8 @@ pub use bound::{Bound, Saved};
 use program::Request;
 use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement::{Instance, Placer};
-use reqprobe_probes::types::{Type, Types};
+use reqprobe_probes::plan::Expr;
+use reqprobe_probes::types::{Era, Object, Type, Types};
 use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::Question;
 use site::Site;
@@ -123,6 +125,16 @@ impl ValueType {
         // What is kept of a time is its count, which means nothing in another unit.
         let is_alike = |other: Self| other.0.is_none() || scale(&other) == scale(&first);
         Some(if types.all(is_alike) { first } else { Self::any() })
+    }
+
+    /// The names of a class and its base, if these two point to them and the base lies at another address.
+    pub fn displaced_base(&self, other: &Self) -> Option<(String, String)> {
+        let (Some(Kept::Typed(own)), Some(Kept::Typed(other))) = (&self.0, &other.0) else {
+            return None;
+        };
+        let whole = Object::computed(own.clone(), Expr::integer(1), Era::Present).receiver();
+        let address = whole.base(other.target())?.place.address();
+        (address.as_integer() != Some(1)).then(|| (own.target().path(), other.target().path()))
     }
 
     /// That of a value that will never be known.

@@ -15,6 +15,15 @@ use super::{Checked, Problem};
 impl<'a> Lowering<'a> {
     pub fn unary(&mut self, op: UnaryOp, operand: &'a Expr) -> Checked<Term> {
         match op {
+            // Where Rust's `!` gives a value, as in `flags & !MASK`, it flips an integer's bits.
+            UnaryOp::Not if self.scope().is_rust() => {
+                let value = self.lower(operand);
+                let flipped = value.with(&mut |operand| match operand {
+                    Operand::Value(Class::Integer, _) => integers::complement(&value, true),
+                    _ => Ok(Term::truth(value.as_truth()?.negated())),
+                });
+                Ok(self.checked(&operand.range, flipped))
+            }
             UnaryOp::Not => Ok(Term::truth(self.truth(operand).negated())),
             UnaryOp::Complement => {
                 let flipped = integers::complement(&self.lower(operand), self.scope().is_rust());
@@ -51,7 +60,7 @@ impl<'a> Lowering<'a> {
             _ => return self.comparison(op, left, right),
         };
         let on_bits = matches!(op, Op::BitAnd | Op::BitXor | Op::BitOr);
-        let (left, right) = (self.operand(left, on_bits), self.operand(right, on_bits));
+        let (left, right) = (self.lower(left), self.lower(right));
         let mut on_operands = |left: &Operand, right: &Operand| match op {
             Op::ShiftLeft | Op::ShiftRight => {
                 Ok(Term::integer(left.whole()?.binary(op, right.whole()?)))
@@ -75,21 +84,6 @@ impl<'a> Lowering<'a> {
     pub fn function_named(&mut self, expr: &Expr) -> Option<Term> {
         let ExprKind::Name(name) = &expr.kind else { return None };
         self.name(name, &[]).err().and_then(|_| self.scope().function_address(name))
-    }
-
-    /// In Rust's `flags & !MASK`, the `!` flips bits.
-    fn operand(&mut self, expr: &'a Expr, on_bits: bool) -> Term {
-        match &expr.kind {
-            ExprKind::Unary { op: UnaryOp::Not, operand } if on_bits && self.scope().is_rust() => {
-                let value = self.lower(operand);
-                let flipped = value.with(&mut |operand| match operand {
-                    Operand::Value(Class::Bool, plan) => Ok(Term::truth(plan.negated())),
-                    _ => integers::complement(&value, true),
-                });
-                self.checked(&operand.range, flipped)
-            }
-            _ => self.lower(expr),
-        }
     }
 }
 

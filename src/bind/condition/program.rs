@@ -5,13 +5,16 @@ use std::rc::Rc;
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::plan::{EntryPlan, Expr, Reason, When};
 use reqprobe_probes::types::{Kind, View};
+use reqprobe_requirements::condition::{ExprKind, UnaryOp};
 use reqprobe_requirements::monitor::{Moment, Question, Wants};
 
+use super::access::address_of;
 use super::lower::{Findings, Lowering, Part};
+use super::scope::Scope;
 use super::site::{Exit, Extent, Site};
 use super::stub::Writes;
 use super::term::{Class, Operand, Term};
-use super::{Checked, Environment, Kept, Mistake, Module, ValueType};
+use super::{Checked, Environment, Kept, Mistake, Module, Problem, ValueType};
 
 /// All that it takes to lower a question, which `caller` needs again for each call site.
 pub struct Request {
@@ -115,6 +118,14 @@ impl Request {
                 writes = lowering.assigning(place, root);
                 none()
             }
+            Some(Wants::Truth) if matches!(root.kind, ExprKind::Unary { op: UnaryOp::Not, .. }) => {
+                Term::truth(lowering.truth(root))
+            }
+            Some(Wants::Identity) => {
+                let object = lowering.lower(root);
+                let object = identity(&lowering.scope(), &root.kind, object);
+                lowering.checked(&root.range, object)
+            }
             _ => lowering.lower(root),
         };
         let answer = match &self.wants {
@@ -148,6 +159,30 @@ fn extend_distinct<T: PartialEq>(all: &mut Vec<T>, new: impl IntoIterator<Item =
             all.push(item);
         }
     }
+}
+
+/// What stands for the object that a `per` names, which is `written` and was lowered to `term`.
+fn identity(scope: &Scope, written: &ExprKind, term: Term) -> Checked<Term> {
+    let (ExprKind::Name(name), Term::Object(object)) = (written, &term) else { return Ok(term) };
+    // The overrides of one interface must agree, wherever each has it among its bases.
+    if let Some(part) = scope.interface().filter(|_| name == "this") {
+        return address_of(&Term::Object(part));
+    }
+    let is_copy = |operand: Operand| {
+        let is_in_place = matches!(&operand, Operand::Compound(held, _)
+            if held.place.address() == object.place.address());
+        Ok(Expr::integer(is_in_place && !operand.is_text()))
+    };
+    let is_reference =
+        matches!(object.ty.kind(), Kind::Pointer(_)) || object.ty.name().starts_with('&');
+    if !is_reference && scope.is_argument(name) && term.plan(is_copy)?.as_integer() == Some(1) {
+        let field = object.ty.field_names().into_iter().next().unwrap_or_else(|| "0".into());
+        let problem =
+            format!("`{name}` is passed by value, so its address tells no object from another");
+        return Err(Problem::new(problem)
+            .help(format!("name the field that does, such as `{name}.{field}`")));
+    }
+    Ok(term)
 }
 
 /// The plan for a value that a monitor keeps, and its type.

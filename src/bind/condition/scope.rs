@@ -32,7 +32,7 @@ pub struct Scope<'a> {
     pub module: &'a Module,
     pub function: Option<Die<'a>>,
     pub era: Era,
-    site: &'a Site,
+    pub site: &'a Site,
     viewpoint: Viewpoint,
     /// Where the frame returns to, if that is known.
     pub return_address: Option<FileAddress>,
@@ -96,7 +96,8 @@ impl<'a> Scope<'a> {
                 part.name.replace("__", ".")
             )))
         };
-        let member = || self.receiver()?.field(name).map(Term::Object);
+        let inherited = || self.interface()?.field(name);
+        let member = || inherited().or_else(|| self.receiver()?.field(name)).map(Term::Object);
         self.captured(name).map(Term::Object).or_else(in_part).or(lost).or_else(member)
     }
 
@@ -118,6 +119,11 @@ impl<'a> Scope<'a> {
         let mut seen = std::collections::HashSet::new();
         names.retain(|name| seen.insert(name.clone()));
         names
+    }
+
+    /// Whether `name` is an argument of the function.
+    pub fn is_argument(&self, name: &str) -> bool {
+        matches!(self.sight(name), Some(Sight::Visible(it)) if it.storage == Storage::Parameter)
     }
 
     /// Whether the function has such a variable, in scope or not.

@@ -42,6 +42,7 @@ pub(super) struct Arguments {
 type Faults = Vec<Diagnostic>;
 
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    arguments.json.as_deref().map(super::outputs::spare_input).transpose()?;
     let (old, new) = match [&arguments.old, &arguments.new].map(|name| arguments.version(name)) {
         [Ok(old), Ok(new)] => (old, new),
         sides => {

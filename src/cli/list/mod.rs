@@ -76,6 +76,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         sought.is_empty() || sought.iter().any(|code| code.holds(&step.node, &functions))
     });
     if let Some(path) = &arguments.json {
+        super::outputs::spare_input(path)?;
         write_atomically(path, format!("{:#}\n", without_results(&report)?)).map_err(|error| {
             Diagnostic::error(format!("cannot write the list: {error}")).in_file(path)
         })?;

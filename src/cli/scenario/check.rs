@@ -108,6 +108,10 @@ impl Results {
 impl Arguments {
     /// Reads and checks the diagrams. `files` gets those that were read, also where that failed.
     pub(super) fn check(&self, files: &mut Vec<PathBuf>) -> Result<Results, Failure> {
+        self.json
+            .iter()
+            .chain(&self.html)
+            .try_for_each(|path| crate::cli::outputs::make_room(path))?;
         let mut library = self.subject.open()?;
         let diagrams = library.diagrams();
         files.extend(library.files().chain(self.refines.iter().cloned()));

@@ -17,6 +17,18 @@ pub(super) fn write(path: &Path, text: &str) -> Result<(), Diagnostic> {
         .map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))
 }
 
+/// In the title of each diagram that we draw.
+const TITLE: &str = ": counter-example to ";
+
+/// Whether no file of the user's has the name of such a drawing.
+fn is_free(folder: &Path, stem: &str, number: usize) -> bool {
+    let path = |extension| folder.join(format!("{stem}-{number}.{extension}"));
+    match fs::read(path("puml")) {
+        Ok(text) => String::from_utf8_lossy(&text).contains(TITLE),
+        Err(_) => !path("svg").exists(),
+    }
+}
+
 /// Writes each counter-example as `NAME-N.puml` and `NAME-N.svg`, where `N` is the number of its check.
 pub(super) fn draw<'a>(
     folder: &Path,
@@ -27,10 +39,13 @@ pub(super) fn draw<'a>(
         let plain = |each: char| if each.is_alphanumeric() || each == '-' { each } else { '_' };
         let base: String = analysis.diagram.chars().take(50).map(plain).collect();
         let mut stems = [base.clone()].into_iter().chain((2..).map(|nth| format!("{base}.{nth}")));
-        let stem = stems.find(|stem| taken.insert(stem.to_lowercase())).unwrap_or_default();
+        let is_free = |stem: &str| (1..=analysis.checks.len()).all(|it| is_free(folder, stem, it));
+        let stem = stems
+            .find(|stem| taken.insert(stem.to_lowercase()) && is_free(stem))
+            .unwrap_or_default();
         for (check, number) in analysis.checks.iter().zip(1..) {
             let Some(sequence) = &check.sequence else { continue };
-            let title = format!("{}: counter-example to {}", analysis.diagram, check.check);
+            let title = format!("{}{TITLE}{}", analysis.diagram, check.check);
             for (extension, text) in [("puml", sequence.plantuml(&title)), ("svg", sequence.svg())]
             {
                 let path = folder.join(format!("{stem}-{number}.{extension}"));

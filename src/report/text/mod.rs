@@ -155,7 +155,7 @@ fn why_red(report: &Report) -> String {
     match minded.next() {
         Some((first, objection)) => format!("--strict minds that {} is {objection}", first.id),
         None if report.error.is_none() && only_status(&report.target) => {
-            "the program's exit status fails the run (--expect-status allows it)".to_owned()
+            "the program's exit status fails the run (--expect-status would allow it)".to_owned()
         }
         None => "the run did not end well".to_owned(),
     }

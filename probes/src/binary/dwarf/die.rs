@@ -256,10 +256,7 @@ impl<'b> Die<'b> {
     }
 
     /// All entries below it whose tag is `wanted`, in the order of the file.
-    pub(in crate::binary) fn descendants(
-        self,
-        wanted: impl Fn(DwTag) -> bool,
-    ) -> impl Iterator<Item = Self> {
+    pub(crate) fn descendants(self, wanted: impl Fn(DwTag) -> bool) -> impl Iterator<Item = Self> {
         let below = self
             .node()
             .and_then(|(index, node)| self.unit.data.tree().get(index + 1..node.end as usize));
@@ -271,7 +268,7 @@ impl<'b> Die<'b> {
     }
 
     /// What its path is made of: itself, then the namespaces, types and functions that name it.
-    pub(in crate::binary) fn scopes(self) -> impl Iterator<Item = Self> {
+    pub(crate) fn scopes(self) -> impl Iterator<Item = Self> {
         iter::successors(Some(self.behind_signature().origin()), |die| {
             Some(die.parent()?.behind_signature().origin())
         })

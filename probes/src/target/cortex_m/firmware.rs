@@ -78,7 +78,7 @@ impl Firmware {
     }
 
     pub(super) fn handler(&self, exception: u32) -> Option<u32> {
-        Some(self.vector(self.vector_table?, exception)? & !1)
+        Some(self.vector(self.vector_table?, exception).filter(|&at| at != 0)? & !1)
     }
 
     /// Whether the vector table comes after a header that is yet to be filled in.
@@ -169,7 +169,9 @@ impl Firmware {
             let handler = |exception| {
                 self.vector(table, exception).filter(|&at| at & 1 == 1 && self.holds(at & !1))
             };
-            let reset = handler(HARD_FAULT).and(handler(RESET))?;
+            // Small firmware may leave out the handlers of faults.
+            let reset =
+                handler(RESET).filter(|&at| at == entry | 1 || handler(HARD_FAULT).is_some())?;
             let stack = self.vector(table, 0)?;
             (!is_later || stack != 0 && stack % 4 == 0).then_some((
                 (reset != entry | 1, is_later, table.wrapping_sub(section.displacement())),

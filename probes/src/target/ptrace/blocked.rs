@@ -93,15 +93,17 @@ fn time_out(process: Tid, call: &user_regs_struct, memory: &Memory) -> Option<(D
     })
 }
 
-fn socket_time_out(process: Tid, descriptor: i32, option: i32) -> Option<Duration> {
+pub fn copy_of_descriptor(process: Tid, descriptor: i32) -> Option<OwnedFd> {
     // SAFETY: each call gives a new descriptor or fails.
     let own = |result: i64| (result >= 0).then(|| unsafe { OwnedFd::from_raw_fd(result as i32) });
     // SAFETY: no argument is a pointer.
     let process = own(unsafe { libc::syscall(libc::SYS_pidfd_open, process, 0) })?;
     // SAFETY: no argument is a pointer.
-    let copy =
-        own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })?;
-    let socket = UnixStream::from(copy);
+    own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })
+}
+
+fn socket_time_out(process: Tid, descriptor: i32, option: i32) -> Option<Duration> {
+    let socket = UnixStream::from(copy_of_descriptor(process, descriptor)?);
     // The option is the same for every kind of socket.
     if option == libc::SO_RCVTIMEO { socket.read_timeout() } else { socket.write_timeout() }.ok()?
 }

@@ -9,13 +9,13 @@ use super::error::{PtraceError, Result};
 use super::loader::Loader;
 use super::proc::Facts;
 use super::registers::Position;
-use super::remote::RED_ZONE;
+use super::remote::{RED_ZONE, has_own_filter};
 use super::space::Purpose;
 use super::sys::{self, FAULTS, Resume, Status, Tid};
 use super::task::StopKind;
 use super::unwinding::Unwinding;
 use crate::machine::{ReadError, Register};
-use crate::target::{CallError, TargetError};
+use crate::target::{CallError, Stop, TargetError};
 
 /// Returning here faults, and an unwinder takes it for the end of the stack.
 const RETURN_ADDRESS: u64 = 0;
@@ -23,6 +23,12 @@ const FIRST_ARGUMENT: Register = Register(5);
 const DIRECTION_FLAG: u64 = 1 << 10;
 /// Finding `errno` is no part of the time that the caller grants.
 const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
+const STACK_SIZE: u64 = 8 << 20;
+const STACK_GUARD: u64 = 64 << 10;
+/// How much longer a function may wait for a lock once the other threads get their turns, and how often they do.
+const GRACE: Duration = Duration::from_secs(5);
+const TURN: Duration = Duration::from_millis(2);
+const HELD_UP: &str = "a query waited for a lock, so other threads had to pass their probes unseen; read the data without the query";
 
 /// Where Rust's standard library starts to count a thread as panicking.
 const RUST_PANICS: [&str; 3] = ["rust_begin_unwind", "panic_with_hook", "resume_unwind"];
@@ -69,6 +75,8 @@ pub struct Support {
     /// `__cxa_begin_catch` and `__cxa_end_catch`.
     catching: [Option<u64>; 2],
     escapes: Vec<(u64, Escape)>,
+    /// AddressSanitizer must be told of any other stack than the thread's.
+    is_sanitized: bool,
 }
 
 impl Support {
@@ -84,6 +92,7 @@ impl Support {
                     _ => &mut None,
                 };
                 slot.get_or_insert(address);
+                support.is_sanitized |= name == b"__asan_init";
                 support.escapes.extend(Escape::starting_at(name).map(|escape| (address, escape)));
             });
         }
@@ -141,6 +150,9 @@ impl PtraceTarget {
         }
         // With its area closed, the thread's checks give up and count nothing.
         self.prepare_for_pads(tid)?;
+        if !support.is_sanitized {
+            self.map_call_stack(tid)?;
+        }
         self.area(tid).inspect(|area| area.set_muted(true));
         let outcome = self.with_thread_saved(tid, |this| {
             let errno = this.save_errno(tid, &support)?;
@@ -158,6 +170,52 @@ impl PtraceTarget {
             self.timed_out.insert(call.function, limit);
         }
         outcome?
+    }
+
+    /// A fibre's stack may be too small for a function that the program never calls there.
+    fn map_call_stack(&mut self, tid: Tid) -> Result<()> {
+        if self.space_of(tid)?.call_stack.is_some() || has_own_filter(tid)? {
+            return Ok(());
+        }
+        let flags = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE) as u64;
+        let access = (libc::PROT_READ | libc::PROT_WRITE) as u64;
+        let start =
+            self.succeed(tid, libc::SYS_mmap, [0, STACK_SIZE, access, flags, u64::MAX, 0])?;
+        if let Some(start) = start {
+            self.succeed(tid, libc::SYS_mprotect, [start, STACK_GUARD, 0, 0, 0, 0])?;
+        }
+        self.space_of(tid)?.call_stack = start;
+        Ok(())
+    }
+
+    pub(super) fn unmap_call_stack(&mut self, tid: Tid) -> Result<()> {
+        if let Some(start) = self.space_of(tid)?.call_stack.take()
+            && !has_own_filter(tid)?
+        {
+            self.remote_syscall(tid, libc::SYS_munmap, [start, STACK_SIZE, 0, 0, 0, 0])?;
+        }
+        Ok(())
+    }
+
+    /// Lets the other threads pass their probes unseen. Says whether any was waiting for us.
+    fn wave_others_through(&mut self) -> Result<bool> {
+        let waiting = std::mem::take(&mut self.queue);
+        waiting.iter().try_for_each(|&tid| self.dispatch(tid))?;
+        let mut has_missed = false;
+        for stop in std::mem::take(&mut self.reports) {
+            match stop {
+                Stop::Breakpoint { thread, .. } => {
+                    has_missed = true;
+                    self.release(thread.id.0 as Tid)?;
+                }
+                other => self.reports.push_back(other),
+            }
+        }
+        let missed = Stop::Missed(HELD_UP.to_owned());
+        if has_missed && !self.reports.contains(&missed) {
+            self.reports.push_back(missed);
+        }
+        Ok(has_missed || !waiting.is_empty())
     }
 
     /// Runs `work` with all signals kept waiting, and then restores the thread.
@@ -214,7 +272,8 @@ impl PtraceTarget {
     ) -> Result<Vec<u128>, CallError> {
         let (task, space) = self.task_and_space(tid)?;
         let before = *task.registers.get();
-        let frame = before.rsp.wrapping_sub(RED_ZONE + Unwinding::SPARE_EXCEPTION) & !15;
+        let stack = space.call_stack.map_or(before.rsp, |start| start + STACK_SIZE);
+        let frame = stack.wrapping_sub(RED_ZONE + Unwinding::SPARE_EXCEPTION) & !15;
         let top = frame.wrapping_sub(8);
         space.memory.write(top, &RETURN_ADDRESS.to_le_bytes())?;
         let it = task.registers.edit();
@@ -254,8 +313,8 @@ impl PtraceTarget {
         support: &Support,
         unwinding: &mut Unwinding,
     ) -> Result<(), CallError> {
-        let deadline = Instant::now().checked_add(limit);
-        let mut signal = 0;
+        let mut deadline = Instant::now().checked_add(limit);
+        let (mut signal, mut grace_ends) = (0, None);
         loop {
             match self.advance(tid, Resume::ToSyscall, std::mem::take(&mut signal), deadline)? {
                 Status::Signal(libc::SIGSTOP) => signal = libc::SIGSTOP,
@@ -272,8 +331,19 @@ impl PtraceTarget {
             if refusal.is_none() && (!is_late || signal != 0) {
                 continue;
             }
+            // A wait for a lock cannot be cut off without harm, and its holder may stand at a probe.
+            let may_wait = grace_ends
+                .map_or(call.orig_rax as i64 == libc::SYS_futex, |end| Instant::now() < end);
+            if refusal.is_none()
+                && may_wait
+                && (self.wave_others_through()? || grace_ends.is_some())
+            {
+                grace_ends.get_or_insert(Instant::now() + GRACE);
+                deadline = Some(Instant::now() + TURN);
+                continue;
+            }
             if is_entering {
-                task.registers.edit().orig_rax = libc::SYS_getpid as u64;
+                self.task(tid)?.registers.edit().orig_rax = libc::SYS_getpid as u64;
                 self.advance_past_halts(tid, Resume::ToSyscall)?;
             }
             self.drop_waiting_fault(tid)?;

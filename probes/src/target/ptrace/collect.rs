@@ -52,6 +52,13 @@ impl PtraceTarget {
         let (task, space) = self.task_and_space(tid)?;
         task.registers = Registers::fetch(tid)?;
         task.passing = false;
+        let is_entering = status == Status::Syscall && task.registers.has_failed_with(libc::ENOSYS);
+        if !is_entering && task.sum_up_transfer() && status == Status::Syscall {
+            // The next stop tells whether it was a handler's signal that has ended this part.
+            task.registers.flush(tid)?;
+            sys::interrupt(tid)?;
+            return sys::resume(tid, Resume::Continue, 0);
+        }
         task.wait.take_if(|wait| !wait.is_in(task.registers.get()));
         let mut reason = Reason::Nothing;
         match status {
@@ -62,6 +69,7 @@ impl PtraceTarget {
                     reason = Reason::Trapped;
                 } else {
                     self.keep_signal(tid, info)?;
+                    self.continue_transfer(tid, Some(info.signal))?;
                 }
             }
             Status::Halted { group_stop } => {
@@ -78,7 +86,12 @@ impl PtraceTarget {
                 if overtaken != 0 && Facts::of(tid)?.deliverable() & overtaken != 0 {
                     return sys::resume(tid, Resume::Continue, 0);
                 }
-                if group_stop { blocked::let_fail(task) } else { self.restart_call(tid)? }
+                if group_stop {
+                    blocked::let_fail(task)
+                } else {
+                    self.restart_call(tid)?;
+                    self.continue_transfer(tid, None)?;
+                }
             }
             Status::Event(
                 event @ (libc::PTRACE_EVENT_CLONE

@@ -86,6 +86,7 @@ impl PtraceTarget {
         }
         for tid in usable.into_iter().take(1) {
             outcome = outcome.and(unless_gone(self.unmap_pads(tid)));
+            outcome = outcome.and(unless_gone(self.unmap_call_stack(tid)));
             outcome = outcome.and(unless_gone(self.unmap_scratch(tid)));
             outcome = outcome.and(unless_gone(self.unmap_rescue(tid)));
         }

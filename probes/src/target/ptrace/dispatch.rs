@@ -55,7 +55,7 @@ impl PtraceTarget {
         if self.tasks.len() > 1 { self.collect_waiting() } else { Ok(()) }
     }
 
-    fn dispatch(&mut self, tid: Tid) -> Result<()> {
+    pub(super) fn dispatch(&mut self, tid: Tid) -> Result<()> {
         let Some(task) = self.tasks.get(&tid).filter(|task| !task.paused) else { return Ok(()) };
         let State::Queued(reason) = task.state else { return Ok(()) };
         let repeated = task.passing;

@@ -180,16 +180,29 @@ impl PtraceTarget {
         if self.processes.contains_key(&process) {
             return Ok(());
         }
+        let parents = self.tasks_where(|task| Some(task.process) == parent);
+        let is_daemon = parents.is_empty() && self.first_end == Some(End::Exited(0));
+        let has_verified_parent = parents.into_iter().any(|tid| self.is_verified(tid));
         match end {
             end if process == self.pid => drop(self.first_end.get_or_insert(end)),
             End::Signalled(signal) if was_verified && CRASHES.contains(&signal.as_str()) => {
                 // A verified parent may expect it, as a death test does. A wrapper only hides it.
-                let parents = self.tasks_where(|task| Some(task.process) == parent);
-                if parents.into_iter().any(|tid| self.is_verified(tid)) {
-                    *self.crashed_children.entry(signal).or_default() += 1;
+                if has_verified_parent {
+                    *self.child_ends.entry(format!("was killed by {signal}")).or_default() += 1;
                 } else {
                     self.crash.get_or_insert(End::Signalled(signal));
                 }
+            }
+            _ if !was_verified || has_verified_parent => {}
+            // Nobody is left to judge how a daemon ends.
+            End::Exited(status @ 1..) if is_daemon => {
+                self.crash.get_or_insert(End::Exited(status));
+            }
+            End::Exited(status @ 1..) => {
+                *self.child_ends.entry(format!("exited with status {status}")).or_default() += 1;
+            }
+            End::Signalled(signal) => {
+                *self.child_ends.entry(format!("was killed by {signal}")).or_default() += 1;
             }
             _ => {}
         }

@@ -120,6 +120,13 @@ impl Image {
         found
     }
 
+    pub fn has_section(&self, name: &str) -> bool {
+        Contents::of(&self.module.image).is_ok_and(|data| {
+            let sections = FileHeader64::<Le>::parse(&*data).and_then(|it| it.sections(Le, &*data));
+            sections.is_ok_and(|it| it.section_by_name(Le, name.as_bytes()).is_some())
+        })
+    }
+
     fn visit_tables(&self, mut visit: impl FnMut(&[u8], Option<u64>)) -> Option<()> {
         let data = Contents::of(&self.module.image).ok()?;
         let sections = FileHeader64::<Le>::parse(&*data).ok()?.sections(Le, &*data).ok()?;

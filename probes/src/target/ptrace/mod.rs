@@ -37,6 +37,7 @@ mod sys;
 mod task;
 mod thread_local;
 mod timekeeper;
+mod transfer;
 mod unwinding;
 mod wake;
 
@@ -83,10 +84,10 @@ pub struct PtraceTarget {
     awaits_first: bool,
     /// How the first process ended.
     first_end: Option<End>,
-    /// How the program crashed behind a wrapper, or as a daemon. It comes before `first_end`.
+    /// How the program crashed behind a wrapper, or failed as a daemon. It comes before `first_end`.
     crash: Option<End>,
-    /// How many children of verified processes each signal has killed.
-    crashed_children: BTreeMap<String, u64>,
+    /// How many verified processes came to each bad end that their parents may have expected.
+    child_ends: BTreeMap<String, u64>,
     /// The other programs that had to be let go.
     released: BTreeSet<String>,
     grace_ends: Option<Instant>,
@@ -124,7 +125,7 @@ impl PtraceTarget {
             awaits_first: false,
             first_end: None,
             crash: None,
-            crashed_children: BTreeMap::new(),
+            child_ends: BTreeMap::new(),
             released: BTreeSet::new(),
             grace_ends: None,
             end: None,
@@ -350,14 +351,14 @@ impl Target for PtraceTarget {
     }
 
     fn notes(&self) -> Vec<String> {
-        let note = |(signal, count): (&String, &u64)| match count {
-            1 => format!("a child process was killed by {signal}"),
-            _ => format!("{count} child processes were killed by {signal}"),
+        let note = |(end, count): (&String, &u64)| match count {
+            1 => format!("a child process {end}"),
+            _ => format!("{count} child processes {}", end.replacen("was ", "were ", 1)),
         };
         let released = self.released.iter().map(|name| {
             format!("{name} cannot do its work while it is traced, so nothing that it started was verified")
         });
-        self.crashed_children.iter().map(note).chain(released).collect()
+        self.child_ends.iter().map(note).chain(released).collect()
     }
 }
 

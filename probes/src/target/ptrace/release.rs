@@ -8,6 +8,7 @@ use nix::libc;
 
 use super::PtraceTarget;
 use super::error::{Result, unless_gone};
+use super::image::Image;
 use super::memory::PAGE;
 use super::proc::{self, Facts};
 use super::space::Purpose;
@@ -44,7 +45,9 @@ impl PtraceTarget {
                 image.find_symbols(&LEAK_CHECKS, &mut checks);
             }
         }
-        if checks.iter().any(Option::is_some) {
+        // Of a sanitizer that is linked in, stripping leaves only the section by which it starts first.
+        let may_hide_one = |it: &Image| it.module.is_program && it.has_section(".preinit_array");
+        if checks.iter().any(Option::is_some) || space.loader.modules.iter().any(may_hide_one) {
             let [exit] = space.loader.runtime_symbols(["exit"]);
             let hooks = checks.map(|it| (it, Purpose::LeakCheck)).into_iter();
             for (address, purpose) in hooks.chain([(exit, Purpose::Exit)]) {

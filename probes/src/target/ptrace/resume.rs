@@ -37,6 +37,8 @@ impl PtraceTarget {
         self.prepare_for_pads(tid)?;
         if how != Resume::Detach {
             self.prepare_for_rescue(tid)?;
+        } else {
+            self.task(tid)?.sum_up_transfer();
         }
         let signal = self.load_signal(tid)?;
         let (task, space) = self.task_and_space(tid)?;

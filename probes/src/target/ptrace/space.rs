@@ -83,6 +83,8 @@ pub struct Space {
     pub memory: Memory,
     pub sites: BTreeMap<u64, Site>,
     pub scratch: Scratch,
+    /// Where the stack begins on which we call functions.
+    pub call_stack: Option<u64>,
     pub patches: Patches,
     pub rescue: Option<Rescue>,
     pub loader: Loader,
@@ -105,6 +107,7 @@ impl Space {
             memory: Memory::open(tid),
             sites: BTreeMap::new(),
             scratch: Scratch::default(),
+            call_stack: None,
             patches: Patches::default(),
             rescue: None,
             loader: Loader::default(),
@@ -131,6 +134,7 @@ impl Space {
             version: self.version,
             ..Self::new(child)
         };
+        copy.call_stack = self.call_stack.filter(|&start| copy.memory.byte(start).is_some());
         if version != self.version {
             copy.scratch.keep_mapped(&copy.memory);
             copy.rescue.iter().for_each(|rescue| rescue.write_lists(&copy.memory));

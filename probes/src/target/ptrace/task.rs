@@ -6,6 +6,7 @@ use super::blocked::Wait;
 use super::pads::Area;
 use super::registers::{Position, Registers};
 use super::sys::{Resume, SignalInfo, Tid};
+use super::transfer::Transfer;
 use crate::target::SpaceId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +98,7 @@ pub struct Task {
     pub mask: u64,
     pub awaited: Option<Awaited>,
     pub wait: Option<Wait>,
+    pub transfer: Option<Transfer>,
     pub group_stopped: bool,
     /// Whether it waits for `unpause`.
     pub paused: bool,
@@ -111,7 +113,7 @@ pub struct Task {
 impl Task {
     /// How it must be resumed to run on.
     pub fn way_on(&self) -> Resume {
-        if self.wait.is_some() || self.awaited.is_some() {
+        if self.wait.is_some() || self.transfer.is_some() || self.awaited.is_some() {
             Resume::ToSyscall
         } else {
             Resume::Continue
@@ -137,6 +139,7 @@ impl Task {
             mask: 0,
             awaited: None,
             wait: None,
+            transfer: None,
             group_stopped: false,
             paused: false,
             birth: None,

@@ -26,6 +26,8 @@ pub enum Equality {
     Generated,
     /// It compares these members, each with `==`.
     Fields(Vec<String>),
+    /// It does the same to both values and compares that, so equal contents are equal.
+    Reflexive,
     /// It compares addresses, so that even equal contents may differ.
     Identity,
     /// It does something else, or its source cannot be read.

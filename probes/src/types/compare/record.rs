@@ -86,8 +86,8 @@ pub(super) fn by_own_operator(ty: &Type, members: Members) -> Expr {
             let others = of(&|name| !names.contains(name));
             of(&|name| names.contains(name)).and(others.or(doubt))
         }
-        Some(Equality::Identity) => doubt,
-        Some(_) => of(&|_| true).or(doubt),
+        Some(Equality::Fields(_) | Equality::Reflexive) => of(&|_| true).or(doubt),
+        Some(Equality::Identity | Equality::Other) => doubt,
     }
 }
 

@@ -15,8 +15,7 @@ impl Pointer {
         let (own, others) = (text(self)?, text(other)?);
         let is_same = self.address.clone().equals(other.address.clone());
         // One address has one text at a time, even where that cannot be read.
-        let are_simultaneous =
-            own.reads(crate::plan::When::Entry) == others.reads(crate::plan::When::Entry);
+        let are_simultaneous = own.op().reads() == others.op().reads();
         let are_set = self.address.clone().is_set().and(other.address.clone().is_set());
         let needs_text = match are_simultaneous {
             true => is_same.clone().negated().and(are_set),

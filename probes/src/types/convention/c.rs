@@ -94,6 +94,12 @@ pub(super) fn system_v(ty: &Type) -> Classified {
             (leaves.len() == 1).then(|| vec![Slot { offset: 0, size: 10, class: Class::X87 }])
         );
     }
+    // A bit-field without a name leaves no trace but its room, and with gcc it makes an integer of a float.
+    let floats = leaves.iter().filter(|leaf| leaf.slot.class == Class::Float).count() as u64;
+    let is_all_floats = floats > 0 && floats == leaves.len() as u64 && ty.alignment() == Some(4);
+    if is_all_floats && 4 * floats < size {
+        return Err(unknown_passing(ty));
+    }
     let eightbyte = |offset: u64| {
         let slots = leaves.iter().map(|leaf| leaf.slot);
         let within = slots.filter(|slot| {

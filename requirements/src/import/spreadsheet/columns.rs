@@ -65,6 +65,8 @@ pub(super) struct Columns {
     pub title: Option<usize>,
     pub text: Option<usize>,
     pub parents: Option<usize>,
+    /// Jira names a parent by this number, and not by its key.
+    pub serial: Option<usize>,
 }
 
 /// Why the columns cannot be told.
@@ -110,7 +112,7 @@ impl Columns {
         let is_asked = |name: &str| asked.iter().copied().flatten().any(|it| is_named(name, it));
         let mut free: Vec<_> =
             row.cells.iter().map(|(column, cell)| (*column, cell.text.as_str())).collect();
-        let found = [0, 1, 2, 3].map(|at| {
+        let mut found = [0, 1, 2, 3].map(|at| {
             let named = asked[at].iter().map(|asked| columns(&free, |name| is_named(name, asked)));
             let usual = parts[at]
                 .names
@@ -123,6 +125,13 @@ impl Columns {
             free.retain(|(column, _)| !found.contains(column));
             found
         });
+        // Beside a title and a description, a column `Requirement` may well hold the text that counts.
+        let is_vague =
+            |&column: &usize| row.cell(column).is_some_and(|it| is_usual(&it.text, TEXT.names[1]));
+        if asked[1].is_empty() && found[1].iter().any(is_vague) {
+            found[1].extend(columns(&free, |name| is_usual(name, TEXT.names[2])));
+        }
+        let serial = columns(&free, |name| is_usual(name, "issueid")).pop();
         let recognised = found.iter().filter(|columns| !columns.is_empty()).count();
         let unclear = |at: usize, reason, is_ambiguous| Unclear {
             reason,
@@ -154,7 +163,7 @@ impl Columns {
                     true,
                 ))
             }
-            None => Ok(Self { header, id, title, text, parents }),
+            None => Ok(Self { header, id, title, text, parents, serial }),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod columns;
 mod csv;
+mod number;
 mod xlsx;
 
 use std::collections::{BTreeMap, HashMap};
@@ -21,6 +22,7 @@ pub(super) use xlsx::is_workbook;
 
 /// What people write in a cell to say that a requirement has no parent, as [`letters`].
 const NO_PARENT: [&str; 4] = ["", "na", "none", "tbd"];
+const ERRORS: [&str; 7] = ["#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"];
 
 /// A table, without its empty rows and cells.
 #[derive(Default)]
@@ -152,7 +154,11 @@ fn add_items(import: &mut Import, tables: &[(&Sheet, Vec<Entry>)]) {
 fn entries(import: &mut Import, sheet: &Sheet, columns: &Columns) -> Vec<Entry> {
     let (mut entries, mut nameless, mut headings) = (Vec::<Entry>::new(), Vec::new(), 0);
     let header = &sheet.rows[columns.header];
-    for row in &sheet.rows[columns.header + 1..] {
+    let rows = &sheet.rows[columns.header + 1..];
+    let by_serial: HashMap<_, _> = (rows.iter())
+        .filter_map(|row| Some((&row.cell(columns.serial?)?.text, &row.cell(columns.id)?.text)))
+        .collect();
+    for row in rows {
         let own = |column: Option<usize>| row.cell(column?).map(|cell| cell.text.as_str());
         let shared = |column: Option<usize>| {
             own(column).or_else(|| Some(&sheet.merged_with(row, column?)?.cell(column?)?.text))
@@ -172,6 +178,13 @@ fn entries(import: &mut Import, sheet: &Sheet, columns: &Columns) -> Vec<Entry> 
             (Some(id), _) => {
                 let [title, text, parents] =
                     [title, text, parents].map(|it| shared(it).unwrap_or_default().to_owned());
+                let parents = by_serial.get(&parents).map_or(parents, |&id| id.clone());
+                if let Some(error) = [id, &title, &text].iter().find(|it| ERRORS.contains(it)) {
+                    let warning =
+                        Diagnostic::warning(format!("a formula in this row gave `{error}`"));
+                    let warning = warning.at_place(sheet.place(&import.path, row.number));
+                    import.warnings.push(warning.help("mend it, and import again"));
+                }
                 entries.push(Entry { id: id.to_owned(), title, text, parents, row: row.number });
             }
             (None, Some(entry)) => {

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use roxmltree::Node;
 
+use super::number::{BUILT_IN, EPOCH_FROM_1900, EPOCH_FROM_1904, formatted};
 use super::{Row, Sheet};
 use crate::import::Options;
 use crate::import::archive::Archive;
@@ -42,7 +43,13 @@ pub(super) fn read(
         let found = parts().find(|it| it.attribute("Type").is_some_and(|own| own.ends_with(kind)));
         found.map(|it| archive.xml(&member(it))).transpose()
     };
-    let mut cells = Cells::default();
+    let epoch = match child(workbook.root_element(), "workbookPr")
+        .and_then(|it| it.attribute("date1904"))
+    {
+        Some("1" | "true") => EPOCH_FROM_1904,
+        _ => EPOCH_FROM_1900,
+    };
+    let mut cells = Cells { epoch, ..Cells::default() };
     part("/styles")?.map(|file| cells.read_styles(&file)).transpose()?;
     part("/sharedStrings")?.map(|file| cells.read_strings(&file)).transpose()?;
 
@@ -88,8 +95,13 @@ struct Run {
     look: Option<Look>,
 }
 
-/// The HTML tag that has the meaning of a font.
-type Look = &'static str;
+/// What a font means.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Look {
+    /// The HTML tag that says the same.
+    tag: &'static str,
+    is_symbol: bool,
+}
 
 #[derive(Clone, Default)]
 struct Style {
@@ -104,6 +116,8 @@ struct Cells {
     styles: Vec<Style>,
     strings: Vec<Vec<Run>>,
     shown_bytes: usize,
+    /// The number of the day 1970-01-01.
+    epoch: f64,
 }
 
 impl Cells {
@@ -115,11 +129,8 @@ impl Cells {
         let fonts: Vec<_> = list("fonts", "font").map(look).collect();
         let formats = list("numFmts", "numFmt")
             .filter_map(|it| Some((number(it, "numFmtId")?, it.attribute("formatCode")?)));
-        let formats: HashMap<_, Rc<str>> = [(1, "0"), (2, "0.00")]
-            .into_iter()
-            .chain(formats)
-            .map(|(id, code)| (id, code.into()))
-            .collect();
+        let formats: HashMap<_, Rc<str>> =
+            BUILT_IN.into_iter().chain(formats).map(|(id, code)| (id, code.into())).collect();
         let style = |node| Style {
             look: number(node, "fontId").and_then(|id| fonts.get(id).copied()).unwrap_or_default(),
             format: number(node, "numFmtId")
@@ -182,8 +193,12 @@ impl Cells {
             }
             Some("inlineStr") => &child(cell, "is").map(runs).unwrap_or_default(),
             None | Some("n") => &whole(
-                value.trim().parse().map_or(value.to_owned(), |it| formatted(it, &style.format)),
+                value
+                    .trim()
+                    .parse()
+                    .map_or(value.to_owned(), |it| formatted(it, &style.format, self.epoch)),
             ),
+            Some("b") => &whole(if value.trim() == "0" { "FALSE" } else { "TRUE" }.to_owned()),
             _ => &whole(unescaped(value)),
         };
         self.shown_bytes += runs.iter().map(|run| run.text.len() + 1).sum::<usize>();
@@ -195,8 +210,8 @@ impl Cells {
         }
         let mut writer = Writer::default();
         for alike in runs.chunk_by(|a, b| a.look == b.look) {
-            let tag = alike[0].look.unwrap_or(style.look);
-            writer.open(tag, |_| None);
+            let Look { tag, is_symbol } = alike[0].look.unwrap_or(style.look);
+            writer.open(tag, |key| (key == "face" && is_symbol).then(|| "Symbol".to_owned()));
             alike.iter().for_each(|run| writer.text(&run.text));
             writer.close(tag);
         }
@@ -221,12 +236,13 @@ fn position(name: &str) -> Option<(usize, usize)> {
 /// Of a font, or of the properties of a run.
 fn look(font: Node) -> Look {
     let value = |tag| child(font, tag).map(|it| it.attribute("val").unwrap_or("true"));
-    match (value("strike"), value("vertAlign")) {
+    let tag = match (value("strike"), value("vertAlign")) {
         (Some("true" | "1"), _) => "del",
         (_, Some("superscript")) => "sup",
         (_, Some("subscript")) => "sub",
         _ => "",
-    }
+    };
+    Look { tag, is_symbol: value("name").or(value("rFont")) == Some("Symbol") }
 }
 
 /// Leaves out the readings that Japanese text may have beside it.
@@ -257,27 +273,4 @@ fn unescaped(mut rest: &str) -> String {
         }
     }
     text + rest
-}
-
-/// Knows the formats that people give to ids: zeros, decimals and a fixed text. Any other shows all the digits.
-fn formatted(value: f64, format: &str) -> String {
-    let with_format = || {
-        let (mut texts, mut digits) = ([String::new(), String::new()], String::new());
-        let (mut characters, mut quoted) = (format.chars(), false);
-        while let Some(character) = characters.next() {
-            let text = &mut texts[usize::from(!digits.is_empty())];
-            match character {
-                '"' => quoted = !quoted,
-                _ if quoted || "-_ ".contains(character) => text.push(character),
-                '\\' => text.push(characters.next()?),
-                '0' | '.' if texts[1].is_empty() => digits.push(character),
-                _ => return None,
-            }
-        }
-        let (width, decimals) = (digits.len(), digits.split('.').nth(1).map_or(0, str::len));
-        let fits = (1..30).contains(&width) && digits.matches('.').count() < 2;
-        fits.then(|| format!("{}{value:0width$.decimals$}{}", texts[0], texts[1]))
-    };
-    // Excel keeps 17 digits and shows 15, so that 1.1 + 0.1 is 1.2.
-    with_format().unwrap_or_else(|| format!("{value:.14e}").parse().unwrap_or(value).to_string())
 }

@@ -35,6 +35,31 @@ fn markup_that_carries_meaning_keeps_it_in_html_and_in_xhtml() {
             "<table><tr><th>in</th><th>out</th></tr><tr><td/><td>2</td></tr><tr><td><del>3</del></td></tr></table>",
             "[in | out] [| 2]",
         ),
+        (
+            "I <span style='font-family:Symbol'>£ 5 <b>m</b></span>A \u{f0b1}<font face='Symbol'>W</font>",
+            "I ≤ 5 μA ±Ω",
+        ),
+        (
+            "10<span style='vertical-align:33%'>3</span> V<span style='vertical-align:-2pt'>in</span>",
+            "10^3 V_in",
+        ),
+        (
+            "5<span style='display:none'>0</span> V on <span style='text-decoration:overline'>CS</span>",
+            "5 V on overline(CS)",
+        ),
+        (
+            "<ol type='a'><li>x</li><li value='9'>y</li></ol><ol type='I' start='4'><li>z</li></ol>",
+            "a. x i. y IV. z",
+        ),
+        (
+            "<math><mfrac><mn>1</mn><mn>2</mn></mfrac><msup><mn>10</mn><mn>3</mn></msup></math>",
+            "((1)/(2))(10)^(3)",
+        ),
+        (
+            "<table><tr><td rowspan='2'>A</td><td>1</td><td>2</td></tr><tr><td colspan='2'>3</td></tr>\
+             <tr><td colspan='2'>B</td><td>4</td></tr><tr><td>C</td><td>5</td></tr></table>",
+            "[A | 1 | 2] [| 3] [B | | 4] [C | 5]",
+        ),
         ("like<img src='a.png'/>or<img alt='a ramp'/>", "like [picture] or [picture: a ramp]"),
         (
             "see<object data='a.ole'><object data='a.png'>Plan</object></object><object data='b'/>",

@@ -64,6 +64,7 @@ fn a_damaged_table_is_refused_at_its_row() {
             "ID,Text\nA,\"one\ntwo\"\nB,stops, and says so\n",
             "t.csv:4: this row has more cells than the header",
         ),
+        ("ID,Title,Requirement,Description\nA,a,b,c\n", "each of `Description`, `Requirement`"),
         ("\n\n", "it is empty"),
     ] {
         models.write("t.csv", text);
@@ -76,6 +77,14 @@ fn a_row_without_an_id_is_a_warning_and_a_cell_may_name_several_parents() {
     let import = Models::of("t.csv", "ID,Text,Parent\nSYS 1,a,\n,lost,\nB,b,\"SYS 1; X-1\nX-2\"\n");
     assert_eq!(summaries(&import), ["SYS 1: a / a", "B: b / b < SYS 1, X-1, X-2"]);
     assert_says(&import.warnings[0].to_string(), &["t.csv:3", "no id"]);
+}
+
+#[test]
+fn jira_names_a_parent_by_its_number_and_a_broken_formula_is_a_warning() {
+    let import =
+        Models::of("t.csv", "Issue key,Issue id,Summary,Parent\nP-1,11,a,\nP-2,12,#REF!,11\n");
+    assert_eq!(import.items[1].parents, ["P-1"]);
+    assert_says(&import.warnings[0].to_string(), &["t.csv:3", "#REF!"]);
 }
 
 /// Each sheet is its attributes and its rows. A cell is XML, or else a text of its own.

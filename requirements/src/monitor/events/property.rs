@@ -1,5 +1,6 @@
 //! Runs a property's automaton, once for each value of `per`.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
@@ -86,6 +87,7 @@ struct PropertyJudge {
     /// The name and the letter of each event.
     events: Vec<(String, usize)>,
     within: Option<Duration>,
+    trial: Option<Pattern>,
     /// How near any machine has come to putting the property to the test.
     progress: Progress,
     is_late: bool,
@@ -121,13 +123,15 @@ impl PropertyJudge {
         let shared = events.iter().filter(|event| event.per.is_none());
         let mut shared: Vec<_> = shared.map(|event| property.letter(&event.name)).collect();
         shared.extend(within.map(|_| property.names().len()));
-        let progress = property.pattern().map_or(Progress::Tested, Progress::start);
+        let trial = property.trial().map(Cow::into_owned);
+        let progress = trial.as_ref().map_or(Progress::Tested, Progress::start);
         Ok(Self {
             events: events
                 .iter()
                 .map(|it| (it.name.value.clone(), property.letter(&it.name)))
                 .collect(),
             within,
+            trial,
             progress,
             is_late: false,
             common: Machine { state: Automaton::START, due: None, progress },
@@ -175,7 +179,7 @@ impl PropertyJudge {
         let late = self.property.names().len();
         let letter = if let Cause::Event(event, _) = cause { self.events[event].1 } else { late };
         let state = self.automaton.next(state, letter);
-        if let (Some(pattern), Cause::Event(event, _)) = (self.property.pattern(), cause) {
+        if let (Some(pattern), Cause::Event(event, _)) = (&self.trial, cause) {
             progress = progress.after(&self.events[event].0, pattern);
             self.progress = self.progress.max(progress);
         }
@@ -351,6 +355,6 @@ impl Judge for PropertyJudge {
             Some(response) => format!("`{response}` is still owed{}", for_object(object)),
             None => format!("the property is not met yet{}", for_object(object)),
         });
-        owed.or_else(|| self.progress.lack(self.property.pattern()?))
+        owed.or_else(|| self.progress.lack(self.trial.as_ref()?))
     }
 }

@@ -10,8 +10,9 @@ use super::{
 };
 use crate::model::{RequirementFile, Scenario};
 use crate::monitor::Datum;
+use crate::property::Property;
 use crate::report::{Evidence, Kind, Mark, Sequence, VerificationReport};
-use crate::scenario::{Follower, Plan, Position};
+use crate::scenario::{Bounds, Check, Checker, Diagram, Follower, Plan, Position};
 use crate::{Diagnostic, Limit};
 
 /// How many messages are drawn before the one that did not fit, and how many of those that would have.
@@ -23,7 +24,8 @@ pub(super) fn monitor(
     scenario: &Scenario,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<EventMonitor, Vec<Diagnostic>> {
-    let Plan { diagram, events, .. } = Plan::new(file, scenario)?;
+    let Plan { diagram, events, properties } = Plan::new(file, scenario)?;
+    let faults = faults_of_design(&diagram, &properties);
     warnings.extend_from_slice(diagram.warnings());
     // Events of one execution occur in the order of the file, as they do for a property.
     let mut linked: Vec<_> = events.into_iter().zip(0..).collect();
@@ -58,7 +60,34 @@ pub(super) fn monitor(
             owed,
         }) as Box<dyn Judge>
     });
-    Ok(EventMonitor::new(heading, &events, false, judge))
+    Ok(EventMonitor { faults, ..EventMonitor::new(heading, &events, false, judge) })
+}
+
+/// To follow a diagram shows only what the diagram itself holds.
+fn faults_of_design(diagram: &Diagram, properties: &[Property]) -> Faults {
+    let mut faults = Faults::default();
+    if properties.is_empty() {
+        return faults;
+    }
+    let mut checker = Checker::new(diagram, Bounds::default());
+    for property in properties {
+        let outcome = checker.check(Check::Holds(property), &mut |_| {});
+        outcome
+            .unfinished
+            .iter()
+            .for_each(|limit| faults.suspect(&format!("`{property}`: {limit}")));
+        if let Some(sequence) = outcome.sequence {
+            faults.add(|| Evidence {
+                condition: "holds".to_owned(),
+                text: Some(property.to_string()),
+                message: Some(format!("the diagram allows an execution that breaks `{property}`")),
+                details: sequence.lines(false),
+                drawing: Some(sequence.svg()),
+                ..Evidence::default()
+            });
+        }
+    }
+    faults
 }
 
 fn unfinished(limit: Limit) -> String {

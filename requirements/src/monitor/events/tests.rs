@@ -368,3 +368,20 @@ fn a_property_that_can_never_hold_gets_a_warning() {
         assert!(help.unwrap_or_default().contains(expected.unwrap_or_default()), "{keys}");
     }
 }
+
+#[test]
+fn a_formula_with_a_trigger_is_pending_until_that_comes() {
+    let cases = [("tell exit", Verdict::Pending), ("ask tell exit", Verdict::Passed)];
+    assert_property("ltl = 'G (ask -> F tell)'", &cases);
+}
+
+#[test]
+fn a_scenario_fails_if_its_diagram_breaks_what_it_should_hold() {
+    let diagram = "A -> B: ask\nopt\nB -> A: tell\nend";
+    for (property, verdict) in
+        [("ask precedes tell", Verdict::Passed), ("tell responds to ask", Verdict::Failed)]
+    {
+        let scenario = format!("scenario = {{ diagram = 'd.puml', holds = ['{property}'] }}");
+        assert_verdicts(&scenario, diagram, &[("ask tell exit", verdict)]);
+    }
+}

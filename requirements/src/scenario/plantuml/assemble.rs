@@ -301,7 +301,7 @@ impl Whole {
     }
 
     /// Within a diagram only the alias counts, as in PlantUML. An actor of another diagram is the same
-    /// one if it shows the same name, or else has the same alias.
+    /// one if it shows the same name, or else if one of them has only the alias of the other.
     fn actor(&mut self, name: Name<'_>, page: &mut Page<'_>) -> Result<usize, Diagnostic> {
         if let Some(&known) = page.actors.get(name.code) {
             return Ok(known);
@@ -309,7 +309,9 @@ impl Whole {
         let shown = plain(name.shown.unwrap_or(name.code));
         let own: Actors = page.actors.values().fold(0, |all, actor| all | 1 << actor);
         let likeness = |&index: &usize| {
-            (self.actors[index].shown == shown, self.actors[index].code == name.code)
+            let other = &self.actors[index];
+            let is_bare = other.shown == plain(&other.code) || name.shown.is_none();
+            (other.shown == shown, other.code == name.code && is_bare)
         };
         let others = (0..self.actors.len()).rev().filter(|index| own >> index & 1 == 0);
         let likest = others.max_by_key(likeness).filter(|index| likeness(index) != (false, false));

@@ -1,5 +1,6 @@
 //! What only the source tells: constants that left no trace, and Rust's `extern` and `repr(C)`.
 
+mod items;
 mod operators;
 mod parameters;
 
@@ -8,6 +9,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use items::Item;
 use reqprobe_probes::binary::{Binary, Die};
 
 /// The most files that one search reads.
@@ -111,6 +113,15 @@ impl Sources {
                 (Some("extern"), _) | (Some(_), Some("extern"))
             ) && tokens[start - 1].0 != "\"Rust\"",
         )
+    }
+
+    /// Whether `word` stands on the line that declares `function`, or on the one before.
+    pub fn is_marked(&self, function: Die, word: &str) -> bool {
+        function.declared_at().is_some_and(|at| {
+            let tokens = self.tokens(&self.moved(&at.file.path));
+            let near = &tokens[tokens.partition_point(|(_, line)| line + 1 < at.line)..];
+            near.iter().take_while(|(_, line)| *line <= at.line).any(|(own, _)| own == word)
+        })
     }
 
     /// Whether Rust's struct or union `name` is `repr(C)`, if its source can be found.

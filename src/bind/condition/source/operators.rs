@@ -63,8 +63,20 @@ fn of_definition(words: &[&str]) -> Equality {
     match fields.collect::<Option<Vec<_>>>() {
         _ if is_by_address => Equality::Identity,
         Some(fields) if !has_call => Equality::Fields(fields),
+        _ if plain.join(" ").split(" & & ").all(is_symmetric) => Equality::Reflexive,
         _ => Equality::Other,
     }
+}
+
+/// Whether a part of a conjunction reads the same of both values, as `abs(x - o.x) < 1` does and `valid` does not.
+fn is_symmetric(part: &str) -> bool {
+    let words: Vec<_> = part.split(' ').collect();
+    let pairs = || words.windows(2);
+    let is_twice = |field| is_name(field) && words.iter().filter(|it| **it == field).count() >= 2;
+    let negates = |pair: &[&str]| pair[0] == "!" && !pair[1].ends_with("cmp");
+    pairs().any(|pair| matches!(pair[0], "." | ">") && is_twice(pair[1]))
+        && !pairs().any(negates)
+        && !words.iter().any(|word| matches!(*word, "if" | "?" | "match"))
 }
 
 fn is_name(word: &str) -> bool {
@@ -93,6 +105,9 @@ mod tests {
     #[test]
     fn an_operator_is_known_by_its_definition() {
         let read = |source| of_definition(&words(&tokenise(source)));
+        let returning = |value: &str| {
+            of_definition(&words(&tokenise(&format!("operator==(S o) {{ return {value}; }}"))))
+        };
         let fields = |names: &[&str]| Equality::Fields(names.iter().map(|&it| it.into()).collect());
         assert_eq!(read("operator==(const S &) const = default;"), Equality::Generated);
         assert_eq!(
@@ -104,9 +119,11 @@ mod tests {
             read("fn eq(&self, o: &Self) -> bool { Rc::ptr_eq(&self.0, &o.0) }"),
             Equality::Identity
         );
-        for other in ["x() == o.x()", "x == o.y", "x == o.x || y == o.y", "!(x == o.x)", "x == x"] {
-            let source = format!("operator==(S o) {{ return {other}; }}");
-            assert_eq!(of_definition(&words(&tokenise(&source))), Equality::Other, "{other}");
+        for other in ["x == o.y", "ok && o.ok && x == o.x", "!(x == o.x)", "x == x"] {
+            assert_eq!(returning(other), Equality::Other, "{other}");
+        }
+        for alike in ["x() == o.x()", "x == o.x || y == o.y", "abs(x - o.x) < 1 && y == o.y"] {
+            assert_eq!(returning(alike), Equality::Reflexive, "{alike}");
         }
     }
 }

@@ -153,7 +153,11 @@ impl Layout {
             Self::Holds(path) => View::Holds(member(object, path)?),
             Self::Refers(path) => View::Holds(pointer(object, path)?.pointee(Link::Shared)),
             Self::Pointer(path) => {
-                View::Pointer(Pointer::smart(object, &pointer(object, path)?, Link::Shared))
+                let raw = pointer(object, path)?;
+                if object.ty.is_standard(&["unique_ptr"]) {
+                    return Some(View::Pointer(Pointer::smart(object, &raw, Link::Owned)));
+                }
+                super::special::shared_pointer(object, &raw)?
             }
             Self::Run(start, end, link) => {
                 let start = pointer(object, start)?;
@@ -202,6 +206,8 @@ impl Layout {
                 let cases = (0u32..).zip(firsts).map(|(number, first)| {
                     let value = first.retyped(first.ty.argument(0)?);
                     let name = value.ty.name().split('<').next()?.trim_start_matches("basic_");
+                    // gcc writes `long int` for `long`.
+                    let name = name.trim_end_matches(" int");
                     Some(case(name, index.clone().equals(Expr::integer(number)), &value))
                 });
                 View::Cases(cases.collect::<Option<Vec<_>>>().filter(|cases| !cases.is_empty())?)

@@ -1,9 +1,9 @@
 //! The layouts that take code to read.
 
 use super::layout::{MAX_PARTS, distance, member, number, pointer, text};
-use crate::plan::{BinaryOp, Expr};
+use crate::plan::{BinaryOp, Expr, When};
 use crate::types::{
-    Clock, Kind, Link, Member, Object, Place, Pointer, Scale, Sequence, Time, Type, Unit, View,
+    Clock, Era, Kind, Link, Member, Object, Place, Pointer, Scale, Sequence, Time, Type, Unit, View,
 };
 
 /// libc++'s string, which keeps a short text in its own bytes.
@@ -83,7 +83,31 @@ fn gnu_elements(tuple: &Object) -> Option<Vec<Object>> {
 pub fn gnu_unique_pointer(owner: &Object) -> Option<View> {
     let raw = gnu_elements(&member(owner, "_M_t._M_t")?)?.into_iter().next()?;
     matches!(raw.ty.kind(), Kind::Pointer(_))
-        .then(|| View::Pointer(Pointer::smart(owner, &raw, Link::Shared)))
+        .then(|| View::Pointer(Pointer::smart(owner, &raw, Link::Owned)))
+}
+
+/// An argument that was the only owner, and is no longer, may have freed the value by the function's end.
+pub fn shared_pointer(owner: &Object, raw: &Object) -> Option<View> {
+    let mut pointer = Pointer::smart(owner, raw, Link::Shared);
+    if owner.era == Era::Argument {
+        // In both libraries the count follows a virtual table. libc++ counts the owners past the first.
+        let (block, first) = match number(owner, "_M_refcount._M_pi") {
+            Some(block) => (block, 1),
+            None => (number(owner, "__cntrl_")?, 0),
+        };
+        let word = owner.ty.pointer_size();
+        let count = |when| block.clone().offset(word).load(when, 4, true);
+        let has_owner = |when, others: i128| {
+            Expr::integer(first + others).binary(BinaryOp::LessOrEqual, count(when))
+        };
+        // Freeing the block writes over its virtual table.
+        let table = |when| block.clone().load(when, word, false);
+        let is_kept = has_owner(When::Now, 0).and(table(When::Now).equals(table(When::Entry)));
+        let is_alive = block.clone().is_set().negated().or(has_owner(When::Entry, 1)).or(is_kept);
+        let reason = "the `shared_ptr` was its value's only owner, which may be freed by now; write `old(*p)`";
+        pointer.target = pointer.target.only_if(&is_alive, &reason.into());
+    }
+    Some(View::Pointer(pointer))
 }
 
 /// A tuple is shown as a record with numbered fields.

@@ -1,0 +1,128 @@
+//! Completes a blocking transfer that ends early only because the thread is traced.
+//!
+//! A `write` to a full pipe or socket that is woken returns what it has written so far. Alone, only
+//! a handler or job control would wake it. So the thread is made to transfer the rest, and gets the sum.
+
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc::{self, user_regs_struct};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use super::PtraceTarget;
+use super::blocked::copy_of_descriptor;
+use super::error::Result;
+use super::memory::Memory;
+use super::proc::Facts;
+use super::registers::ERESTARTNOHAND;
+use super::remote::has_own_filter;
+use super::sys::{Tid, bit};
+use super::task::Task;
+
+/// Linux takes no more buffers in one call.
+const MAX_BUFFERS: u64 = 1024;
+
+/// The program's own call, with the count so far as its result.
+#[derive(Clone, Copy)]
+pub struct Transfer(user_regs_struct);
+
+/// The call that goes on where `call` has ended: its number, buffer, length and flags.
+fn rest(call: &user_regs_struct, memory: &Memory) -> Option<[u64; 4]> {
+    let word = |address: u64, offset: u64| memory.word(address.wrapping_add(offset)).ok();
+    let in_buffers = |list: u64, count: u64| {
+        let mut done = call.rax;
+        for index in 0..count.min(MAX_BUFFERS) {
+            let (start, length) = (word(list, 16 * index)?, word(list, 16 * index + 8)?);
+            match done.checked_sub(length) {
+                Some(beyond) => done = beyond,
+                None => return Some((start.wrapping_add(done), length - done)),
+            }
+        }
+        None
+    };
+    let plain = || Some((call.rsi.wrapping_add(call.rax), call.rdx.checked_sub(call.rax)?));
+    let (number, (start, length), flags) = match call.orig_rax as i64 {
+        _ if call.rax as i64 <= 0 => return None,
+        libc::SYS_write => (libc::SYS_write, plain()?, 0),
+        libc::SYS_writev => (libc::SYS_write, in_buffers(call.rsi, call.rdx)?, 0),
+        libc::SYS_sendto => (libc::SYS_sendto, plain()?, call.r10),
+        libc::SYS_sendmsg => {
+            (libc::SYS_sendto, in_buffers(word(call.rsi, 16)?, word(call.rsi, 24)?)?, call.rdx)
+        }
+        libc::SYS_recvfrom if call.r10 as i32 & libc::MSG_WAITALL != 0 => {
+            (libc::SYS_recvfrom, plain()?, call.r10)
+        }
+        _ => return None,
+    };
+    let may_end_early = flags as i32 & (libc::MSG_DONTWAIT | libc::MSG_PEEK | libc::MSG_OOB) != 0;
+    (length > 0 && !may_end_early).then_some([number as u64, start, length, flags])
+}
+
+/// Whether only an interruption can have ended a transfer on this descriptor early.
+fn waits_for_all(descriptor: OwnedFd) -> Option<bool> {
+    let is_blocking = fcntl(&descriptor, FcntlArg::F_GETFL).ok()? & libc::O_NONBLOCK == 0;
+    let mut polled = [PollFd::new(descriptor.as_fd(), PollFlags::empty())];
+    let is_broken = poll(&mut polled, PollTimeout::ZERO).ok()? > 0;
+    let file = File::from(descriptor);
+    let kind = file.metadata().ok()?.file_type();
+    let is_patient = match kind.is_socket() {
+        true => {
+            let socket = UnixStream::from(OwnedFd::from(file));
+            is_stream(&socket)
+                && socket.read_timeout().ok()?.or(socket.write_timeout().ok()?).is_none()
+        }
+        false => kind.is_fifo() || std::io::IsTerminal::is_terminal(&file),
+    };
+    Some(is_blocking && is_patient && !is_broken)
+}
+
+fn is_stream(socket: &UnixStream) -> bool {
+    let (mut kind, mut size) = (0, size_of::<i32>() as libc::socklen_t);
+    let place = (&raw mut kind).cast();
+    // SAFETY: `place` points to as many bytes as `size` says, and both outlive the call.
+    unsafe {
+        libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_TYPE, place, &mut size)
+    };
+    kind == libc::SOCK_STREAM
+}
+
+impl Task {
+    /// Gives the thread the registers with which its own call would end now. Says whether more may follow.
+    pub(super) fn sum_up_transfer(&mut self) -> bool {
+        let Some(Transfer(mut call)) = self.transfer.take() else { return false };
+        let has_run = self.registers.get().rip == call.rip;
+        let moved = (self.registers.get().rax as i64).max(0) as u64 * u64::from(has_run);
+        let was_woken = self.registers.may_restart() || !has_run;
+        call.rax += moved;
+        *self.registers.edit() = call;
+        moved > 0 || was_woken
+    }
+}
+
+impl PtraceTarget {
+    /// Of a thread that we have halted, or that has stopped for `signal`.
+    pub(super) fn continue_transfer(&mut self, tid: Tid, signal: Option<i32>) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let call = *task.registers.get();
+        let is_own_code =
+            space.scratch.origin(call.rip).is_none() && space.patches.stretch(call.rip).is_none();
+        let rest = rest(&call, &space.memory).filter(|_| is_own_code && task.registers.is_64_bit());
+        let Some([number, start, length, flags]) = rest else { return Ok(()) };
+        if signal.is_some_and(|signal| {
+            Facts::of(tid).is_ok_and(|it| it.mask("SigCgt") & bit(signal) != 0)
+        }) || copy_of_descriptor(task.process, call.rdi as i32).and_then(waits_for_all)
+            != Some(true)
+            || number != call.orig_rax && has_own_filter(tid)?
+        {
+            return Ok(());
+        }
+        task.transfer = Some(Transfer(call));
+        let next = task.registers.edit();
+        (next.orig_rax, next.rax) = (number, -ERESTARTNOHAND as u64);
+        [next.rsi, next.rdx, next.r10, next.r8, next.r9] = [start, length, flags, 0, 0];
+        Ok(())
+    }
+}
