@@ -26,9 +26,11 @@ mod bind;
 #[doc(hidden)]
 pub mod cli;
 mod engine;
+mod provenance;
 mod relink;
 mod report;
 mod session;
+mod suite;
 mod tracer;
 
 pub use session::{Error, Report, Session, Setup, Verdict};

@@ -1,10 +1,14 @@
 {%- let (tests, failures, skipped) = self.counts() -%}
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="reqprobe" tests="{{ tests }}" failures="{{ failures }}" errors="0" skipped="{{ skipped }}" time="0">
-  <testsuite name="{% if report.target.program.is_empty() %}reqprobe{% else %}{{ report.target.program }}{% endif %}" tests="{{ tests }}" failures="{{ failures }}" errors="0" skipped="{{ skipped }}" time="0">
-    {%- if let Some(build) = report.target.build_id %}
+  <testsuite name="{% if report.target.program.is_empty() %}reqprobe{% else %}{{ report.target.program }}{% endif %}" tests="{{ tests }}" failures="{{ failures }}" errors="0" skipped="{{ skipped }}" time="0"
+    {%- if let Some(run) = report.run %} timestamp="{{ run.started.trim_end_matches('Z') }}"{% endif %}>
+    {%- let properties = self.properties() %}
+    {%- if !properties.is_empty() %}
     <properties>
-      <property name="build_id" value="{{ build }}"/>
+      {%- for (name, value) in properties %}
+      <property name="{{ name }}" value="{{ value }}"/>
+      {%- endfor %}
     </properties>
     {%- endif %}
     {%- for requirement in report.requirements %}
@@ -17,6 +21,15 @@
       {%- else %}
       <system-out>{{ prose::findings(requirement) }}</system-out>
       {%- endif %}
+      <properties>
+        <property name="requirement" value="{{ requirement.id }}"/>
+        {%- if !requirement.parents.is_empty() %}
+        <property name="parent_requirements" value="{{ requirement.parents.join(", ") }}"/>
+        {%- endif %}
+        {%- if !requirement.tests.is_empty() %}
+        <property name="exercised_by" value="{{ requirement.tests.join(", ") }}"/>
+        {%- endif %}
+      </properties>
     </testcase>
     {%- endfor %}
     {%- if let Some(first) = faults.first() %}

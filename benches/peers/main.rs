@@ -7,6 +7,7 @@ mod measure;
 mod pads;
 mod scale;
 mod start_up;
+mod suites;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,6 +20,9 @@ const SECTIONS: &[Section] = &[
     ("threads", pads::threads),
     ("sqlite", pads::sqlite),
     ("start-up", start_up::ripgrep),
+    ("suite", suites::cargo_test),
+    ("many-processes", suites::processes),
+    ("coverage", suites::coverage),
     ("memory", calls::memory),
     ("many-requirements", scale::requirements),
     ("large-program", scale::debug_information),

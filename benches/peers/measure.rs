@@ -57,9 +57,14 @@ pub fn gcc(name: &str, inputs: &[&Path], flags: &[&str]) -> Result<PathBuf> {
 
 /// `reqprobe run`, to be given further options, `--` and a program.
 pub fn reqprobe(requirements: &Path) -> Command {
+    reqprobe_by("run", requirements)
+}
+
+/// The same for another subcommand.
+pub fn reqprobe_by(subcommand: &str, requirements: &Path) -> Command {
     let _ = fs::remove_file(scratch("report.json"));
     let mut command = Command::new(env!("CARGO_BIN_EXE_reqprobe"));
-    command.args(["run", "-r"]).arg(requirements).arg("--json").arg(scratch("report.json"));
+    command.args([subcommand, "-r"]).arg(requirements).arg("--json").arg(scratch("report.json"));
     command
 }
 

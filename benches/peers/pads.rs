@@ -38,14 +38,19 @@ pub fn threads() -> Result<()> {
     Ok(())
 }
 
-pub fn sqlite() -> Result<()> {
-    const ROWS: &str = "500000";
+/// Builds it at `-O0` with a workload that takes the number of rows, if its source is at hand.
+pub fn build_sqlite() -> Result<Option<PathBuf>> {
     let Some(folder) = env::var_os(SQLITE).map(PathBuf::from) else {
         println!("  skipped: {SQLITE} names no folder with the amalgamation");
-        return Ok(());
+        return Ok(None);
     };
     let sources = [&test_target("sqlite.c"), &folder.join("sqlite3.c"), Path::new("-I"), &folder];
-    let program = gcc("sqlite", &sources, &["-O0", "-lm"])?;
+    gcc("sqlite", &sources, &["-O0", "-lm"]).map(Some)
+}
+
+pub fn sqlite() -> Result<()> {
+    const ROWS: &str = "500000";
+    let Some(program) = build_sqlite()? else { return Ok(()) };
     let mut contracts = String::new();
     for function in fs::read_to_string(test_target("sqlite.functions"))?.split_whitespace() {
         writeln!(

@@ -1,12 +1,14 @@
 //! The ELF files of a run, each opened once.
 
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::SystemTime;
 
+use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Binary, OpenError};
 use reqprobe_probes::placement::{self, Placer, SourceSpan};
 use reqprobe_requirements::report::{CodeSpan, StepReport};
@@ -18,6 +20,8 @@ pub(crate) struct Image {
     pub binary: Rc<Binary>,
     pub placer: Rc<Placer>,
     pub binder: Binder,
+    /// Where its test frameworks start a test, once that was looked up.
+    pub test_starts: OnceCell<Vec<FileAddress>>,
 }
 
 impl Image {
@@ -36,8 +40,13 @@ impl Image {
     }
 }
 
+/// The images that any of a suite's programs has open.
+pub(crate) type SharedImages = Rc<RefCell<HashMap<Stamp, Weak<Image>>>>;
+
+#[derive(Clone)]
 pub(crate) struct Images {
     options: placement::Options,
+    shared: SharedImages,
     /// In the order in which they were opened.
     all: Vec<Rc<Image>>,
     by_file: HashMap<Identity, Rc<Image>>,
@@ -46,7 +55,12 @@ pub(crate) struct Images {
 
 impl Images {
     pub fn new(options: placement::Options) -> Self {
-        Self { options, all: Vec::new(), by_file: HashMap::new(), by_build: HashMap::new() }
+        Self::sharing(options, SharedImages::default())
+    }
+
+    /// A file that another user of `shared` has open is not analysed again.
+    pub fn sharing(options: placement::Options, shared: SharedImages) -> Self {
+        Self { options, shared, all: Vec::new(), by_file: HashMap::new(), by_build: HashMap::new() }
     }
 
     /// The same file by whichever path, and any copy of the same build, give the same image.
@@ -72,20 +86,28 @@ impl Images {
         if let Some(known) = self.known(path) {
             return Ok(known);
         }
-        let binary = Rc::new(open()?);
-        if let Some(known) = self.of_same_build(&binary) {
+        let stamp = Stamp::of(path);
+        let shared = stamp.and_then(|stamp| self.shared.borrow().get(&stamp)?.upgrade());
+        let image = shared.map_or_else(|| open().map(|binary| self.image_of(binary)), Ok)?;
+        if let Some(known) = self.of_same_build(&image.binary) {
             return Ok(known);
         }
-        let placer = Rc::new(Placer::new(binary.clone(), self.options.clone()));
-        let image = Rc::new(Image {
-            placer: placer.clone(),
-            binder: Binder::new(binary.clone(), placer, self.options.source_map.clone()),
-            binary,
-        });
+        self.shared.borrow_mut().extend(stamp.map(|stamp| (stamp, Rc::downgrade(&image))));
         self.all.push(image.clone());
         self.by_file.extend(identity(path).map(|file| (file, image.clone())));
         self.by_build.extend(image.binary.build_id().map(|build| (build, image.clone())));
         Ok(image)
+    }
+
+    fn image_of(&self, binary: Binary) -> Rc<Image> {
+        let binary = Rc::new(binary);
+        let placer = Rc::new(Placer::new(binary.clone(), self.options.clone()));
+        Rc::new(Image {
+            placer: placer.clone(),
+            binder: Binder::new(binary.clone(), placer, self.options.source_map.clone()),
+            binary,
+            test_starts: OnceCell::new(),
+        })
     }
 
     /// The image that `path` would give, if that is open already.
@@ -112,4 +134,20 @@ type Identity = (u64, u64, u64, Option<SystemTime>);
 
 fn identity(path: &Path) -> Option<Identity> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.len(), file.modified().ok()))
+}
+
+/// One version of a file. Unlike its age, the time of its last change cannot be set back by `cp -p`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Stamp(Identity, i64, i64);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = fs::metadata(path).ok()?;
+        Some(Self(identity(path)?, file.ctime(), file.ctime_nsec()))
+    }
+
+    /// In bytes.
+    pub fn size(self) -> u64 {
+        self.0.2
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::placement::{Gap, Instance, Key, PlaceError, Placement};
 use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::{Moment, Question, VariableKind, Wants, Watch};
@@ -10,6 +11,7 @@ use reqprobe_requirements::report::{Covered, StepReport};
 use reqprobe_requirements::{Diagnostic, Span};
 
 use super::condition::{Bound, Environment, Mistake, ValueType};
+use super::parts::Parts;
 use super::search::{Finding, Search};
 use super::{File, Image, Program};
 
@@ -26,9 +28,12 @@ pub(crate) struct BoundNode {
     pub instance: Instance,
     /// A question that fits other copies but not this one is unknown here, for the reason given.
     pub questions: Vec<Result<Bound, String>>,
+    pub parts: Rc<Parts>,
+    /// One for each of the parts. They are asked as if they followed `questions`.
+    pub witnesses: Vec<Result<Bound, String>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Link {
     pub nodes: Vec<Rc<BoundNode>>,
     /// Why executions may be missed, each with what would help. Without any, the node is exact.
@@ -38,6 +43,7 @@ pub(crate) struct Link {
     /// The parts of the step's report that are known before the run.
     placed: StepReport,
     search: Search,
+    parts: Rc<Parts>,
 }
 
 impl Link {
@@ -51,7 +57,10 @@ impl Link {
         let mut links = Vec::new();
         for watch in watches {
             let (search, findings) = Search::start(&watch.node, program, faults);
-            let mut link = Self { search, ..Self::default() };
+            // On a chip a variable may be a register that changes when it is read.
+            let is_process = program.main.binary.architecture() != Architecture::Arm;
+            let parts = Rc::new(Parts::of(watch, is_process));
+            let mut link = Self { search, parts, ..Self::default() };
             let variables = variable_types(watch, &links);
             for finding in findings {
                 faults.extend(link.add(watch, &scope.environment(&variables), finding));
@@ -89,7 +98,12 @@ impl Link {
 
     /// Whether no file has been at hand in which to look for the node.
     pub fn is_unsearched(&self) -> bool {
-        self.search.is_unsearched()
+        self.search.is_unsearched() && !self.is_absent()
+    }
+
+    /// Whether the program is known to have no code for the node.
+    pub fn is_absent(&self) -> bool {
+        self.search.is_absent()
     }
 
     /// The first doubt, once. The report has the others as notes.
@@ -117,6 +131,8 @@ impl Link {
             covers,
             ..
         } = self.placed.clone();
+        step.absent = self.is_absent() && step.unknowns <= self.doubts.len() as u64;
+        step.parts = self.parts.report(step.unknowns == 0);
         step.notes.extend(notes);
         step.notes.extend(self.doubts.iter().skip(1).take(MAX_NOTES).cloned());
         if let Some(more @ 1..) = self.doubts.len().checked_sub(1 + MAX_NOTES) {
@@ -260,7 +276,15 @@ impl Link {
             if let Some(reason) = instance.exits_unobservable.as_ref().filter(|_| watch.follows) {
                 self.note(reason.clone());
             }
-            self.nodes.push(Rc::new(BoundNode { image: image.clone(), instance, questions }));
+            let witnesses = self.parts.all.iter().map(|part| {
+                image
+                    .binder
+                    .bind(&watch.node, &part.witness, &instance, environment)
+                    .map_err(reason)
+            });
+            let (witnesses, parts, image) =
+                (witnesses.collect(), self.parts.clone(), image.clone());
+            self.nodes.push(Rc::new(BoundNode { image, instance, questions, parts, witnesses }));
         }
         faults
     }

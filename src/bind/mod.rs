@@ -3,9 +3,12 @@
 pub(crate) mod condition;
 mod images;
 mod link;
+mod origin;
+mod parts;
 mod program;
 mod search;
 
-pub(crate) use images::{Image, Images};
+pub(crate) use images::{Image, Images, SharedImages, Stamp};
 pub(crate) use link::{BoundNode, Link, Scope};
-pub(crate) use program::{File, LibraryFile, Program, ProgramFile};
+pub(crate) use origin::{Origin, Origins};
+pub(crate) use program::{File, LibraryFile, Program, ProgramFile, names_file};

@@ -5,12 +5,12 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use reqprobe_probes::binary::is_of_system;
+use reqprobe_probes::binary::{OpenError, is_of_system};
 use reqprobe_probes::placement;
 use reqprobe_probes::target::Module;
 use reqprobe_requirements::Diagnostic;
 
-use super::{Image, Images};
+use super::{Image, Images, Origin, Origins};
 
 /// Where a program's files are.
 pub(crate) struct ProgramFile {
@@ -44,7 +44,10 @@ pub(crate) struct File {
     pub is_plugin: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Program {
+    /// Set for one of the many programs of a suite, which may lack any node.
+    pub origins: Option<Rc<Origins>>,
     pub images: Images,
     pub main: Rc<Image>,
     path: PathBuf,
@@ -62,7 +65,37 @@ impl Program {
             .map_err(|error| Diagnostic::error(error.to_string()).maybe_help(error.help()))?;
         let ProgramFile { path, loaded_libraries } = file;
         let name = name_of(&path);
-        Ok(Self { images, main, path, name, loaded_libraries, libraries: OnceCell::new() })
+        let libraries = OnceCell::new();
+        Ok(Self { origins: None, images, main, path, name, loaded_libraries, libraries })
+    }
+
+    /// One that a suite has started, and that has `libraries` loaded.
+    pub fn of_suite(
+        (mut images, origins): (Images, Rc<Origins>),
+        file: &LibraryFile,
+        libraries: Vec<LibraryFile>,
+    ) -> Result<Self, OpenError> {
+        Ok(Self {
+            origins: Some(origins),
+            main: images.open(&file.loaded)?,
+            images,
+            path: file.path.clone(),
+            name: name_of(&file.path),
+            loaded_libraries: Some(libraries),
+            libraries: OnceCell::new(),
+        })
+    }
+
+    /// The path by which the user knows it, and one that opens it.
+    pub fn file(&self) -> LibraryFile {
+        LibraryFile { path: behind_link(&self.path), loaded: self.path.clone() }
+    }
+
+    /// Where one of its files comes from. Outside a suite, all is the project's.
+    pub fn origin(&self, file: &File) -> Origin {
+        let is_main = file.image.as_ref().is_ok_and(|image| Rc::ptr_eq(image, &self.main));
+        let path = if is_main { &self.path } else { &file.path };
+        self.origins.as_ref().map_or(Origin::Project, |origins| origins.of(path))
     }
 
     /// The name of its file.
@@ -133,6 +166,9 @@ impl Program {
     /// The file that `module` most likely means, so that it can be checked before it is loaded.
     pub fn module(&mut self, module: &str, written_in: &Path) -> Option<File> {
         let loaded = self.files().into_iter().find(|file| file.is_named(module));
+        if self.origins.is_some() {
+            return loaded;
+        }
         loaded.or_else(|| {
             let beside = [written_in, &self.path].map(|file| Some(file.parent()?.join(module)));
             let path = beside.into_iter().flatten().find(|path| path.is_file())?;
@@ -164,10 +200,7 @@ impl File {
 
     /// Whether `module`, as a requirement gives it, names this file. Folders and a version may differ.
     pub fn is_named(&self, module: &str) -> bool {
-        let module = Path::new(module).file_name().unwrap_or_default().to_string_lossy();
-        self.name()
-            .strip_prefix(&*module)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        names_file(module, &self.path)
     }
 
     /// Whether both are the same build, or the same file that cannot be read.
@@ -180,9 +213,21 @@ impl File {
     }
 }
 
+/// As [`File::is_named`].
+pub(crate) fn names_file(module: &str, path: &Path) -> bool {
+    let [module, name] =
+        [Path::new(module), path].map(|it| it.file_name().unwrap_or_default().to_string_lossy());
+    name.strip_prefix(&*module).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// A link under `/proc` can be read only while its process lives.
+fn behind_link(path: &Path) -> PathBuf {
+    let target = path.starts_with("/proc").then(|| path.read_link().ok()).flatten();
+    target.unwrap_or_else(|| path.to_owned())
+}
+
 fn name_of(path: &Path) -> String {
-    let behind_link = path.starts_with("/proc").then(|| path.read_link().ok()).flatten();
-    let name = behind_link.as_deref().unwrap_or(path).file_name().unwrap_or_default();
+    let path = behind_link(path);
+    let name = path.file_name().unwrap_or_default();
     name.to_string_lossy().trim_end_matches(" (deleted)").to_owned()
 }

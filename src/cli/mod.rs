@@ -27,6 +27,7 @@ mod rewording;
 mod run;
 mod scenario;
 mod snippet;
+mod suite;
 #[cfg(feature = "swd")]
 mod swd;
 mod tui;
@@ -45,6 +46,7 @@ use verify::Verify;
 #[command(after_help = "Examples:
   reqprobe init ./login
   reqprobe run --tui -- ./login
+  reqprobe suite -- cargo test
 
 Exit status:
   0  every linked requirement passed
@@ -61,6 +63,8 @@ enum Command {
     Init(init::Arguments),
     /// Start a Linux program and verify it
     Run(run::Arguments),
+    /// Run a test suite, and verify every program that it starts
+    Suite(suite::Arguments),
     /// Verify a running process, then leave it running as it was
     Attach(attach::Arguments),
     /// Verify firmware on a Cortex-M through a debug probe
@@ -115,6 +119,7 @@ impl Command {
     fn verification(&self) -> Option<&Verify> {
         match self {
             Self::Run(arguments) => Some(&arguments.verify),
+            Self::Suite(arguments) => Some(&arguments.verify),
             Self::Attach(arguments) => Some(&arguments.verify),
             #[cfg(feature = "swd")]
             Self::Swd(arguments) => Some(&arguments.verify),
@@ -128,6 +133,7 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Init(arguments) => init::run(arguments),
         Command::Run(arguments) => run::run(arguments),
+        Command::Suite(arguments) => suite::run(arguments),
         Command::Attach(arguments) => attach::run(arguments),
         #[cfg(feature = "swd")]
         Command::Swd(arguments) => swd::run(arguments),

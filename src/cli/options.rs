@@ -40,6 +40,7 @@ impl Selection {
             allow_changes,
             probes,
             may_divide,
+            coverage: false,
         }
     }
 }

@@ -9,7 +9,7 @@ use reqprobe_requirements::report::Report;
 use reqprobe_requirements::{Diagnostic, write_atomically};
 
 use super::Failure;
-use crate::report::{html, junit, lobster, reqif};
+use crate::report::{html, junit, lcov, lobster, reqif};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]
@@ -29,17 +29,21 @@ pub(super) struct Outputs {
     /// Write the requirements as ReqIF, with a verdict attribute
     #[arg(long, value_name = "FILE")]
     reqif: Option<PathBuf>,
+    /// Find out which functions, lines and branches run, and write that as LCOV
+    #[arg(long, value_name = "FILE")]
+    coverage: Option<PathBuf>,
 }
 
 type Render = fn(&Report) -> Result<String, Box<dyn std::error::Error>>;
 
 /// Each option, with words that stand near the start of every report that it writes.
-const MARKS: [(&str, &str); 5] = [
+const MARKS: [(&str, &str); 6] = [
     ("--json", "\"target\": {"),
     ("--html", "content=\"reqprobe"),
     ("--junit", "<testsuites name=\"reqprobe\""),
     ("--lobster", "\"generator\": \"reqprobe"),
     ("--reqif", "IDENTIFIER=\"_reqprobe-"),
+    ("--coverage", "TN:reqprobe"),
 ];
 
 /// Removes the reports that a command line names which was not understood. Any of its words may
@@ -70,6 +74,10 @@ impl Outputs {
         }))
     }
 
+    pub(super) fn has_coverage(&self) -> bool {
+        self.coverage.is_some()
+    }
+
     fn files(&self) -> impl Iterator<Item = (&Path, Render)> {
         let formats: [(_, Render); _] = [
             (&self.json, |report| Ok(report.to_json()? + "\n")),
@@ -77,6 +85,7 @@ impl Outputs {
             (&self.junit, |report| Ok(junit::render(report)?)),
             (&self.lobster, |report| Ok(lobster::render(report)?)),
             (&self.reqif, |report| Ok(reqif::render(report)?)),
+            (&self.coverage, |report| Ok(lcov::render(report)?)),
         ];
         formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render)))
     }

@@ -78,7 +78,9 @@ impl Verify {
         let Self { selection, course, outputs, in_passes } = self;
         let Course { tui, timeout, until_passed, strict, pass_status, .. } = course;
         outputs.check()?;
-        let (options, inherited) = (selection.options(course.allow_changes), Inherited::now());
+        let (mut options, inherited) = (selection.options(course.allow_changes), Inherited::now());
+        options.coverage = outputs.has_coverage();
+        refuse_misfit(&target, options.coverage, tui || until_passed)?;
         let cancellation = Cancellation::watch(&target, &inherited)?;
         let expected_status = course.expect_status;
         let job = Job { options, target, expected_status, timeout, until_passed, interactive: tui };
@@ -106,6 +108,22 @@ impl Verify {
         let status = programs_status
             .map_or(report.exit_status(), |status| u8::try_from(status).unwrap_or(1));
         written.map(|()| status.into())
+    }
+}
+
+/// Refuses the options that this kind of target cannot serve.
+fn refuse_misfit(target: &TargetSpec, covers: bool, is_steered: bool) -> Result<(), Failure> {
+    match target {
+        TargetSpec::Launch(launch) if launch.suite.is_some() && is_steered => Err(Failure::new(
+            "a suite runs to its end, without --tui or --until-passed",
+            "save it with --json and browse it with `reqprobe report --tui`, or `reqprobe run` one test",
+        )),
+        TargetSpec::Launch(_) | TargetSpec::Attach { .. } => Ok(()),
+        _ if covers => Err(Failure::new(
+            "--coverage needs a breakpoint on every line, which only a Linux process on this machine can have",
+            "a chip has a few comparators: show that a line runs with a step, or cover a build for the host",
+        )),
+        _ => Ok(()),
     }
 }
 

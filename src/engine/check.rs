@@ -1,5 +1,7 @@
 //! One monitor, with the code that it watches.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use reqprobe_probes::watch::{Interest, NodeId};
@@ -27,6 +29,8 @@ pub(super) struct Check {
     pub entry: Option<usize>,
     /// What the monitor last said of itself.
     pub seen: Option<Seen>,
+    /// The tests that have exercised it. `None` stands for what ran outside any.
+    pub tests: BTreeSet<Option<Rc<str>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +57,7 @@ impl Check {
             interests,
             entry,
             seen: None,
+            tests: BTreeSet::new(),
         }
     }
 

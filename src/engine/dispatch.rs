@@ -46,6 +46,8 @@ pub(super) struct Dispatcher {
     /// For the pads to take: the nodes that were entered, and those that other watches want now.
     pub entered: Vec<NodeId>,
     pub rewired: Vec<NodeId>,
+    /// The test that the thread at hand works for.
+    pub test: Option<Rc<str>>,
 }
 
 impl Dispatcher {
@@ -240,6 +242,7 @@ impl Observer for Dispatcher {
         self.entered.push(event.node);
         let (serial, probe, subscribers) = (self.enterings, event.probe, self.wanting(event.node));
         let frame = &mut Frame::at(event);
+        frame.test = self.test.clone();
         let (mut followed, mut changes) = (Vec::new(), Vec::new());
         for (index, subscriber) in subscribers.iter().enumerate() {
             let is_last =
@@ -258,6 +261,9 @@ impl Observer for Dispatcher {
             if let Some(ticket) = reply.follow.take() {
                 let saved = visit.save(&monitor.watches()[subscriber.watch], &ticket);
                 followed.push(Followed { subscriber: subscriber.clone(), ticket, serial, saved });
+            }
+            if !std::mem::take(&mut frame.is_turned_away) {
+                self.checks[subscriber.check.0].tests.insert(self.test.clone());
             }
             if reply.returns.is_some() || !reply.assignments.is_empty() {
                 changes.push((subscriber, reply));
@@ -279,6 +285,7 @@ impl Observer for Dispatcher {
             watch::Exit::Lost(reason) => (event.probe, Exit::Lost(reason)),
         };
         let frame = &mut Frame::at(event);
+        frame.test = self.test.clone();
         let mut kept = kept.into_iter().peekable();
         while let Some(Followed { subscriber, ticket, serial, saved }) = kept.next() {
             let is_last = kept.peek().is_none_or(|next| next.subscriber.check != subscriber.check);

@@ -1,5 +1,6 @@
 //! The stopped thread, as conditions and evidence see it.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use reqprobe_probes::address::{Address, LoadBias};
@@ -32,6 +33,10 @@ pub(super) struct Frame<'a> {
     time: Option<Option<Time>>,
     /// Which reading `$time` gives, and whether anything has asked for it since that was chosen.
     reading: (Reading, bool),
+    /// The test that the thread works for.
+    pub test: Option<Rc<str>>,
+    /// Whether a `when` has been false here, so that the execution is not the verification's concern.
+    pub is_turned_away: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -65,6 +70,8 @@ impl<'a> Frame<'a> {
             cut_off: Vec::new(),
             time: None,
             reading: (Reading::Most, false),
+            test: None,
+            is_turned_away: false,
         }
     }
 

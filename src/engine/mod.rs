@@ -2,10 +2,13 @@
 
 mod budget;
 mod check;
+mod coverage;
 mod dispatch;
 mod frame;
+mod frameworks;
 mod lanes;
 mod live;
+mod member;
 mod pads;
 mod setup;
 mod snapshot;
@@ -19,16 +22,20 @@ use std::time::Duration;
 use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread, ThreadId};
 use reqprobe_probes::watch::{Loaded, Watcher};
 use reqprobe_requirements::monitor::{Time, Unfinished};
-use reqprobe_requirements::report::{Kind, Report, RequirementReport, Verdict};
+use reqprobe_requirements::report::{Checksum, Kind, Report, RequirementReport, Verdict};
 
 use crate::bind::{File, Image, LibraryFile, Link, Program};
 use check::{Check, CheckId};
+pub(crate) use coverage::Coverage;
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
+use frameworks::Tests;
 pub(crate) use live::{Live, View};
+pub(crate) use member::Linked;
 use pads::Padding;
 pub(crate) use pads::Probes;
 pub(crate) use setup::Options;
+pub(crate) use snapshot::record_end;
 
 /// One requirement of the run.
 struct Entry {
@@ -47,6 +54,9 @@ pub(crate) struct Engine {
     padding: Padding,
     program_has_run: bool,
     notes: Vec<String>,
+    tests: Tests,
+    coverage: Option<Coverage>,
+    pub requirement_files: Vec<Checksum>,
 }
 
 impl Engine {
@@ -61,7 +71,9 @@ impl Engine {
             Stop::Breakpoint { thread, address } => {
                 held = Some(thread);
                 self.take_over_from_pads(target, thread);
+                self.note_test(target, thread, address);
                 self.watcher.hit(target, thread, address, &mut self.dispatcher)?;
+                self.note_coverage(target, thread, address);
                 self.hand_back_to_pads(target, thread)?;
             }
             Stop::Modules { thread, modules } => {
@@ -104,6 +116,8 @@ impl Engine {
     }
 
     fn end_thread(&mut self, target: &mut dyn Target, thread: ThreadId, how: Unfinished) {
+        self.collect_counts(target, Some(thread));
+        self.tests.thread_ended(thread);
         let in_pads = self.unfinished_in_pads(target, Some(thread));
         let left = self.watcher.thread_ended(thread).into_iter().flatten().chain(in_pads);
         let mut left = left.peekable();
@@ -154,7 +168,14 @@ impl Engine {
             let binary = file.image.ok().map(|image| image.binary.clone());
             loaded.extend(binary.map(|binary| Loaded { binary, bias: module.bias }));
         }
+        let is_new = |new: &&Loaded| {
+            let mut old = self.watcher.modules(thread.space).iter();
+            !old.any(|old| Rc::ptr_eq(&old.binary, &new.binary) && old.bias == new.bias)
+        };
+        let new: Vec<_> = loaded.iter().filter(is_new).cloned().collect();
         self.watcher.load(target, thread.space, loaded);
+        self.mark_test_starts(target, thread, &new);
+        self.mark_for_coverage(target, thread.space, &new);
         Ok(())
     }
 
@@ -237,12 +258,25 @@ impl Engine {
 
     /// Settles every monitor, and gives the final report.
     pub fn finish(&mut self, target: &mut dyn Target, end: End) -> Report {
+        self.conclude(target, matches!(end, End::Exited(_) | End::Signalled(_)));
+        self.notes.extend(target.notes());
+        let mut report = self.report();
+        report.coverage = self.coverage.as_ref().map(|coverage| coverage.report().0);
+        if let Some(halts) = target.halts() {
+            snapshot::record_halts(&mut report, halts);
+        }
+        record_end(&mut report.target, end);
+        report
+    }
+
+    /// Settles every monitor. `is_complete` says whether the program has ended by itself.
+    pub fn conclude(&mut self, target: &mut dyn Target, is_complete: bool) {
         self.collect_counts(target, None);
+        self.trace_nodes();
         self.tick(target);
         for path in reqprobe_probes::file::changed() {
             self.dispatcher.doubt_all(&format!("{} was rewritten during the run", path.display()));
         }
-        let is_complete = matches!(end, End::Exited(_) | End::Signalled(_));
         let in_pads = self.unfinished_in_pads(target, None);
         let left = self.watcher.run_ended().into_iter().flatten().chain(in_pads);
         // A target that knows whose doing the end was has told of its threads by now.
@@ -253,12 +287,5 @@ impl Engine {
         } else {
             self.notes.push(format!("the command never started {}", self.program.name()));
         }
-        self.notes.extend(target.notes());
-        let mut report = self.report();
-        if let Some(halts) = target.halts() {
-            snapshot::record_halts(&mut report, halts);
-        }
-        snapshot::record_end(&mut report.target, end);
-        report
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use reqprobe_probes::address::LoadBias;
 use reqprobe_probes::binary::Architecture;
-use reqprobe_probes::pad::{Function, Lane, Lanes, Obstacle, Open};
+use reqprobe_probes::pad::{Function, Lane, Lanes, Obstacle, Open, Threads};
 use reqprobe_probes::target::{SpaceId, Target, TargetError, Thread, ThreadId};
 use reqprobe_probes::watch::{Cover, NodeId};
 use reqprobe_requirements::report::VerificationReport;
@@ -18,6 +18,10 @@ use super::lanes::Duty;
 
 /// The enterings that take about as long at breakpoints as setting up a pad does.
 const HOT: u64 = 16;
+
+/// For how many enterings a pad waits while a part of a condition has not decided anything. A pad
+/// cannot tell whether one does.
+const PATIENCE: u64 = 256;
 
 /// Which kind of probe to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -141,9 +145,14 @@ impl Engine {
 
     /// Passes on to the monitors what one thread, or all, have counted in pads.
     pub fn collect_counts(&mut self, target: &mut dyn Target, thread: Option<ThreadId>) {
-        for (lane, counts) in target.pads().map(|it| it.take_counts(thread)).unwrap_or_default() {
-            let Subscriber { check, watch, .. } = self.padding.served[lane].subscriber;
-            self.dispatcher.check_mut(check).monitor.count(watch, counts.entered, counts.left);
+        let whose = Threads { only: thread, spaces: &|space| self.watcher.has_space(space) };
+        let all = target.pads().map(|pads| pads.take_counts(whose)).unwrap_or_default();
+        for (thread, lane, counts) in all {
+            let Subscriber { check, watch, node } = &self.padding.served[lane].subscriber;
+            let check = self.dispatcher.check_mut(*check);
+            check.monitor.count(*watch, counts.entered, counts.left);
+            check.tests.insert(self.tests.of(target, thread));
+            node.parts.lose_track();
         }
     }
 
@@ -163,7 +172,8 @@ impl Engine {
         target: &mut dyn Target,
         thread: Option<ThreadId>,
     ) -> Vec<Followed> {
-        let open = target.pads().map(|pads| pads.take_unfinished(thread)).unwrap_or_default();
+        let whose = Threads { only: thread, spaces: &|space| self.watcher.has_space(space) };
+        let open = target.pads().map(|pads| pads.take_unfinished(whose)).unwrap_or_default();
         open.into_iter().map(|open| self.followed(open)).collect()
     }
 
@@ -191,7 +201,11 @@ impl Engine {
         for node in entered {
             let count = self.padding.enterings.entry(node).or_default();
             *count += 1;
-            if self.padding.probes == Probes::Pads || count.is_multiple_of(HOT) {
+            let is_waiting = || {
+                let mut subscribers = self.dispatcher.subscribed(node).iter();
+                *count < PATIENCE && subscribers.any(|each| each.node.parts.has_idle())
+            };
+            if self.padding.probes == Probes::Pads || count.is_multiple_of(HOT) && !is_waiting() {
                 self.promote(target, thread, node)?;
             }
         }

@@ -6,14 +6,19 @@ use std::path::PathBuf;
 use reqprobe_probes::placement;
 use reqprobe_probes::watch::Watcher;
 use reqprobe_requirements::model::RequirementFile;
-use reqprobe_requirements::monitor::{self, Monitor};
+use reqprobe_requirements::monitor::{self, Monitor, Watch};
 use reqprobe_requirements::{Diagnostic, Hierarchy, Loaded, did_you_mean, load};
 use serde::{Deserialize, Serialize};
 
-use super::check::{Check, CheckId};
+use super::check::Check;
 use super::dispatch::Dispatcher;
-use super::{Engine, Entry, Padding, Probes};
+use super::{Coverage, Engine, Entry, Padding, Probes, Tests};
 use crate::bind::{Link, Program, ProgramFile, Scope};
+use crate::provenance;
+
+/// Gives the links of one monitor's watches, as [`Link::all`] does.
+pub(super) type Linker<'a> =
+    &'a mut dyn FnMut(&[Watch], &Scope, &mut Program, &mut Vec<Diagnostic>) -> Vec<Link>;
 
 /// What to verify, and how.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +31,8 @@ pub(crate) struct Options {
     pub probes: Probes,
     /// Whether requirements that do not fit a chip at once may be divided into several runs.
     pub may_divide: bool,
+    /// Whether to find out which code runs.
+    pub coverage: bool,
 }
 
 impl Options {
@@ -76,7 +83,7 @@ impl Engine {
     }
 
     pub(super) fn with_files(
-        Loaded { files, mut diagnostics }: Loaded,
+        Loaded { files, diagnostics }: Loaded,
         options: &Options,
         program: Result<ProgramFile, Diagnostic>,
     ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
@@ -84,6 +91,20 @@ impl Engine {
             Ok(program) => program,
             Err(fault) => return Err([fault].into_iter().chain(diagnostics).collect()),
         };
+        let (mut engine, warnings) =
+            Self::assemble(&files, diagnostics, options, program, &mut Link::all)?;
+        engine.coverage = options.coverage.then(Coverage::default);
+        engine.requirement_files = provenance::of_requirements(&files);
+        Ok((engine, warnings))
+    }
+
+    pub(super) fn assemble(
+        files: &[RequirementFile],
+        mut diagnostics: Vec<Diagnostic>,
+        options: &Options,
+        program: Program,
+        link: Linker,
+    ) -> Result<(Self, Vec<Diagnostic>), Vec<Diagnostic>> {
         let mut engine = Self {
             program,
             requirements: Vec::new(),
@@ -93,9 +114,12 @@ impl Engine {
             padding: Padding::new(options.probes),
             program_has_run: false,
             notes: Vec::new(),
+            tests: Tests::default(),
+            coverage: None,
+            requirement_files: Vec::new(),
         };
-        for file in &files {
-            engine.add_file(file, options.allow_changes, &mut diagnostics);
+        for file in files {
+            engine.add_file(file, options.allow_changes, link, &mut diagnostics);
         }
         engine.dispatcher.settle(&mut engine.watcher);
         let diagnostics = in_reading_order(diagnostics);
@@ -110,14 +134,17 @@ impl Engine {
         &mut self,
         file: &RequirementFile,
         allow_changes: bool,
+        link: Linker,
         faults: &mut Vec<Diagnostic>,
     ) {
-        let add =
+        let mut add =
             |engine: &mut Self, monitor: Box<dyn Monitor>, id: &str, entry, faults: &mut Vec<_>| {
                 if !allow_changes {
                     faults.extend(changes_in(&*monitor));
                 }
-                engine.add_check(monitor, Scope { requirement: id.to_owned() }, entry, faults)
+                let scope = Scope { requirement: id.to_owned() };
+                let links = link(monitor.watches(), &scope, &mut engine.program, faults);
+                engine.dispatcher.add(Check::new(monitor, scope, links, entry), &mut engine.watcher)
             };
         for requirement in &file.requirements {
             let entry = Some(self.requirements.len());
@@ -130,17 +157,6 @@ impl Engine {
         for stub in &file.stubs {
             add(self, monitor::for_stub(stub), "", None, faults);
         }
-    }
-
-    fn add_check(
-        &mut self,
-        monitor: Box<dyn Monitor>,
-        scope: Scope,
-        entry: Option<usize>,
-        faults: &mut Vec<Diagnostic>,
-    ) -> CheckId {
-        let links = Link::all(monitor.watches(), &scope, &mut self.program, faults);
-        self.dispatcher.add(Check::new(monitor, scope, links, entry), &mut self.watcher)
     }
 }
 

@@ -1,10 +1,14 @@
 //! The engine's state as a report.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use reqprobe_probes::target::{End, Halts};
 use reqprobe_requirements::report::{self, Frame, Report, RequirementReport, Verdict};
 
 use super::check::Check;
 use super::{Engine, Entry};
+use crate::provenance::PendingSum;
 
 impl Engine {
     /// The results so far.
@@ -35,11 +39,32 @@ impl Engine {
             .map(|&id| self.padding.annotated(self.dispatcher.check(id)))
             .collect();
         let verdict = Verdict::worst(verifications.iter().map(|verification| verification.verdict));
-        RequirementReport { verdict, verifications, ..entry.heading.clone() }
+        let tests = entry.checks.iter().flat_map(|&id| &self.dispatcher.check(id).tests);
+        let name = |test: &Option<Rc<str>>| {
+            test.as_deref().map_or_else(|| self.program.name(), str::to_owned)
+        };
+        let tests = tests.map(name).collect::<BTreeSet<_>>().into_iter().collect();
+        RequirementReport { verdict, verifications, tests, ..entry.heading.clone() }
+    }
+
+    /// Starts to sum the program and those of its own libraries that have a node, unless `sums` has them.
+    pub fn sum_files(&self, sums: &mut Vec<PendingSum>) {
+        if sums.is_empty() {
+            let program = self.program.file();
+            sums.push(PendingSum::start(&program.path, &program.loaded));
+        }
+        let holders = self.links().flat_map(|(_, link)| &link.nodes).map(|node| &node.image);
+        let libraries =
+            holders.filter(|it| !Rc::ptr_eq(it, &self.program.main) && !it.binary.is_of_system());
+        for path in libraries.map(|image| image.binary.path()).collect::<BTreeSet<_>>() {
+            if !sums.iter().any(|sum| sum.path == path) {
+                sums.push(PendingSum::start(path, path));
+            }
+        }
     }
 }
 
-pub(super) fn record_end(target: &mut report::Target, end: End) {
+pub(crate) fn record_end(target: &mut report::Target, end: End) {
     (target.end, target.status, target.signal) = match end {
         End::Exited(status) => (report::End::Exited, Some(status), None),
         End::Signalled(signal) => (report::End::Signalled, None, Some(signal)),

@@ -41,12 +41,14 @@ pub(super) struct Visit<'a, 'target> {
 impl Visit<'_, '_> {
     /// Keeps what the questions about the execution's end need to know of its beginning.
     pub fn save(&mut self, watch: &Watch, ticket: &Ticket) -> Vec<Past> {
-        let questions = watch.questions.iter().enumerate().filter(|_| ticket.is_judged());
-        let saved = questions.map(|(index, question)| {
+        let witnesses = self.node.parts.all.iter().map(|it| (&it.witness, !it.has_decided()));
+        let questions = watch.questions.iter().map(|question| (question, true)).chain(witnesses);
+        let questions = questions.enumerate().filter(|_| ticket.is_judged());
+        let saved = questions.map(|(index, (question, is_asked))| {
             let save = |bound: &Bound, probe, _: &Saved, frame: &mut Frame, variables: &[_]| {
                 bound.save(probe, frame, variables)
             };
-            let asked = (question.moment != Moment::Enter)
+            let asked = (is_asked && question.moment != Moment::Enter)
                 .then(|| self.ask(index, ticket.variables(), save).ok());
             asked.flatten().map(|(most, least)| Past { most, least }).unwrap_or_default()
         });
@@ -82,8 +84,8 @@ impl Visit<'_, '_> {
         variables: &[Option<Datum>],
         ask: impl Fn(&Bound, usize, &Saved, &mut Frame, &[Option<Datum>]) -> Answer,
     ) -> Result<(Answer, Option<Answer>), String> {
-        let bound =
-            self.node.questions.get(question).ok_or("there is no such condition")?.as_ref()?;
+        let bound = self.node.questions.iter().chain(&self.node.witnesses).nth(question);
+        let bound = bound.ok_or("there is no such condition")?.as_ref()?;
         let (none, probe) = (Past::default(), self.probe);
         let past = self.saved.get(question).unwrap_or(&none);
         let (most, reads_time) = self
@@ -100,10 +102,8 @@ impl Visit<'_, '_> {
             .by_reading(Reading::Least, |frame| ask(bound, probe, saved, frame, &variables));
         Ok((most, Some(least)))
     }
-}
 
-impl Execution for Visit<'_, '_> {
-    fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
+    fn judge(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
         let asked = self.ask(question, variables, |bound, probe, saved, frame, variables| {
             bound.test(probe, saved, frame, variables)
         });
@@ -115,6 +115,19 @@ impl Execution for Visit<'_, '_> {
             Ok((most, Some(least))) if most != least => Outcome::Unknown(STRADDLES.to_owned()),
             Ok((outcome, _)) => outcome,
         }
+    }
+}
+
+impl Execution for Visit<'_, '_> {
+    fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
+        let (outcome, node) = (self.judge(question, variables), self.node);
+        self.frame.is_turned_away |= node.parts.when == Some(question) && outcome == Outcome::False;
+        for (witness, part) in (node.questions.len()..).zip(&node.parts.all) {
+            if part.question == question && !part.has_decided() {
+                part.note(&self.judge(witness, variables));
+            }
+        }
+        outcome
     }
 
     fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
@@ -143,6 +156,7 @@ impl Execution for Visit<'_, '_> {
         Evidence {
             values: values.map(|(most, _)| most).unwrap_or_default(),
             thread: Some(self.frame.thread_label()),
+            test: self.frame.test.as_deref().map(str::to_owned),
             function: Some(instance.name.clone()),
             location: Some(instance.location.to_string()),
             source_line: image

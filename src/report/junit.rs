@@ -19,6 +19,20 @@ pub(crate) fn render(report: &Report) -> askama::Result<String> {
 }
 
 impl Suite<'_> {
+    /// What was verified, by name and value.
+    fn properties(&self) -> Vec<(String, String)> {
+        let build = self.report.target.build_id.iter().map(|id| ("build_id".into(), id.clone()));
+        let of_run = self.report.run.iter().flat_map(|run| {
+            let files = run.programs.iter().chain(&run.requirement_files);
+            let sums =
+                files.filter_map(|it| Some((format!("sha256:{}", it.path), it.sha256.clone()?)));
+            let facts = [("reqprobe", run.version.clone()), ("command", run.command.join(" "))];
+            let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
+            facts.map(|(name, value)| (name.to_owned(), value)).chain(sums)
+        });
+        build.chain(of_run).collect()
+    }
+
     /// How many cases there are, how many fail, and how many are skipped.
     fn counts(&self) -> (usize, usize, usize) {
         let Self { report, faults } = self;

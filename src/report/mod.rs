@@ -2,6 +2,7 @@
 
 pub(crate) mod html;
 pub(crate) mod junit;
+pub(crate) mod lcov;
 pub(crate) mod lobster;
 mod prose;
 pub(crate) mod reqif;

@@ -1,8 +1,10 @@
 //! The sentences that the exports share, and text that XML can hold.
 
 use reqprobe_requirements::report::{
-    Evidence, Report, RequirementReport, StepReport, StubReport, Verdict, VerificationReport,
+    Coverage, Evidence, Report, RequirementReport, StepReport, StubReport, Verdict,
+    VerificationReport, shares,
 };
+use reqprobe_requirements::terminal::counted;
 
 pub(super) const GENERATOR: &str = concat!("reqprobe ", env!("CARGO_PKG_VERSION"));
 
@@ -40,6 +42,27 @@ pub(super) fn name(requirement: &RequirementReport) -> String {
 /// A stub, and how often it acted.
 pub(super) fn stub(stub: &StubReport) -> String {
     format!("{} was stubbed in {} of {} calls", stub.node, stub.stubbed, stub.calls)
+}
+
+/// How much of the code ran, and what cannot be told.
+pub(super) fn coverage(coverage: &Coverage) -> Vec<String> {
+    let [lines, functions, arms] = shares(&coverage.files);
+    let mut sentences =
+        vec![format!("{lines} lines, {functions} functions and {arms} arms of branches ran")];
+    let unobservable = [(lines, "line"), (functions, "function"), (arms, "arm")].into_iter();
+    let unobservable = unobservable.filter(|(share, _)| share.unobservable > 0);
+    let list: Vec<_> =
+        unobservable.map(|(share, noun)| counted(share.unobservable, noun)).collect();
+    if !list.is_empty() {
+        let help = if lines.unobservable > 0 { "; build without optimisation" } else { "" };
+        sentences.push(format!("left out as they cannot be observed: {}{help}", list.join(", ")));
+    }
+    let unreached = coverage.unreached().count();
+    sentences.extend(
+        (unreached > 0)
+            .then(|| format!("no requirement reaches {}", counted(unreached, "function"))),
+    );
+    sentences
 }
 
 /// The node of a step, with its place in the program where that is known.
@@ -81,7 +104,10 @@ fn cause(verification: &VerificationReport) -> Option<String> {
     let cause = if verification.verdict == Verdict::Failed {
         let mut evidence =
             step.into_iter().flat_map(|step| &step.evidence).chain(&verification.evidence);
-        evidence.find(|it| it.failure).map(observation)
+        evidence.find(|it| it.failure).map(|it| match &it.test {
+            Some(test) => format!("{}, in test {test}", observation(it)),
+            None => observation(it),
+        })
     } else {
         let waits = step.and_then(|it| Some(format!("waits for {}", it.waiting_for.as_ref()?)));
         step.and_then(|it| it.reason.clone()).or(verification.reason.clone()).or(waits)
@@ -112,6 +138,7 @@ pub(super) fn findings(requirement: &RequirementReport) -> String {
         let VerificationReport { kind, name, verdict, .. } = verification;
         lines.push(format!("{verdict}: {kind} {name}").trim_end().to_owned());
         lines.extend(verification.reason.iter().map(|reason| format!("  {reason}")));
+        lines.extend(verification.untested().iter().map(|part| format!("  untested: {part}")));
         lines.extend(verification.evidence.iter().flat_map(evidence_lines));
         for step in &verification.steps {
             let marks = [(step.optimised, ", optimised"), (step.approximate, ", approximate")];
@@ -138,7 +165,8 @@ fn evidence_lines(evidence: &Evidence) -> Vec<String> {
         (Some(file), Some(line)) => format!("in {} ({file}:{line})", frame.function),
         _ => format!("in {}", frame.function),
     });
-    let run = evidence.run.iter().map(|run| format!("seen in {run}"));
+    let test = evidence.test.iter().map(|test| format!("in test {test}"));
+    let run = test.chain(evidence.run.iter().map(|run| format!("seen in {run}")));
     let details = values.chain(evidence.details.iter().cloned()).chain(frames).chain(run);
     let heading = format!("    {}", observation(evidence));
     [heading].into_iter().chain(details.map(|line| format!("      {line}"))).collect()

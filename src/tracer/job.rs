@@ -57,6 +57,8 @@ pub(crate) struct Launch {
     pub own_terminal: bool,
     /// What it starts out ignoring, as it would without us: bit `n - 1` is signal `n`.
     pub ignored_signals: u64,
+    /// Set if it is a suite, all of whose programs are verified: the names of those that are not.
+    pub suite: Option<Vec<String>>,
 }
 
 pub(super) struct Opened {
@@ -71,6 +73,11 @@ impl TargetSpec {
             allow_changes: options.allow_changes || matches!(self, Self::Launch(_)),
             ..options.clone()
         }
+    }
+
+    /// The program that we start, with its arguments.
+    pub(super) fn command(&self) -> &[OsString] {
+        if let Self::Launch(launch) = self { &launch.command } else { &[] }
     }
 
     /// Whether the run begins at the program's first instruction.
@@ -129,6 +136,7 @@ impl Launch {
             process_group,
             own_terminal: false,
             ignored_signals: super::inherited::ignored_by_caller(),
+            suite: None,
         }
     }
 
@@ -182,6 +190,7 @@ impl Launch {
             controlling_terminal: self.own_terminal,
             ignored_signals: self.ignored_signals,
             blocked_signals,
+            awaits_plugins: self.suite.is_some(),
             ..ptrace::Launch::default()
         })
     }

@@ -14,6 +14,7 @@ mod progress;
 mod remote;
 mod serve;
 mod steer;
+mod suite;
 #[cfg(feature = "swd")]
 mod swd;
 mod wire;

@@ -12,15 +12,17 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use reqprobe_probes::target::{End, Stop, Target, TargetError, Waker};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::channel::{Command, Request, Update};
-use reqprobe_requirements::report::ExpectedStatus;
+use reqprobe_requirements::report::{ExpectedStatus, Provenance, Report};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::alarm::Alarm;
 use super::job::Opened;
 use super::steer::Steering;
-use super::{Cancellation, Inherited, Job, fatal, wire};
+use super::{Cancellation, Inherited, Job, Launch, TargetSpec, fatal, wire};
 use crate::engine::{Engine, Live, Options, Probes};
+use crate::provenance::{self, PendingSum};
+use crate::suite::Suite;
 
 /// How long a launched target may take to end by itself after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(2);
@@ -41,10 +43,41 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
     fatal::catch()?;
     // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+    let provenance = provenance::begin(job.target.command());
+    let setting = Setting { job: &job, incoming, signals, cancellation, provenance };
+    if let TargetSpec::Launch(Launch { suite: Some(ignored), .. }) = &job.target {
+        return match prepare_suite(&job, ignored, inherited, &channel) {
+            Ok((suite, opened)) => run(setting, channel, suite, opened, Run::complete_suite),
+            Err(diagnostics) => wire::send(&channel, &Update::Refused(diagnostics)),
+        };
+    }
     let (mut engine, live, opened) = match prepare(&job, inherited, &channel) {
         Ok(prepared) => prepared,
         Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
     };
+    if opened.target.joined_late() {
+        engine.join_late();
+    }
+    let steering = live.map(|live| Steering::new(live, job.target.starts_afresh()));
+    run(setting, channel, engine, opened, |run| run.complete(steering))
+}
+
+/// What a run needs, whatever it verifies.
+struct Setting<'a> {
+    job: &'a Job,
+    incoming: BufReader<UnixStream>,
+    signals: Signals,
+    cancellation: Cancellation,
+    provenance: Provenance,
+}
+
+fn run<V>(
+    Setting { job, incoming, signals, cancellation, provenance }: Setting<'_>,
+    channel: UnixStream,
+    engine: V,
+    opened: Opened,
+    complete: impl FnOnce(Run<V>),
+) -> io::Result<()> {
     // What is no process of this machine prints through us.
     if opened.pid.is_some() {
         let_go_of_standard_streams()?;
@@ -57,13 +90,11 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
     let waker = opened.target.waker();
     let commands = listen(incoming, signals, &waker);
     let is_foreign = opened.target.joined_late();
-    if is_foreign {
-        engine.join_late();
-    }
     let run = Run {
         engine,
         cancellation,
-        expected_status: job.expected_status.or(is_foreign.then_some(ExpectedStatus::Any)),
+        provenance,
+        expected_status: job.expected_status.clone().or(is_foreign.then_some(ExpectedStatus::Any)),
         target: opened.target,
         pid: opened.pid,
         commands,
@@ -78,8 +109,19 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
         finished: false,
         requests: VecDeque::new(),
     };
-    run.complete(live.map(|live| Steering::new(live, job.target.starts_afresh())));
+    complete(run);
     writer.join().unwrap_or(Ok(()))
+}
+
+fn prepare_suite(
+    job: &Job,
+    ignored: &[String],
+    inherited: Inherited,
+    channel: &UnixStream,
+) -> Result<(Suite, Opened), Vec<Diagnostic>> {
+    let (suite, warnings) = Suite::new(job.target.options(&job.options), ignored.to_vec())?;
+    let _ = wire::send(channel, &Update::Warnings(warnings));
+    Ok((suite, job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?))
 }
 
 /// Finds every fault in the requirements before the target is touched.
@@ -140,8 +182,31 @@ fn listen(
     commands
 }
 
-pub(super) struct Run {
-    pub engine: Engine,
+/// What the tracer's loop asks alike of one engine and of a suite of them.
+pub(super) trait Verifier {
+    fn next_deadline(&self) -> Option<Duration>;
+    fn snapshot(&mut self, target: &mut dyn Target) -> Report;
+    fn tick(&mut self, target: &mut dyn Target);
+}
+
+impl Verifier for Engine {
+    fn next_deadline(&self) -> Option<Duration> {
+        self.next_deadline()
+    }
+
+    fn snapshot(&mut self, target: &mut dyn Target) -> Report {
+        self.collect_counts(target, None);
+        self.report()
+    }
+
+    fn tick(&mut self, target: &mut dyn Target) {
+        self.tick(target);
+    }
+}
+
+pub(super) struct Run<V = Engine> {
+    pub engine: V,
+    pub provenance: Provenance,
     cancellation: Cancellation,
     expected_status: Option<ExpectedStatus>,
     pub target: Box<dyn Target>,
@@ -165,33 +230,31 @@ pub(super) struct Run {
 
 impl Run {
     fn complete(mut self, mut steering: Option<Steering>) {
-        let (end, error) = match self.watch(&mut steering) {
-            Ok(end) => (end, fatal::caught()),
-            Err(error) => (self.let_go(), Some(error.to_string())),
-        };
+        let mut sums = Vec::new();
+        self.engine.sum_files(&mut sums);
+        let watched = self.watch(&mut steering);
+        let (end, error) = self.settle(watched);
         let mut report = self.engine.finish(&mut *self.target, end);
-        report.target.unrestored = self.unrestored.is_some();
-        let mut errors: Vec<_> = error.into_iter().chain(self.unrestored.take()).collect();
-        errors.dedup();
-        report.error = (!errors.is_empty()).then(|| errors.join("\n"));
-        report.target.expected_status = self.expected_status.take();
-        self.cancellation.record(&mut report.target);
+        self.engine.sum_files(&mut sums);
+        self.provenance.programs = sums.into_iter().map(PendingSum::finish).collect();
+        self.annotate(&mut report, error);
         self.announce_start();
         if let Some(steering) = &mut steering {
             report = steering.linger(&mut self, report);
         }
-        drop(self.target);
-        let _ = self.updates.send(Update::Finished(report));
+        // The terminal UI may have read the files anew until now.
+        if let Some(run) = &mut report.run {
+            run.requirement_files = std::mem::take(&mut self.engine.requirement_files);
+        }
+        self.close(Update::Finished(report));
     }
 
     fn watch(&mut self, steering: &mut Option<Steering>) -> Result<End, TargetError> {
         loop {
-            self.set_alarm();
-            let stop = self.target.next_stop()?;
+            let stop = self.next_stop()?;
             if let (Stop::Modules { modules, .. }, Some(steering)) = (&stop, &mut *steering) {
                 steering.live.note_modules(modules);
             }
-            self.alarm_for.take_if(|_| stop == Stop::Woken);
             let held = match stop {
                 Stop::Ended(end) => return Ok(self.attribute(end)),
                 Stop::Woken if !self.obey() => return self.end_early(),
@@ -218,7 +281,47 @@ impl Run {
         }
     }
 
-    fn end_early(&mut self) -> Result<End, TargetError> {
+    fn announce_start(&mut self) {
+        if !std::mem::replace(&mut self.started, true) {
+            self.send(Update::Started { pid: self.pid, report: self.engine.report() });
+        }
+    }
+}
+
+impl<V: Verifier> Run<V> {
+    pub fn next_stop(&mut self) -> Result<Stop, TargetError> {
+        self.set_alarm();
+        let stop = self.target.next_stop()?;
+        self.alarm_for.take_if(|_| stop == Stop::Woken);
+        Ok(stop)
+    }
+
+    /// How the run has ended, and what cut it short. After an error the target is let go.
+    pub fn settle(&mut self, watched: Result<End, TargetError>) -> (End, Option<String>) {
+        match watched {
+            Ok(end) => (end, fatal::caught()),
+            Err(error) => (self.let_go(), Some(error.to_string())),
+        }
+    }
+
+    /// Adds to the final report what only the tracer knows.
+    pub fn annotate(&mut self, report: &mut Report, error: Option<String>) {
+        report.target.unrestored = self.unrestored.is_some();
+        let mut errors: Vec<_> = error.into_iter().chain(self.unrestored.take()).collect();
+        errors.dedup();
+        report.error = (!errors.is_empty()).then(|| errors.join("\n"));
+        report.target.expected_status = self.expected_status.take();
+        report.run = Some(self.provenance.clone());
+        self.cancellation.record(&mut report.target);
+    }
+
+    /// Restores the target, and then sends the `last` update.
+    pub fn close(self, last: Update) {
+        drop(self.target);
+        let _ = self.updates.send(last);
+    }
+
+    pub fn end_early(&mut self) -> Result<End, TargetError> {
         self.engine.tick(&mut *self.target);
         Ok(self.let_go())
     }
@@ -228,12 +331,6 @@ impl Run {
             self.unrestored = Some(error.to_string());
             End::Detached
         })
-    }
-
-    fn announce_start(&mut self) {
-        if !std::mem::replace(&mut self.started, true) {
-            self.send(Update::Started { pid: self.pid, report: self.engine.report() });
-        }
     }
 
     fn set_alarm(&mut self) {
@@ -250,12 +347,12 @@ impl Run {
     }
 
     /// Carries out the commands that have arrived, and returns whether the run goes on.
-    fn obey(&mut self) -> bool {
+    pub fn obey(&mut self) -> bool {
         while let Ok(command) = self.commands.try_recv() {
             match command {
                 Command::Snapshot => {
-                    self.engine.collect_counts(&mut *self.target, None);
-                    self.send(Update::Snapshot(self.engine.report()));
+                    let report = self.engine.snapshot(&mut *self.target);
+                    self.send(Update::Snapshot(report));
                 }
                 Command::Interrupt => {
                     self.interrupted = true;
@@ -269,7 +366,7 @@ impl Run {
     }
 
     /// A signal that ended us and the target alike is not of the target's own making.
-    fn attribute(&mut self, end: End) -> End {
+    pub fn attribute(&mut self, end: End) -> End {
         let End::Signalled(signal) = &end else { return end };
         let shared = matches!(signal.as_str(), "SIGINT" | "SIGTERM" | "SIGHUP" | "SIGQUIT")
             && (self.interrupted || self.hears_of_signal());

@@ -15,7 +15,7 @@ const HELPERS: &str = "
 ";
 
 /// Opens the report of `run` at `#fragment`, and returns what `script` returns there.
-fn in_browser(run: &Value, fragment: &str, script: &str) -> Value {
+pub fn in_browser(run: &Value, fragment: &str, script: &str) -> Value {
     let scratch = Scratch::new();
     let page = export(&scratch, run, "--html");
     let driver = format!(

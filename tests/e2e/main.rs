@@ -15,6 +15,7 @@ mod attach;
 #[cfg(feature = "swd")]
 mod boards;
 mod conditions;
+mod coverage;
 mod damage;
 mod doubles;
 mod exits;
@@ -39,4 +40,5 @@ mod runs;
 mod scenarios;
 mod sessions;
 mod story;
+mod suites;
 mod tui;

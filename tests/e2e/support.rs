@@ -205,17 +205,32 @@ impl Scratch {
 
     /// Runs `program` under `reqprobe run` with these requirements and further `options`.
     pub fn verify(&self, program: &Path, requirements: &str, options: &[&str]) -> Verified {
+        self.verify_by("run", &[program.as_os_str()], requirements, options)
+    }
+
+    /// Runs a shell `script` under `reqprobe suite`.
+    pub fn suite(&self, script: &str, requirements: &str, options: &[&str]) -> Verified {
+        self.verify_by("suite", &["sh", "-ec", script].map(OsStr::new), requirements, options)
+    }
+
+    fn verify_by(
+        &self,
+        how: &str,
+        words: &[&OsStr],
+        requirements: &str,
+        options: &[&str],
+    ) -> Verified {
         let file = self.write("test.req.toml", requirements);
         let saved = self.path("report.json");
         let _ = fs::remove_file(&saved);
         let mut command = self.reqprobe_command();
         command
-            .args(["run", "--json", "report.json", "-r"])
+            .args([how, "--json", "report.json", "-r"])
             .arg(file)
             .args(options)
             .args(probes(options))
             .arg("--")
-            .arg(program);
+            .args(words);
         let output = self.execute(&mut command);
         assert!(saved.exists(), "no report:\n{}", output.stderr);
         Verified { report: serde_json::from_str(&self.read("report.json")).unwrap(), output }

@@ -23,14 +23,22 @@ fn run_in(folder: &Path, command: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+fn amalgamation() -> PathBuf {
+    std::env::var_os("REQPROBE_SQLITE").expect("REQPROBE_SQLITE names a folder").into()
+}
+
 /// Builds `plain`, and gives gcov's counts for the same workload.
 fn build(folder: &Path) -> Value {
+    static BUILDING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _alone = BUILDING.lock();
     std::fs::copy(test_target("placement/sqlite_workload.c"), folder.join("workload.c")).unwrap();
     for (name, flag) in [("plain", "-g"), ("counted", "--coverage")] {
         if !folder.join(format!("{name}.o")).exists() {
             run_in(folder, &format!("gcc -O0 {flag} -c sqlite3.c -o {name}.o"));
         }
-        run_in(folder, &format!("gcc -O0 {flag} workload.c {name}.o -lm -o {name}"));
+        // The other test may be running the program.
+        run_in(folder, &format!("gcc -O0 {flag} workload.c {name}.o -lm -o {name}.new"));
+        std::fs::rename(folder.join(format!("{name}.new")), folder.join(name)).unwrap();
     }
     let _ = std::fs::remove_file(folder.join("counted.gcda"));
     run_in(folder, "./counted");
@@ -58,8 +66,7 @@ fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
 #[test]
 #[ignore = "needs the SQLite amalgamation in REQPROBE_SQLITE"]
 fn sqlite_is_counted_as_gcov_counts_it() {
-    let folder =
-        PathBuf::from(std::env::var_os("REQPROBE_SQLITE").expect("REQPROBE_SQLITE names a folder"));
+    let folder = amalgamation();
     let (gcov, scratch, program) = (build(&folder), Scratch::new(), folder.join("plain"));
     let source = std::fs::read_to_string(folder.join("sqlite3.c")).unwrap();
     let source: Vec<&str> = source.lines().collect();
@@ -120,4 +127,37 @@ fn sqlite_is_counted_as_gcov_counts_it() {
     let executed = expected.iter().filter(|(_, count)| *count > 0).count();
     println!("{} nodes, of which {executed} ran: {unknown} unknown, {wrong} wrong", expected.len());
     assert!(wrong == 0 && unknown * 20 <= expected.len() && expected.len() > 2 * FUNCTIONS);
+}
+
+#[test]
+#[ignore = "needs the SQLite amalgamation in REQPROBE_SQLITE"]
+fn sqlite_is_covered_as_gcov_covers_it() {
+    let (folder, scratch) = (amalgamation(), Scratch::new());
+    let gcov = build(&folder);
+    let theirs = gcov["lines"].as_array().unwrap().iter();
+    let theirs: HashMap<_, _> =
+        theirs.map(|line| (line["line_number"].as_u64().unwrap(), line["count"] != 0)).collect();
+    let requirements = r#"requirement = [{ id = "R", contract = { in = "sqlite3_open", post = "$result == 0" } }]"#;
+    let run = scratch.verify(&folder.join("plain"), requirements, &["--coverage", "lcov.info"]);
+    let files = run.report["coverage"]["files"].as_array().unwrap();
+    let file = files.iter().find(|it| it["path"].as_str().unwrap().ends_with("sqlite3.c")).unwrap();
+    let source: Vec<_> = file["text"].as_str().unwrap().lines().collect();
+
+    let both = theirs.iter().filter_map(|(&line, &ran)| {
+        Some((line, ran, file["lines"].get(line.to_string())? == "true"))
+    });
+    let both: Vec<_> = both.collect();
+    let differing = both.iter().filter(|(_, theirs, ours)| theirs != ours).map(|(line, ..)| *line);
+    // gcov may count a jump out of a block although it says that the block's last test or statement never ran.
+    let (contradictory, wrong): (Vec<u64>, Vec<_>) = differing.partition(|line| {
+        let text = source[*line as usize - 1].trim_start();
+        (text.starts_with("break") || text.starts_with("return"))
+            && (theirs.get(&(line - 1)), theirs[line]) == (Some(&false), true)
+    });
+    println!(
+        "{} of gcov's {} lines; it contradicts itself in {contradictory:?}",
+        both.len(),
+        theirs.len()
+    );
+    assert!(wrong.is_empty() && both.len() * 100 >= theirs.len() * 95, "{wrong:?}");
 }

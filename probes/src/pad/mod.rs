@@ -24,6 +24,15 @@ use crate::target::{SpaceId, TargetError, Thread, ThreadId};
 /// Why a probe stays a breakpoint.
 pub type Obstacle = &'static str;
 
+/// The threads that a question is about.
+#[derive(Clone, Copy)]
+pub struct Threads<'a> {
+    /// Without it, all in the spaces.
+    pub only: Option<ThreadId>,
+    /// Which address spaces run the asker's lanes. The same ids mean other lanes elsewhere.
+    pub spaces: &'a dyn Fn(SpaceId) -> bool,
+}
+
 /// A target that can run pads.
 pub trait Pads {
     /// Gives a function one pad for `lanes`, in place of the one that it had. `thread` is stopped.
@@ -40,15 +49,14 @@ pub trait Pads {
     /// The lanes that run in an address space.
     fn lanes(&self, space: SpaceId) -> Vec<Rc<Lane>>;
 
-    /// What one thread, or every thread, has counted since it was last asked, by [`Lane::id`].
-    /// The counts of threads that have ended come with either.
-    fn take_counts(&mut self, thread: Option<ThreadId>) -> Vec<(usize, Counts)>;
+    /// What each thread has counted since it was last asked, by [`Lane::id`], even if it has ended.
+    fn take_counts(&mut self, whose: Threads<'_>) -> Vec<(ThreadId, usize, Counts)>;
 
     /// Takes over the executions that a stopped thread has entered in pads and not left yet.
     fn take_open(&mut self, thread: ThreadId) -> Vec<Open>;
 
-    /// The executions that pads were following in one thread that is gone or let go, or in all such.
-    fn take_unfinished(&mut self, thread: Option<ThreadId>) -> Vec<Open>;
+    /// The executions that pads were following in those threads that are gone or let go.
+    fn take_unfinished(&mut self, whose: Threads<'_>) -> Vec<Open>;
 
     /// Says for each lane the deepest frame in which the caller follows an execution of its node.
     /// From that frame up, the thread's pads leave the node to the caller.

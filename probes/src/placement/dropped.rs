@@ -1,29 +1,60 @@
 //! Tells a function that the compiler dropped without a trace from a name that nothing has.
 
-use super::{Placer, SourceSpan};
+use std::rc::Rc;
+
+use super::{Placer, Selector, SourceSpan};
+use crate::binary::{Binary, SourceFile, is_own_source};
 use crate::source::Language;
 
-/// Where the sources of compilers and installed libraries are.
-const NOT_THE_PROGRAMS: [&str; 5] =
-    ["/usr/include/", "/usr/local/include/", "/usr/lib/", "/rustc/", "/registry/src/"];
-
 impl Placer {
+    /// Whether the binary may ever execute the node: it has code for it, or an optimiser saw its
+    /// source and may have left no trace. This is much quicker than a placing that fails.
+    pub fn may_hold(&self, selector: &Selector, files: &[Rc<Binary>]) -> bool {
+        let binary = &self.binary;
+        match selector {
+            Selector { line: Some((file, line)), .. } => {
+                !binary.functions_in_lines(file, *line..=*line).is_empty()
+                    || binary.has_optimised(file)
+            }
+            Selector { function: Some(name), file, .. } => {
+                let definitions = binary.definitions(name, file.as_deref(), files);
+                let is_traceless = || {
+                    let source = self.own_definition(name, file.as_deref());
+                    source.is_some_and(|it| binary.has_optimised(&it.path.to_string_lossy()))
+                };
+                definitions.iter().any(|(function, has_code)| *has_code || function.is_optimised())
+                    || definitions.is_empty() && is_traceless()
+            }
+            _ => true,
+        }
+    }
+
     /// Where one of the program's source files defines a function that `name` could mean.
     pub(super) fn definition_in_source(
         &self,
         name: &str,
         file: Option<&str>,
     ) -> Option<SourceSpan> {
-        let mut parts: Vec<&str> = name.split("::").map(str::trim).collect();
-        let last = parts.pop()?;
+        let last = name.rsplit("::").next()?.trim();
         // With a namesake in the program, a misspelt path or file is likelier.
-        if last.is_empty() || self.binary.find_functions(last, None).is_ok() {
+        if self.binary.find_functions(last, None).is_ok() {
             return None;
         }
-        self.binary.source_files(file.unwrap_or_default()).iter().find_map(|file| {
-            if NOT_THE_PROGRAMS.iter().any(|folder| file.path.to_string_lossy().contains(folder)) {
-                return None;
-            }
+        self.own_definition(name, file)
+    }
+
+    fn own_sources(&self) -> &[Rc<SourceFile>] {
+        self.own_sources.get_or_init(|| {
+            let all = self.binary.source_files("").into_iter();
+            all.filter(|file| is_own_source(&file.path)).collect()
+        })
+    }
+
+    fn own_definition(&self, name: &str, suffix: Option<&str>) -> Option<SourceSpan> {
+        let mut parts: Vec<&str> = name.split("::").map(str::trim).collect();
+        let last = parts.pop().filter(|last| !last.is_empty())?;
+        let files = self.own_sources().iter();
+        files.filter(|file| suffix.is_none_or(|it| file.ends_with(it))).find_map(|file| {
             let language =
                 if file.path.extension()? == "rs" { Language::Rust } else { Language::Cpp };
             let text = self.sources.text(&file.path).ok()?;

@@ -8,6 +8,7 @@ mod callee;
 mod closure;
 mod code;
 mod context;
+mod coverage;
 mod dropped;
 mod edited;
 mod error;
@@ -31,6 +32,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use coverage::{Arm, Branch, CodeMap};
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
 pub use memory::Viewpoint;
@@ -43,7 +45,7 @@ use self::host::Host;
 use self::node::Subject;
 use self::sources::{Annotated, Sources};
 use crate::address::FileAddress;
-use crate::binary::{Binary, CloneKind, Compiler, DieId, Function, SourceLocation};
+use crate::binary::{Binary, CloneKind, Compiler, DieId, Function, SourceFile, SourceLocation};
 use crate::source::Node;
 pub use crate::source::{Local, Position, SourceSpan};
 
@@ -88,6 +90,7 @@ pub struct Placer {
     references: OnceCell<references::References>,
     twins: RefCell<HashMap<DieId, Option<String>>>,
     run_by_loader: OnceCell<HashSet<FileAddress>>,
+    own_sources: OnceCell<Vec<Rc<SourceFile>>>,
 }
 
 fn cached<T>(
@@ -151,6 +154,7 @@ impl Placer {
             references: OnceCell::new(),
             twins: RefCell::default(),
             run_by_loader: OnceCell::new(),
+            own_sources: OnceCell::new(),
         }
     }
 

@@ -85,7 +85,7 @@ impl Sources {
         self.texts.borrow_mut().entry(compiled.to_owned()).or_insert_with(read).clone()
     }
 
-    fn file(&self, compiled: &Rc<SourceFile>) -> Result<Rc<File>, Refusal> {
+    pub fn file(&self, compiled: &Rc<SourceFile>) -> Result<Rc<File>, Refusal> {
         let load = || {
             let path = self.path(&compiled.path);
             let text = self

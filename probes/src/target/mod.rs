@@ -174,6 +174,36 @@ pub enum CallError {
     Target(#[from] TargetError),
 }
 
+/// A process that had to run on unseen, so that nothing is known of what it did or started.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unfollowed {
+    /// The name of its program.
+    pub program: String,
+    /// What happened, to follow that name.
+    pub why: &'static str,
+}
+
+impl std::fmt::Display for Unfollowed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.program, self.why)
+    }
+}
+
+/// What is known of a target that is a tree of processes.
+pub trait Processes {
+    /// The thread that started this thread, or its process. It is remembered after both have ended.
+    fn creator(&self, thread: ThreadId) -> Option<ThreadId>;
+
+    /// How the first process ended, if it has and the run goes on.
+    fn first_end(&self) -> Option<End>;
+
+    /// The name of the program whose crash is the run's end, unless that is the first process.
+    fn crashed(&self) -> Option<String>;
+
+    /// The programs that are not verified, and that could not even be watched.
+    fn unfollowed(&self) -> Vec<Unfollowed>;
+}
+
 /// A program under our control. All calls come from the thread that created it.
 ///
 /// Dropping a target undoes every change to it, as [`Target::finish`] does.
@@ -234,6 +264,7 @@ pub trait Target {
     fn unpause(&mut self) -> Result<(), TargetError>;
 
     /// Stops watching an address space that runs another program. What it starts is still reported.
+    /// A target that was told to wait for plugins also reports its next [`Stop::Modules`], which undoes this.
     fn ignore(&mut self, _space: SpaceId) -> Result<(), TargetError> {
         Ok(())
     }
@@ -300,6 +331,11 @@ pub trait Target {
 
     /// Its means of checking conditions without a stop, if it has any.
     fn pads(&mut self) -> Option<&mut dyn Pads> {
+        None
+    }
+
+    /// Its processes, if it is a tree of them.
+    fn processes(&self) -> Option<&dyn Processes> {
         None
     }
 

@@ -4,6 +4,7 @@
 //! and frame. What an event means is up to its [`Observer`].
 
 mod hit;
+mod marks;
 mod nodes;
 mod pads;
 mod space;
@@ -20,6 +21,7 @@ use crate::placement::Instance;
 use crate::target::{SpaceId, Target, TargetError, Thread, ThreadId};
 
 use hit::Hit;
+pub use marks::Mark;
 pub use nodes::NodeId;
 use nodes::Nodes;
 pub use pads::Cover;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::nodes::{NodeId, Nodes};
 use super::stack::{Execution, TailCall};
 use super::unwinding::{self, Hook};
-use super::{Cover, Interest};
+use super::{Cover, Interest, Mark};
 use crate::address::{Address, LoadBias};
 use crate::binary::Binary;
 use crate::machine::ReadError;
@@ -52,6 +52,7 @@ pub(super) struct Space {
     covers: HashMap<NodeId, Cover>,
     /// The nodes that may be open without our knowing, since a pad has followed them.
     followed_in_pads: HashSet<NodeId>,
+    pub marks: HashSet<(Address, Mark)>,
     /// For each address, how many purposes and threads need it.
     needed: HashMap<Address, usize>,
     planted: HashSet<Address>,
@@ -78,6 +79,8 @@ impl Space {
         }
         self.followed = 0;
         self.hooks = modules.iter().flat_map(unwinding::hooks).collect();
+        let unloaded = self.marks.extract_if(|&(at, _)| Loaded::holding(&modules, at).is_none());
+        unloaded.collect::<Vec<_>>().into_iter().for_each(|(address, _)| self.release(address));
         self.modules = modules;
         nodes.ids().for_each(|node| self.refresh(node, nodes));
     }
@@ -92,6 +95,7 @@ impl Space {
             ..Self::new(self.frugal)
         };
         child.load(self.modules.clone(), nodes);
+        self.marks.iter().for_each(|&(address, mark)| child.set_mark(address, mark, true));
         child.planted.retain(|address| !child.needed.contains_key(address));
         child
     }
@@ -178,6 +182,14 @@ impl Space {
             let addresses = addresses(self);
             addresses.iter().for_each(|&address| self.retain(address));
             self.purposes.insert(purpose, addresses);
+        }
+    }
+
+    pub fn set_mark(&mut self, address: Address, mark: Mark, wanted: bool) {
+        if wanted && self.marks.insert((address, mark)) {
+            self.retain(address);
+        } else if !wanted && self.marks.remove(&(address, mark)) {
+            self.release(address);
         }
     }
 

@@ -2,12 +2,13 @@
 
 mod verification;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::path::Path;
 
 use crate::report::{
-    End, Report, RequirementReport, Run, StubReport, Target, VERSION, Verdict, VerificationReport,
+    Coverage, End, Provenance, Report, RequirementReport, Run, StubReport, Target, VERSION,
+    Verdict, VerificationReport,
 };
 use crate::{Diagnostic, Place};
 
@@ -64,7 +65,14 @@ pub fn merge(reports: &[(String, Report)]) -> (Report, Vec<String>) {
     let all = seen.iter().flat_map(|run| run.value.requirements.iter().map(|it| run.part(it)));
     let requirements = grouped(all.map(|it| (&it.value.id, it)));
     let runs: Vec<_> = seen.iter().flat_map(runs_in).collect();
-    let warnings = warnings(&runs, &requirements);
+    let mut warnings = warnings(&runs, &requirements);
+    let covered: Vec<_> = reports.iter().filter_map(|(_, it)| it.coverage.as_ref()).collect();
+    let (coverage, of_sources) = Coverage::of(covered.iter().flat_map(|it| it.files.clone()));
+    warnings.extend(of_sources);
+    if (1..reports.len()).contains(&covered.len()) {
+        warnings.push(format!("only {} of {} runs have coverage", covered.len(), reports.len()));
+    }
+    let unverified = reports.iter().flat_map(|(_, report)| &report.unverified);
     let notes = reports.iter().flat_map(|(_, report)| &report.notes);
     let errors =
         seen.iter().filter_map(|it| Some(format!("{}: {}", it.file, it.value.error.as_ref()?)));
@@ -75,6 +83,9 @@ pub fn merge(reports: &[(String, Report)]) -> (Report, Vec<String>) {
         stubs: stubs(&seen),
         notes: distinct(notes).into_iter().cloned().collect(),
         error: errors.reduce(|all, next| format!("{all}; {next}")),
+        run: runs.iter().filter_map(|it| it.run.clone()).reduce(Provenance::merged),
+        unverified: distinct(unverified).into_iter().cloned().collect(),
+        coverage: (!covered.is_empty()).then_some(coverage),
         runs,
         strict: reports.iter().any(|(_, report)| report.strict),
     };
@@ -116,8 +127,9 @@ fn numbered<K: Eq + Hash + Clone, V>(
 }
 
 fn runs_in(report: &Seen<Report>) -> Vec<Run> {
-    match report.value.runs.as_slice() {
-        [] => vec![Run { file: report.file.to_owned(), target: report.value.target.clone() }],
+    let Report { runs, target, run, .. } = report.value;
+    match runs.as_slice() {
+        [] => vec![Run { file: report.file.to_owned(), target: target.clone(), run: run.clone() }],
         runs => runs.to_vec(),
     }
 }
@@ -146,7 +158,9 @@ fn requirement(group: &[Seen<RequirementReport>]) -> Option<RequirementReport> {
     // A report may give a verdict without the verifications behind it.
     let bare = group.iter().filter(|run| run.value.verifications.is_empty());
     let bare = verification::universal(bare.map(|run| run.value.own_verdict()));
+    let tests: BTreeSet<_> = group.iter().flat_map(|run| &run.value.tests).collect();
     Some(RequirementReport {
+        tests: tests.into_iter().cloned().collect(),
         verdict: Verdict::worst(verifications.iter().map(|it| it.verdict).chain([bare])),
         suspect: group.iter().rev().find_map(|run| run.value.suspect.clone()),
         parents: distinct(group.iter().flat_map(|run| &run.value.parents))
@@ -180,13 +194,17 @@ fn stubs(reports: &[Seen<Report>]) -> Vec<StubReport> {
 
 fn warnings(runs: &[Run], requirements: &[Vec<Seen<RequirementReport>>]) -> Vec<String> {
     let mut warnings = Vec::new();
-    let builds = grouped(runs.iter().filter_map(|run| Some((run.target.build_id.as_ref()?, run))));
-    if builds.len() > 1 {
-        let examples = builds.iter().filter_map(|runs| runs.first()).map(|Run { file, target }| {
+    for runs in grouped(runs.iter().map(|run| (&run.target.program, run))) {
+        let builds =
+            grouped(runs.iter().filter_map(|&it| Some((it.target.build_id.as_ref()?, it))));
+        let example = |Run { file, target, .. }: &&Run| {
             let id = target.build_id.as_deref().unwrap_or_default();
             format!("{} {id:.12} in {file}", target.program)
-        });
-        warnings.push(format!("the runs are of different builds: {}", listed(examples.collect())));
+        };
+        let examples: Vec<_> = builds.iter().filter_map(|runs| runs.first()).map(example).collect();
+        if examples.len() > 1 {
+            warnings.push(format!("the runs are of different builds: {}", listed(examples)));
+        }
     }
     let mut warn_where = |differ: fn(&RequirementReport, &RequirementReport) -> bool,
                           text: &str| {

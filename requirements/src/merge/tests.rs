@@ -1,6 +1,6 @@
 use super::*;
 use crate::report::Verdict::{Failed, Passed, Pending, Unknown};
-use crate::report::{ConditionText, Evidence, Kind, StepReport};
+use crate::report::{ConditionText, Evidence, Kind, Part, StepReport, Truth};
 
 /// A finished run of one requirement with one verification.
 fn run(kind: Kind, steps: &[Verdict]) -> Report {
@@ -114,4 +114,29 @@ fn counts_add_up_and_evidence_stays_bounded() {
     let report = merged(vec![one; 100]).0;
     let step = &report.requirements[0].verifications[0].steps[0];
     assert_eq!((step.entered, step.evidence.len(), report.stubs[0].stubbed), (100, 8, 200));
+}
+
+#[test]
+fn a_program_that_lacks_the_node_has_no_say_and_is_no_other_build() {
+    let mut lacking = run(Kind::Contract, &[Unknown]);
+    lacking.requirements[0].verifications[0].steps[0].absent = true;
+    (lacking.target.program, lacking.target.build_id) = ("other".into(), Some("cd".into()));
+    let both_lack = merged([lacking.clone(), lacking.clone()]).0;
+    assert_eq!(both_lack.requirements[0].verdict, Unknown);
+    let (report, warnings) = merged([both_lack, run(Kind::Contract, &[Passed]), lacking]);
+    assert_eq!((report.requirements[0].verdict, warnings.len()), (Passed, 0));
+}
+
+#[test]
+fn a_part_is_untested_only_if_every_run_says_so() {
+    let with = |decided: Option<Truth>| {
+        let mut report = run(Kind::Contract, &[Passed]);
+        let parts = decided.map(|decided| Part { decided, ..Default::default() });
+        report.requirements[0].verifications[0].steps[0].parts.extend(parts);
+        report
+    };
+    for (other, untested) in [(Some(Truth::False), 1), (Some(Truth::True), 0), (None, 0)] {
+        let report = merged([with(Some(Truth::False)), with(other)]).0;
+        assert_eq!(report.requirements[0].verifications[0].untested().len(), untested);
+    }
 }

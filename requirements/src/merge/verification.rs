@@ -2,7 +2,8 @@
 
 use super::Seen;
 use crate::report::{
-    BranchCoverage, End, Evidence, Kind, Spread, StepReport, Verdict, VerificationReport,
+    BranchCoverage, End, Evidence, Kind, Part, Spread, StepReport, Truth, Verdict,
+    VerificationReport,
 };
 
 /// How much evidence a step keeps from runs that did not decide its verdict.
@@ -39,8 +40,11 @@ fn weight(run: &Seen<VerificationReport>) -> impl Ord + use<> {
 }
 
 pub(super) fn merge(group: Group) -> Option<VerificationReport> {
-    let decisive = group.iter().rev().max_by_key(|run| weight(run))?;
-    let others = group.iter().filter(|run| !std::ptr::eq(*run, decisive));
+    // A program that has none of the nodes has no say, unless no program has any.
+    let is_nowhere = group.iter().all(|run| run.value.is_absent());
+    let group = group.iter().filter(|run| is_nowhere || !run.value.is_absent());
+    let decisive = group.clone().rev().max_by_key(|run| weight(run))?;
+    let others = group.filter(|run| !std::ptr::eq(*run, decisive));
     let runs: Vec<_> = [decisive].into_iter().chain(others).collect();
     let steps = (0..decisive.value.steps.len()).filter_map(|index| {
         let seen = runs.iter().filter_map(|run| Some(run.part(run.value.steps.get(index)?)));
@@ -88,24 +92,43 @@ fn step(runs: &[Seen<StepReport>], kind: Kind) -> Option<StepReport> {
         every: all().filter_map(|step| step.every.clone()).reduce(Spread::merged),
         optimised: all().any(|step| step.optimised),
         approximate: all().any(|step| step.approximate),
+        absent: all().all(|step| step.absent),
+        parts: parts(runs),
         evidence: evidence(runs.iter().map(|run| run.part(&run.value.evidence))),
         ..all().find(|step| step.verdict == verdict)?.clone()
     })
+}
+
+/// A part has decided if it did in any run. A run that says nothing of it leaves that unknown.
+fn parts(runs: &[Seen<StepReport>]) -> Vec<Part> {
+    let steps = || runs.iter().map(|run| run.value);
+    let mut merged =
+        steps().map(|it| &it.parts).find(|it| !it.is_empty()).cloned().unwrap_or_default();
+    for step in steps().filter(|step| step.entered > 0 || step.unknowns > 0) {
+        for (index, part) in merged.iter_mut().enumerate() {
+            let same = step.parts.get(index).filter(|other| other.text == part.text);
+            part.decided = part.decided.or(same.map_or(Truth::Unknown, |other| other.decided));
+        }
+    }
+    merged
 }
 
 fn sum(counts: impl Iterator<Item = u64>) -> u64 {
     counts.fold(0, u64::saturating_add)
 }
 
-/// All the evidence of the first run and some of the others', each marked with its run.
+/// All the evidence of the first run and some of the others', each marked with its run. Their
+/// failures have room of their own, so that what held does not crowd them out.
 fn evidence<'a>(runs: impl Iterator<Item = Seen<'a, Vec<Evidence>>>) -> Vec<Evidence> {
-    let mut kept = Vec::new();
-    for (index, run) in runs.enumerate() {
-        let room = if index == 0 { usize::MAX } else { EVIDENCE.saturating_sub(kept.len()) };
-        kept.extend(run.value.iter().take(room).map(|evidence| Evidence {
-            run: evidence.run.clone().or_else(|| Some(run.file.to_owned())),
-            ..evidence.clone()
-        }));
-    }
-    kept
+    let mut runs = runs.map(|run| run.value.iter().map(move |evidence| (run.file, evidence)));
+    let mut kept: Vec<_> = runs.next().into_iter().flatten().collect();
+    let (failures, others): (Vec<_>, Vec<_>) = runs.flatten().partition(|(_, it)| it.failure);
+    let own_failures = kept.iter().filter(|(_, it)| it.failure).count();
+    kept.extend(failures.into_iter().take(EVIDENCE.saturating_sub(own_failures)));
+    kept.extend(others.into_iter().take(EVIDENCE.saturating_sub(kept.len())));
+    let marked = |(file, evidence): (&str, &Evidence)| Evidence {
+        run: evidence.run.clone().or_else(|| Some(file.to_owned())),
+        ..evidence.clone()
+    };
+    kept.into_iter().map(marked).collect()
 }

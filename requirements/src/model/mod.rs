@@ -115,6 +115,7 @@ impl Requirement {
     /// Its part of a report, given those of its monitors.
     pub fn report(&self, verifications: Vec<VerificationReport>) -> RequirementReport {
         RequirementReport {
+            tests: Vec::new(),
             id: self.id.value.clone(),
             title: self.title.as_deref().cloned().unwrap_or_default(),
             description: self.description.as_deref().cloned(),

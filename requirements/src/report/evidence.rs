@@ -26,6 +26,9 @@ pub struct Evidence {
     /// The thread's name and id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread: Option<String>,
+    /// The test that was running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
     /// The function that ran: for an interface, the implementation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
@@ -63,6 +66,24 @@ pub enum Truth {
     /// It could not be told.
     #[default]
     Unknown,
+}
+
+impl Truth {
+    /// Whether either is true.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::True, _) | (_, Self::True) => Self::True,
+            (Self::False, Self::False) => Self::False,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+impl From<bool> for Truth {
+    fn from(holds: bool) -> Self {
+        if holds { Self::True } else { Self::False }
+    }
 }
 
 impl std::fmt::Display for Truth {

@@ -3,8 +3,11 @@
 //! A saved report opens in every later release, so fields are only ever added, each with a default.
 
 mod code;
+mod coverage;
 mod evidence;
 mod parents;
+mod parts;
+mod provenance;
 mod sequence;
 mod spread;
 mod status;
@@ -14,8 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Place;
 pub use code::{CodeSpan, Excerpt};
+pub use coverage::{Branch, Coverage, FileCoverage, FunctionCoverage, NodeLines, Share, shares};
 pub use evidence::{Evidence, Frame, Truth};
 pub use parents::Child;
+pub use parts::{Part, PartRole};
+pub use provenance::{Checksum, Provenance};
 pub use sequence::{BranchCoverage, Mark, Sequence, SequenceMessage};
 pub use spread::Spread;
 pub(crate) use spread::{Times, nanoseconds};
@@ -31,6 +37,9 @@ pub struct Report {
     pub version: u32,
     /// The program, and how it ended.
     pub target: Target,
+    /// What was verified, and when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Provenance>,
     /// In the order of their files.
     pub requirements: Vec<RequirementReport>,
     /// What was stubbed, and how often.
@@ -48,6 +57,12 @@ pub struct Report {
     /// Whether `--strict` judges it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
+    /// Why programs of a suite could not be verified, each as a sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unverified: Vec<String>,
+    /// Which code ran, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
 }
 
 /// One of the runs in a merged report.
@@ -58,6 +73,9 @@ pub struct Run {
     pub file: String,
     /// Its program, and how it ended.
     pub target: Target,
+    /// What it verified, and when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<Provenance>,
 }
 
 impl Default for Report {
@@ -71,6 +89,9 @@ impl Default for Report {
             error: None,
             runs: Vec::new(),
             strict: false,
+            run: None,
+            unverified: Vec::new(),
+            coverage: None,
         }
     }
 }
@@ -204,6 +225,9 @@ pub struct RequirementReport {
     pub written: Option<Place>,
     /// The worst of its verifications and its children.
     pub verdict: Verdict,
+    /// The tests that exercised its own verifications, sorted. Outside any test, the program stands in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
     /// Steps, contracts, protocols, mocks, properties and scenarios, in that order.
     #[serde(default)]
     pub verifications: Vec<VerificationReport>,
@@ -371,6 +395,12 @@ pub struct StepReport {
     /// The node was placed as well as could be, not exactly.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub approximate: bool,
+    /// The program has no code for the node, so this run has no say where another has.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub absent: bool,
+    /// The parts of its conditions on which their outcomes can turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
     /// Why something could not be told, and what would help.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -396,6 +426,13 @@ pub struct Covered {
     pub file: String,
     /// How many copies of it that file has.
     pub copies: usize,
+}
+
+impl VerificationReport {
+    /// Whether the program has none of its nodes.
+    pub fn is_absent(&self) -> bool {
+        !self.steps.is_empty() && self.steps.iter().all(|step| step.absent)
+    }
 }
 
 impl StepReport {

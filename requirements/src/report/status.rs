@@ -95,7 +95,7 @@ impl Report {
             unsound.map(|(run, target)| format!("{run}{} {}", target.program, target.ending()));
         let idle = self.requirements.iter().all(|it| it.verdict == Verdict::Unlinked);
         let idle = idle.then(|| "no requirement is linked to code".to_owned());
-        unsound.chain(self.error.clone()).chain(idle).collect()
+        unsound.chain(self.error.clone()).chain(self.unverified.clone()).chain(idle).collect()
     }
 
     /// The report as it is saved, with the conclusions that a script would otherwise have to draw.

@@ -60,6 +60,7 @@ impl Live {
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(diagnostics);
         }
+        engine.requirement_files = crate::provenance::of_requirements(&files);
         self.files = files;
         Ok(Reloaded { warnings: diagnostics, changed: self.carry_out(engine, plan) })
     }

@@ -61,7 +61,12 @@ fn circumstances(page: &mut Page, evidence: &Evidence, indent: usize) {
         evidence.function.as_ref().map(|function| format!("in {function}")),
         evidence.execution.map(|number| format!("execution {number}")),
         evidence.thread.as_ref().map(|thread| format!("thread {thread}")),
-        evidence.run.as_ref().map(|run| format!("run {run}")),
+        evidence.test.as_ref().map(|test| format!("test {test}")),
+        evidence
+            .run
+            .as_ref()
+            .filter(|&run| evidence.test.as_ref() != Some(run))
+            .map(|run| format!("run {run}")),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     if !parts.is_empty() {

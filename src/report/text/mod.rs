@@ -8,7 +8,9 @@ pub(crate) mod protocol;
 mod tests;
 mod verification;
 
-use reqprobe_requirements::report::{End, Report, RequirementReport, StubReport, Target, Verdict};
+use reqprobe_requirements::report::{
+    End, Report, RequirementReport, Share, StubReport, Target, Verdict,
+};
 use reqprobe_requirements::terminal::{Style, counted};
 
 use super::prose;
@@ -24,15 +26,19 @@ pub(crate) fn render(report: &Report, colour: bool) -> String {
     let mut rows = tree(report);
     rows.retain(|(_, each)| lists_unlinked || each.verdict != Verdict::Unlinked);
     let id_width = column(rows.iter().map(|(id, _)| id));
+    let shares = report.coverage.as_ref().map(|it| it.within_nodes()).unwrap_or_default();
     for (id, each) in &rows {
-        requirement(&mut page, each, format!("{id:id_width$}"));
+        requirement(&mut page, each, format!("{id:id_width$}"), shares.get(each.id.as_str()));
     }
     page.gap();
     report.stubs.iter().for_each(|each| stub(&mut page, each));
     for note in &report.notes {
         labelled(&mut page, Style::Cyan, "note", note);
     }
-    if let Some(error) = &report.error {
+    if let Some(coverage) = &report.coverage {
+        labelled(&mut page, Style::Cyan, "coverage", &prose::coverage(coverage).join("\n"));
+    }
+    for error in report.error.iter().chain(&report.unverified) {
         labelled(&mut page, Style::Red, "error", error);
     }
     page.gap();
@@ -46,13 +52,18 @@ fn labelled(page: &mut Page, style: Style, label: &str, text: &str) {
     page.lines(VERDICT_WIDTH + 2, rest);
 }
 
-fn requirement(page: &mut Page, requirement: &RequirementReport, id: String) {
+fn requirement(
+    page: &mut Page,
+    requirement: &RequirementReport,
+    id: String,
+    lines: Option<&Share>,
+) {
     let is_explained = requirement.verdict > Verdict::Passed;
     if is_explained {
         page.gap();
     }
     let id = styled(Style::Bold, id);
-    let remarks = remarks(requirement).join(", ");
+    let remarks = remarks(requirement, lines).join(", ");
     let remarks = dim(if remarks.is_empty() { remarks } else { format!("({remarks})") });
     page.line(0, [badge(requirement.verdict), id, plain(one_line(&requirement.title)), remarks]);
     if is_explained {
@@ -67,7 +78,7 @@ fn requirement(page: &mut Page, requirement: &RequirementReport, id: String) {
 }
 
 /// What qualifies a verdict.
-fn remarks(requirement: &RequirementReport) -> Vec<String> {
+fn remarks(requirement: &RequirementReport, lines: Option<&Share>) -> Vec<String> {
     let steps = || requirement.verifications.iter().flat_map(|each| &each.steps);
     let failures =
         requirement.verifications.iter().fold(0_u64, |sum, each| sum.saturating_add(each.failures));
@@ -77,6 +88,8 @@ fn remarks(requirement: &RequirementReport) -> Vec<String> {
         requirement.suspect.as_ref().map(|suspect| format!("suspect: {}", suspect.reason)),
         (passed && failures > 0).then(|| format!("after {}", counted(failures, "failure"))),
         (passed && open > 0).then(|| format!("{} still open", counted(open, "execution"))),
+        (requirement.tests.len() > 1).then(|| counted(requirement.tests.len(), "test")),
+        lines.filter(|it| it.observed > 0).map(|share| format!("{share} lines ran")),
         steps().any(|step| step.optimised).then(|| "optimised".to_owned()),
         steps().any(|step| step.approximate).then(|| "approximate".to_owned()),
     ]
@@ -154,6 +167,7 @@ fn why_red(report: &Report) -> String {
     let mut minded = report.requirements.iter().filter_map(|it| Some((it, report.objection(it)?)));
     match minded.next() {
         Some((first, objection)) => format!("--strict minds that {} is {objection}", first.id),
+        None if !report.unverified.is_empty() => "not every program was verified".to_owned(),
         None if report.error.is_none() && only_status(&report.target) => {
             "the program's exit status fails the run (--expect-status would allow it)".to_owned()
         }

@@ -77,6 +77,9 @@ pub(super) fn figures(page: &mut Page, verification: &VerificationReport) {
         page.line(BODY, [plain(format!("{key}: {spread}"))]);
     }
     coverage(page, verification);
+    for part in verification.untested() {
+        page.line(BODY, [plain(format!("untested: {part}"))]);
+    }
 }
 
 /// How many branches of a scenario's diagram the run took, the first few that it did not, and what
@@ -149,7 +152,7 @@ fn explain(page: &mut Page, step: &StepReport, indent: usize) {
         .for_each(|note| page.line(indent, [dim(format!("note: {}", one_line(note)))]));
 }
 
-/// The first failure of each condition in each function.
+/// The first failure of each condition in each function and test.
 fn failures(page: &mut Page, step: &StepReport, indent: usize) {
     let is_marked = step.evidence.iter().any(|each| each.failure);
     let mut shown: Vec<&Evidence> = Vec::new();
@@ -158,9 +161,10 @@ fn failures(page: &mut Page, step: &StepReport, indent: usize) {
         .iter()
         .filter(|each| if is_marked { each.failure } else { each.outcome == Truth::False })
     {
-        let repeats = shown
-            .iter()
-            .any(|other| (&other.condition, &other.function) == (&each.condition, &each.function));
+        let repeats = shown.iter().any(|other| {
+            (&other.condition, &other.function, &other.test)
+                == (&each.condition, &each.function, &each.test)
+        });
         if !repeats && shown.len() < MAX_FAILURES {
             evidence::render(page, each, Some(step), indent);
             shown.push(each);

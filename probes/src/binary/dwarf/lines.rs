@@ -150,6 +150,16 @@ impl<'b> Unit<'b> {
         self.files_ending_with("").into_iter().map(|(_, file)| file).collect()
     }
 
+    /// Whether it has code or declarations from a file whose path ends in `suffix`.
+    pub(in crate::binary) fn uses_file(self, suffix: &str) -> bool {
+        !self.files_ending_with(suffix).is_empty()
+    }
+
+    /// The file that the compiler was given. In Rust, the name of the unit follows.
+    pub(in crate::binary) fn path(self) -> PathBuf {
+        self.build_folder().join(self.root().name().unwrap_or_default())
+    }
+
     /// Of a Rust unit: the file that its crate starts in.
     pub fn crate_file(self) -> Option<PathBuf> {
         self.crate_root().map(|(folder, root)| tidy(&folder.join(root)))

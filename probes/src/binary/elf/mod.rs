@@ -71,6 +71,8 @@ pub(super) struct Layout {
     segments: Vec<Segment>,
     tls: Option<TlsSegment>,
     code: Ranges,
+    /// By name. Looking one up in the file would read all their names again.
+    sections: Vec<(&'static str, Range<FileAddress>)>,
     interpreter: Option<&'static [u8]>,
     soname: Option<String>,
     needed: Vec<String>,
@@ -132,6 +134,9 @@ impl Layout {
             segments: Vec::new(),
             tls: None,
             code: Vec::new(),
+            sections: (file.sections())
+                .filter_map(|it| Some((it.name().ok()?, span(it.address(), it.size()))))
+                .collect(),
             interpreter: None,
             soname: None,
             needed: Vec::new(),
@@ -261,7 +266,7 @@ impl Binary {
 
     /// Where the section of that name is loaded.
     pub fn section(&self, name: &str) -> Option<Range<FileAddress>> {
-        self.file.section_by_name(name).map(|section| span(section.address(), section.size()))
+        self.layout.sections.iter().find(|(own, _)| *own == name).map(|(_, range)| range.clone())
     }
 
     /// What the file holds for all of `range`.

@@ -56,6 +56,8 @@ impl Symbol<'_> {
 pub(in crate::binary) struct SymbolTable {
     defined: Vec<Symbol<'static>>,
     imported: Vec<&'static str>,
+    /// The names of the files that were compiled into it.
+    units: Vec<&'static str>,
     /// While it is read: the compiled file whose local symbols come next.
     unit: &'static str,
     /// ARM's mapping symbols by address: whether data starts there, or else code.
@@ -86,7 +88,8 @@ impl SymbolTable {
         let name = name.split_once('@').map_or(name, |(name, _version)| name);
         let mut address = FileAddress(symbol.address());
         if st_info.st_type() == elf::STT_FILE {
-            return self.unit = name.rsplit('/').next().unwrap_or(name);
+            self.unit = name.rsplit('/').next().unwrap_or(name);
+            return self.units.push(self.unit);
         }
         if name.is_empty() {
             return;
@@ -168,8 +171,18 @@ impl Binary {
         self.symbol_table().imported.iter().copied()
     }
 
+    /// The names of the files that were compiled into it, as far as its symbols tell.
+    pub fn compiled_files(&self) -> impl Iterator<Item = &str> {
+        self.symbol_table().units.iter().copied()
+    }
+
+    /// Whether it defines a C++ class with virtual methods.
+    pub fn has_virtual_tables(&self) -> bool {
+        self.symbols().any(|symbol| symbol.name.starts_with("_ZTV"))
+    }
+
     /// Whether it has symbols for more than what it exports.
-    pub(in crate::binary) fn has_local_symbols(&self) -> bool {
+    pub fn has_local_symbols(&self) -> bool {
         self.symbols().any(|symbol| !symbol.global && symbol.kind == SymbolKind::Function)
     }
 

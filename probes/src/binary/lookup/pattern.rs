@@ -37,6 +37,7 @@ impl Die<'_> {
 }
 
 /// The end of a path, or with a leading `::` or `crate::` all of it.
+#[derive(Clone)]
 pub(super) struct Pattern {
     names: Vec<String>,
     /// How many names may come before it; `None` for any number.

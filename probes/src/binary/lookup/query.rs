@@ -4,6 +4,7 @@ use super::candidate::Candidate;
 use super::pattern::{Pattern, steps};
 use crate::binary::names::{RustPath, base_name, split_outer, split_path};
 
+#[derive(Clone)]
 pub(super) struct Query {
     pub path: Pattern,
     /// The path as it was written, with its generic arguments.

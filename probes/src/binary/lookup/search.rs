@@ -139,7 +139,7 @@ impl Binary {
     }
 
     /// The functions whose own name fits, whatever their path.
-    fn declarations_for(&self, query: &Query) -> Vec<Die<'_>> {
+    pub(super) fn declarations_for(&self, query: &Query) -> Vec<Die<'_>> {
         let (names, last) = (&self.index().functions, query.path.last());
         if !is_wildcard(last) {
             return self.declarations(names.named(last));

@@ -11,7 +11,7 @@ use crate::binary::names::{plain_path, readable};
 use crate::binary::{Binary, Die, Language};
 
 /// The functions of one node, as far as the files that were read so far describe them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sought {
     /// The name in `in`. A node that a line names has none.
     pub(super) query: Option<Query>,
@@ -35,7 +35,7 @@ pub(super) struct Known {
     pub is_rust: bool,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Method {
     pub name: String,
     /// The path of its class.

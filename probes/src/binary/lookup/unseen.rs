@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::candidate::{Candidate, STANDARD_NAMESPACES};
 use super::overrides::is_virtual;
+use super::own::is_in_standard_namespace;
 use super::pattern::steps;
 use super::sought::{Known, Method, Sought, parameters};
 use crate::address::FileAddress;
@@ -31,6 +32,15 @@ pub enum Unseen {
 }
 
 impl Unseen {
+    /// Whether it shows a function that is the program's own and that nothing describes.
+    pub fn is_undescribed_and_own(&self) -> bool {
+        match self {
+            Self::Undescribed { function } => !is_in_standard_namespace(function),
+            Self::Shared { .. } => false,
+            _ => true,
+        }
+    }
+
     /// What the user can do about it.
     pub fn help(&self) -> &'static str {
         match self {

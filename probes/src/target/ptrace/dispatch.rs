@@ -13,6 +13,8 @@ use crate::target::{End, Stop};
 /// How long other programs that outlive the first process get to start one that is wanted.
 const GRACE: Duration = Duration::from_millis(500);
 
+const UNREADABLE: &str = "is a 32-bit program or may not be read, so it was not verified";
+
 impl PtraceTarget {
     pub(super) fn next(&mut self) -> Result<Stop> {
         loop {
@@ -109,7 +111,7 @@ impl PtraceTarget {
         if (fork || loader)
             && let Some(reason) = self.out_of_reach(tid, fork)?
         {
-            self.reports.push_back(Stop::Missed(reason));
+            self.lose_sight(tid, reason)?;
             return self.let_go_of_process(tid, None);
         }
         if action {
@@ -145,6 +147,7 @@ impl PtraceTarget {
         let (task, space) = self.task_and_space(tid)?;
         if !task.registers.is_64_bit() || !space.memory.is_accessible() {
             space.ignored = true;
+            self.note_unfollowed(tid, UNREADABLE);
             return self.go_on(tid);
         }
         task.mask = sys::signal_mask(tid)?;

@@ -114,6 +114,7 @@ impl PtraceTarget {
         let task = Task::new(if is_thread { process } else { child }, space);
         let area = self.task(tid)?.area.as_ref().filter(|_| !is_thread).and_then(Area::fork);
         self.add_task(child, Task { mask, area, ..task });
+        self.creators.insert(child, tid);
         self.process_of(child)?.fault_actions = self.process_of(tid)?.fault_actions;
         let action = self.process_of(tid)?.trap_action;
         self.process_of(child)?.trap_action = action;
@@ -176,6 +177,7 @@ impl PtraceTarget {
         self.newborn.remove(&tid);
         let process = self.task(tid)?.process;
         let (parent, was_verified) = (self.process_of(tid)?.parent, self.is_verified(tid));
+        let program = self.program_name(tid);
         self.remove_task(tid)?;
         if self.processes.contains_key(&process) {
             return Ok(());
@@ -190,14 +192,12 @@ impl PtraceTarget {
                 if has_verified_parent {
                     *self.child_ends.entry(format!("was killed by {signal}")).or_default() += 1;
                 } else {
-                    self.crash.get_or_insert(End::Signalled(signal));
+                    self.note_crash(End::Signalled(signal), program);
                 }
             }
             _ if !was_verified || has_verified_parent => {}
             // Nobody is left to judge how a daemon ends.
-            End::Exited(status @ 1..) if is_daemon => {
-                self.crash.get_or_insert(End::Exited(status));
-            }
+            End::Exited(status @ 1..) if is_daemon => self.note_crash(End::Exited(status), program),
             End::Exited(status @ 1..) => {
                 *self.child_ends.entry(format!("exited with status {status}")).or_default() += 1;
             }
@@ -207,6 +207,18 @@ impl PtraceTarget {
             _ => {}
         }
         Ok(())
+    }
+
+    fn note_crash(&mut self, end: End, program: Option<String>) {
+        if self.crash.is_none() {
+            (self.crash, self.crashed) = (Some(end), program);
+        }
+    }
+
+    /// The name of the file that the thread runs, if its modules have been looked at.
+    pub(super) fn program_name(&self, tid: Tid) -> Option<String> {
+        let program = self.spaces.get(&self.tasks.get(&tid)?.space)?.loader.modules.first()?;
+        Some(program.module.path.file_name()?.to_string_lossy().into_owned())
     }
 
     fn is_verified(&self, tid: Tid) -> bool {
@@ -240,7 +252,7 @@ impl PtraceTarget {
             if space.announced {
                 self.reports.push_back(Stop::SpaceEnded(task.space));
             }
-            if !space.ignored {
+            if !space.ignored || self.awaits_plugins {
                 self.last_ended = Some(space);
             }
             self.release_orphans(|parent| parent == task.process);
@@ -253,7 +265,11 @@ impl PtraceTarget {
         self.clock.forget(tid);
         self.timekeeper.forget(tid);
         let task = self.tasks.remove(&tid)?;
-        task.area.iter().for_each(|area| area.take_counts(&mut self.counts_of_ended));
+        let mut counts = Vec::new();
+        task.area.iter().for_each(|area| area.take_counts(&mut counts));
+        if !counts.is_empty() {
+            self.counts_of_ended.entry((tid, task.space)).or_default().extend(counts);
+        }
         if let Some(space) = self.spaces.get_mut(&task.space) {
             space.population -= 1;
         }

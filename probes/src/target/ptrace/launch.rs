@@ -44,6 +44,9 @@ pub struct Launch {
     pub ignored_signals: u64,
     /// The signals that it starts out blocking: bit `n - 1` is signal `n`.
     pub blocked_signals: u64,
+    /// Whether a program that is ignored keeps its one breakpoint in the loader, since a library
+    /// that it loads later may be wanted.
+    pub awaits_plugins: bool,
 }
 
 /// What the child was doing when it failed; it sends us the index.
@@ -189,8 +192,10 @@ impl Launch {
 impl PtraceTarget {
     /// Starts a program. None of its code has run when the first stop is reported.
     pub fn launch(launch: Launch) -> Result<Self, PtraceError> {
+        let awaits_plugins = launch.awaits_plugins;
         let pid = launch.start()?;
         let mut target = Self::new(pid, true);
+        target.awaits_plugins = awaits_plugins;
         target.note_exec(pid)?;
         Ok(target)
     }

@@ -177,7 +177,7 @@ impl PtraceTarget {
 
     pub(super) fn announce_modules(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        space.announced = true;
+        (space.announced, space.ignored) = (true, false);
         let thread = super::thread(tid, task.space);
         let modules = space.loader.modules.iter().map(|image| image.module.clone()).collect();
         self.reports.push_back(Stop::Modules { thread, modules });

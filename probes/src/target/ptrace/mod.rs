@@ -59,7 +59,10 @@ use self::sys::Tid;
 use self::task::{State, StopKind, Task};
 use self::timekeeper::Timekeeper;
 use self::wake::Bell;
-use super::{CallError, End, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time, Waker};
+use super::{
+    CallError, End, Processes, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time,
+    Unfollowed, Waker,
+};
 use crate::address::{Address, LoadBias};
 use crate::machine::{ReadError, Register};
 use crate::pad::{Counts, Open, Pads};
@@ -70,6 +73,10 @@ use crate::pad::{Counts, Open, Pads};
 pub struct PtraceTarget {
     pid: Tid,
     launched: bool,
+    /// See [`Launch::awaits_plugins`].
+    awaits_plugins: bool,
+    /// The thread that started each one.
+    creators: BTreeMap<Tid, Tid>,
     tasks: BTreeMap<Tid, Task>,
     processes: BTreeMap<Tid, Process>,
     newborn: BTreeMap<Tid, Newborn>,
@@ -86,10 +93,12 @@ pub struct PtraceTarget {
     first_end: Option<End>,
     /// How the program crashed behind a wrapper, or failed as a daemon. It comes before `first_end`.
     crash: Option<End>,
+    /// The name of that program.
+    crashed: Option<String>,
     /// How many verified processes came to each bad end that their parents may have expected.
     child_ends: BTreeMap<String, u64>,
-    /// The other programs that had to be let go.
-    released: BTreeSet<String>,
+    /// The other programs that had to be let go, or cannot be looked into.
+    unfollowed: BTreeSet<Unfollowed>,
     grace_ends: Option<Instant>,
     /// How the run ended.
     end: Option<End>,
@@ -100,9 +109,9 @@ pub struct PtraceTarget {
     /// The functions that did not return within that time. Each further try would hold the process up as long.
     timed_out: BTreeMap<u64, Duration>,
     /// What threads that are gone have counted in pads.
-    counts_of_ended: Vec<(usize, Counts)>,
+    counts_of_ended: BTreeMap<(Tid, SpaceId), Vec<(usize, Counts)>>,
     /// The executions that pads were following in them.
-    open_in_ended: BTreeMap<Tid, Vec<Open>>,
+    open_in_ended: BTreeMap<(Tid, SpaceId), Vec<Open>>,
 }
 
 fn thread(tid: Tid, space: SpaceId) -> Thread {
@@ -114,6 +123,8 @@ impl PtraceTarget {
         Self {
             pid,
             launched,
+            awaits_plugins: false,
+            creators: BTreeMap::new(),
             tasks: BTreeMap::new(),
             processes: BTreeMap::new(),
             newborn: BTreeMap::new(),
@@ -125,8 +136,9 @@ impl PtraceTarget {
             awaits_first: false,
             first_end: None,
             crash: None,
+            crashed: None,
             child_ends: BTreeMap::new(),
-            released: BTreeSet::new(),
+            unfollowed: BTreeSet::new(),
             grace_ends: None,
             end: None,
             waiter: Waiter::default(),
@@ -134,7 +146,7 @@ impl PtraceTarget {
             clock: ProcessClock::start(),
             timekeeper: Timekeeper::start(),
             timed_out: BTreeMap::new(),
-            counts_of_ended: Vec::new(),
+            counts_of_ended: BTreeMap::new(),
             open_in_ended: BTreeMap::new(),
         }
     }
@@ -350,15 +362,35 @@ impl Target for PtraceTarget {
         Some(self.clock.read())
     }
 
+    fn processes(&self) -> Option<&dyn Processes> {
+        Some(self)
+    }
+
     fn notes(&self) -> Vec<String> {
         let note = |(end, count): (&String, &u64)| match count {
             1 => format!("a child process {end}"),
             _ => format!("{count} child processes {}", end.replacen("was ", "were ", 1)),
         };
-        let released = self.released.iter().map(|name| {
-            format!("{name} cannot do its work while it is traced, so nothing that it started was verified")
-        });
-        self.child_ends.iter().map(note).chain(released).collect()
+        let unfollowed = self.unfollowed.iter().map(ToString::to_string);
+        self.child_ends.iter().map(note).chain(unfollowed).collect()
+    }
+}
+
+impl Processes for PtraceTarget {
+    fn creator(&self, thread: ThreadId) -> Option<ThreadId> {
+        self.creators.get(&(thread.0 as Tid)).map(|&tid| ThreadId(tid as u32))
+    }
+
+    fn first_end(&self) -> Option<End> {
+        self.first_end.clone()
+    }
+
+    fn crashed(&self) -> Option<String> {
+        self.crashed.clone()
+    }
+
+    fn unfollowed(&self) -> Vec<Unfollowed> {
+        self.unfollowed.iter().cloned().collect()
     }
 }
 

@@ -14,7 +14,7 @@ use super::proc::{self, Facts};
 use super::space::Purpose;
 use super::sys::{self, Resume, Tid};
 use super::task::{Awaited, Task};
-use crate::target::{End, SpaceId, Stop, ThreadId};
+use crate::target::{End, SpaceId, Stop, ThreadId, Unfollowed};
 
 /// How many files we may need besides the one that each space keeps open.
 const SPARE_FILES: u64 = 64;
@@ -22,6 +22,10 @@ const SANITIZERS: [&str; 3] = ["libasan", "liblsan", "libclang_rt."];
 const LEAK_CHECKS: [&str; 2] = ["__lsan_do_leak_check", "__lsan_do_recoverable_leak_check"];
 /// The length of `syscall`.
 const SYSCALL: u64 = 2;
+const NOT_TRACEABLE: &str =
+    "cannot do its work while it is traced, so nothing that it started was verified";
+const CLOSED: &str =
+    "changed its user or ceased to be dumpable, so nothing that it started was verified";
 
 impl Task {
     /// Whether it enters the `clone` by which LeakSanitizer starts a tracer for its own threads.
@@ -101,10 +105,10 @@ impl PtraceTarget {
         let mut pages: Vec<_> = space.sites.keys().copied().filter(of_files).collect();
         pages.iter_mut().for_each(|address| *address -= *address % PAGE);
         pages.dedup();
-        if !space.ignored {
-            let reason = format!("the memory of the child process {child} cannot be opened");
-            self.reports.push_back(Stop::Missed(reason));
-        }
+        self.lose_sight(
+            child,
+            format!("the memory of the child process {child} cannot be opened"),
+        )?;
         for page in pages {
             let arguments = [page, PAGE, libc::MADV_DONTNEED as u64, 0, 0, 0];
             self.system_call_at(child, call, libc::SYS_madvise, arguments)?;
@@ -115,17 +119,37 @@ impl PtraceTarget {
         Ok(())
     }
 
+    /// Tells that the process of `tid` is out of reach, and is about to be let go.
+    pub(super) fn lose_sight(&mut self, tid: Tid, reason: String) -> Result<()> {
+        match self.space_of(tid)?.ignored {
+            true => self.note_unfollowed(tid, CLOSED),
+            false => self.reports.push_back(Stop::Missed(reason)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_unfollowed(&mut self, tid: Tid, why: &'static str) {
+        let program = self.program_name(tid).or_else(|| proc::name(tid));
+        self.unfollowed.extend(program.map(|program| Unfollowed { program, why }));
+    }
+
     /// Stops watching a space that runs another program than ours.
     pub(super) fn ignore_space(&mut self, id: SpaceId) -> Result<()> {
         let Some(space) = self.spaces.get_mut(&id) else { return Ok(()) };
         space.ignored = true;
+        if std::mem::replace(&mut space.was_ignored, true) {
+            return Ok(());
+        }
         let is_debugger = space.loader.modules.first().is_some_and(|it| it.imports("ptrace"));
-        self.halt(Some(id))?;
-        self.restore(id)?;
+        // So far it has no breakpoint but the loader's.
+        if !self.awaits_plugins {
+            self.halt(Some(id))?;
+            self.restore(id)?;
+        }
         if let Some(&tid) = self.tasks_where(|it| it.space == id && it.state.is_stopped()).first() {
             // What it starts must be free for it to trace.
             if self.start_again_if_privileged(tid)? || is_debugger {
-                self.released.extend(proc::name(tid));
+                self.note_unfollowed(tid, NOT_TRACEABLE);
                 return self.let_go_of_process(tid, None);
             }
             self.hook_leak_checks(tid)?;

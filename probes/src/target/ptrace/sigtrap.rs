@@ -90,6 +90,10 @@ impl PtraceTarget {
         if space.ignored || std::mem::replace(&mut space.mask_watch.searched, true) {
             return Ok(());
         }
+        if std::mem::take(&mut space.was_ignored) {
+            self.learn_trap_action(tid)?;
+        }
+        let space = self.space_of(tid)?;
         let [inner_fork, fork, inner_action, action, thread_mask, process_mask] =
             space.loader.runtime_symbols([
                 "_Fork",

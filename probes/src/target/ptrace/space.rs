@@ -97,6 +97,8 @@ pub struct Space {
     /// Whether a stop has named it.
     pub announced: bool,
     pub ignored: bool,
+    /// Whether it was ignored before, and so has not had its signals followed.
+    pub was_ignored: bool,
     /// Whether calls also push to a shadow stack, once that was looked up.
     pub shadow_stack: Option<bool>,
 }
@@ -117,6 +119,7 @@ impl Space {
             population: 0,
             announced: false,
             ignored: false,
+            was_ignored: false,
             shadow_stack: None,
         }
     }
@@ -132,6 +135,7 @@ impl Space {
             handler_frames: self.handler_frames.clone(),
             mask_watch: self.mask_watch.clone(),
             version: self.version,
+            was_ignored: self.was_ignored,
             ..Self::new(child)
         };
         copy.call_stack = self.call_stack.filter(|&start| copy.memory.byte(start).is_some());

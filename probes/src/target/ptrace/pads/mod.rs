@@ -9,6 +9,8 @@ mod lifeline;
 mod patches;
 mod relay;
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use nix::libc;
@@ -23,7 +25,7 @@ use super::remote::has_own_filter;
 use super::space::Purpose;
 use super::sys::Tid;
 use crate::address::Address;
-use crate::pad::{Counts, Function, Lane, Obstacle, Open, Pads};
+use crate::pad::{Counts, Function, Lane, Obstacle, Open, Pads, Threads};
 use crate::target::{SpaceId, TargetError, Thread, ThreadId};
 
 impl PtraceTarget {
@@ -84,9 +86,9 @@ impl PtraceTarget {
 
     /// Saves what the pads follow in a thread whose area is about to go.
     pub(super) fn keep_open_executions(&mut self, tid: Tid) {
-        let open = self.tasks.get(&tid).and_then(|task| task.area.as_ref()).map(Area::take_open);
-        if let Some(open) = open.filter(|open| !open.is_empty()) {
-            self.open_in_ended.entry(tid).or_default().extend(open);
+        let Some(task) = self.tasks.get(&tid) else { return };
+        if let Some(open) = task.area.as_ref().map(Area::take_open).filter(|it| !it.is_empty()) {
+            self.open_in_ended.entry((tid, task.space)).or_default().extend(open);
         }
     }
 
@@ -104,6 +106,21 @@ impl PtraceTarget {
         }
         Ok(())
     }
+}
+
+fn ids(whose: Threads<'_>) -> RangeInclusive<Tid> {
+    whose.only.map_or(0..=Tid::MAX, |thread| thread.0 as Tid..=thread.0 as Tid)
+}
+
+/// Takes out what is kept for those of the threads that are gone.
+fn take_ended<T>(
+    kept: &mut BTreeMap<(Tid, SpaceId), Vec<T>>,
+    whose: Threads<'_>,
+) -> impl Iterator<Item = (Tid, T)> {
+    let (first, last) = ids(whose).into_inner();
+    let keys = (first, SpaceId(0))..=(last, SpaceId(u32::MAX));
+    let taken = kept.extract_if(keys, move |&(_, space), _| (whose.spaces)(space));
+    taken.flat_map(|((tid, _), items)| items.into_iter().map(move |item| (tid, item)))
 }
 
 impl Pads for PtraceTarget {
@@ -129,23 +146,23 @@ impl Pads for PtraceTarget {
         pads.flat_map(|pad| pad.lanes.iter().cloned()).collect()
     }
 
-    fn take_counts(&mut self, thread: Option<ThreadId>) -> Vec<(usize, Counts)> {
-        let mut counts = std::mem::take(&mut self.counts_of_ended);
-        let threads = thread.map_or(0..=Tid::MAX, |thread| thread.0 as Tid..=thread.0 as Tid);
-        let areas = self.tasks.range(threads).filter_map(|(_, task)| task.area.as_ref());
-        areas.for_each(|area| area.take_counts(&mut counts));
-        counts
+    fn take_counts(&mut self, whose: Threads<'_>) -> Vec<(ThreadId, usize, Counts)> {
+        let mut all: Vec<_> = take_ended(&mut self.counts_of_ended, whose).collect();
+        for (&tid, task) in self.tasks.range(ids(whose)).filter(|(_, it)| (whose.spaces)(it.space))
+        {
+            let mut counts = Vec::new();
+            task.area.iter().for_each(|area| area.take_counts(&mut counts));
+            all.extend(counts.into_iter().map(|counts| (tid, counts)));
+        }
+        all.into_iter().map(|(tid, (lane, counts))| (ThreadId(tid as u32), lane, counts)).collect()
     }
 
     fn take_open(&mut self, thread: ThreadId) -> Vec<Open> {
         self.area(thread.0 as Tid).map(Area::take_open).unwrap_or_default()
     }
 
-    fn take_unfinished(&mut self, thread: Option<ThreadId>) -> Vec<Open> {
-        match thread {
-            Some(thread) => self.open_in_ended.remove(&(thread.0 as Tid)).unwrap_or_default(),
-            None => std::mem::take(&mut self.open_in_ended).into_values().flatten().collect(),
-        }
+    fn take_unfinished(&mut self, whose: Threads<'_>) -> Vec<Open> {
+        take_ended(&mut self.open_in_ended, whose).map(|(_, open)| open).collect()
     }
 
     fn set_followed(&mut self, thread: ThreadId, deepest: &dyn Fn(&Lane) -> Option<Address>) {

@@ -4,6 +4,8 @@
 //! own copies of what a header defines. A contract that missed them would pass unjustly, so every
 //! file gives either the copies that it has, or a doubt.
 
+mod absent;
+
 use std::path::Path;
 use std::rc::Rc;
 
@@ -26,7 +28,7 @@ pub(super) struct Finding {
 }
 
 /// The search for one node, which goes on in each library that is loaded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Search {
     sought: Sought,
     /// Where the copies that were found stand in the source.
@@ -34,6 +36,7 @@ pub(super) struct Search {
     /// The files in which the node was placed, or was missed most nearly.
     homes: Vec<File>,
     visited: Vec<File>,
+    is_absent: bool,
 }
 
 /// How much of a node one file has.
@@ -60,17 +63,24 @@ impl Search {
         program: &mut Program,
         faults: &mut Vec<Diagnostic>,
     ) -> (Self, Vec<Finding>) {
-        let name = node.function.as_ref();
-        let sought = name.map(|name| Sought::named(name, node.file.as_deref().map(String::as_str)));
-        let mut search = Self { sought: sought.unwrap_or_default(), ..Self::default() };
+        let mut search = Self { sought: sought(node), ..Self::default() };
         let files = match &node.module {
             Some(module) => Vec::from_iter(program.module(module, module.span.file().path())),
             None => program.files(),
         };
         let question = Question { node, binaries: program.images.binaries() };
+        let may_lack = program.origins.is_some();
+        if may_lack && !question.may_be_in(&files, program) {
+            return search.without_node(&question, &files, program);
+        }
         let (mut answers, is_found) = question.first_answers(&files);
         if !is_found {
             let nearest = answers.into_iter().rev().max_by_key(|(presence, ..)| *presence);
+            if matches!(nearest, Some((Presence::Declaration, ..))) {
+                search.is_absent = !question.may_be_in(&files, program);
+            } else if may_lack {
+                return search.without_node(&question, &files, program);
+            }
             let lack = match nearest {
                 Some((Presence::Nothing, ..)) if node.module.is_none() => {
                     question.lack_in_library(&search.sought, &files).or(program.lacks_debug_info())
@@ -90,7 +100,8 @@ impl Search {
             let home = homes.iter().position(|(home, _)| home.is_same(file));
             search.visit(&question, file, home.map(|index| homes.remove(index).1))
         };
-        let findings = files.iter().filter_map(&mut visit).collect();
+        let findings: Vec<_> = files.iter().filter_map(&mut visit).collect();
+        search.is_absent &= findings.iter().all(|finding| finding.doubts.is_empty());
         (search, findings)
     }
 
@@ -102,9 +113,23 @@ impl Search {
             return None;
         }
         let question = Question { node, binaries: program.images.binaries() };
-        let placed = is_home.then(|| question.place(library));
+        let is_homeless = program.origins.is_some() && self.homes.is_empty();
+        let placed = match is_homeless {
+            true => question.may_be_in(std::slice::from_ref(library), program),
+            false => is_home,
+        };
+        let placed = placed.then(|| question.place(library)).filter(|placed| {
+            let presence = question.presence(library, placed);
+            !is_homeless || matches!(presence, Presence::Node | Presence::Declaration)
+        });
         placed.iter().for_each(|placed| self.learn(&question, library, placed));
-        self.visit(&question, library, placed)
+        let finding = match placed {
+            None if is_homeless => self.pass_by(&question, library, program),
+            placed => self.visit(&question, library, placed),
+        };
+        self.is_absent &=
+            finding.as_ref().is_none_or(|it| it.placed.is_none() && it.doubts.is_empty());
+        finding
     }
 
     /// Whether no file has been searched for the node.
@@ -159,9 +184,7 @@ impl Search {
             }
             placed.iter().for_each(|placed| self.learn(question, file, placed));
         }
-        let name = file.name();
-        let describe = |it: Unseen| format!("in {name}, {it}; {}", it.help());
-        doubts.extend(unseen.into_iter().flatten().map(describe));
+        doubts.extend(unseen.into_iter().flatten().map(|it| describe(file, &it)));
         (placed.is_some() || !doubts.is_empty()).then(|| Finding {
             file: file.clone(),
             placed,
@@ -238,15 +261,7 @@ impl Question<'_> {
         let image = file.image.as_ref().map_err(|why| absent(why.clone(), None))?;
         let lack = image.binary.require_debug_info();
         lack.map_err(|lack| absent(lack.to_string(), Some(lack.help())))?;
-        let node = self.node;
-        let selector = Selector {
-            function: node.function.as_deref().cloned(),
-            at: node.at.as_deref().cloned(),
-            nth: node.nth.as_deref().copied(),
-            file: node.file.as_deref().cloned(),
-            line: node.line.as_deref().map(|line| (line.file.clone(), line.line)),
-        };
-        image.placer.place_among(&selector, &self.binaries)
+        image.placer.place_among(&selector(self.node), &self.binaries)
     }
 
     fn lookup(&self, file: &File) -> Option<Result<(), LookupError>> {
@@ -271,6 +286,25 @@ impl Question<'_> {
             _ => Presence::Node,
         }
     }
+}
+
+fn selector(node: &Node) -> Selector {
+    Selector {
+        function: node.function.as_deref().cloned(),
+        at: node.at.as_deref().cloned(),
+        nth: node.nth.as_deref().copied(),
+        file: node.file.as_deref().cloned(),
+        line: node.line.as_deref().map(|line| (line.file.clone(), line.line)),
+    }
+}
+
+fn sought(node: &Node) -> Sought {
+    let file = node.file.as_deref().map(String::as_str);
+    node.function.as_ref().map(|name| Sought::named(name, file)).unwrap_or_default()
+}
+
+fn describe(file: &File, unseen: &Unseen) -> String {
+    format!("in {}, {unseen}; {}", file.name(), unseen.help())
 }
 
 fn sources(placed: &Placed) -> Vec<&SourceSpan> {

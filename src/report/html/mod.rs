@@ -1,9 +1,13 @@
 //! One HTML file that works offline. The templates escape everything that they are given.
 
+mod coverage;
+
+use std::collections::HashMap;
+
 use askama::Template;
 use reqprobe_requirements::import;
 use reqprobe_requirements::report::{
-    CodeSpan, Evidence, Kind, Report, RequirementReport, StepReport, Truth, Verdict,
+    CodeSpan, Evidence, Kind, Report, RequirementReport, Share, StepReport, Truth, Verdict,
 };
 
 use super::prose;
@@ -33,6 +37,11 @@ pub(crate) fn render_design(report: &Report) -> askama::Result<String> {
 }
 
 impl Page<'_> {
+    /// For each requirement, how many of the lines in its nodes ran.
+    fn within_nodes(&self) -> HashMap<&str, Share> {
+        self.report.coverage.as_ref().map(|it| it.within_nodes()).unwrap_or_default()
+    }
+
     fn counts(&self) -> [(Verdict, usize); 5] {
         let tally = self.report.tally();
         [
@@ -101,7 +110,10 @@ fn links(requirement: &RequirementReport) -> (Vec<&StepReport>, usize) {
 fn caveat(requirement: &RequirementReport) -> Option<&'static str> {
     let steps = || requirement.verifications.iter().flat_map(|it| &it.steps);
     let approximate = steps().any(|step| step.approximate).then_some("approximate");
-    approximate.or(steps().any(|step| step.optimised).then_some("optimised"))
+    let has_untested = requirement.verifications.iter().any(|it| !it.untested().is_empty());
+    approximate
+        .or(steps().any(|step| step.optimised).then_some("optimised"))
+        .or(has_untested.then_some("in part untested"))
 }
 
 /// The verdict whose colour a piece of evidence takes. A false `pre` may only make a step wait.

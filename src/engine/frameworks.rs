@@ -1,0 +1,145 @@
+//! Knows which test a thread works for, by a breakpoint where its framework starts each test.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use reqprobe_probes::address::{Address, FileAddress};
+use reqprobe_probes::binary::{Binary, Symbol, SymbolKind};
+use reqprobe_probes::isa;
+use reqprobe_probes::machine::Machine;
+use reqprobe_probes::target::{Stopped, Target, Thread, ThreadId};
+use reqprobe_probes::watch::{Loaded, Mark};
+
+use super::Engine;
+
+/// `testing::TestInfo::Run()`, which gcc may split into parts that each take the object.
+const GOOGLE_TEST: &str = "_ZN7testing8TestInfo3RunEv";
+const LONGEST_NAME: usize = 1024;
+/// Thread ids are used again, so their creators can form a cycle.
+const MOST_ANCESTORS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Tests {
+    /// By the thread that runs each.
+    running: HashMap<ThreadId, Rc<str>>,
+    started: usize,
+    latest: Option<Rc<str>>,
+    /// The test that the whole program is, in a suite.
+    pub outer: Option<Rc<str>>,
+}
+
+impl Tests {
+    /// The running test that `thread` is the thread of, or descends from.
+    fn by_descent(&self, target: &dyn Target, thread: ThreadId) -> Option<&Rc<str>> {
+        let processes = target.processes().filter(|_| !self.running.is_empty());
+        let ancestors = std::iter::successors(Some(thread), |&it| processes?.creator(it));
+        ancestors.take(MOST_ANCESTORS).find_map(|thread| self.running.get(&thread))
+    }
+
+    /// Any other thread, such as one of a pool, works for the only test that runs.
+    pub fn of(&self, target: &dyn Target, thread: ThreadId) -> Option<Rc<str>> {
+        let only = || self.running.values().next().filter(|_| self.running.len() == 1);
+        self.by_descent(target, thread).or_else(only).or(self.outer.as_ref()).cloned()
+    }
+
+    pub fn thread_ended(&mut self, thread: ThreadId) {
+        self.running.remove(&thread);
+    }
+}
+
+fn starts_tests(symbol: &Symbol<'_>) -> bool {
+    let name = symbol.name;
+    // libtest calls each test through `test::__rust_begin_short_backtrace`.
+    let is_libtest = || name.contains("4test28_") && name.contains("_rust_begin_short_backtrace");
+    symbol.kind == SymbolKind::Function
+        && (name.starts_with(GOOGLE_TEST) || is_libtest())
+        && !name.contains(".cold")
+}
+
+fn test_starts(binary: &Binary) -> Vec<FileAddress> {
+    if binary.is_of_system() && !binary.soname().is_some_and(|name| name.contains("gtest")) {
+        return Vec::new();
+    }
+    binary.symbols().filter(starts_tests).map(|symbol| symbol.address).collect()
+}
+
+/// libtest is given a function whose name is `call_once<CRATE::PATH::{closure_env#0}, ()>`.
+fn libtest_name(modules: &[Loaded], function: Address) -> Option<String> {
+    let Loaded { binary, bias } = Loaded::holding(modules, function)?;
+    let name = binary.scopes_at(bias.in_file(function)).first()?.name()?;
+    let (path, _) = name.strip_prefix("call_once<")?.split_once("::{closure_env")?;
+    Some(path.split_once("::")?.1.to_owned())
+}
+
+/// A `TestInfo` begins with two `std::string`s: the names of its suite and of the test.
+fn google_test_name(thread: &mut Stopped<'_>, info: Address, is_libcxx: bool) -> Option<String> {
+    let mut string = |at: Address| {
+        let mut bytes = [[0; 8]; 3];
+        thread.read(at, bytes.as_flattened_mut()).ok()?;
+        let (text, length) = match bytes.map(u64::from_le_bytes) {
+            [text, length, _] if !is_libcxx => (Address(text), length),
+            [flags, length, text] if flags & 1 == 1 => (Address(text), length),
+            [flags, ..] => (at.offset(1), (flags & 0xff) >> 1),
+        };
+        let mut name = vec![0; usize::try_from(length).ok().filter(|&it| it <= LONGEST_NAME)?];
+        thread.read(text, &mut name).ok()?;
+        String::from_utf8(name).ok()
+    };
+    let size = if is_libcxx { 24 } else { 32 };
+    Some(format!("{}.{}", string(info)?, string(info.offset(size))?))
+}
+
+impl Engine {
+    /// The running test of this program that has started `thread`, or its process.
+    pub fn test_behind(&self, target: &dyn Target, thread: ThreadId) -> Option<Rc<str>> {
+        self.tests.by_descent(target, thread).cloned()
+    }
+
+    /// The test to blame for what belongs to no execution, such as a machine outside `final`.
+    pub fn only_test(&self) -> Option<&str> {
+        let Tests { started, latest, outer, .. } = &self.tests;
+        latest.as_ref().filter(|_| *started == 1).or(outer.as_ref()).map(|name| &**name)
+    }
+
+    pub(super) fn mark_test_starts(&mut self, target: &dyn Target, thread: Thread, new: &[Loaded]) {
+        for Loaded { binary, bias } in new.iter().filter(|_| target.processes().is_some()) {
+            let Some(image) = self.program.images.of(binary) else { continue };
+            for &start in image.test_starts.get_or_init(|| test_starts(binary)) {
+                self.watcher.set_mark(thread.space, bias.loaded(start), Mark::TestStart, true);
+            }
+        }
+    }
+
+    /// To be called at each hit, before it is handled.
+    pub(super) fn note_test(&mut self, target: &mut dyn Target, thread: Thread, address: Address) {
+        if self.watcher.has_mark(thread.space, address, Mark::TestStart) {
+            // What pads have counted so far is the work of earlier tests.
+            self.collect_counts(target, None);
+            self.tests.latest = self.starting_test(target, thread, address).map(Into::into);
+            self.tests.started += 1;
+            self.tests.running.remove(&thread.id);
+            self.tests.running.extend(self.tests.latest.clone().map(|name| (thread.id, name)));
+        }
+        self.dispatcher.test = self.tests.of(target, thread.id);
+    }
+
+    fn starting_test(
+        &self,
+        target: &mut dyn Target,
+        thread: Thread,
+        at: Address,
+    ) -> Option<String> {
+        let modules = self.watcher.modules(thread.space);
+        let Loaded { binary, bias } = Loaded::holding(modules, at)?;
+        let stopped = &mut Stopped { target, thread };
+        let registers = isa::of(binary.architecture())?.argument_registers();
+        let [first, second] =
+            registers.map(|it| stopped.register(it).ok().map(|it| Address(it as u64)));
+        if binary.symbol_at(bias.in_file(at))?.name.starts_with(GOOGLE_TEST) {
+            let is_libcxx = binary.needed().iter().any(|name| name.starts_with("libc++."));
+            return google_test_name(stopped, first?, is_libcxx);
+        }
+        // The first argument says where the result goes.
+        libtest_name(modules, second?)
+    }
+}
