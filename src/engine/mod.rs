@@ -154,7 +154,9 @@ impl Engine {
         let (programs, libraries): (Vec<_>, Vec<_>) =
             modules.iter().partition(|module| module.is_program);
         for module in programs {
-            match self.program.same_as(&module.image) {
+            // Its file may have been touched or replaced since it began.
+            let known = self.watcher.has_space(thread.space).then(|| self.program.main.clone());
+            match known.or_else(|| self.program.same_as(&module.image)) {
                 Some(image) => {
                     loaded.push(Loaded { binary: image.binary.clone(), bias: module.bias })
                 }

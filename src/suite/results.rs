@@ -3,7 +3,7 @@
 use reqprobe_requirements::merge::merge;
 use reqprobe_requirements::model::RequirementFile;
 use reqprobe_requirements::monitor::{self, Monitor};
-use reqprobe_requirements::report::{Report, Target, Verdict, VerificationReport};
+use reqprobe_requirements::report::{Kind, Report, Target, Verdict, VerificationReport};
 
 /// How many reports are kept before they are merged into one.
 const BATCH: usize = 32;
@@ -33,7 +33,8 @@ impl Results {
         for (verification, blank) in
             verifications(&mut report).zip(verifications(&mut self.outline))
         {
-            let is_idle = verification.steps.iter().all(|step| step.entered == 0);
+            let is_idle = verification.kind != Kind::Contract
+                && verification.steps.iter().all(|step| step.entered == 0);
             if verification.is_absent() {
                 // That something never happens in a program that cannot do it shows nothing.
                 *verification = blank.clone();

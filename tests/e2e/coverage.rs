@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::html::in_browser;
-use crate::support::{Running, Scratch, installed, test_target};
+use crate::support::{Running, Scratch, Verified, installed, test_target};
 
 const CLAMP: &str =
     r#"requirement = [{ id = "R", contract = { in = "clamp", post = "$result <= 80" } }]"#;
@@ -26,13 +26,13 @@ fn by_line(lcov: &str) -> BTreeMap<usize, Vec<&str>> {
     lines
 }
 
-each_compiler!(lines_and_arms_are_as_commented: gcc, clang);
-fn lines_and_arms_are_as_commented(compiler: &str) {
-    let (scratch, source) = (Scratch::new(), test_target("suites/paths.c"));
+/// Covers a program, checks its comments, and gives the run with its LCOV.
+fn as_commented(scratch: &Scratch, compiler: &str, source: &str) -> (Verified, String) {
+    let source = test_target(source);
     let program = scratch.compile(compiler, &source, &[]);
     let run = scratch.verify(&program, CLAMP, &["--coverage", "lcov.info"]);
     assert_eq!(
-        (run.output.status, &run.step("R")["left"]),
+        (run.output.status, &run.step("R")["entered"]),
         (Some(0), &json!(1000)),
         "{}",
         run.output.stderr
@@ -46,6 +46,18 @@ fn lines_and_arms_are_as_commented(compiler: &str) {
         let expected: Vec<_> = comment.split(' ').take_while(|word| word.len() == 1).collect();
         assert_eq!(found.get(&number), Some(&expected), "{number}: {line}");
     }
+    (run, lcov)
+}
+
+each_compiler!(lambdas_templates_and_handlers_are_as_commented: gxx, clangxx);
+fn lambdas_templates_and_handlers_are_as_commented(compiler: &str) {
+    as_commented(&Scratch::new(), compiler, "suites/handlers.cpp");
+}
+
+each_compiler!(lines_and_arms_are_as_commented: gcc, clang);
+fn lines_and_arms_are_as_commented(compiler: &str) {
+    let scratch = Scratch::new();
+    let (run, lcov) = as_commented(&scratch, compiler, "suites/paths.c");
     assert!(lcov.contains("FNDA:0,unused\n") && lcov.contains("FNDA:1,in_child\n"), "{lcov}");
     let functions = run.report["coverage"]["files"][0]["functions"].as_array().unwrap();
     let reached = functions.iter().filter(|it| it["reached"] == true).map(|it| &it["name"]);

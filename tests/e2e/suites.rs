@@ -113,6 +113,30 @@ fn a_name_that_no_program_has_or_a_condition_that_does_not_fit_is_an_error() {
 }
 
 #[test]
+fn an_override_counts_in_whichever_program_has_it_and_is_a_doubt_without_debug_information() {
+    let scratch = Scratch::new();
+    let store = "struct Store { virtual int put(int n) = 0; int size() { return 0; } };";
+    for (name, result) in [("good", "n + size()"), ("bad", "-n")] {
+        let class =
+            format!("struct Own : Store {{ int put(int n) override {{ return {result}; }} }};");
+        scratch.write(
+            &format!("{name}.cpp"),
+            format!("{store} {class} int main() {{ Own().put(1); }}"),
+        );
+    }
+    shell(&scratch, "g++ -g good.cpp -o good; g++ -g bad.cpp -o bad; g++ bad.cpp -o bare");
+    let requirements = r#"requirement = [
+        { id = "PUT", contract = { in = "Store::put", post = "$result >= 0" } },
+        { id = "SIZE", contract = { in = "Store::size", post = "$result == 0" } }]"#;
+    for (script, expected) in
+        [("./good; ./bad", "1 failed passed"), ("./good; ./bare", "1 unknown")]
+    {
+        let run = scratch.suite(script, requirements, &[]);
+        assert!(outcome(&run).starts_with(expected), "{script}\n{}", run.output.stderr);
+    }
+}
+
+#[test]
 fn each_process_is_a_run_of_its_own() {
     let requirements = r#"
         [[requirement]]

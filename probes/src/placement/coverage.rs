@@ -67,9 +67,11 @@ fn own_location(row: &LineRow, usual: &Rc<SourceFile>) -> Option<SourceLocation>
 }
 
 impl Code {
-    /// Whether the instruction can be reached otherwise than from the one before it.
+    /// Whether the instruction can be reached otherwise than from the one before it, or begins a handler.
     fn is_jumped_to(&self, index: usize) -> bool {
-        !matches!(self.predecessors[index][..], [before] if before + 1 == index)
+        let follows =
+            |before: usize| before + 1 == index && self.phases[before] != Phase::Unwinding;
+        !matches!(self.predecessors[index][..], [before] if follows(before))
     }
 
     fn fails_check(&self, start: usize) -> bool {
@@ -158,12 +160,14 @@ impl Placer {
         die: Die<'_>,
         known: &mut HashSet<(FileAddress, String)>,
     ) -> Option<CodeMap> {
-        let declared_at =
-            die.declared_at().filter(|at| at.line > 0 && is_own_source(&at.file.path))?;
         let is_lambda = die.name().is_some_and(|name| name.starts_with("operator()"));
         if die.flag(gimli::DW_AT_artificial) && !is_lambda {
             return None;
         }
+        // gcc does not say where a lambda is declared.
+        let declared_at =
+            die.declared_at().or_else(|| self.binary.location(die.ranges().first()?.start));
+        let declared_at = declared_at.filter(|at| at.line > 0 && is_own_source(&at.file.path))?;
         let function = self.binary.function(die.id());
         let mut map = CodeMap {
             name: die.plain_name(),

@@ -46,6 +46,7 @@ impl Search {
         let doubts = match &file.image {
             Err(why) => vec![why.clone()],
             Ok(image) => {
+                self.sought.assume_virtual(&image.binary);
                 let unseen = image.binary.unseen(&self.sought, &question.binaries, file.is_plugin);
                 let unseen = unseen.into_iter().flatten().filter(Unseen::is_undescribed_and_own);
                 let mut doubts: Vec<_> = unseen.map(|it| super::describe(file, &it)).collect();
@@ -94,10 +95,12 @@ impl Image {
         };
         let by_symbols = || {
             binary.unseen(&super::sought(node), &[], false).is_some()
-                || binary.require_debug_info().is_err() && binary.has_virtual_tables()
+                || binary.has_virtual_tables()
                 || lack_for_line(node, binary).is_some()
         };
-        binary.require_debug_info().is_ok() && by_debug_info()
+        // A Rust tool has the debug information of the standard library, and reading that takes long.
+        let is_searched = || origin == Origin::Project || binary.has_more_than_standard_library();
+        binary.require_debug_info().is_ok() && is_searched() && by_debug_info()
             || origin == Origin::Project && by_symbols()
     }
 }

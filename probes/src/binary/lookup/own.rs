@@ -36,6 +36,11 @@ impl Binary {
             .filter(|unit| unit.language() != Language::Other && is_own_source(&unit.path()))
     }
 
+    /// Whether any unit is not of a standard library.
+    pub fn has_more_than_standard_library(&self) -> bool {
+        self.units().any(|unit| !is_standard_source(&unit.path()))
+    }
+
     /// The definitions that `name` means, each with whether any code of it is left. Those of a
     /// standard library count only for a name that says so.
     pub fn definitions<'b>(

@@ -20,6 +20,8 @@ pub struct Sought {
     pub(super) functions: HashMap<Vec<String>, Vec<Known>>,
     /// The virtual methods whose overrides count.
     pub(super) methods: BTreeSet<Method>,
+    /// Whether any file has declared a function by the name.
+    is_declared: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -67,12 +69,32 @@ impl Sought {
     pub fn learn(&mut self, binary: &Binary, files: &[Rc<Binary>]) {
         let Some(query) = self.query.take() else { return };
         for candidate in binary.candidates(&query, self.file.as_deref(), files) {
+            self.is_declared = true;
             if candidate.definition.is_some() {
                 self.add_function(&candidate, Some(&query));
             }
             self.add_methods(&candidate, &query, files);
         }
         self.query = Some(query);
+    }
+
+    /// Takes a name that nothing declares for a virtual method of each class that `binary` has type
+    /// information of and that the name fits, so that overrides without debug information show.
+    pub fn assume_virtual(&mut self, binary: &Binary) {
+        let query = self.query.as_ref().filter(|it| it.path.is_qualified() && !self.is_declared);
+        let Some(query) = query else { return };
+        let name = query.path.last();
+        for class in binary.classes().iter().flat_map(|it| it.bases.iter().chain([&it.name])) {
+            if query.path.matches(&steps(plain_path(&format!("{class}::{name}")))) {
+                let (name, class) = (name.to_owned(), class.clone());
+                self.methods.insert(Method {
+                    name,
+                    class,
+                    parameters: None,
+                    opaque_bases: Vec::new(),
+                });
+            }
+        }
     }
 
     /// Takes in a function that holds a line.

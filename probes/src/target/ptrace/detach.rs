@@ -26,6 +26,8 @@ fn will_be_heard_of(tid: Tid, task: &Task) -> bool {
 impl PtraceTarget {
     /// Kills every process that we trace, and those that they are just starting.
     pub(super) fn kill_all(&mut self) -> Result<()> {
+        // The ends that we cause are not worth a note.
+        let child_ends = self.child_ends.clone();
         while !self.tasks.is_empty() || !self.newborn.is_empty() || self.awaits_first {
             // These ids cannot have been given to others: we have not collected their ends.
             let untraced = self.awaits_first.then_some(&self.pid);
@@ -36,6 +38,7 @@ impl PtraceTarget {
             self.collect(tid, status)?;
             self.collect_waiting()?;
         }
+        self.child_ends = child_ends;
         Ok(())
     }
 

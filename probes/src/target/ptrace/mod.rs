@@ -99,6 +99,8 @@ pub struct PtraceTarget {
     child_ends: BTreeMap<String, u64>,
     /// The other programs that had to be let go, or cannot be looked into.
     unfollowed: BTreeSet<Unfollowed>,
+    /// The other programs that neither trace nor check for leaks. A build starts each many times.
+    harmless: BTreeSet<release::Version>,
     grace_ends: Option<Instant>,
     /// How the run ended.
     end: Option<End>,
@@ -139,6 +141,7 @@ impl PtraceTarget {
             crashed: None,
             child_ends: BTreeMap::new(),
             unfollowed: BTreeSet::new(),
+            harmless: BTreeSet::new(),
             grace_ends: None,
             end: None,
             waiter: Waiter::default(),

@@ -27,6 +27,14 @@ const NOT_TRACEABLE: &str =
 const CLOSED: &str =
     "changed its user or ceased to be dumpable, so nothing that it started was verified";
 
+/// A file's device, its inode, and when it was last changed.
+pub(super) type Version = (u64, u64, i64, i64);
+
+fn version_of(image: &Image) -> Option<Version> {
+    let file = fs::metadata(&image.module.image).ok()?;
+    Some((file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
+}
+
 impl Task {
     /// Whether it enters the `clone` by which LeakSanitizer starts a tracer for its own threads.
     pub(super) fn starts_own_tracer(&self) -> bool {
@@ -41,7 +49,8 @@ impl Task {
 impl PtraceTarget {
     /// In a process with LeakSanitizer, starts to watch the ways to a check for leaks. The one at
     /// the exit has no symbol in a stripped library, so it is known by its system calls.
-    pub(super) fn hook_leak_checks(&mut self, tid: Tid) -> Result<()> {
+    /// Says whether the process has it.
+    pub(super) fn hook_leak_checks(&mut self, tid: Tid) -> Result<bool> {
         let space = self.space_of(tid)?;
         let mut checks = [None; 2];
         for image in &space.loader.modules {
@@ -59,7 +68,7 @@ impl PtraceTarget {
                 let _ = address.map(|address| space.arm(address, purpose));
             }
         }
-        Ok(())
+        Ok(checks.iter().any(Option::is_some))
     }
 
     /// A thread can have only one tracer, so the process is let go before that `clone` is made.
@@ -140,7 +149,11 @@ impl PtraceTarget {
         if std::mem::replace(&mut space.was_ignored, true) {
             return Ok(());
         }
-        let is_debugger = space.loader.modules.first().is_some_and(|it| it.imports("ptrace"));
+        let modules = &space.loader.modules;
+        let has_sanitizer = modules.iter().any(|image| image.is_named(&SANITIZERS));
+        let version = modules.first().filter(|_| !has_sanitizer).and_then(version_of);
+        let is_known = version.is_some_and(|version| self.harmless.contains(&version));
+        let is_debugger = !is_known && modules.first().is_some_and(|it| it.imports("ptrace"));
         // So far it has no breakpoint but the loader's.
         if !self.awaits_plugins {
             self.halt(Some(id))?;
@@ -152,7 +165,9 @@ impl PtraceTarget {
                 self.note_unfollowed(tid, NOT_TRACEABLE);
                 return self.let_go_of_process(tid, None);
             }
-            self.hook_leak_checks(tid)?;
+            if !is_known && !self.hook_leak_checks(tid)? {
+                self.harmless.extend(version);
+            }
         }
         self.release_halted()
     }

@@ -113,7 +113,7 @@ impl PtraceTarget {
             // Without a hook we fall back on the look of a mask.
             let _ = address.map(|address| space.arm(address, purpose));
         }
-        self.hook_leak_checks(tid)
+        self.hook_leak_checks(tid).map(drop)
     }
 
     pub(super) fn note_signal_masks(&mut self, process: Tid) -> Result<()> {
