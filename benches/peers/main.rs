@@ -3,6 +3,7 @@
 //! `cargo bench --bench peers [-- SECTION...]`, where the sections are those of [`SECTIONS`].
 
 mod calls;
+mod data;
 mod measure;
 mod pads;
 mod scale;
@@ -17,6 +18,8 @@ type Section = (&'static str, fn() -> Result<()>);
 
 const SECTIONS: &[Section] = &[
     ("calls", calls::cost),
+    ("writes", data::writes),
+    ("samples", data::samples),
     ("threads", pads::threads),
     ("sqlite", pads::sqlite),
     ("start-up", start_up::ripgrep),

@@ -11,6 +11,8 @@ impl Register {
     pub const PC: Self = Self(u16::MAX);
     /// The condition flags, on any architecture: `rflags` or `xPSR`.
     pub const FLAGS: Self = Self(u16::MAX - 1);
+    /// A Cortex-M's `PRIMASK`, `BASEPRI`, `FAULTMASK` and `CONTROL`, a byte each from the lowest on.
+    pub const MASKS: Self = Self(u16::MAX - 3);
 }
 
 /// Why a register or a piece of memory could not be read.
@@ -28,6 +30,11 @@ pub enum ReadError {
     /// The target has no such register, or its value in this frame is lost.
     #[error("register {} is not available here", .0.0)]
     Register(Register),
+    /// A register has to be as a write left it, and may not be.
+    #[error(
+        "the core halts a few instructions after a write, and those may have changed its state"
+    )]
+    Overtaken,
     /// The thread died, or the link to the target broke.
     #[error("the target is gone")]
     Gone,

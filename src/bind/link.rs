@@ -1,5 +1,7 @@
 //! The link from one watch of a monitor to every copy of its node in the code.
 
+mod data;
+
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -14,6 +16,7 @@ use super::condition::{Bound, Environment, Mistake, ValueType};
 use super::parts::Parts;
 use super::search::{Finding, Search};
 use super::{File, Image, Program};
+pub(crate) use data::{BoundData, Edge};
 
 const MAX_NOTES: usize = 8;
 
@@ -44,6 +47,9 @@ pub(crate) struct Link {
     placed: StepReport,
     search: Search,
     parts: Rc<Parts>,
+    /// The questions of a node that is no code. `nodes` are then those of `edges`.
+    pub data: Option<Rc<BoundData>>,
+    edges: Vec<(Edge, Watch, Self)>,
 }
 
 impl Link {
@@ -56,6 +62,11 @@ impl Link {
     ) -> Vec<Self> {
         let mut links = Vec::new();
         for watch in watches {
+            if !watch.node.is_code() {
+                let variables = variable_types(watch, &links);
+                links.push(Self::of_data(watch, scope, variables, program, faults));
+                continue;
+            }
             let (search, findings) = Search::start(&watch.node, program, faults);
             // On a chip a variable may be a register that changes when it is read.
             let is_process = program.main.binary.architecture() != Architecture::Arm;
@@ -89,6 +100,9 @@ impl Link {
         program: &Program,
     ) -> Option<usize> {
         let (earlier, [link, ..]) = links.split_at_mut_checked(index)? else { return None };
+        if !watch.node.is_code() {
+            return link.load_edges(scope, library, program);
+        }
         let finding = link.search.load(&watch.node, library, program)?;
         let (known, variables) = (link.nodes.len(), variable_types(watch, earlier));
         let faults = link.add(watch, &scope.environment(&variables), finding);
@@ -98,7 +112,7 @@ impl Link {
 
     /// Whether no file has been at hand in which to look for the node.
     pub fn is_unsearched(&self) -> bool {
-        self.search.is_unsearched() && !self.is_absent()
+        self.data.is_none() && self.search.is_unsearched() && !self.is_absent()
     }
 
     /// Whether the program is known to have no code for the node.
@@ -325,6 +339,10 @@ fn faults_of(
     else {
         return Vec::new();
     };
+    diagnose(question, mistakes)
+}
+
+fn diagnose(question: &Question, mistakes: &[Mistake]) -> Vec<Diagnostic> {
     let diagnose = |mistake: &Mistake| {
         let text = match &question.wants {
             Wants::Assignment { place } if mistake.in_place => place,
@@ -339,6 +357,9 @@ fn faults_of(
 
 fn variable_types(watch: &Watch, earlier: &[Link]) -> Vec<(String, ValueType)> {
     let captured = |link: usize, question: usize| {
+        if let Some(data) = &earlier.get(link)?.data {
+            return data.questions.get(question).map(Bound::value_type);
+        }
         let nodes = earlier.get(link)?.nodes.iter();
         let bound = nodes.filter_map(|node| node.questions.get(question)?.as_ref().ok());
         ValueType::common(bound.map(Bound::value_type))

@@ -9,6 +9,6 @@ mod program;
 mod search;
 
 pub(crate) use images::{Image, Images, SharedImages, Stamp};
-pub(crate) use link::{BoundNode, Link, Scope};
+pub(crate) use link::{BoundData, BoundNode, Edge, Link, Scope};
 pub(crate) use origin::{Origin, Origins};
 pub(crate) use program::{File, LibraryFile, Program, ProgramFile, names_file};

@@ -64,6 +64,7 @@ pub(super) fn run(
         })?;
         engine.forecast_pads();
         (placed, diagnostics) = (Some(engine.report()), warnings);
+        diagnostics.extend(engine.forecast_watchpoints());
     } else {
         for file in &files {
             file.requirements

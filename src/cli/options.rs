@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::engine::{Options, Probes};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Requirements")]
 pub(super) struct Selection {
     /// A requirement file, or a folder to search for *.req.toml (repeatable)

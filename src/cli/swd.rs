@@ -102,8 +102,16 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     };
     let reset = reset || chip.passes;
     verify.in_passes = chip.passes;
-    let (wiring, settings) = (wiring.agreed(flash || reset || allow_halt)?, chip.settings());
-    verify.run(TargetSpec::Swd(Swd { firmware, wiring, settings, flash, reset }))
+    let passive = !(flash || reset) && verify.needs_no_stop(allow_halt);
+    let wiring = wiring.agreed(flash || reset || allow_halt || passive)?;
+    verify.run(TargetSpec::Swd(Swd {
+        firmware,
+        wiring,
+        settings: chip.settings(),
+        flash,
+        reset,
+        passive,
+    }))
 }
 
 fn variable(name: &str) -> Option<String> {

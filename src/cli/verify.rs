@@ -73,6 +73,12 @@ impl Verify {
         self.outputs.remove_older(&[])
     }
 
+    /// Whether the run has only samples. Where the target `may_stop`, the terminal UI keeps the means
+    /// to pause it and to add probes.
+    pub(super) fn needs_no_stop(&self, may_stop: bool) -> bool {
+        !(self.course.tui && may_stop) && self.selection.clone().options(false).has_only_samples()
+    }
+
     /// Verifies `target`, prints and writes the reports, and gives the exit status.
     pub(super) fn run(self, target: TargetSpec) -> Result<ExitCode, Failure> {
         let Self { selection, course, outputs, in_passes } = self;

@@ -35,6 +35,7 @@ struct Needs<'a> {
 impl Engine {
     /// Refuses requirements that the target cannot watch all at once.
     pub fn check_budget(&self, target: &dyn Target) -> Result<(), Diagnostic> {
+        self.check_watchpoints(target.watch_limits())?;
         self.needs(target).and_then(|needs| needs.conflict()).map_or(Ok(()), Err)
     }
 
@@ -55,7 +56,10 @@ impl Engine {
         let requirements = self.requirements.iter().enumerate();
         let requirements =
             requirements.map(|(index, entry)| (entry.heading.id.as_str(), turns_of(Some(index))));
-        Some(Needs { requirements: requirements.collect(), stubs: turns_of(None), budget })
+        let main = self.awaited_main().filter(|_| !target.joined_late());
+        let main = main.map(|main| vec![Need { entries: [main.0].into(), exits: Vec::new() }]);
+        let stubs = turns_of(None).into_iter().chain(main).collect();
+        Some(Needs { requirements: requirements.collect(), stubs, budget })
     }
 
     fn turns(&self, check: &Check, target: &dyn Target) -> Vec<Turns> {
@@ -77,7 +81,7 @@ impl Engine {
                     tail_call = tail_call.or((probe.role == Role::TailCall).then_some(!address));
                 }
                 exits.extend(tail_call.filter(|_| exits.len() < 2));
-                need.exits.extend(watch.follows.then_some(exits));
+                need.exits.extend((watch.follows && watch.node.is_code()).then_some(exits));
             }
             need
         });
@@ -174,7 +178,8 @@ impl<'a> Needs<'a> {
             }
         }
         if !self.stubs.is_empty() {
-            message += &format!("\neach of these includes {} for the stubs", demand(&self.of([])));
+            message +=
+                &format!("\neach of these includes {} for stubs and `main`", demand(&self.of([])));
         }
         let (runs, unfit) = self.divide();
         let too_large =

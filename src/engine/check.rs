@@ -1,6 +1,6 @@
 //! One monitor, with the code that it watches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use reqprobe_probes::watch::{Interest, NodeId};
 use reqprobe_requirements::monitor::Monitor;
 use reqprobe_requirements::report::{Kind, StubReport, Verdict, VerificationReport};
 
+use super::data::Readings;
 use crate::bind::{Link, Scope};
 
 const UNSEARCHED: &str = "its library was neither loaded nor found, so its names may be wrong; \
@@ -31,6 +32,8 @@ pub(super) struct Check {
     pub seen: Option<Seen>,
     /// The tests that have exercised it. `None` stands for what ran outside any.
     pub tests: BTreeSet<Option<Rc<str>>>,
+    /// By watch, of those on data.
+    pub readings: BTreeMap<usize, Readings>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +61,7 @@ impl Check {
             entry,
             seen: None,
             tests: BTreeSet::new(),
+            readings: BTreeMap::new(),
         }
     }
 
@@ -69,10 +73,15 @@ impl Check {
         }
     }
 
+    /// Whether the code of a watch matters now. An object must be known before its watch has its turn.
+    pub fn wants_code(&self, watch: usize) -> bool {
+        self.links[watch].has_edges() || self.monitor.wants(watch)
+    }
+
     /// A step may get its turn at any moment once the one before it has its own.
     pub fn interest(&self, watch: usize) -> Interest {
         match watch.checked_sub(1) {
-            _ if self.monitor.wants(watch) => Interest::Now,
+            _ if self.wants_code(watch) => Interest::Now,
             Some(before) if self.monitor.wants(before) => Interest::Soon,
             _ => Interest::None,
         }
@@ -91,6 +100,9 @@ impl Check {
     pub fn report(&self) -> VerificationReport {
         let mut report = self.monitor.report();
         self.links.iter().zip(&mut report.steps).for_each(|(link, step)| link.describe(step));
+        self.readings
+            .iter()
+            .for_each(|(&watch, readings)| readings.describe(&mut report.steps[watch]));
         report
     }
 

@@ -10,6 +10,7 @@ use reqprobe_probes::watch::{self, Entering, Event, Interest, NodeId, Observer, 
 use reqprobe_requirements::monitor::{Exit, Reply, Ticket, Time, Unfinished};
 
 use super::check::{Check, CheckId};
+use super::data::Crossing;
 use super::frame::Frame;
 use super::visit::{Past, Visit};
 use crate::bind::BoundNode;
@@ -48,6 +49,8 @@ pub(super) struct Dispatcher {
     pub rewired: Vec<NodeId>,
     /// The test that the thread at hand works for.
     pub test: Option<Rc<str>>,
+    /// For the watches on data to take.
+    pub crossings: Vec<Crossing>,
 }
 
 impl Dispatcher {
@@ -193,6 +196,12 @@ impl Dispatcher {
         }
     }
 
+    /// A number for an entering that no other has.
+    pub fn next_serial(&mut self) -> u64 {
+        self.enterings += 1;
+        self.enterings
+    }
+
     pub fn subscribed(&self, node: NodeId) -> &[Subscriber] {
         self.subscribers.get(node.index()).map_or(&[], Vec::as_slice)
     }
@@ -200,7 +209,7 @@ impl Dispatcher {
     pub fn wanting(&self, node: NodeId) -> Vec<Subscriber> {
         self.subscribed(node)
             .iter()
-            .filter(|each| self.check(each.check).monitor.wants(each.watch))
+            .filter(|each| self.check(each.check).wants_code(each.watch))
             .cloned()
             .collect()
     }
@@ -238,11 +247,16 @@ impl Observer for Dispatcher {
     type Kept = Vec<Followed>;
 
     fn entered(&mut self, event: Event<'_>) -> Entering<Self::Kept> {
-        self.enterings += 1;
         self.entered.push(event.node);
-        let (serial, probe, subscribers) = (self.enterings, event.probe, self.wanting(event.node));
+        let (serial, probe, mut subscribers) =
+            (self.next_serial(), event.probe, self.wanting(event.node));
         let frame = &mut Frame::at(event);
         frame.test = self.test.clone();
+        subscribers.retain(|each| {
+            let edge = self.checks[each.check.0].links[each.watch].edge_of(&each.node);
+            self.crossings.extend(edge.map(|edge| Crossing::read(each, edge, frame, probe)));
+            edge.is_none()
+        });
         let (mut followed, mut changes) = (Vec::new(), Vec::new());
         for (index, subscriber) in subscribers.iter().enumerate() {
             let is_last =

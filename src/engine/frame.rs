@@ -13,6 +13,8 @@ use reqprobe_probes::watch::{Event, Loaded};
 use reqprobe_requirements::monitor::{Reading, Time};
 use reqprobe_requirements::report;
 
+use super::data::Overlay;
+
 const BACKTRACE_LIMIT: usize = 32;
 
 /// How long a query may run in the target.
@@ -37,6 +39,7 @@ pub(super) struct Frame<'a> {
     pub test: Option<Rc<str>>,
     /// Whether a `when` has been false here, so that the execution is not the verification's concern.
     pub is_turned_away: bool,
+    pub overlay: Overlay,
 }
 
 impl<'a> Frame<'a> {
@@ -72,6 +75,7 @@ impl<'a> Frame<'a> {
             reading: (Reading::Most, false),
             test: None,
             is_turned_away: false,
+            overlay: Overlay::default(),
         }
     }
 
@@ -109,27 +113,27 @@ impl<'a> Frame<'a> {
         name.map_or_else(|| id.to_string(), |name| format!("{name} ({id})"))
     }
 
-    pub fn backtrace(&mut self) -> Vec<report::Frame> {
-        let describe = |frame: StackFrame| report::Frame {
-            function: frame.function.unwrap_or_else(|| frame.address.to_string()),
-            file: frame.location.as_ref().map(|location| location.file.path.display().to_string()),
-            line: frame.location.map(|location| location.line),
-        };
+    /// On a chip, the handler or the task that runs.
+    pub fn task(&mut self) -> Option<String> {
+        self.thread.target.halts()?;
+        self.thread_name().ok().filter(|name| name != "thread")
+    }
+
+    pub fn modules(&self) -> &'a [Loaded] {
+        self.modules
+    }
+
+    /// The calls that led here, innermost first.
+    pub fn stack(&mut self) -> Vec<StackFrame> {
         let modules = self.modules;
         let module_at = |address| {
             Loaded::holding(modules, address).map(|module| (&*module.binary, module.bias))
         };
-        let mut frames: Vec<_> = binary::backtrace(&mut self.thread, &module_at, BACKTRACE_LIMIT)
-            .into_iter()
-            .map(describe)
-            .collect();
-        // What calls `main` is the same in every program.
-        if let Some(main) =
-            frames.iter().rposition(|frame| frame.file.is_some() && is_main(&frame.function))
-        {
-            frames.truncate(main + 1);
-        }
-        frames
+        binary::backtrace(&mut self.thread, &module_at, BACKTRACE_LIMIT)
+    }
+
+    pub fn backtrace(&mut self) -> Vec<report::Frame> {
+        described(self.stack())
     }
 
     fn stack_pointer(&mut self) -> Result<(Register, Address), String> {
@@ -157,8 +161,29 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// A stack as reports show it.
+pub(super) fn described(stack: Vec<StackFrame>) -> Vec<report::Frame> {
+    let describe = |frame: StackFrame| report::Frame {
+        function: frame.function.unwrap_or_else(|| frame.address.to_string()),
+        file: frame.location.as_ref().map(|location| location.file.path.display().to_string()),
+        line: frame.location.map(|location| location.line),
+    };
+    let mut frames: Vec<_> = stack.into_iter().map(describe).collect();
+    // What calls `main` is the same in every program.
+    if let Some(main) =
+        frames.iter().rposition(|frame| frame.file.is_some() && is_main(&frame.function))
+    {
+        frames.truncate(main + 1);
+    }
+    frames
+}
+
 /// Whether the call that returns to `return_address` went to an optimised function that does not hold `pc`.
-fn is_tail_called(Loaded { binary, bias }: &Loaded, return_address: Address, pc: Address) -> bool {
+pub(super) fn is_tail_called(
+    Loaded { binary, bias }: &Loaded,
+    return_address: Address,
+    pc: Address,
+) -> bool {
     /// The lengths of a direct call on x86-64 and in Thumb.
     const CALL_LENGTHS: [i64; 2] = [5, 4];
     let end = bias.in_file(return_address);
@@ -184,15 +209,16 @@ pub(super) fn is_main(function: &str) -> bool {
 
 impl Machine for Frame<'_> {
     fn register(&mut self, register: Register) -> Result<u128, ReadError> {
+        self.overlay.vouch_for(register)?;
         self.thread.register(register)
     }
 
     fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        self.thread.read(address, buffer)
+        self.overlay.read(&mut self.thread, address, buffer, false)
     }
 
     fn read_named(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        self.thread.read_named(address, buffer)
+        self.overlay.read(&mut self.thread, address, buffer, true)
     }
 }
 
@@ -209,6 +235,7 @@ impl Context for Frame<'_> {
     }
 
     fn thread_name(&mut self) -> Result<String, String> {
+        self.overlay.vouch_for(Register::FLAGS).map_err(|error| error.to_string())?;
         self.thread
             .target
             .thread_name(self.thread.thread.id)

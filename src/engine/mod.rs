@@ -3,6 +3,7 @@
 mod budget;
 mod check;
 mod coverage;
+mod data;
 mod dispatch;
 mod frame;
 mod frameworks;
@@ -27,6 +28,7 @@ use reqprobe_requirements::report::{Checksum, Kind, Report, RequirementReport, V
 use crate::bind::{File, Image, LibraryFile, Link, Program};
 use check::{Check, CheckId};
 pub(crate) use coverage::Coverage;
+use data::DataWatches;
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
 use frameworks::Tests;
@@ -52,6 +54,7 @@ pub(crate) struct Engine {
     /// Each is searched for nodes once. `program` keeps the images alive.
     libraries_seen: HashSet<(PathBuf, Option<*const Image>)>,
     padding: Padding,
+    data: DataWatches,
     program_has_run: bool,
     notes: Vec<String>,
     tests: Tests,
@@ -72,9 +75,15 @@ impl Engine {
                 held = Some(thread);
                 self.take_over_from_pads(target, thread);
                 self.note_test(target, thread, address);
+                self.before_hit(target, thread, address)?;
                 self.watcher.hit(target, thread, address, &mut self.dispatcher)?;
                 self.note_coverage(target, thread, address);
+                self.cross_edges(target, thread.space)?;
                 self.hand_back_to_pads(target, thread)?;
+            }
+            Stop::Written(thread) => {
+                held = Some(thread);
+                self.judge_writes(target, thread.space)?;
             }
             Stop::Modules { thread, modules } => {
                 held = Some(thread);
@@ -86,6 +95,7 @@ impl Engine {
                 self.watcher.fork(parent, from, child);
                 if child.space != from {
                     self.dispatcher.forked(from, child.space);
+                    self.fork_data(from, child.space);
                 }
                 self.take_over_from_pads(target, child);
                 self.watcher.inherit(child.id);
@@ -107,10 +117,13 @@ impl Engine {
                 self.dispatcher.unfinished(left, Unfinished::Escaped);
                 self.dispatcher.space_ended(space);
                 self.padding.space_ended(space);
+                self.data.space_ended(space);
             }
             Stop::Woken => self.tell_time(target, false),
-            Stop::Reset | Stop::Ended(_) => {}
+            Stop::Reset => self.reset(),
+            Stop::Ended(_) => {}
         }
+        self.take_samples(target);
         self.arm(target)?;
         Ok(held)
     }
@@ -138,6 +151,7 @@ impl Engine {
             self.dispatcher.settle(&mut self.watcher);
             self.update_covers();
             self.watcher.arm(target, &mut self.dispatcher)?;
+            self.arm_data(target)?;
             if self.dispatcher.is_settled() {
                 return Ok(());
             }
@@ -178,6 +192,7 @@ impl Engine {
         self.watcher.load(target, thread.space, loaded);
         self.mark_test_starts(target, thread, &new);
         self.mark_for_coverage(target, thread.space, &new);
+        self.load_data(target, thread);
         Ok(())
     }
 
@@ -276,6 +291,7 @@ impl Engine {
         self.collect_counts(target, None);
         self.trace_nodes();
         self.tick(target);
+        self.finish_data(target);
         for path in reqprobe_probes::file::changed() {
             self.dispatcher.doubt_all(&format!("{} was rewritten during the run", path.display()));
         }

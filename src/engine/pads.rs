@@ -104,6 +104,9 @@ impl Padding {
         bias: LoadBias,
     ) -> Result<usize, Obstacle> {
         let (monitor, watch) = (&*check.monitor, subscriber.watch);
+        if check.links[watch].has_edges() {
+            return Err("the watching of an object begins or ends there");
+        }
         let duty = Duty::new(monitor, watch, &subscriber.node, self.is_forecast)?;
         let key = (subscriber.check, subscriber.watch, node, bias, duty.counts());
         *self.compiled.entry(key).or_insert_with(|| {

@@ -42,6 +42,17 @@ impl Options {
         placement::Options { trust_optimised, source_map }
     }
 
+    /// Whether the files ask for samples and nothing else, so that the target need never stop.
+    pub fn has_only_samples(&self) -> bool {
+        let (files, mut monitors) = (self.load().files, Vec::new());
+        for file in &files {
+            let of_requirement = |it| monitor::for_requirement(file, it, &mut Vec::new());
+            monitors.extend(file.requirements.iter().flat_map(of_requirement));
+            monitors.extend(file.stubs.iter().map(monitor::for_stub));
+        }
+        are_only_samples(monitors.iter().map(Box::as_ref))
+    }
+
     /// Reads the files, and keeps the requirements that were asked for with all their parts.
     pub fn load(&self) -> Loaded {
         let mut loaded = load(&self.requirements);
@@ -112,6 +123,7 @@ impl Engine {
             watcher: Watcher::default(),
             libraries_seen: HashSet::new(),
             padding: Padding::new(options.probes),
+            data: Default::default(),
             program_has_run: false,
             notes: Vec::new(),
             tests: Tests::default(),
@@ -128,6 +140,11 @@ impl Engine {
         } else {
             Ok((engine, diagnostics))
         }
+    }
+
+    /// As [`Options::has_only_samples`].
+    pub fn has_only_samples(&self) -> bool {
+        are_only_samples(self.dispatcher.checks().iter().map(|check| &*check.monitor))
     }
 
     fn add_file(
@@ -158,6 +175,11 @@ impl Engine {
             add(self, monitor::for_stub(stub), "", None, faults);
         }
     }
+}
+
+fn are_only_samples<'a>(monitors: impl Iterator<Item = &'a dyn Monitor>) -> bool {
+    let mut watches = monitors.flat_map(Monitor::watches).peekable();
+    watches.peek().is_some() && watches.all(|watch| watch.node.interval().is_some())
 }
 
 /// An error for each place where the monitor would change the target or run code in it.

@@ -88,34 +88,63 @@ impl Visit<'_, '_> {
         let bound = bound.ok_or("there is no such condition")?.as_ref()?;
         let (none, probe) = (Past::default(), self.probe);
         let past = self.saved.get(question).unwrap_or(&none);
-        let (most, reads_time) = self
-            .frame
-            .by_reading(Reading::Most, |frame| ask(bound, probe, &past.most, frame, variables));
-        let is_timed = |datum: &Datum| matches!(datum, Datum::Timed { .. });
-        if !reads_time && past.least.is_none() && !variables.iter().flatten().any(is_timed) {
-            return Ok((most, None));
-        }
-        let variables: Vec<_> = variables.iter().map(|it| it.clone().map(Datum::least)).collect();
-        let saved = past.least.as_ref().unwrap_or(&past.most);
-        let (least, _) = self
-            .frame
-            .by_reading(Reading::Least, |frame| ask(bound, probe, saved, frame, &variables));
-        Ok((most, Some(least)))
+        Ok(by_both_readings(
+            self.frame,
+            variables,
+            past.least.is_some(),
+            |frame, reading, variables| {
+                let least = past.least.as_ref().filter(|_| reading == Reading::Least);
+                ask(bound, probe, least.unwrap_or(&past.most), frame, variables)
+            },
+        ))
     }
 
     fn judge(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
         let asked = self.ask(question, variables, |bound, probe, saved, frame, variables| {
             bound.test(probe, saved, frame, variables)
         });
-        match asked {
-            Err(reason)
-            | Ok((Outcome::Unknown(reason), _) | (_, Some(Outcome::Unknown(reason)))) => {
-                Outcome::Unknown(reason)
-            }
-            Ok((most, Some(least))) if most != least => Outcome::Unknown(STRADDLES.to_owned()),
-            Ok((outcome, _)) => outcome,
-        }
+        asked.map_or_else(Outcome::Unknown, one_outcome)
     }
+}
+
+/// The answer by the wall clock, and that by the lower bound if it reads the time or `is_timed`.
+pub(super) fn by_both_readings<Answer>(
+    frame: &mut Frame,
+    variables: &[Option<Datum>],
+    is_timed: bool,
+    ask: impl Fn(&mut Frame, Reading, &[Option<Datum>]) -> Answer,
+) -> (Answer, Option<Answer>) {
+    let (most, reads_time) =
+        frame.by_reading(Reading::Most, |frame| ask(frame, Reading::Most, variables));
+    let has_two = |datum: &Datum| matches!(datum, Datum::Timed { .. });
+    if !reads_time && !is_timed && !variables.iter().flatten().any(has_two) {
+        return (most, None);
+    }
+    let variables: Vec<_> = variables.iter().map(|it| it.clone().map(Datum::least)).collect();
+    (most, Some(frame.by_reading(Reading::Least, |frame| ask(frame, Reading::Least, &variables)).0))
+}
+
+/// How a condition comes out, given how it does by each reading of the clock.
+pub(super) fn one_outcome(outcomes: (Outcome, Option<Outcome>)) -> Outcome {
+    match outcomes {
+        (Outcome::Unknown(reason), _) | (_, Some(Outcome::Unknown(reason))) => {
+            Outcome::Unknown(reason)
+        }
+        (most, Some(least)) if most != least => Outcome::Unknown(STRADDLES.to_owned()),
+        (outcome, _) => outcome,
+    }
+}
+
+/// The same for a value.
+pub(super) fn kept_value(
+    (most, least): (Result<Datum, String>, Option<Result<Datum, String>>),
+) -> Result<Datum, String> {
+    Ok(match (most?, least.transpose()?) {
+        (most, Some(least)) if least != most => {
+            Datum::Timed { least: least.into(), most: most.into() }
+        }
+        (datum, _) => datum,
+    })
 }
 
 impl Execution for Visit<'_, '_> {
@@ -131,16 +160,9 @@ impl Execution for Visit<'_, '_> {
     }
 
     fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
-        let (most, least) =
-            self.ask(question, variables, |bound, probe, saved, frame, variables| {
-                bound.value(probe, saved, frame, variables)
-            })?;
-        Ok(match (most?, least.transpose()?) {
-            (most, Some(least)) if least != most => {
-                Datum::Timed { least: least.into(), most: most.into() }
-            }
-            (datum, _) => datum,
-        })
+        kept_value(self.ask(question, variables, |bound, probe, saved, frame, variables| {
+            bound.value(probe, saved, frame, variables)
+        })?)
     }
 
     fn evidence(
@@ -169,6 +191,10 @@ impl Execution for Visit<'_, '_> {
 
     fn time(&mut self) -> Option<Time> {
         self.frame.clock()
+    }
+
+    fn task(&mut self) -> Option<String> {
+        self.frame.task()
     }
 
     fn process(&self) -> Process {

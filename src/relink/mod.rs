@@ -33,6 +33,9 @@ pub(crate) fn survey(options: &Options, program: &Path) -> Vec<Broken> {
     let mut listings = candidates::Listings::new();
     let mut known = HashMap::<NodeText, usize>::new();
     for (watch, scope) in options.load().files.iter().flat_map(watches) {
+        if !watch.node.is_code() {
+            continue;
+        }
         let text = watch.node.text();
         let Some(fault) = faults(Watch::new(&watch.node), &scope, &mut program).pop() else {
             continue;

@@ -1,5 +1,6 @@
 //! A report in the forms that people and other tools read.
 
+mod chart;
 pub(crate) mod html;
 pub(crate) mod junit;
 pub(crate) mod lcov;

@@ -150,6 +150,7 @@ pub(super) fn findings(requirement: &RequirementReport) -> String {
                 step.entered
             ));
             lines.extend(step.spreads().map(|(key, spread)| format!("    {key}: {spread}")));
+            lines.extend(step.sampling().map(|sampling| format!("    sampled: {sampling}")));
             lines.extend(step.reason.iter().map(|reason| format!("    {reason}")));
             if step.verdict != Verdict::Passed {
                 lines.extend(step.evidence.iter().flat_map(evidence_lines));

@@ -10,7 +10,7 @@ mod results;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread};
 use reqprobe_requirements::model::RequirementFile;
@@ -71,9 +71,9 @@ impl Suite {
         stop: Stop,
     ) -> Result<Option<Thread>, TargetError> {
         let (space, held) = match &stop {
-            Stop::Breakpoint { thread, .. } | Stop::Modules { thread, .. } => {
-                (thread.space, Some(*thread))
-            }
+            Stop::Breakpoint { thread, .. }
+            | Stop::Written(thread)
+            | Stop::Modules { thread, .. } => (thread.space, Some(*thread)),
             Stop::Forked { from, child, .. } => (*from, Some(*child)),
             Stop::SpaceEnded(space) => (*space, None),
             _ => return self.tell_all(target, &stop).map(|()| None),
@@ -138,6 +138,14 @@ impl Suite {
 
     pub fn next_deadline(&self) -> Option<Duration> {
         self.running.iter().filter_map(Engine::next_deadline).min()
+    }
+
+    pub fn next_sample(&self) -> Option<Instant> {
+        self.running.iter().filter_map(Engine::next_sample).min()
+    }
+
+    pub fn last_look(&mut self, target: &mut dyn Target) -> Result<(), TargetError> {
+        self.running.iter_mut().try_for_each(|engine| engine.last_look(target))
     }
 
     pub fn tick(&mut self, target: &mut dyn Target) {

@@ -9,7 +9,7 @@ use std::{env, io};
 
 use procfs::process::{MMPermissions, MMapPath, Process};
 use reqprobe_probes::target::Target;
-use reqprobe_probes::target::ptrace::{self, PtraceTarget};
+use reqprobe_probes::target::ptrace::{self, PtraceTarget, UntracedProcess};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::report::ExpectedStatus;
 use serde::{Deserialize, Serialize};
@@ -111,9 +111,22 @@ impl TargetSpec {
         }
     }
 
-    pub(super) fn open(&self, inherited: Inherited) -> Result<Opened, Diagnostic> {
+    /// A process that runs already is not even traced for a run with `only_samples`.
+    pub(super) fn open(
+        &self,
+        inherited: Inherited,
+        only_samples: bool,
+    ) -> Result<Opened, Diagnostic> {
         let process = match self {
             Self::Launch(launch) => PtraceTarget::launch(launch.for_ptrace(inherited)?),
+            Self::Attach { pid } if only_samples => {
+                let process = UntracedProcess::open(pid.cast_signed());
+                let process = process.map_err(|error| Diagnostic::error(error.to_string()))?;
+                return Ok(Opened {
+                    pid: Some(process.pid().cast_unsigned()),
+                    target: Box::new(process),
+                });
+            }
             Self::Attach { pid } => PtraceTarget::attach(pid.cast_signed()),
             #[cfg(feature = "swd")]
             Self::Swd(swd) => return Ok(Opened { target: swd.open()?, pid: None }),

@@ -121,7 +121,7 @@ fn prepare_suite(
 ) -> Result<(Suite, Opened), Vec<Diagnostic>> {
     let (suite, warnings) = Suite::new(job.target.options(&job.options), ignored.to_vec())?;
     let _ = wire::send(channel, &Update::Warnings(warnings));
-    Ok((suite, job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?))
+    Ok((suite, job.target.open(inherited, false).map_err(|diagnostic| vec![diagnostic])?))
 }
 
 /// Finds every fault in the requirements before the target is touched.
@@ -141,7 +141,11 @@ fn prepare(
     if !warnings.is_empty() {
         let _ = wire::send(channel, &Update::Warnings(warnings));
     }
-    let opened = job.target.open(inherited).map_err(|diagnostic| vec![diagnostic])?;
+    if matches!(job.target, TargetSpec::Remote(_)) {
+        engine.refuse_samples().map_err(|diagnostic| vec![diagnostic])?;
+    }
+    let only_samples = !job.interactive && engine.has_only_samples();
+    let opened = job.target.open(inherited, only_samples).map_err(|diagnostic| vec![diagnostic])?;
     if let Some(passes) = engine.passes(&*opened.target).filter(|_| job.options.may_divide) {
         let only = passes.first().cloned().unwrap_or_default();
         let _ = wire::send(channel, &Update::Divided { passes, report: engine.report() });
@@ -187,6 +191,8 @@ pub(super) trait Verifier {
     fn next_deadline(&self) -> Option<Duration>;
     fn snapshot(&mut self, target: &mut dyn Target) -> Report;
     fn tick(&mut self, target: &mut dyn Target);
+    fn next_sample(&self) -> Option<Instant>;
+    fn last_look(&mut self, target: &mut dyn Target) -> Result<(), TargetError>;
 }
 
 impl Verifier for Engine {
@@ -201,6 +207,14 @@ impl Verifier for Engine {
 
     fn tick(&mut self, target: &mut dyn Target) {
         self.tick(target);
+    }
+
+    fn next_sample(&self) -> Option<Instant> {
+        self.next_sample()
+    }
+
+    fn last_look(&mut self, target: &mut dyn Target) -> Result<(), TargetError> {
+        self.last_look(target)
     }
 }
 
@@ -323,6 +337,7 @@ impl<V: Verifier> Run<V> {
 
     pub fn end_early(&mut self) -> Result<End, TargetError> {
         self.engine.tick(&mut *self.target);
+        self.engine.last_look(&mut *self.target)?;
         Ok(self.let_go())
     }
 
@@ -341,7 +356,9 @@ impl<V: Verifier> Run<V> {
             let left = due.saturating_sub(self.target.clock()?.least).max(LEAST_WAIT);
             Instant::now().checked_add(left)
         });
-        if let Some(time) = deadline.into_iter().chain(self.ends_at).min() {
+        if let Some(time) =
+            deadline.into_iter().chain(self.ends_at).chain(self.engine.next_sample()).min()
+        {
             self.alarm.ring_by(time);
         }
     }

@@ -1,7 +1,7 @@
 //! The tracer's loop for a suite.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqprobe_probes::target::{End, Stop, Target, TargetError};
 use reqprobe_requirements::channel::Update;
@@ -21,6 +21,14 @@ impl Verifier for Suite {
 
     fn tick(&mut self, target: &mut dyn Target) {
         self.tick(target);
+    }
+
+    fn next_sample(&self) -> Option<Instant> {
+        self.next_sample()
+    }
+
+    fn last_look(&mut self, target: &mut dyn Target) -> Result<(), TargetError> {
+        self.last_look(target)
     }
 }
 

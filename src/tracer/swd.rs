@@ -16,6 +16,8 @@ pub(crate) struct Swd {
     pub settings: Settings,
     pub flash: bool,
     pub reset: bool,
+    /// Whether the core is never halted, as is enough for samples.
+    pub passive: bool,
 }
 
 /// A chip and its probe, as the user names them.
@@ -29,12 +31,12 @@ pub(crate) struct Wiring {
 
 impl Swd {
     pub(super) fn open(&self) -> Result<Box<dyn Target>, Diagnostic> {
-        let Self { firmware, wiring, settings, flash, reset } = self.clone();
+        let Self { firmware, wiring, settings, flash, reset, passive } = self.clone();
         let target = super::progress::showing(|progress| {
             let firmware = Firmware::read(&firmware)?;
             swd::connect(
                 wiring.find()?,
-                swd::Options { settings, flash, reset },
+                swd::Options { settings, flash, reset, passive },
                 firmware,
                 progress,
             )

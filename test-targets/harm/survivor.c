@@ -10,7 +10,7 @@
 
 enum { WORKERS = 3 };
 pthread_t workers[WORKERS];
-_Atomic long rounds[WORKERS + 1], received;
+_Atomic long rounds[WORKERS + 1], received, checks;
 
 double weigh(long n, double weight) { return n * weight; }
 
@@ -20,6 +20,7 @@ void check(long round) {
         sum += weigh(round + n, 0.5);
     if (sum != 4 * round + 18)
         abort();
+    checks++;
 }
 
 void *work(void *index) {

@@ -248,10 +248,11 @@ fn a_fatal_signal_to_the_tracer_restores_the_target_first() {
 }
 
 /// `REQPROBE_KILLS=200` makes this the long version.
-fn survives_the_death_of_its_tracer(probes: &str) {
+fn survives_the_death_of_its_tracer(probes: &str, more: &str) {
     let kills = std::env::var("REQPROBE_KILLS").map_or(8, |count| count.parse().unwrap());
     let (scratch, mut random, mut set_up) =
         (Scratch::new(), fastrand::Rng::with_seed(5), Duration::ZERO);
+    scratch.write("more.req.toml", more);
     for turn in 0..kills {
         let mut peer = survivor(&scratch);
         let (pid, code, start) = (peer.running.pid().to_string(), peer.code(), Instant::now());
@@ -268,6 +269,7 @@ fn survives_the_death_of_its_tracer(probes: &str) {
         kill(attached.reqprobe.pid(), Signal::SIGKILL).unwrap();
         attached.finish();
         peer.assert_answers();
+        assert!(more.is_empty() || has_free_watchpoints(&peer), "turn {turn} left a watchpoint");
         if turn % 4 == 3 {
             // What the dead tracer has left does not mislead the next.
             let (status, messages) = Attached::start(&scratch, &pid, &["--until-passed"]).finish();
@@ -284,10 +286,28 @@ fn survives_the_death_of_its_tracer(probes: &str) {
 
 #[test]
 fn an_attached_process_survives_the_death_of_its_tracer_at_breakpoints() {
-    survives_the_death_of_its_tracer("breakpoints");
+    survives_the_death_of_its_tracer("breakpoints", "");
 }
 
 #[test]
 fn an_attached_process_survives_the_death_of_its_tracer_in_pads() {
-    survives_the_death_of_its_tracer("pads");
+    survives_the_death_of_its_tracer("pads", "");
+}
+
+#[test]
+fn an_attached_process_survives_the_death_of_its_tracer_at_watchpoints() {
+    let contracts = "[{ writes = 'checks', post = '$value >= 0' }, { writes = 'rounds[0]' }]";
+    let requirement = format!("requirement = {{ id = 'W', contract = {contracts} }}");
+    survives_the_death_of_its_tracer("auto", &requirement);
+}
+
+/// Whether another run can have all four, in each thread.
+fn has_free_watchpoints(peer: &Peer) -> bool {
+    let scratch = Scratch::new();
+    let contracts =
+        [0, 1, 2, 3].map(|index| format!("{{ writes = 'rounds[{index}]' }}")).join(", ");
+    scratch
+        .write("all.req.toml", format!("requirement = {{ id = 'R', contract = [{contracts}] }}"));
+    let pid = peer.running.pid().to_string();
+    Attached::start(&scratch, &pid, &["--until-passed"]).finish().0 == Some(0)
 }

@@ -17,6 +17,7 @@ mod boards;
 mod conditions;
 mod coverage;
 mod damage;
+mod data;
 mod doubles;
 mod exits;
 mod exports;

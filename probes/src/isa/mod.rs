@@ -4,6 +4,7 @@ mod data;
 mod guard;
 mod moves;
 mod thumb;
+mod update;
 mod x86;
 
 use std::ops::Range;
@@ -13,11 +14,12 @@ pub use guard::{Condition, Guard};
 pub use moves::{Move, Sum};
 pub use thumb::Thumb;
 pub(crate) use thumb::WayOut;
+pub use update::{Operation, Update};
 pub use x86::X86_64;
 
 use crate::address::FileAddress;
 use crate::binary::{Architecture, Binary};
-use crate::machine::{FrameRule, Register};
+use crate::machine::{FrameRule, Machine, Register};
 
 /// The instruction set of an architecture, if its code can be decoded.
 pub fn of(architecture: Architecture) -> Option<&'static dyn Isa> {
@@ -50,6 +52,17 @@ pub trait Isa {
 
     /// What the instruction at `address` does to the general registers and to memory, a call aside.
     fn steps(&self, image: &dyn Image, address: FileAddress) -> Vec<Step>;
+
+    /// What the instruction at `address` has just done to memory, in the thread that `machine` shows.
+    /// Only an instruction set whose threads can write at the same moment needs to tell.
+    fn update(
+        &self,
+        _image: &dyn Image,
+        _address: FileAddress,
+        _machine: &mut dyn Machine,
+    ) -> Option<Update> {
+        None
+    }
 
     /// Each address outside `range` that an instruction in it may refer to, with that instruction's.
     fn references(

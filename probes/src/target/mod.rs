@@ -8,6 +8,7 @@ pub mod remote;
 #[cfg(feature = "swd")]
 pub mod swd;
 mod ucontext;
+mod watchpoint;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use crate::address::{Address, LoadBias};
 use crate::machine::{Machine, ReadError, Register};
 use crate::pad::Pads;
 pub use clock::Time;
+pub use watchpoint::{Extent, Origin, WatchLimits, Write};
 
 /// A thread of the target. A microcontroller has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,6 +63,8 @@ pub enum Stop {
         /// Where it is.
         address: Address,
     },
+    /// Watched memory may have changed. The thread goes on only after [`Target::take_writes`].
+    Written(Thread),
     /// An address space is new, or its set of modules changed. Code that is new has not run yet,
     /// except after an attach. Breakpoints in modules that are gone are forgotten.
     Modules {
@@ -143,6 +147,9 @@ pub enum TargetError {
         /// What is in the way.
         reason: String,
     },
+    /// A watchpoint was refused, for this reason.
+    #[error("cannot set a watchpoint: {0}")]
+    Watchpoint(String),
     /// This kind of target lacks the capability.
     #[error("this target cannot {0}")]
     Unsupported(&'static str),
@@ -284,6 +291,44 @@ pub trait Target {
     fn takes_from_budget(&self, _address: Address) -> bool {
         true
     }
+
+    /// The watchpoints that it has, if any.
+    fn watch_limits(&self) -> Option<WatchLimits> {
+        None
+    }
+
+    /// Makes exactly these blocks watched, in all present and future threads of an address space.
+    /// No thread writes to them before the next [`Target::next_stop`]. A copy of the space must be
+    /// given its own.
+    fn set_watchpoints(&mut self, _space: SpaceId, _blocks: &[Extent]) -> Result<(), TargetError> {
+        Err(TargetError::Unsupported("watch data"))
+    }
+
+    /// The writes that have not been told yet, at most one for each thread. No thread writes to
+    /// watched memory before the next [`Target::next_stop`].
+    fn take_writes(&mut self, _space: SpaceId) -> Result<Vec<Write>, TargetError> {
+        Ok(Vec::new())
+    }
+
+    /// Why a write has passed a watchpoint untold, if one has since this was last asked.
+    fn take_missed_write(&mut self) -> Option<String> {
+        None
+    }
+
+    /// Reads memory while the target runs on, and returns whether the bytes can be believed.
+    /// `is_named` is as for [`Machine::read_named`].
+    fn sample(
+        &mut self,
+        space: SpaceId,
+        address: Address,
+        buffer: &mut [u8],
+        _is_named: bool,
+    ) -> Result<bool, ReadError> {
+        self.read(space, address, buffer).map(|()| true)
+    }
+
+    /// The firmware stands at `main`, so the present halt holds up none of its work.
+    fn note_start(&mut self) {}
 
     /// How often we halted a machine, and for how long, where a halt stops all its work.
     fn halts(&self) -> Option<Halts> {

@@ -10,6 +10,7 @@ mod pads;
 mod space;
 mod stack;
 mod unwinding;
+mod writes;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -28,6 +29,7 @@ pub use pads::Cover;
 pub use space::Loaded;
 use space::Space;
 use stack::Stack;
+pub use writes::{Cause, Change, Places};
 
 /// How much the enterings of a node matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,6 +133,13 @@ impl<Kept: Clone> Watcher<Kept> {
     /// What is loaded in an address space.
     pub fn modules(&self, space: SpaceId) -> &[Loaded] {
         self.spaces.get(&space).map_or(&[], Space::modules)
+    }
+
+    /// Asks for a breakpoint that serves no node, or gives it up. A copy of the space does not inherit it.
+    pub fn keep_breakpoint(&mut self, space: SpaceId, address: Address, is_kept: bool) {
+        if let Some(space) = self.spaces.get_mut(&space) {
+            if is_kept { space.retain(address) } else { space.release(address) }
+        }
     }
 
     /// An address space is new, or holds other modules now.

@@ -157,6 +157,8 @@ pub struct Event {
     pub time: Option<Duration>,
     /// Who saw it. A stub's id is empty.
     pub part: Part,
+    /// On a chip, the handler or the task that ran.
+    pub task: Option<String>,
     /// The node, in words.
     pub node: String,
     /// What the program did.
@@ -173,6 +175,8 @@ pub enum Action {
     /// It entered the node.
     #[default]
     Entered,
+    /// It came to a node that is no code: a write, a sample or a reset.
+    Came,
     /// It left the node.
     Left,
     /// It threw out of the node.
@@ -235,15 +239,17 @@ pub struct Variable {
     pub value: String,
 }
 
-/// A function of the program.
+/// A function of the program, or a static whose writes can be watched.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Function {
-    /// A name for `in`.
+    /// A name for `in` or `writes`.
     pub name: String,
     /// Its source file as compiled, or empty.
     pub file: String,
     /// The line of its name.
     pub line: u32,
+    /// Whether it is a static.
+    pub is_variable: bool,
 }
 
 /// A node that a step could name.

@@ -12,7 +12,8 @@ use std::ops::Range;
 
 use crate::{Diagnostic, Located, SourceFile, Span};
 pub use tree::{
-    BinaryOp, Bounds, Builtin, Expr, ExprKind, Name, Quantifier, Special, TypeName, UnaryOp,
+    BinaryOp, Bounds, Builtin, CpuRegister, Expr, ExprKind, Name, Quantifier, Special, TypeName,
+    UnaryOp,
 };
 
 /// The greatest depth of a syntax tree, so that walking one by recursion is safe.

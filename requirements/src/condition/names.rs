@@ -2,7 +2,9 @@
 
 use super::lexer::TokenKind;
 use super::parser::Parser;
-use super::{Builtin, Expr, ExprKind, Name, Parsed, Quantifier, Special, SyntaxError, TypeName};
+use super::{
+    Builtin, CpuRegister, Expr, ExprKind, Name, Parsed, Quantifier, Special, SyntaxError, TypeName,
+};
 use crate::did_you_mean;
 
 const QUALIFIERS: [&str; 7] = ["const", "mut", "volatile", "struct", "union", "enum", "class"];
@@ -239,6 +241,10 @@ impl Parser<'_> {
             _ if self.context.variables.iter().any(|known| known == name) => {
                 return Ok(ExprKind::Variable(name.into()));
             }
+            "sp" => Special::Register(CpuRegister::StackPointer),
+            "primask" => Special::Register(CpuRegister::Primask),
+            "basepri" => Special::Register(CpuRegister::Basepri),
+            "ipsr" => Special::Register(CpuRegister::Ipsr),
             _ => {
                 let specials = ["time", "caller", "thread", "requirement.id"].into_iter();
                 let known = self.context.variables.iter().map(String::as_str).chain(specials);

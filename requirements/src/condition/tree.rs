@@ -110,6 +110,21 @@ pub enum Special {
     Thread,
     /// `$requirement.id`
     RequirementId,
+    /// A register of the processor.
+    Register(CpuRegister),
+}
+
+/// The registers that conditions can read. All but the first are a Cortex-M's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CpuRegister {
+    /// `$sp`
+    StackPointer,
+    /// `$primask`
+    Primask,
+    /// `$basepri`
+    Basepri,
+    /// `$ipsr`
+    Ipsr,
 }
 
 /// Operators with one operand.

@@ -112,10 +112,11 @@ pub fn relink(
     no_worse(path, text, editor.finish(""))
 }
 
-fn keys(node: &NodeText) -> [(&'static str, Option<Value>); 6] {
+fn keys(node: &NodeText) -> [(&'static str, Option<Value>); 7] {
     let text = |text: &Option<String>| text.as_ref().map(Value::from);
     [
         ("in", text(&node.function)),
+        ("writes", text(&node.writes)),
         ("at", text(&node.at)),
         ("nth", node.nth.and_then(|nth| i64::try_from(nth).ok()).map(Value::from)),
         ("file", text(&node.file)),

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::data;
 use super::node::{names_function, node};
 use super::steps::{per, variable_name};
 use super::table::{Table, Value};
@@ -91,8 +92,8 @@ fn transition(
     context: Context<'_>,
     declared: &[String],
 ) -> Option<Transition> {
-    let node = node(table);
-    let when = table.condition("when", context);
+    let node = data::code_or_writes(table, context);
+    let when = data::on_entering(table, "when", context);
     let per = per(table, context);
     let from = table.require("from", "name a state, a list of states, or \"*\" for all").and_then(
         |from| {
@@ -107,7 +108,7 @@ fn transition(
     );
     let to = table.get("to").and_then(state);
     let set = table.entries("set").into_iter().filter_map(|entry| {
-        let (name, value) = (entry.key(), entry.condition(context));
+        let (name, value) = (entry.key(), data::parse(entry, table.has("writes"), context));
         if !declared.contains(&name) {
             let help = did_you_mean(&name, declared).unwrap_or_else(|| {
                 format!("declare it: vars = {{ {} = {{ range = \"0..=3\", start = 0 }} }}", *name)

@@ -1,5 +1,6 @@
 //! Reading requirement files into the model, with all their faults at once.
 
+mod data;
 mod discover;
 mod interface;
 mod node;

@@ -1,5 +1,5 @@
 use super::table::{Table, Value};
-use crate::model::{Node, SourceLine};
+use crate::model::{Node, SourceLine, Trigger};
 use crate::{Diagnostic, Located};
 
 /// The keys of `table` that name code. Any fault in them gives `None`, since the rest would name other code.
@@ -39,6 +39,7 @@ pub(super) fn node(table: &mut Table<'_>) -> Option<Node> {
         file: file.and_then(Value::name),
         line: line.and_then(source_line),
         module: module.and_then(Value::name),
+        trigger: Trigger::Code,
     };
     (table.reader.faults() == faults).then_some(node)
 }

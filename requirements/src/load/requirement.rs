@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use toml::de::DeTable;
 
-use super::node::node;
 use super::table::{Reader, Table, Value};
-use super::{interface, steps};
+use super::{data, interface, steps};
 use crate::condition::Context;
 use crate::model::{Event, Formula, On, Property, Requirement, RequirementFile, Scenario};
 use crate::report::{Origin, Suspect};
@@ -143,13 +142,17 @@ fn suspect(value: Value<'_>) -> Option<Suspect> {
 
 fn event(entry: Value<'_>, context: Context<'_>) -> Option<Event> {
     entry.table("an event", |table| {
-        let node = node(table);
-        let when = table.condition("when", context);
+        let node = match table.get("on").filter(|on| on.as_str() == Some("reset")) {
+            Some(on) => data::reset(table, on),
+            None => data::code_or_writes(table, context),
+        };
+        let when = data::on_entering(table, "when", context);
         let per = steps::per(table, context);
         let on = table.get("on").and_then(|on| match on.as_str() {
             Some("enter") => Some(On::Enter),
             Some("leave") => Some(On::Leave),
-            _ => on.refuse("\"enter\" or \"leave\"", None),
+            Some("reset") => Some(On::Reset),
+            _ => on.refuse("\"enter\", \"leave\" or \"reset\"", None),
         });
         Some(Event { name: entry.key(), node: node?, when, per, on: on.unwrap_or_default() })
     })

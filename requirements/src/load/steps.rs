@@ -1,16 +1,26 @@
 //! Lists of steps, and contracts.
 
-use super::node::{names_function, node};
+use super::data::{self, conditions};
 use super::table::{Table, Value};
 use crate::condition::{Condition, Context, ExprKind};
-use crate::model::{Binding, Conditions, Contract, Step, Steps};
+use crate::model::{Binding, Conditions, Contract, Step, Steps, Writes};
 use crate::{Diagnostic, Located};
 
 const RESERVED_NAMES: [&str; 7] =
     ["calls", "caller", "requirement", "result", "state", "thread", "time"];
 
 pub(super) fn contract(table: &mut Table<'_>, context: Context<'_>) -> Option<Contract> {
-    let node = node(table);
+    let node = data::code_or_data(table, context);
+    if table.has("writes") {
+        data::refuse(
+            table,
+            &["takes"],
+            "`writes`",
+            "a write takes no time; `every` times its period",
+        );
+    }
+    // Samples that decide nothing are not counted, so `$calls` would mean little.
+    let context = if table.has("sample") { Context { variables: &[], ..context } } else { context };
     let conditions = conditions(table, context);
     let (name, message) = (table.string("name"), table.string("message"));
     let [takes, every] = ["takes", "every"].map(|key| table.get(key));
@@ -40,8 +50,8 @@ pub(super) fn steps(table: &mut Table<'_>, context: Context<'_>) -> Option<Steps
         step
     })?;
     forget_uses_of_faulty_captures(&mut steps);
-    let shared =
-        steps.iter().skip_while(|step| step.per.is_none()).filter(|step| step.per.is_none());
+    let shared = steps.iter().skip_while(|step| step.per.is_none());
+    let shared = shared.filter(|step| step.per.is_none() && step.node.is_code());
     for condition in
         shared.flat_map(|step| [&step.conditions.post, &step.conditions.throws]).flatten()
     {
@@ -62,12 +72,13 @@ fn step(
     context: Context<'_>,
     is_first: bool,
 ) -> (Option<Step>, Vec<String>) {
-    let node = node(table);
+    let node = data::code_or_writes(table, context);
     let conditions = conditions(table, context);
     let per = per(table, context);
     let entries = table.entries("capture");
     let captures = entries.iter().filter_map(|entry| {
-        let (name, value) = (variable_name(*entry), entry.condition(context));
+        let (name, value) =
+            (variable_name(*entry), data::parse(*entry, table.has("writes"), context));
         Some(Binding { name: name?, value: value? })
     });
     let captures = captures.collect();
@@ -83,19 +94,9 @@ fn step(
     (step, entries.into_iter().map(|entry| entry.key().value).collect())
 }
 
-fn conditions(table: &mut Table<'_>, context: Context<'_>) -> Conditions {
-    let result = names_function(table);
-    Conditions {
-        when: table.condition("when", context),
-        pre: table.condition("pre", context),
-        post: table.condition("post", Context { old: true, result, ..context }),
-        throws: table.condition("throws", Context { old: true, ..context }),
-    }
-}
-
 /// `per` chooses whose variables apply, so it can read none.
 pub(super) fn per(table: &mut Table<'_>, context: Context<'_>) -> Option<Condition> {
-    table.condition("per", Context { variables: &[], ..context })
+    data::on_entering(table, "per", Context { variables: &[], ..context })
 }
 
 /// The key of `entry`, if conditions can use it as `$key`.
@@ -119,6 +120,7 @@ pub(super) fn variable_name(entry: Value<'_>) -> Option<Located<String>> {
 /// A faulty capture has been reported; conditions that use it would only repeat that when they are bound.
 fn forget_uses_of_faulty_captures(steps: &mut [Step]) {
     let mut known = vec!["calls".to_owned()];
+    known.extend(Writes::VARIABLES.map(str::to_owned));
     for Step { conditions: Conditions { when, pre, post, throws }, captures, .. } in steps {
         let is_faulty = |condition: &Condition| {
             condition.expr.any(

@@ -228,6 +228,11 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// Whether it has that key, which does not thereby become one of its keys.
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
+    }
+
     pub fn require(&mut self, key: &'static str, help: &str) -> Option<Value<'a>> {
         let value = self.get(key);
         if value.is_none() {

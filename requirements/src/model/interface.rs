@@ -65,8 +65,8 @@ pub struct ProtocolVariable {
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Transition {
-    /// The code.
-    #[schemars(flatten)]
+    /// The code or the data.
+    #[schemars(flatten, with = "schema::CodeOrWrites")]
     pub node: Node,
     /// The transition fits only if this holds on entering.
     pub when: Option<Condition>,

@@ -19,7 +19,7 @@ use crate::{Located, SourceFile, Span};
 pub use interface::{
     Assignment, Call, INITIAL_STATE, Mock, Protocol, ProtocolVariable, States, Stub, Transition,
 };
-pub use node::{Node, SourceLine};
+pub use node::{Node, SourceLine, Trigger, Writes};
 pub use schema::json_schema;
 pub use time_range::TimeRange;
 
@@ -148,8 +148,8 @@ pub struct Steps {
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Step {
-    /// The code.
-    #[schemars(flatten)]
+    /// The code or the data.
+    #[schemars(flatten, with = "schema::CodeOrWrites")]
     pub node: Node,
     /// The conditions on it.
     #[schemars(flatten)]
@@ -192,8 +192,8 @@ pub struct Binding {
 pub struct Contract {
     /// A name for reports.
     pub name: Option<String>,
-    /// The code.
-    #[schemars(flatten)]
+    /// The code or the data.
+    #[schemars(flatten, with = "schema::CodeOrData")]
     pub node: Node,
     /// The conditions on it.
     #[schemars(flatten)]
@@ -217,14 +217,14 @@ pub struct Event {
     /// Its key in `[event]`.
     #[schemars(skip)]
     pub name: Located<String>,
-    /// The code.
-    #[schemars(flatten)]
+    /// The code, the data or the reset.
+    #[schemars(flatten, with = "schema::CodeOrWrites")]
     pub node: Node,
     /// Executions for which this is false on entering are ignored.
     pub when: Option<Condition>,
     /// Properties must hold for each distinct value of this expression, which is read on entering.
     pub per: Option<Condition>,
-    /// Whether the event is the entering of the node, as by default, or its leaving.
+    /// Whether the event is the entering of the node, as by default, its leaving, or a reset of the chip.
     #[schemars(default)]
     pub on: On,
 }
@@ -238,6 +238,8 @@ pub enum On {
     Enter,
     /// When the node is left.
     Leave,
+    /// When the chip is reset. Such an event names no node.
+    Reset,
 }
 
 /// A temporal property of the file's events.

@@ -7,7 +7,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::{Formula, RequirementFile};
+use super::{Formula, Node, RequirementFile};
 use crate::Located;
 use crate::condition::Condition;
 
@@ -15,6 +15,28 @@ pub(super) type Map<T> = std::collections::BTreeMap<String, T>;
 
 /// A text, or a list of them.
 pub(super) struct OneOrMany;
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes keys")]
+pub(super) struct CodeOrWrites {
+    #[schemars(flatten)]
+    code: Node,
+    /// A place such as "motor.duty", in place of `in`. Each write of it enters and leaves the node.
+    writes: Option<String>,
+    /// The code on entering which the place is worked out, and its watching begins.
+    since: Option<Node>,
+    /// The code on entering which the watching of an object in its scope ends.
+    until: Option<Node>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes keys")]
+pub(super) struct CodeOrData {
+    #[schemars(flatten)]
+    others: CodeOrWrites,
+    /// An interval such as "1ms", in place of `in`. `pre` is judged that often, with no stop of the target.
+    sample: Option<String>,
+}
 
 /// The schema as JSON text. It is of draft 7, the newest that TOML editors agree on.
 pub fn json_schema() -> String {

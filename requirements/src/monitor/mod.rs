@@ -98,6 +98,11 @@ pub trait Execution {
     /// The target's clock, if it has one.
     fn time(&mut self) -> Option<Time>;
 
+    /// On a chip, the name of the handler or the task that executes the node.
+    fn task(&mut self) -> Option<String> {
+        None
+    }
+
     /// The process that executes the node.
     fn process(&self) -> Process {
         0
@@ -223,6 +228,12 @@ pub trait Monitor: Send {
 
     /// An execution that [`Reply::follow`] asked for will never be seen to end.
     fn unfinished(&mut self, _watch: usize, _ticket: Ticket, _how: Unfinished) {}
+
+    /// A watched place holds a value that no write was seen to give it, as when its watching begins.
+    fn found(&mut self, _watch: usize, _execution: &mut dyn Execution) {}
+
+    /// The chip was reset, so what was under way will never be completed.
+    fn reset(&mut self) {}
 
     /// The program has run unseen before the first event. Called before any other news.
     fn join_late(&mut self) {}

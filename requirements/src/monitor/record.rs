@@ -43,7 +43,7 @@ pub(crate) struct Scene<'a> {
     pub watch: &'a Watch,
     pub execution: &'a mut dyn Execution,
     pub variables: &'a [Option<Datum>],
-    /// Which of the watch's enterings it is.
+    /// Which of the watch's enterings it is, or 0 if it is none.
     pub number: u64,
 }
 
@@ -74,7 +74,7 @@ impl Scene<'_> {
             condition: asked.map_or("entered", |asked| &asked.label).to_owned(),
             text: asked.map(|asked| asked.condition.to_string()),
             outcome,
-            execution: Some(self.number),
+            execution: Some(self.number).filter(|&number| number > 0),
             ..self.execution.evidence(question.unwrap_or(NO_QUESTION), self.variables, backtrace)
         }
     }
@@ -209,6 +209,8 @@ impl Record {
         let node = &watch.node;
         let waited = self.entered > self.left + self.thrown;
         match (quote(checks.when), quote(checks.pre)) {
+            (Some(when), _) if !node.is_code() => format!("{node} with `{when}`"),
+            _ if !node.is_code() => node.to_string(),
             _ if open => format!("{node} to end"),
             (Some(when), _) if reached > 0 && self.entered == 0 => {
                 format!("{node} to be entered when `{when}`")

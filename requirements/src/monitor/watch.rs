@@ -50,6 +50,8 @@ pub enum Wants {
     Value,
     /// What tells objects apart, for `per`: pointers and structs by address.
     Identity,
+    /// Where the bytes of a place begin, for `writes`.
+    Address,
     /// A value of the function's result type, for `returns`.
     Result,
     /// A value to write, for a stub's `set`.
@@ -144,6 +146,7 @@ impl Watch {
             node: self.node.text(),
             conditions: self.questions.iter().map(text).collect(),
             written: Some(self.node.span.place()),
+            sampled: self.node.interval().is_some(),
             ..StepReport::default()
         }
     }

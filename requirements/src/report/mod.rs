@@ -5,8 +5,10 @@
 mod code;
 mod coverage;
 mod evidence;
+mod node;
 mod parents;
 mod parts;
+mod plot;
 mod provenance;
 mod sequence;
 mod spread;
@@ -19,11 +21,13 @@ use crate::Place;
 pub use code::{CodeSpan, Excerpt};
 pub use coverage::{Branch, Coverage, FileCoverage, FunctionCoverage, NodeLines, Share, shares};
 pub use evidence::{Evidence, Frame, Truth};
+pub use node::NodeText;
 pub use parents::Child;
 pub use parts::{Part, PartRole};
+pub use plot::{Plot, Point};
 pub use provenance::{Checksum, Provenance};
 pub use sequence::{BranchCoverage, Mark, Sequence, SequenceMessage};
-pub use spread::Spread;
+pub use spread::{Bins, Spread};
 pub(crate) use spread::{Times, nanoseconds};
 pub use status::{ExpectedStatus, Tally};
 
@@ -389,6 +393,21 @@ pub struct StepReport {
     /// How long it was between its enterings, for one with `every`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub every: Option<Spread>,
+    /// Its results rest on samples, between which anything may have happened.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sampled: bool,
+    /// How many samples were judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    /// How many more decided nothing, since the values changed while they were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub discarded_samples: Option<u64>,
+    /// The longest time without a sample that was judged, in nanoseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub longest_gap_ns: Option<u64>,
+    /// The values that were watched or sampled, over time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plots: Vec<Plot>,
     /// The results describe optimised code, as compiled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optimised: bool,
@@ -440,44 +459,6 @@ impl StepReport {
     pub fn spreads(&self) -> impl Iterator<Item = (&'static str, &Spread)> {
         let both = [("takes", &self.takes), ("every", &self.every)].into_iter();
         both.filter_map(|(key, spread)| Some((key, spread.as_ref().filter(|it| it.count > 0)?)))
-    }
-}
-
-/// The keys that name a node, as written.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct NodeText {
-    /// `in`
-    #[serde(rename = "in", skip_serializing_if = "Option::is_none")]
-    pub function: Option<String>,
-    /// `at`
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<String>,
-    /// `nth`
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub nth: Option<usize>,
-    /// `file`
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// `line`, as `login.c:42`
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<String>,
-    /// `module`
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub module: Option<String>,
-}
-
-impl std::fmt::Display for NodeText {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if let Some(at) = &self.at {
-            write!(formatter, "`{}`", at.split_whitespace().collect::<Vec<_>>().join(" "))?;
-            if let Some(nth) = self.nth {
-                write!(formatter, " #{nth}")?;
-            }
-            formatter.write_str(" in ")?;
-        }
-        formatter
-            .write_str(self.function.as_ref().or(self.line.as_ref()).map_or("?", String::as_str))
     }
 }
 

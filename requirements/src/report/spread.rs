@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
@@ -33,7 +34,53 @@ pub struct Spread {
     pub counts: Vec<(u64, u64)>,
 }
 
+/// A [`Spread`] in spans of equal length, for drawing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bins {
+    /// The times that they cover together, in nanoseconds.
+    pub range: RangeInclusive<u64>,
+    /// For each, how many times were within the limits, and how many were not.
+    pub counts: Vec<[u64; 2]>,
+}
+
+impl Bins {
+    /// How far across them a time lies, from 0 to 1, if it does.
+    pub fn position(&self, time: u64) -> Option<f64> {
+        let (start, end) = (*self.range.start(), *self.range.end());
+        self.range.contains(&time).then(|| (time - start) as f64 / (end - start).max(1) as f64)
+    }
+
+    /// The index of the one that holds a time.
+    pub fn index(&self, time: u64) -> Option<usize> {
+        let count = self.counts.len();
+        Some(((self.position(time)? * count as f64) as usize).min(count.checked_sub(1)?))
+    }
+}
+
 impl Spread {
+    /// `count` bins that hold all times, and each limit that would not squeeze those into a corner.
+    pub fn bins(&self, count: usize) -> Bins {
+        let is_near = |limit: &u64| limit / 8 <= self.greatest_ns;
+        let limits =
+            [self.lower_limit_ns, self.upper_limit_ns].into_iter().flatten().filter(is_near);
+        let (start, end) = limits.fold((self.least_ns, self.greatest_ns), |(start, end), limit| {
+            (start.min(limit), end.max(limit))
+        });
+        let margin = (end.saturating_sub(start) / 20).max(end / 1000).max(1);
+        let range = start.saturating_sub(margin)..=end.saturating_add(margin);
+        let mut bins = Bins { range, counts: vec![[0; 2]; count] };
+        let allowed = self.lower_limit_ns.unwrap_or(0)..=self.upper_limit_ns.unwrap_or(u64::MAX);
+        // Rounding may have moved an extreme, which must show where it was.
+        let extremes = [self.least_ns, self.greatest_ns].map(|time| (time, 0));
+        for &(time, count) in self.counts.iter().chain(&extremes) {
+            if let Some(index) = bins.index(time) {
+                let bin = &mut bins.counts[index][usize::from(!allowed.contains(&time))];
+                *bin = bin.saturating_add(count).max(1);
+            }
+        }
+        bins
+    }
+
     /// Those of two runs together. Percentiles then come from the rounded times.
     pub(crate) fn merged(self, other: Self) -> Self {
         let mut times = Times::default();

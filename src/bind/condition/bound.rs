@@ -14,7 +14,7 @@ use reqprobe_requirements::monitor::{Datum, Moment, Outcome};
 
 use super::program::{Ending, Program, Request};
 use super::term::Class;
-use super::{Kept, Mistake, ValueType};
+use super::{Kept, Mistake, ValueType, WatchedPlace};
 
 /// The most parts that explain one outcome.
 const MAX_PARTS: usize = 24;
@@ -76,6 +76,11 @@ impl Bound {
     /// The type of what [`Self::value`] gives.
     pub fn value_type(&self) -> ValueType {
         self.programs.first().map_or_else(ValueType::any, |program| program.value_type())
+    }
+
+    /// The place that it names, if it was asked for one's address.
+    pub fn place(&self) -> Option<WatchedPlace> {
+        WatchedPlace::of(&self.programs.first()?.ending(0)?.whole).ok()
     }
 
     /// Why parts of the condition will never be known.

@@ -123,7 +123,7 @@ impl Scope<'_> {
 
     fn static_variable(&self, written: &str, name: &str) -> Checked<Option<Object>> {
         let types = &self.module.types;
-        let mut found = Variable::statics(types, name);
+        let mut found = self.module.static_variables(name);
         found.retain(|variable| !variable.is_in_function() || name.contains("::"));
         found.retain(|variable| !written.starts_with("::") || variable.die().path() == name);
         // Rust's standard library has statics with everyday names.
@@ -160,7 +160,7 @@ impl Scope<'_> {
         distinct.dedup();
         if distinct.len() > 1 {
             let help = format!(
-                "write more of its path; it may be {}",
+                "write more of its path, or its file as in `uart::{name}` for uart.c; it may be {}",
                 distinct[..distinct.len().min(6)].join(", or ")
             );
             return Err(Problem::new(format!("several statics are called `{name}`")).help(help));

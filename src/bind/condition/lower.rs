@@ -277,6 +277,7 @@ impl<'a> Lowering<'a> {
             Special::Thread => Term::asked(Class::Text, self.era.when(), Fact::ThreadName),
             Special::RequirementId => Term::text(&self.request.requirement),
             Special::Caller => self.caller_name(),
+            Special::Register(name) => return self.cpu_register(name),
         })
     }
 
@@ -297,6 +298,7 @@ impl<'a> Lowering<'a> {
                 pointer if matches!(ty.kind(), Kind::Pointer(_)) => Term::Address(pointer),
                 enumerator => Term::Object(enumerator),
             },
+            Some(Kept::Place(place)) => Term::Object(place.object(input, self.era)),
             None => Term::unknown(format!("`${name}` is captured where its value cannot be read")),
         })
     }

@@ -10,11 +10,13 @@ mod callee;
 mod caller;
 mod cast;
 mod comparison;
+mod data;
 mod duration;
 mod function;
 mod globals;
 mod integers;
 mod lower;
+mod machine;
 mod macros;
 mod meaning;
 mod operators;
@@ -33,6 +35,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use bound::{Bound, Saved};
+pub use data::{WatchedPlace, first_name};
 use program::Request;
 use reqprobe_probes::binary::Binary;
 use reqprobe_probes::placement::{Instance, Placer};
@@ -70,6 +73,8 @@ enum Kept {
     Plain(Class),
     /// An enumerator or a pointer.
     Typed(Type),
+    /// `$value`, which is given by its address.
+    Place(WatchedPlace),
 }
 
 /// What is wrong with a condition.

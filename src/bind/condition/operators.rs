@@ -35,7 +35,8 @@ impl<'a> Lowering<'a> {
             }
             UnaryOp::Deref => dereference(&self.quietly(operand)),
             UnaryOp::AddressOf => {
-                self.function_named(operand).map_or_else(|| address_of(&self.quietly(operand)), Ok)
+                let named = self.linker_symbol(operand).or_else(|| self.function_named(operand));
+                named.map_or_else(|| address_of(&self.quietly(operand)), Ok)
             }
         }
     }

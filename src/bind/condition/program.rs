@@ -9,6 +9,7 @@ use reqprobe_requirements::condition::{ExprKind, UnaryOp};
 use reqprobe_requirements::monitor::{Moment, Question, Wants};
 
 use super::access::address_of;
+use super::data::WatchedPlace;
 use super::lower::{Findings, Lowering, Part};
 use super::scope::Scope;
 use super::site::{Exit, Extent, Site};
@@ -141,6 +142,9 @@ impl Request {
                     .and_then(|likely| kept(likely, is_identity).ok());
                 kept(&whole, is_identity)
                     .map(|(plan, ty)| (plan, ValueType(ty.0.or(likely.and_then(|(_, ty)| ty.0)))))
+            }
+            Some(Wants::Address) => {
+                WatchedPlace::of(&whole).map(|it| (it.address, ValueType::integer()))
             }
             _ => Ok((none().into_plan(), ValueType::any())),
         };

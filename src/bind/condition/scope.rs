@@ -56,7 +56,8 @@ impl<'a> Scope<'a> {
         viewpoint: Viewpoint,
         era: Era,
     ) -> Self {
-        let variables = function.map(Variable::of_function).unwrap_or_default();
+        let has_frame = |_: &Die| !matches!(site.extent, Extent::Nothing);
+        let variables = function.filter(has_frame).map(Variable::of_function).unwrap_or_default();
         Self {
             module,
             function,
@@ -217,7 +218,7 @@ impl<'a> Scope<'a> {
         match (self.viewpoint, &self.site.extent) {
             (Viewpoint::Anywhere, _) => named.first().copied().map(Sight::Visible),
             (Viewpoint::Frame(frame), _) => at(frame.pc),
-            (_, Extent::Instruction) => at(self.site.enter.pc),
+            (_, Extent::Instruction | Extent::Nothing) => at(self.site.enter.pc),
             (_, Extent::Function) => {
                 let own = named.iter().find(|variable| variable.storage != Storage::Local);
                 own.copied().map(Sight::Visible).or_else(|| self.bound_by_pattern(named.first()?))
@@ -333,7 +334,7 @@ impl<'a> Scope<'a> {
         let function = self.function.filter(|_| is_real && is_in_frame)?;
         // The program's own statements may read an argument, so it is in place by then.
         let may_precede_stores = match (self.viewpoint, &self.site.extent) {
-            (Viewpoint::Frame(_), _) => false,
+            (Viewpoint::Frame(_), _) | (_, Extent::Nothing) => false,
             (_, Extent::Part { span, locals }) => {
                 locals.is_empty() && span.start.line <= self.last_line_of_head()
             }

@@ -38,6 +38,8 @@ pub enum Extent {
     },
     /// An instruction at which someone looks around.
     Instruction,
+    /// None of it: the function only lends its view of statics and macros.
+    Nothing,
 }
 
 #[derive(Clone, Copy)]
@@ -130,6 +132,21 @@ impl Site {
             is_leaving,
             callers,
         })
+    }
+
+    /// Wherever data is looked at.
+    pub fn of_data(function: Option<DieId>) -> Self {
+        let pc = FileAddress(0);
+        Self {
+            instance: None,
+            function,
+            asked_as: None,
+            extent: Extent::Nothing,
+            optimised: false,
+            probe: 0,
+            enter: Point { pc, rule: None, stage: Stage::Built, is_after_call: false },
+            exits: Vec::new(),
+        }
     }
 
     /// The instruction at `pc`.

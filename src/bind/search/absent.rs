@@ -9,6 +9,11 @@ use super::{Finding, Question, Search, selector};
 use crate::bind::{File, Image, Origin, Program};
 
 impl Search {
+    /// For data that the program lacks.
+    pub fn of_absent() -> Self {
+        Self { is_absent: true, ..Self::default() }
+    }
+
     /// Whether the program is known to have no code for the node.
     pub fn is_absent(&self) -> bool {
         self.is_absent
@@ -87,6 +92,13 @@ impl Image {
     /// Whether it can bear on the node in any program that loads it. If so, only a search of that
     /// whole program can tell how.
     pub fn concerns(&self, node: &Node, origin: Origin) -> bool {
+        if !node.is_code() {
+            return match node.writes().map(|writes| (&writes.since, &writes.place)) {
+                Some((Some(since), _)) => self.concerns(since, origin),
+                Some((None, place)) => self.binder.has_static_of(place),
+                None => origin == Origin::Project,
+            };
+        }
         let binary = &self.binary;
         let by_debug_info = || {
             self.placer.may_hold(&selector(node), &[])

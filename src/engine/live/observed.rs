@@ -117,6 +117,14 @@ impl Observed {
         } else {
             Effect::None
         };
+        // A write is entered and left at once, and samples that hold would crowd out all else.
+        let node = &self.monitor.watches()[watch].node;
+        let is_half = action == Action::Entered && self.monitor.watches()[watch].follows;
+        let is_dull = node.interval().is_some() && effect == Effect::Held && !gathers;
+        if !node.is_code() && (is_dull || is_half && effect == Effect::None) {
+            return;
+        }
+        let action = if node.is_code() { action } else { Action::Came };
         let mut evidence = new_failures(&before, after);
         if gathers && evidence.is_empty() {
             evidence.extend(judged.into_iter().filter_map(|(question, evidence)| {
@@ -132,7 +140,8 @@ impl Observed {
         let event = Event {
             time: execution.time().map(|time| time.least),
             part: self.part(Some(watch)),
-            node: self.monitor.watches()[watch].node.to_string(),
+            task: execution.task(),
+            node: node.to_string(),
             action,
             effect,
             evidence,
@@ -239,6 +248,16 @@ impl Monitor for Observed {
         }
     }
 
+    fn found(&mut self, watch: usize, execution: &mut dyn Execution) {
+        self.monitor.found(watch, execution);
+        self.record_failure(Action::Came, execution.time().map(|time| time.least));
+    }
+
+    fn reset(&mut self) {
+        self.monitor.reset();
+        self.advance();
+    }
+
     fn join_late(&mut self) {
         self.monitor.join_late();
     }
@@ -325,6 +344,10 @@ impl Execution for Witness<'_> {
 
     fn time(&mut self) -> Option<Time> {
         self.execution.time()
+    }
+
+    fn task(&mut self) -> Option<String> {
+        self.execution.task()
     }
 
     fn process(&self) -> Process {

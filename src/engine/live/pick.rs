@@ -1,5 +1,7 @@
 //! Answers the node picker: what the program has, and whether a new step fits it.
 
+use reqprobe_probes::address::FileAddress;
+use reqprobe_probes::binary::is_standard_source;
 use reqprobe_probes::placement::{ListedNode, Role};
 use reqprobe_requirements::channel::{Draft, Function, Node, Part};
 use reqprobe_requirements::condition::{Condition, Context};
@@ -14,21 +16,27 @@ use crate::bind::{Image, Link, Scope};
 use crate::engine::Engine;
 
 impl Engine {
-    /// The functions of the program and of its own libraries.
+    /// The functions of the program and of its own libraries, and then their statics.
     pub fn functions(&mut self) -> Vec<Function> {
-        let listings =
-            self.program.own_images().into_iter().flat_map(|it| it.binary.function_names());
+        let images = self.program.own_images();
+        let listings = images.iter().flat_map(|it| it.binary.function_names());
         listings
             .map(|listing| Function {
                 name: listing.path,
                 file: listing.file.map(|file| file.path.display().to_string()).unwrap_or_default(),
                 line: listing.line,
+                is_variable: false,
             })
+            .chain(images.iter().flat_map(|image| statics(image)))
             .collect()
     }
 
     /// The function, then its nodes, each named as briefly as it can be.
     pub fn nodes(&mut self, function: &Function) -> Result<Vec<Node>, Diagnostic> {
+        if function.is_variable {
+            let images = self.program.own_images();
+            return Ok(images.iter().flat_map(|image| places(function, image)).collect());
+        }
         let mut fault = None;
         for image in self.program.own_images() {
             match image.placer.nodes_of(&function.name, function.file.as_ref(), function.line) {
@@ -51,6 +59,9 @@ impl Engine {
     pub fn complete_at(&mut self, node: &NodeText, text: &str) -> Vec<String> {
         let scope = Scope { requirement: String::new() };
         let links = Link::all(&[watch_of(node)], &scope, &mut self.program, &mut Vec::new());
+        if let Some(data) = links.first().and_then(|link| link.data.as_ref()) {
+            return data.image.binder.complete(text, FileAddress(0));
+        }
         let Some(bound) = links.first().and_then(|link| link.nodes.first()) else {
             return Vec::new();
         };
@@ -70,7 +81,10 @@ impl Live {
         let earlier = list.map_or(&[][..], |id| engine.dispatcher.check(id).monitor.watches());
         let (earlier, mut bare) = (earlier.to_vec(), watch_of(&draft.step.node));
         bare.variables.extend(captures(&earlier));
-        let variables: Vec<_> = bare.variables.iter().map(|each| each.name.clone()).collect();
+        let mut variables: Vec<_> = bare.variables.iter().map(|each| each.name.clone()).collect();
+        variables.extend(
+            bare.node.writes().iter().flat_map(|_| model::Writes::VARIABLES.map(str::to_owned)),
+        );
         let scope = Scope { requirement: draft.id.clone() };
         let mut link = |watch: &Watch| {
             let (mut faults, mut step) = (Vec::new(), StepReport::default());
@@ -87,7 +101,7 @@ impl Live {
         let mut faults: Vec<_> = of_node.iter().map(|it| (String::new(), it.clone())).collect();
         for condition in draft.step.conditions.iter().filter(|each| !each.text.trim().is_empty()) {
             let moment = if condition.label == "post" { Moment::Leave } else { Moment::Enter };
-            let old = moment == Moment::Leave;
+            let old = moment == Moment::Leave || !bare.node.is_code();
             let result = old && bare.node.is_function();
             let context =
                 Context { queries: &queries, variables: &variables, old, result, construct: false };
@@ -157,19 +171,56 @@ fn node(listed: &ListedNode, image: &Image) -> Node {
     }
 }
 
+/// The statics that the program's own source defines, and that a condition can name.
+fn statics(image: &Image) -> Vec<Function> {
+    let dies =
+        image.binary.static_names().into_iter().flat_map(|name| image.binary.find_statics(name));
+    let listed = dies.filter(|die| !die.is_declaration()).filter_map(|die| {
+        let at = die.declared_at().filter(|at| !is_standard_source(&at.file.path))?;
+        let name = Some(die.path()).filter(|path| !path.contains(['{', '<', '(']))?;
+        Some(Function {
+            name,
+            file: at.file.path.display().to_string(),
+            line: at.line,
+            is_variable: true,
+        })
+    });
+    listed.collect()
+}
+
+/// The static, if it is of that image, and then its fields.
+fn places(Function { name, file, line, .. }: &Function, image: &Image) -> Vec<Node> {
+    let (path, namesakes) = (std::path::Path::new(file), image.binary.find_statics(name));
+    if !namesakes.iter().any(|die| die.declared_at().is_some_and(|at| at.file.path == path)) {
+        return Vec::new();
+    }
+    let file = path.file_name().filter(|_| namesakes.len() > 1).map(|it| it.display().to_string());
+    let path = image.placer.source_path(path).display().to_string();
+    let code = CodeSpan { path, line: *line, end_line: *line, ..CodeSpan::default() };
+    let fields = image.binder.complete(&format!("{name}."), FileAddress(0)).into_iter();
+    let places =
+        [(name.clone(), 0)].into_iter().chain(fields.map(|it| (format!("{name}.{it}"), 1)));
+    let node = |(place, depth)| {
+        let text = NodeText { writes: Some(place), file: file.clone(), ..NodeText::default() };
+        Node { text, code: code.clone(), depth }
+    };
+    places.map(node).collect()
+}
+
 /// A watch on a node that stands in no file.
 fn watch_of(node: &NodeText) -> Watch {
     let span = SourceFile::new("step", "").span(0..0);
     let text =
         |text: &Option<String>| text.clone().map(|value| Located { value, span: span.clone() });
+    let place =
+        node.writes.as_ref().and_then(|it| Condition::parse_text(it, Context::default()).ok());
+    let writes = place.map(|place| Box::new(model::Writes { place, since: None, until: None }));
     Watch::new(&model::Node {
         function: text(&node.function),
         at: text(&node.at),
         nth: node.nth.map(|value| Located { value, span: span.clone() }),
         file: text(&node.file),
-        line: None,
-        module: None,
-        span,
+        ..model::Node::new(span.clone(), writes.map(model::Trigger::Writes).unwrap_or_default())
     })
 }
 

@@ -112,6 +112,7 @@ fn caveat(requirement: &RequirementReport) -> Option<&'static str> {
     let approximate = steps().any(|step| step.approximate).then_some("approximate");
     let has_untested = requirement.verifications.iter().any(|it| !it.untested().is_empty());
     approximate
+        .or(steps().any(|step| step.sampled).then_some("sampled"))
         .or(steps().any(|step| step.optimised).then_some("optimised"))
         .or(has_untested.then_some("in part untested"))
 }

@@ -57,8 +57,8 @@ pub(crate) fn by_code(report: &Report, colour: bool) -> String {
                     .function
                     .as_ref()
                     .or(node.line.as_ref())
-                    .map(|name| format!("{name}{in_file}"));
-                links.entry(code.unwrap_or_default()).or_default().push((
+                    .map_or_else(|| node.to_string(), String::clone);
+                links.entry(code + &in_file).or_default().push((
                     requirement,
                     verification.kind,
                     step,

@@ -76,6 +76,11 @@ pub(super) fn figures(page: &mut Page, verification: &VerificationReport) {
     for (key, spread) in verification.steps.iter().flat_map(StepReport::spreads) {
         page.line(BODY, [plain(format!("{key}: {spread}"))]);
     }
+    for step in &verification.steps {
+        step.sampling()
+            .into_iter()
+            .for_each(|it| page.line(BODY, [plain(format!("sampled: {it}"))]));
+    }
     coverage(page, verification);
     for part in verification.untested() {
         page.line(BODY, [plain(format!("untested: {part}"))]);

@@ -14,6 +14,7 @@ pub struct Board {
     /// The core's clock in hertz.
     pub clock: u32,
     pub(crate) comparators: usize,
+    pub(crate) watchpoints: usize,
     /// The second revision of the breakpoint unit matches any address, the first only code memory.
     pub(crate) second_revision: bool,
     pub(crate) cycle_counter: bool,
@@ -30,6 +31,7 @@ impl Board {
         ram: 0x2000_0000,
         clock: 16_000_000,
         comparators: 4,
+        watchpoints: 2,
         second_revision: false,
         cycle_counter: false,
         block: 1024,
@@ -41,6 +43,7 @@ impl Board {
         chip: "LM3S6965",
         clock: 12_500_000,
         comparators: 6,
+        watchpoints: 4,
         cycle_counter: true,
         block: 4096,
         ..Self::CORTEX_M0
@@ -63,6 +66,7 @@ impl Board {
         ram: 0x3000_0000,
         clock: 20_000_000,
         comparators: 8,
+        watchpoints: 4,
         second_revision: true,
         cycle_counter: true,
         block: 1024,

@@ -4,6 +4,7 @@
 
 use std::io;
 
+use crate::dwt::Dwt;
 use crate::execution::{Core, State, Traps};
 use crate::layout::VTOR;
 use crate::qemu::{D0, FPSCR, XPSR};
@@ -54,9 +55,16 @@ struct Registers {
     dcrdr: u32,
     demcr: u32,
     dwt_ctrl: u32,
+    dwt: Dwt,
     frozen: u32,
     fpb_enabled: bool,
     comparators: Vec<u32>,
+}
+
+impl Registers {
+    fn new(board: Board) -> Self {
+        Self { comparators: vec![0; board.comparators], dwt: Dwt::new(board), ..Self::default() }
+    }
 }
 
 /// A reset that the debugger did not ask for.
@@ -99,7 +107,7 @@ pub struct DebugUnit {
 
 impl DebugUnit {
     pub fn new(board: Board, quirks: Quirks, core: Core) -> Self {
-        let registers = Registers { comparators: vec![0; board.comparators], ..Default::default() };
+        let registers = Registers::new(board);
         let peripheral_reads = Vec::new();
         Self {
             mishap: None,
@@ -120,8 +128,7 @@ impl DebugUnit {
             return Ok(());
         };
         if mishap.loses_power {
-            let comparators = vec![0; self.board.comparators];
-            self.registers = Registers { comparators, ..Default::default() };
+            self.registers = Registers::new(self.board);
             self.update_traps()?;
         }
         self.core.reset()
@@ -139,10 +146,10 @@ impl DebugUnit {
         self.registers.frozen
     }
 
-    /// How many comparators and vector catches are set.
+    /// How many comparators, watchpoints and vector catches are set.
     pub fn traps_set(&self) -> usize {
         let traps = self.traps();
-        traps.comparators.len() + traps.caught.len()
+        traps.comparators.len() + self.registers.dwt.watched().len() + traps.caught.len()
     }
 
     /// `None` stands for a bus error.
@@ -150,7 +157,8 @@ impl DebugUnit {
         if let Some(comparator) = self.comparator(address) {
             return Ok(Some(*comparator));
         }
-        if let Some(word) = rom_table::read(address) {
+        self.core.written.drain(..).for_each(|it| self.registers.dwt.note_write(it));
+        if let Some(word) = self.registers.dwt.read(address).or_else(|| rom_table::read(address)) {
             return Ok(Some(word));
         }
         let Board { comparators, second_revision, cycle_counter, clock, .. } = self.board;
@@ -165,8 +173,8 @@ impl DebugUnit {
                     | (comparators as u32) << 4
                     | u32::from(self.registers.fpb_enabled)
             }
-            DWT_CTRL if cycle_counter => self.registers.dwt_ctrl,
-            DWT_CTRL => NOCYCCNT,
+            DWT_CTRL if cycle_counter => self.registers.dwt_ctrl | self.registers.dwt.count(),
+            DWT_CTRL => NOCYCCNT | self.registers.dwt.count(),
             DWT_CYCCNT if cycle_counter && counting => {
                 let asleep = self.counter_stops_in_sleep && self.core.is_sleeping()?;
                 if !asleep {
@@ -195,6 +203,9 @@ impl DebugUnit {
             self.update_traps()?;
             let moment = if value & 1 == 0 { Moment::BeforeStep } else { Moment::AfterStep };
             return self.suffer_mishap(moment).map(|()| true);
+        }
+        if self.registers.dwt.write(address, value).is_some() {
+            return self.update_traps().map(|()| true);
         }
         if address == DCRSR && value < 15 {
             self.suffer_mishap(Moment::Reading)?;
@@ -302,6 +313,9 @@ impl DebugUnit {
                     traps.comparators.push((comparator & 0x1fff_fffc) + offset);
                 }
             }
+        }
+        if demcr & TRCENA != 0 {
+            traps.watchpoints = self.registers.dwt.watched();
         }
         let caught = VECTOR_CATCHES.iter().filter(|(bits, _)| demcr & bits != 0);
         traps.caught.extend(caught.map(|&(_, exception)| exception));

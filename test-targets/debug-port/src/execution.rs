@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::layout::VTOR;
@@ -12,6 +13,8 @@ use crate::{Board, Layout, Quirk, Quirks};
 const SEARCHED_FLASH: usize = 32 * 1024;
 /// How many instructions a core with masked interrupts runs between two looks at it.
 const MASKED_BURST: usize = 100;
+/// How many instructions run after a write before a core with late watchpoints halts.
+const LATENESS: usize = 2;
 const SYST_CSR: u32 = 0xe000_e010;
 pub const ICSR: u32 = 0xe000_ed04;
 const PENDSTSET: u32 = 1 << 26;
@@ -25,6 +28,8 @@ pub enum Cause {
     Request = 1,
     /// A comparator, or a `BKPT` instruction.
     Breakpoint = 2,
+    /// A comparator of the DWT.
+    Watchpoint = 4,
     /// A reset or a fault that the debugger asked to catch.
     VectorCatch = 8,
 }
@@ -45,6 +50,7 @@ pub struct Traps {
     /// Whether halting debug is on. Without it a `BKPT` is a fault, as it always is to QEMU.
     pub enabled: bool,
     pub comparators: Vec<u32>,
+    pub watchpoints: Vec<Range<u32>>,
     /// The exceptions whose first instruction halts, by number. Reset is 1.
     pub caught: Vec<u32>,
 }
@@ -58,6 +64,9 @@ pub struct Core {
     pub was_reset: bool,
     /// Whether `C_MASKINTS` lets a pending interrupt in.
     pub has_erratum: bool,
+    has_late_watchpoints: bool,
+    /// The watched addresses that were written, for the DWT to take.
+    pub written: Vec<u32>,
     pub board: Board,
     pub layout: Layout,
     traps: Traps,
@@ -81,6 +90,8 @@ impl Core {
             last_cause: Cause::Request,
             was_reset: false,
             has_erratum: quirks.has(Quirk::PendingInterruptEntersStep) && board != Board::CORTEX_M0,
+            has_late_watchpoints: quirks.has(Quirk::LateWatchpoints),
+            written: Vec::new(),
             board,
             layout: Layout::new(board, quirks),
             traps: Traps::default(),
@@ -160,6 +171,7 @@ impl Core {
         if self.wake()? && !self.let_interrupt_in()? {
             self.step_masked()?;
         }
+        self.halt_if_written()?;
         self.causes |= Cause::Request as u32;
         Ok(())
     }
@@ -262,11 +274,35 @@ impl Core {
         } else {
             let before = self.qemu.pc()?.wrapping_sub(2);
             self.asleep = self.qemu.read_value(before, 2)? == Some(WFI);
+            if !self.asleep && self.qemu.uncover_write()? {
+                self.halt_if_written()?;
+            }
         }
         Ok(())
     }
 
+    fn halt_if_written(&mut self) -> io::Result<bool> {
+        self.qemu.finish_write()?;
+        if self.qemu.written.is_empty() {
+            return Ok(false);
+        }
+        let is_late = self.has_late_watchpoints && self.state == State::Running;
+        for _ in 0..if is_late { LATENESS } else { 0 } {
+            let pc = self.qemu.pc()?;
+            if !self.in_qemu.contains(&pc) && self.qemu.read_value(pc, 2)? != Some(WFI) {
+                self.qemu.step()?;
+            }
+        }
+        self.written.append(&mut self.qemu.written);
+        self.enter_halt(Cause::Watchpoint);
+        self.asleep = false;
+        Ok(true)
+    }
+
     fn halt_if_trapped(&mut self) -> io::Result<bool> {
+        if self.halt_if_written()? {
+            return Ok(true);
+        }
         let pc = self.qemu.pc()?;
         if let Some(&(_, exception)) = self.catches.iter().find(|(handler, _)| *handler == pc) {
             self.was_reset |= exception == 1;
@@ -325,6 +361,6 @@ impl Core {
             self.qemu.set_breakpoint(address, wanted.contains(&address))?;
         }
         self.in_qemu = wanted;
-        Ok(())
+        self.qemu.watch(if self.traps.enabled { &self.traps.watchpoints } else { &[] })
     }
 }

@@ -8,11 +8,12 @@
 //! ```
 //!
 //! A [`Quirk`] makes it depart from the plain model as some real hardware does. Not modelled: real
-//! timing, WAIT acknowledgements, watchpoints and caches. The cycle counter follows the host's clock.
+//! timing, WAIT acknowledgements, watchpoints on reads and caches. The cycle counter follows the host's clock.
 
 mod black_magic;
 mod board;
 mod debug_unit;
+mod dwt;
 mod execution;
 mod glasgow;
 mod hidden_registers;
@@ -50,7 +51,7 @@ type Receive<W> = fn(&mut W, &[u8], &mut Port) -> io::Result<Vec<u8>>;
 pub struct Observation {
     /// Whether the core runs, with its interrupts.
     pub running: bool,
-    /// How many comparators and vector catches are set.
+    /// How many comparators, watchpoints and vector catches are set.
     pub traps: usize,
     /// Whether halting debug is on, by which firmware can tell that a debugger is there.
     pub debug_enabled: bool,
@@ -58,6 +59,8 @@ pub struct Observation {
     pub frozen: u32,
     /// Every halt that has ended.
     pub halts: Vec<Halt>,
+    /// How many SWD transfers there have been.
+    pub transfers: u64,
     /// The addresses in the peripheral region that were read.
     pub peripheral_reads: Vec<u32>,
     /// Whether the debugger was ever told that the core sleeps.
@@ -127,6 +130,7 @@ impl Rig {
                 debug_enabled: port.unit.is_enabled(),
                 frozen: port.unit.frozen(),
                 halts: port.halts.clone(),
+                transfers: port.transfers,
                 peripheral_reads: port.unit.peripheral_reads.clone(),
                 reported_sleep: port.unit.reported_sleep,
             })
@@ -138,6 +142,11 @@ impl Rig {
         self.wait(time_out, |bench| {
             bench.port.halts.iter().filter(|halt| halt.at_breakpoint).count() >= count
         })
+    }
+
+    /// Waits until there have been so many SWD transfers. Returns whether there have.
+    pub fn await_transfers(&self, count: u64, time_out: Duration) -> bool {
+        self.wait(time_out, |bench| bench.port.transfers >= count)
     }
 
     /// Waits until the debugger has been told that the core sleeps. Returns whether it has.

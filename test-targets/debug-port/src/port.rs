@@ -45,6 +45,7 @@ pub struct Port {
     pub unit: DebugUnit,
     pub halts: Vec<Halt>,
     pub current_halt: Option<Halt>,
+    pub transfers: u64,
     control: u32,
     select: u32,
     /// Reads of the access port are posted: each returns what the one before it fetched.
@@ -56,11 +57,22 @@ pub struct Port {
 impl Port {
     pub fn new(unit: DebugUnit) -> Self {
         let (halts, current_halt) = (Vec::new(), None);
-        Self { unit, halts, current_halt, control: 0, select: 0, read_buffer: 0, csw: 2, tar: 0 }
+        Self {
+            unit,
+            halts,
+            current_halt,
+            transfers: 0,
+            control: 0,
+            select: 0,
+            read_buffer: 0,
+            csw: 2,
+            tar: 0,
+        }
     }
 
     /// Returns the value that was read, or `None` for a FAULT acknowledgement.
     pub fn transfer(&mut self, transfer: Transfer) -> io::Result<Option<u32>> {
+        self.transfers += 1;
         let result = self.execute(transfer)?;
         let core = &mut self.unit.core;
         if core.state == State::Halted && self.current_halt.is_none() {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -30,6 +31,7 @@ pub enum HeldBack {
 
 /// The most bytes that fit one packet of the stub.
 const CHUNK: usize = 1024;
+const NOP: u16 = 0xbf00;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The command that starts `board` halted, with its GDB stub on the socket that is standard input.
@@ -55,6 +57,12 @@ pub struct Qemu {
     /// What is known of the core until it next runs, since each question is a round trip.
     registers: HashMap<u32, u64>,
     pub masks: Option<u32>,
+    /// They do not overlap, since a stop names only one.
+    watchpoints: Vec<Range<u32>>,
+    /// The one before whose write the machine has stopped.
+    in_the_way: Option<u32>,
+    /// The start of each that was written.
+    pub written: Vec<u32>,
 }
 
 impl Qemu {
@@ -68,7 +76,8 @@ impl Qemu {
             .spawn()
             .map_err(|error| io::Error::other(format!("cannot start qemu-system-arm: {error}")))?;
         let (stub, registers) = (BufReader::new(ours), HashMap::new());
-        let mut qemu = Self { process, stub, registers, masks: None };
+        let (masks, watchpoints, in_the_way, written) = Default::default();
+        let mut qemu = Self { process, stub, registers, masks, watchpoints, in_the_way, written };
         // The stub serves single registers only to a client that has asked for their description.
         qemu.request("qXfer:features:read:target.xml:0,400")?;
         Ok(qemu)
@@ -126,21 +135,73 @@ impl Qemu {
         self.request(&format!("{}1,{address:x},2", if set { 'Z' } else { 'z' })).map(drop)
     }
 
+    /// Makes the machine stop at writes to exactly these addresses.
+    pub fn watch(&mut self, ranges: &[Range<u32>]) -> io::Result<()> {
+        let mut edges: Vec<_> = ranges.iter().flat_map(|range| [range.start, range.end]).collect();
+        edges.sort_unstable();
+        let parts = edges.windows(2).map(|pair| pair[0]..pair[1]);
+        let is_watched = |part: &Range<u32>| {
+            !part.is_empty() && ranges.iter().any(|it| it.contains(&part.start))
+        };
+        let parts: Vec<_> = parts.filter(is_watched).collect();
+        if parts != self.watchpoints {
+            let before = std::mem::replace(&mut self.watchpoints, parts.clone());
+            before.iter().try_for_each(|range| self.set_watchpoint(range, false))?;
+            parts.iter().try_for_each(|range| self.set_watchpoint(range, true))?;
+        }
+        Ok(())
+    }
+
+    fn set_watchpoint(&mut self, range: &Range<u32>, set: bool) -> io::Result<()> {
+        let letter = if set { 'Z' } else { 'z' };
+        self.request(&format!("{letter}2,{:x},{:x}", range.start, range.len())).map(drop)
+    }
+
+    /// QEMU stops before a write, where a core halts after it. This makes the write, if one is waiting.
+    pub fn finish_write(&mut self) -> io::Result<()> {
+        if self.in_the_way.take().is_some() { self.step() } else { Ok(()) }
+    }
+
+    /// An interruption that crosses a watchpoint's stop hides it, and QEMU aborts at the next write
+    /// unless a stop has told of it. So this steps over a `NOP`, and returns whether there was one.
+    pub fn uncover_write(&mut self) -> io::Result<bool> {
+        if self.watchpoints.is_empty() {
+            return Ok(false);
+        }
+        let (pc, status) = (self.pc()?, self.register(XPSR)? as u32);
+        let Some(instruction) = self.read(pc, 2)? else { return Ok(false) };
+        self.write(pc, &NOP.to_le_bytes())?;
+        self.request("s")?;
+        self.write(pc, &instruction)?;
+        self.set_register(PC, &pc.to_le_bytes())?;
+        self.set_register(XPSR, &status.to_le_bytes())?;
+        Ok(self.in_the_way.is_some())
+    }
+
     pub fn reset(&mut self) -> io::Result<()> {
         self.request(&format!("qRcmd,{}", hex::encode("system_reset"))).map(drop)
     }
 
     /// Runs one instruction, with interrupts and timers held back.
     pub fn step(&mut self) -> io::Result<()> {
-        let before = self.pc()?;
+        let (before, mut lifted) = (self.pc()?, Vec::new());
         // QEMU sometimes reports a step that it did not make. A jump to itself is merely repeated.
         for _ in 0..3 {
             self.request("s")?;
+            while let Some(address) = self.in_the_way.take()
+                && let Some(range) =
+                    self.watchpoints.iter().find(|it| it.contains(&address)).cloned()
+            {
+                self.set_watchpoint(&range, false)?;
+                self.written.push(range.start);
+                lifted.push(range);
+                self.request("s")?;
+            }
             if self.pc()? != before {
                 break;
             }
         }
-        Ok(())
+        lifted.iter().try_for_each(|range| self.set_watchpoint(range, true))
     }
 
     /// Sets what the next steps hold back.
@@ -201,7 +262,11 @@ impl Qemu {
         self.stub.read_until(b'#', &mut packet)?;
         self.stub.read_exact(&mut [0; 2])?;
         packet.pop();
-        String::from_utf8(packet).map_err(io::Error::other)
+        let packet = String::from_utf8(packet).map_err(io::Error::other)?;
+        if let Some((_, rest)) = packet.split_once(";watch:").filter(|_| packet.starts_with('T')) {
+            self.in_the_way = u32::from_str_radix(rest.trim_end_matches(';'), 16).ok();
+        }
+        Ok(packet)
     }
 }
 

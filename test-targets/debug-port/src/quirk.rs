@@ -38,11 +38,14 @@ pub enum Quirk {
     /// commands move blocks. Source: probe-rs's drivers for the ST-Link and the Black Magic Probe.
     /// The second is the one that is served here, since it can use a socket.
     NoRawBlockReads,
+    /// The core halts two instructions after a write that a watchpoint has seen. Source: the ARMv7-M
+    /// Architecture Reference Manual, C1.5, by which that debug event is asynchronous.
+    LateWatchpoints,
 }
 
 impl Quirk {
     /// Every quirk, with the name by which it is switched on.
-    pub const ALL: [(Self, &'static str); 10] = [
+    pub const ALL: [(Self, &'static str); 11] = [
         (Self::ZerosForFailedReads, "zeros-for-failed-reads"),
         (Self::ServerRewritesDemcr, "server-rewrites-demcr"),
         (Self::PendingInterruptEntersStep, "pending-interrupt-enters-step"),
@@ -53,6 +56,7 @@ impl Quirk {
         (Self::ImageInRam, "image-in-ram"),
         (Self::FlashElsewhere, "flash-elsewhere"),
         (Self::NoRawBlockReads, "no-raw-block-reads"),
+        (Self::LateWatchpoints, "late-watchpoints"),
     ];
 }
 

@@ -1,6 +1,7 @@
 /* Drivers for the devices of the simulated world. */
 #include "devices.h"
 
+#include "board.h"
 #include "world.h"
 
 static void motor_left_set_speed(int speed) {
@@ -45,5 +46,9 @@ bool storage_is_ready(void) {
 }
 
 void storage_write(const uint8_t *record, uint32_t length) {
+#ifdef TIMING_FAULTS
+    /* Planted: it erases a page first, and waits for that. */
+    for (int tick = 0; tick < 200; tick++) board_sleep();
+#endif
     for (uint32_t i = 0; i < length && i < sizeof storage; i++) storage[i] = record[i];
 }

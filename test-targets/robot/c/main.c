@@ -10,6 +10,11 @@ volatile uint32_t missions;
 
 void SysTick_Handler(void) {
     if (!under_way) return;
+#ifdef TIMING_FAULTS
+    /* Planted: after a bump the control loop misses 200 turns. */
+    static int missed;
+    if (rover.bumps > 0 && missed++ < 200) return;
+#endif
     world_tick();
     rover_step(&rover);
     under_way = rover.phase != DONE;

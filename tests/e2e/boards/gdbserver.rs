@@ -176,3 +176,21 @@ fn a_library_that_was_replaced_on_disk_gets_no_probes() {
     assert!(said.contains("libvalue.so has been replaced"), "{said}");
     peer.assert_answers();
 }
+
+#[test]
+fn writes_are_judged() {
+    if !installed("gdbserver") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let program = crate::data::build_places(&scratch, "gcc", "-O0");
+    let alone = scratch.execute(&mut scratch.command(&program)).stdout;
+    for requirements in crate::data::parts("data/places.req.toml") {
+        // One store to the bit-fields changes nothing, and the server names only their other watchpoint.
+        let requirements = requirements.replace("\"gear\" # passed entered=3", "\"gear\" # passed");
+        let (mut server, run) = verify(&scratch, &program, &program, &requirements, &[]);
+        run.assert_as_commented(&requirements);
+        server.wait();
+        assert_eq!(scratch.read("printed"), alone);
+    }
+}

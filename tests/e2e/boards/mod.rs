@@ -3,6 +3,7 @@
 mod bench;
 mod chips;
 mod conventions;
+mod data;
 mod doctor;
 mod events;
 mod firmware;

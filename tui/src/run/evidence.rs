@@ -8,6 +8,7 @@ use reqprobe_requirements::report::{
 };
 use reqprobe_requirements::terminal::counted;
 
+use super::plot;
 use super::tree::{self, Selection};
 use crate::widgets::text::{self, Page, faint, file_name, one_line, padded, plain, span};
 use crate::widgets::theme;
@@ -27,6 +28,7 @@ pub(super) fn render(page: &mut Page, selection: Selection, event: Option<&Event
     let mut kept: Vec<_> = verification.evidence.iter().collect();
     if let Some(step) = selection.step {
         status(page, step);
+        plot::render(page, step);
         kept.extend(&step.evidence);
     }
     let reason = verification.reason.as_deref().unwrap_or_default();
@@ -100,6 +102,7 @@ fn status(page: &mut Page, step: &StepReport) {
     ];
     let counts: Vec<_> = counts.into_iter().filter(|it| it.0 > 0).map(|it| it.1).collect();
     page.paragraph(2, theme::FAINT, &counts.join(", "));
+    page.paragraph(2, theme::FAINT, &step.sampling().unwrap_or_default());
     page.paragraph(2, theme::DOUBT, step.reason.as_deref().unwrap_or_default());
     if let Some(awaited) = &step.waiting_for {
         page.paragraph(2, theme::FAINT, &format!("waits for {}", one_line(awaited)));

@@ -8,6 +8,7 @@ mod inspector;
 mod layout;
 mod news;
 mod picker;
+mod plot;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -56,6 +57,7 @@ pub fn browse(report: Report) -> Result<(), Diagnostic> {
 
 /// What the screen wants of the tracer or the target.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a key makes only a few")]
 pub(crate) enum Order {
     Ask(Request),
     Type(Vec<u8>),

@@ -165,8 +165,12 @@ fn parents_fold_and_follow_their_parts() {
 #[test]
 fn the_picker() {
     let mut app = launched();
-    let function =
-        |name: &str| Function { name: name.into(), file: "/nowhere/tank.c".into(), line: 2 };
+    let function = |name: &str| Function {
+        name: name.into(),
+        file: "/nowhere/tank.c".into(),
+        line: 2,
+        is_variable: false,
+    };
     let node = |at: Option<&str>, depth| Node {
         text: NodeText {
             function: Some("fill".into()),

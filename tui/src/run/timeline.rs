@@ -104,6 +104,7 @@ fn describe(event: &Event, width: usize) -> Line<'static> {
         span(theme::BOLD, owner),
         faint(format!(" {} ", action(event.action))),
         plain(node),
+        faint(event.task.as_ref().map(|task| format!(" in {task}")).unwrap_or_default()),
     ];
     text::spread(line(left), line([word].into_iter().filter(|_| width >= 44)), width)
 }
@@ -111,6 +112,7 @@ fn describe(event: &Event, width: usize) -> Line<'static> {
 pub(super) fn action(action: Action) -> &'static str {
     match action {
         Action::Entered => "entered",
+        Action::Came => "saw",
         Action::Left => "left",
         Action::Threw => "threw from",
         Action::Lost => "lost track of",

@@ -330,8 +330,10 @@ fn words(requirement: &RequirementReport) -> String {
     words.extend(requirement.description.as_deref());
     for verification in &requirement.verifications {
         words.push(&verification.name);
-        for NodeText { function, at, line, .. } in verification.steps.iter().map(|it| &it.node) {
-            words.extend([function, at, line].into_iter().filter_map(Option::as_deref));
+        for NodeText { function, at, line, writes, .. } in
+            verification.steps.iter().map(|it| &it.node)
+        {
+            words.extend([function, at, line, writes].into_iter().filter_map(Option::as_deref));
         }
     }
     words.join("\n").to_lowercase()

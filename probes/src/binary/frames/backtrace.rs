@@ -2,7 +2,7 @@
 
 use super::CallerFrame;
 use crate::address::{Address, FileAddress, LoadBias};
-use crate::binary::{Binary, SourceLocation, demangle, symbol_path};
+use crate::binary::{Binary, DieId, SourceLocation, demangle, symbol_path};
 use crate::machine::{Machine, Register};
 
 /// One call in a backtrace.
@@ -12,6 +12,8 @@ pub struct StackFrame {
     pub address: Address,
     /// The function's path, or else its symbol.
     pub function: Option<String>,
+    /// The function's entry in the debug information.
+    pub die: Option<DieId>,
     /// Where it stands in the source.
     pub location: Option<SourceLocation>,
     /// Whether it was inlined into the next frame of the list.
@@ -41,6 +43,7 @@ pub fn backtrace<'b>(
             frames.push(StackFrame {
                 address,
                 function: None,
+                die: None,
                 location: None,
                 inlined: false,
                 frame: None,
@@ -54,7 +57,14 @@ pub fn backtrace<'b>(
         let frame = caller.as_ref().ok().map(|caller| caller.callee_frame);
         binary.describe(
             bias.in_file(inside),
-            StackFrame { address, function: None, location: None, inlined: false, frame },
+            StackFrame {
+                address,
+                function: None,
+                die: None,
+                location: None,
+                inlined: false,
+                frame,
+            },
             &mut frames,
         );
         let Ok(caller) = caller else { break };
@@ -81,27 +91,36 @@ impl Binary {
         described.or_else(|| symbol_path(self.symbol_at(address)?.name).pop())
     }
 
+    /// The frames that a backtrace has for the instruction at `address` alone, innermost first.
+    pub fn frames_at(&self, address: Address, bias: LoadBias) -> Vec<StackFrame> {
+        let (function, die, location, frame, mut frames) = Default::default();
+        let pattern = StackFrame { address, function, die, location, inlined: false, frame };
+        self.describe(bias.in_file(address), pattern, &mut frames);
+        frames
+    }
+
     /// Adds a frame like `pattern` for the function at `address`, after one for each inlined copy.
     fn describe(&self, address: FileAddress, pattern: StackFrame, frames: &mut Vec<StackFrame>) {
         let mut location = self.location(address);
-        let mut function = None;
+        let mut host = None;
         for scope in self.scopes_at(address).into_iter().rev() {
             match scope.tag() {
                 gimli::DW_TAG_inlined_subroutine => {
                     let location = std::mem::replace(&mut location, scope.called_at());
                     frames.push(StackFrame {
                         function: Some(scope.function_path()),
+                        die: Some(scope.id()),
                         location,
                         inlined: true,
                         ..pattern
                     });
                 }
-                gimli::DW_TAG_subprogram => function = Some(scope.function_path()),
+                gimli::DW_TAG_subprogram => host = Some(scope),
                 _ => {}
             }
         }
-        let function =
-            function.or_else(|| self.symbol_at(address).map(|symbol| demangle(symbol.name)));
-        frames.push(StackFrame { function, location, ..pattern });
+        let of_symbol = || self.symbol_at(address).map(|symbol| demangle(symbol.name));
+        let function = host.map(|host| host.function_path()).or_else(of_symbol);
+        frames.push(StackFrame { function, die: host.map(|host| host.id()), location, ..pattern });
     }
 }

@@ -95,6 +95,9 @@ pub fn steps(image: &dyn Image, at: FileAddress) -> Vec<Step> {
     }));
     let clobbered = (0..=LR).filter(|number| (clobbers & !loaded) >> number & 1 == 1);
     steps.extend(clobbered.map(|number| Step::Clobber(register(number))));
+    let is_cps = halfword(at) & 0xffe0 == 0xb660;
+    let is_msr = halfword(at) & 0xffe0 == 0xf380 && halfword(at + 2) & 0xd000 == 0x8000;
+    steps.extend((is_cps || is_msr).then_some(Step::Clobber(Register::MASKS)));
     steps
 }
 

@@ -17,12 +17,12 @@ const GENERAL: [Named; 16] = {
     [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
 };
 
-fn number(register: Named) -> Option<Register> {
+pub fn number(register: Named) -> Option<Register> {
     let position = GENERAL.iter().position(|&general| general == register.full_register())?;
     Some(Register(position as u16))
 }
 
-fn decoder(image: &dyn Image, address: FileAddress) -> Decoder<'_> {
+pub fn decoder(image: &dyn Image, address: FileAddress) -> Decoder<'_> {
     let bytes = image.bytes_from(address).unwrap_or_default();
     Decoder::with_ip(64, bytes, address.0, DecoderOptions::NONE)
 }

@@ -5,6 +5,7 @@ mod indirect;
 mod moves;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ use capstone::prelude::*;
 use self::indirect::{Memory, Operand, Step};
 use super::{Condition, DecodeError, Destination, Effect, Flow, Guard, Image, Instruction, Isa};
 use crate::address::FileAddress;
-use crate::machine::{FrameRule, Register};
+use crate::machine::{FrameRule, Machine, Register};
 
 /// The x86-64 instruction set, as System V uses it.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +29,15 @@ const RBP: usize = 6;
 const RSP: usize = 7;
 
 impl Isa for X86_64 {
+    fn update(
+        &self,
+        image: &dyn Image,
+        at: FileAddress,
+        machine: &mut dyn Machine,
+    ) -> Option<super::Update> {
+        update::update(image, at, machine)
+    }
+
     fn decode(
         &self,
         image: &dyn Image,

@@ -29,6 +29,7 @@ impl CortexM {
             Register::PC => vec![CoreRegister::PC],
             PROCESS_STACK_POINTER => vec![CoreRegister::Psp],
             Register::FLAGS => vec![CoreRegister::Xpsr],
+            Register::MASKS => vec![CoreRegister::Masks],
             Register(number @ 0..=15) => vec![CoreRegister::General(number as u8)],
             // Without a floating-point unit, a debug port answers for its registers with noise.
             Register(64..=95 | 256..=271) if !self.has_floats()? => Vec::new(),
@@ -42,7 +43,8 @@ impl CortexM {
 
     /// Fails if a reset has ended the halt for which something was just read.
     pub(super) fn vouch(&mut self) -> Result<(), ReadError> {
-        if self.core.was_reset() && matches!(self.hold, Some(Hold::Breakpoint(_) | Hold::Moved)) {
+        let is_hit = matches!(self.hold, Some(Hold::Breakpoint(_) | Hold::Moved | Hold::Written));
+        if self.core.was_reset() && is_hit {
             self.lost_hit = true;
             return Err(ReadError::Gone);
         }

@@ -40,7 +40,7 @@ impl From<LinkError> for CallError {
 impl CortexM {
     pub(super) fn call_function(&mut self, call: &Call<'_>) -> Result<Vec<u128>, CallError> {
         // The function returns to the vector table, where no code ever runs.
-        let (Some(trap), Some(Hold::Breakpoint(_) | Hold::Moved)) =
+        let (Some(trap), Some(Hold::Breakpoint(_) | Hold::Moved | Hold::Written)) =
             (self.firmware.vector_table, &self.hold)
         else {
             return Err(TargetError::Unsupported("call a function here").into());
@@ -60,6 +60,8 @@ impl CortexM {
         self.core.modify(DEMCR, VC_FAULTS, catches)?;
         self.breakpoints.lift_all(&mut self.core, false)?;
         self.loaded.clear();
+        // What the function has written is no write of the firmware's own.
+        self.find_write(None)?;
         match outcome {
             Err(CallError::TimedOut(_)) => self.timed_out.push(call.function),
             Err(CallError::Forbidden(RESETS)) => {

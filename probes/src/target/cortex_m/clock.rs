@@ -13,6 +13,7 @@ const SAMPLING: u64 = 1 << 30;
 const SLACK: Duration = Duration::from_millis(2);
 
 const EMULATED: &str = "an emulator's server has no cycle counter, so --clock does not help";
+const UNTOUCHED: &str = "a run with only samples leaves the cycle counter alone; pass --reset";
 const NO_COUNTER: &str = "this core has no cycle counter, so --clock does not help";
 const NO_FREQUENCY: &str =
     "the firmware has no `SystemCoreClock`, so give the core's frequency with --clock";
@@ -56,6 +57,7 @@ impl Clock {
     ) -> Result<Result<Self, &'static str>, LinkError> {
         let frequency = match frequency {
             _ if core.comparators().is_none() => return Ok(Err(EMULATED)),
+            _ if !core.may_halt() => return Ok(Err(UNTOUCHED)),
             _ if !core.is_main_line()? => return Ok(Err(NO_COUNTER)),
             None => return Ok(Err(NO_FREQUENCY)),
             Some(frequency) => frequency,

@@ -11,6 +11,8 @@ use super::system::BKPT;
 use super::{BoardError, Firmware, Phase, Progress};
 
 const CHUNK: u32 = 1024;
+/// How often a chunk that reads as zeros is tried, where the core cannot be halted to wake it.
+const READS_IN_SLEEP: usize = 4;
 /// Firmware that is at work gets its turn after a halt of this length.
 const LONGEST_HALT: Duration = Duration::from_millis(10);
 
@@ -82,6 +84,9 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// `None` stands for a bus error.
     fn read(&mut self, address: u32, expected: &[u8]) -> Result<Option<Vec<u8>>, LinkError> {
+        if !self.core.may_halt() {
+            return self.read_in_passing(address, expected);
+        }
         if self.core.status() == Status::Running {
             // Some chips read as zeros while they sleep, so only a match is believed.
             if self.core.is_live()
@@ -100,6 +105,26 @@ impl Reader<'_> {
             self.halted = None;
         }
         Ok(found)
+    }
+
+    /// A word of zeros may be that of a chip that sleeps, and so says nothing against the file.
+    fn read_in_passing(&mut self, at: u32, expected: &[u8]) -> Result<Option<Vec<u8>>, LinkError> {
+        let is_blank = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
+        let mut found = expected.to_vec();
+        for _ in 0..READS_IN_SLEEP {
+            let Some(seen) = self.fetch(at, expected.len())? else { return Ok(None) };
+            let first = seen.len().min(4 - at as usize % 4);
+            let (head, tail) = found.split_at_mut(first);
+            let words = [head].into_iter().chain(tail.chunks_mut(4));
+            let seen_words = [&seen[..first]].into_iter().chain(seen[first..].chunks(4));
+            for (word, seen) in words.zip(seen_words).filter(|(_, seen)| !is_blank(seen)) {
+                word.copy_from_slice(seen);
+            }
+            if !is_blank(&seen) || is_blank(expected) {
+                break;
+            }
+        }
+        Ok(Some(found))
     }
 
     fn fetch(&mut self, address: u32, length: usize) -> Result<Option<Vec<u8>>, LinkError> {

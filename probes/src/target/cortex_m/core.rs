@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::link::{Access, Comparators, CoreRegister, Link, LinkError, Status};
+use super::link::{Access, Comparators, CoreRegister, Link, LinkError, Status, WatchHit};
 use super::system::{CPUID, PRIVATE_BUS, is_main_line};
-use crate::target::Halts;
+use crate::target::{Extent, Halts};
 
 /// For how long a connection that was lost is tried again, and how often.
 const RECONNECTING: Duration = Duration::from_secs(5);
@@ -61,6 +61,23 @@ impl Core {
 
     pub fn is_live(&self) -> bool {
         self.link.is_live()
+    }
+
+    pub fn may_halt(&self) -> bool {
+        self.link.may_halt()
+    }
+
+    pub fn is_asleep(&mut self) -> Result<bool, LinkError> {
+        self.with(|link| link.is_asleep())
+    }
+
+    pub fn set_watchpoint(&mut self, block: Extent, set: bool) -> Result<bool, LinkError> {
+        self.halt()?;
+        self.with(|link| link.set_watchpoint(block, set))
+    }
+
+    pub fn take_watch_hit(&mut self) -> Option<WatchHit> {
+        self.link.take_watch_hit()
     }
 
     pub fn keeps_catches(&self) -> bool {

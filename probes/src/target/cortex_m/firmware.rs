@@ -10,6 +10,7 @@ use object::{
 
 use super::BoardError;
 use super::system::{HARD_FAULT, RESET};
+use super::tasks::TaskNames;
 
 /// The architecture aligns a vector table to this at least.
 const TABLE_ALIGNMENT: u64 = 128;
@@ -26,6 +27,7 @@ pub struct Firmware {
     pub(super) main: Option<u32>,
     /// CMSIS's variable for the frequency of the core's clock.
     pub(super) clock_variable: Option<u32>,
+    pub(super) task_names: Option<TaskNames>,
 }
 
 pub(super) struct Section {
@@ -50,7 +52,8 @@ impl Firmware {
             .ok()
             .filter(|elf| elf.architecture() == Architecture::Arm)
             .ok_or_else(|| unusable("it is no ELF file for a little-endian 32-bit ARM".into()))?;
-        let symbol = |name| elf.symbol_by_name(name).map(|symbol| symbol.address() as u32 & !1);
+        let symbol =
+            |name: &str| elf.symbol_by_name(name).map(|symbol| symbol.address() as u32 & !1);
         let sections = sections(&elf);
         let mut firmware = Self {
             path: path.to_owned(),
@@ -59,6 +62,7 @@ impl Firmware {
             vector_table: None,
             main: symbol("main"),
             clock_variable: symbol("SystemCoreClock"),
+            task_names: TaskNames::find(path, symbol),
         };
         firmware.vector_table = firmware.find_vectors(elf.entry() as u32);
         // The first instruction cannot have been copied. If it runs at another address than it is

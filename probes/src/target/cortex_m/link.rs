@@ -1,7 +1,7 @@
 //! The way to a Cortex-M core: a debug probe, or a GDB server.
 
 use crate::machine::ReadError;
-use crate::target::TargetError;
+use crate::target::{Extent, TargetError};
 
 /// How often a step that went nowhere is tried. Emulators sometimes report one that they did not make.
 pub const STEP_ATTEMPTS: usize = 4;
@@ -87,7 +87,36 @@ impl Comparators {
     }
 }
 
+/// A server's word that a watchpoint has fired.
+#[derive(Clone, Copy, Debug)]
+pub struct WatchHit {
+    /// An address in that watchpoint.
+    pub address: u32,
+    /// The instruction that wrote, which only an emulator knows.
+    pub instruction: Option<u32>,
+}
+
 pub trait Link {
+    /// Whether the core can be halted at all. If not, memory can only be read.
+    fn may_halt(&self) -> bool {
+        true
+    }
+
+    /// Whether the core sleeps at this moment, which only a live link can see.
+    fn is_asleep(&mut self) -> Result<bool, LinkError> {
+        Ok(false)
+    }
+
+    /// Has a server set or clear a watchpoint, and returns whether it did. A live link leaves the DWT to us.
+    fn set_watchpoint(&mut self, _block: Extent, _set: bool) -> Result<bool, LinkError> {
+        Ok(false)
+    }
+
+    /// What a server has said of a watchpoint since this was last asked.
+    fn take_watch_hit(&mut self) -> Option<WatchHit> {
+        None
+    }
+
     /// `None` for an emulator, whose breakpoints are unlimited and reach every address.
     fn comparators(&self) -> Option<Comparators>;
 

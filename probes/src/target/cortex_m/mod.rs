@@ -16,14 +16,17 @@ pub(super) mod link;
 mod memory_map;
 mod release;
 mod reset;
+mod sampling;
 mod semihosting;
+mod setup;
 mod step;
 mod stops;
 pub(super) mod system;
+mod tasks;
+mod watchpoints;
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -35,10 +38,12 @@ pub use link::LinkError;
 #[cfg(feature = "swd")]
 pub(super) use memory_map::covers;
 pub(super) use semihosting::print;
+pub use setup::{BoardError, Phase, Progress, Settings};
 
 use self::core::Core;
 use super::{
-    CallError, End, Halts, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time, Waker,
+    CallError, End, Extent, Halts, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time,
+    Waker, WatchLimits, Write,
 };
 use crate::address::Address;
 use crate::machine::{ReadError, Register};
@@ -47,51 +52,13 @@ use clock::{Clock, Frequency};
 use link::{Access, CoreRegister, Link};
 use memory_map::MemoryMap;
 use reset::Catches;
+use sampling::Sleep;
 use step::Unfinished;
 use stops::Hold;
 use system::{CLIDR, EXCEPTION_NUMBER, HARD_FAULT, ICSR};
+use watchpoints::Watchpoints;
 
 const THREAD: ThreadId = ThreadId(1);
-
-/// Why a chip cannot be verified.
-#[derive(Debug, thiserror::Error)]
-pub enum BoardError {
-    /// The ELF file is of no use.
-    #[error("cannot use {} as firmware: {reason}", path.display())]
-    Firmware {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        reason: String,
-    },
-    /// The chip holds something else than the ELF file.
-    #[error("the chip does not hold {}: {section} differs at {address:#010x}", path.display())]
-    OtherFirmware {
-        /// The file.
-        path: PathBuf,
-        /// The first section that differs.
-        section: String,
-        /// The first byte that differs.
-        address: u32,
-        /// Whether the file has a header that must be filled in before it can boot.
-        is_unsigned: bool,
-    },
-    /// The way to the chip failed.
-    #[error(transparent)]
-    Link(#[from] LinkError),
-    /// The chip could not be prepared for the run.
-    #[error(transparent)]
-    Target(#[from] TargetError),
-}
-
-/// What the user has said about a chip.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Settings {
-    /// The frequency of the core's clock, if not what the firmware's `SystemCoreClock` says.
-    pub hertz: Option<u32>,
-    /// Where pointers may lead besides flash and RAM.
-    pub readable: Vec<Range<u64>>,
-}
 
 /// What is known of a chip before it is asked.
 #[derive(Default)]
@@ -100,32 +67,6 @@ pub(super) struct Chip {
     pub flash: Vec<Range<u64>>,
     pub ram: Vec<Range<u64>>,
     pub settings: Settings,
-}
-
-/// A part of the work before a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Reading what shares a sector with the firmware, to keep it.
-    Saving,
-    /// Erasing sectors.
-    Erasing,
-    /// Writing pages.
-    Programming,
-    /// Reading them back.
-    Verifying,
-    /// Comparing the chip with the ELF file.
-    Comparing,
-}
-
-/// How far that work has come.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    /// What is being done.
-    pub phase: Phase,
-    /// The bytes that this phase has dealt with.
-    pub done: u64,
-    /// The bytes that it has to.
-    pub total: u64,
 }
 
 /// How a core is found.
@@ -144,6 +85,8 @@ pub struct CortexM {
     firmware: Firmware,
     map: MemoryMap,
     breakpoints: Breakpoints,
+    watchpoints: Watchpoints,
+    sleep: Sleep,
     catches: Catches,
     /// Or why there is none.
     clock: Result<Clock, &'static str>,
@@ -192,6 +135,8 @@ impl CortexM {
             map: MemoryMap::new(chip, firmware.memory(), firmware.ram()),
             firmware,
             breakpoints: Breakpoints::default(),
+            watchpoints: Watchpoints::default(),
+            sleep: Sleep::default(),
             catches: Catches::default(),
             clock: Err(""),
             clock_was_wanted: false,
@@ -241,8 +186,10 @@ impl CortexM {
         self.has_begun = true;
         let variable = self.firmware.clock_variable.map(Frequency::Variable);
         self.clock = Clock::start(&mut self.core, hertz.map(Frequency::Hertz).or(variable))?;
+        self.survey_watchpoints()?;
         self.start_space(!self.joined_late)?;
-        if self.joined_late && self.core.word(ICSR)? & EXCEPTION_NUMBER == HARD_FAULT {
+        let can_catch = self.joined_late && self.core.may_halt();
+        if can_catch && self.core.word(ICSR)? & EXCEPTION_NUMBER == HARD_FAULT {
             // The firmware crashed before we came, which the next look at the core finds.
             self.core.halt()?;
         } else if self.joined_late {
@@ -365,7 +312,42 @@ impl Target for CortexM {
         Ok(())
     }
 
+    fn watch_limits(&self) -> Option<WatchLimits> {
+        self.watchpoints.limits
+    }
+
+    fn set_watchpoints(&mut self, space: SpaceId, blocks: &[Extent]) -> Result<(), TargetError> {
+        if space == self.space && self.end.is_none() { self.watch_blocks(blocks) } else { Ok(()) }
+    }
+
+    fn take_writes(&mut self, space: SpaceId) -> Result<Vec<Write>, TargetError> {
+        let is_current = space == self.space && self.end.is_none();
+        if is_current { self.gather_writes() } else { Err(ReadError::Gone.into()) }
+    }
+
+    fn take_missed_write(&mut self) -> Option<String> {
+        self.watchpoints.missed.take()
+    }
+
+    fn sample(
+        &mut self,
+        space: SpaceId,
+        address: Address,
+        buffer: &mut [u8],
+        is_named: bool,
+    ) -> Result<bool, ReadError> {
+        if space != self.space || self.end.is_some() || !self.core.is_live() {
+            return Ok(false);
+        }
+        let access = self.map.follow(address, buffer.len());
+        let access = access.or_else(|error| is_named.then_some(Access::Exact).ok_or(error))?;
+        self.sample_memory(address, buffer, access)
+    }
+
     fn pause(&mut self) -> Result<Vec<Thread>, TargetError> {
+        if !self.core.may_halt() {
+            return Ok(Vec::new());
+        }
         self.core.halt()?;
         self.paused = true;
         Ok(vec![self.thread()])
@@ -401,6 +383,10 @@ impl Target for CortexM {
         self.needs_comparator(code_address(address))
     }
 
+    fn note_start(&mut self) {
+        self.core.excuse_halt();
+    }
+
     fn halts(&self) -> Option<Halts> {
         Some(self.core.halts())
     }
@@ -411,7 +397,9 @@ impl Target for CortexM {
             // This takes fewer transfers than a register of the core.
             _ => self.core.word(ICSR).ok()?,
         };
-        Some(system::exception_name(status & EXCEPTION_NUMBER))
+        let exception = status & EXCEPTION_NUMBER;
+        let task = if exception == 0 { self.task_name() } else { None };
+        Some(task.unwrap_or_else(|| system::exception_name(exception)))
     }
 
     fn clock(&mut self) -> Option<Time> {
@@ -429,7 +417,7 @@ impl Target for CortexM {
 
     fn notes(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
-        if self.core.check().is_err() {
+        if self.core.check().is_err() && self.core.may_halt() {
             notes.push(
                 "the breakpoints could not be cleared, so the core may be halted; \
                  connect again, or cycle its power"
@@ -439,10 +427,10 @@ impl Target for CortexM {
         if self.resets > 0 {
             let times =
                 if self.resets == 1 { "once".into() } else { format!("{} times", self.resets) };
-            notes.push(format!(
-                "the chip was reset {times} during the run, and the probes were armed again; \
-                 a watchdog may bite while the core is halted"
-            ));
+            let probes =
+                ", and the probes were armed again; a watchdog may bite while the core is halted";
+            let probes = if self.core.may_halt() { probes } else { "" };
+            notes.push(format!("the chip was reset {times} during the run{probes}"));
         }
         if self.used_semihosting && self.end == Some(End::Detached) {
             notes.push(

@@ -66,7 +66,11 @@ impl CortexM {
     fn release(&mut self) -> Result<(), LinkError> {
         self.hold = None;
         let released = self.undo_changes();
-        if released.is_ok() || self.core.check().is_ok() || self.core.reconnect().is_err() {
+        let is_settled = released.is_ok() || self.core.check().is_ok();
+        if !self.core.may_halt() {
+            // Nothing was changed, so a lost connection leaves nothing behind.
+            return Ok(());
+        } else if is_settled || self.core.reconnect().is_err() {
             return released;
         }
         self.undo_changes()?;
@@ -84,6 +88,7 @@ impl CortexM {
         }
         self.return_registers()?;
         self.breakpoints.clear_all(&mut self.core)?;
+        self.release_watchpoints()?;
         self.clear_catches()?;
         // Firmware that has started under our eyes may have set up the counter too.
         if let Ok(clock) = &self.clock

@@ -77,7 +77,8 @@ impl CortexM {
             let pc = self.core.get(CoreRegister::PC)?;
             self.is_booting = !self.firmware.holds(pc);
         }
-        let unseen = [(RESET, !self.core.is_live()), (HARD_FAULT, !self.catches.vectors)];
+        let catches_faults = self.catches.vectors || !self.core.may_halt();
+        let unseen = [(RESET, !self.core.is_live()), (HARD_FAULT, !catches_faults)];
         for (exception, _) in unseen.into_iter().filter(|&(_, is_unseen)| is_unseen) {
             if let Some(handler) = self.firmware.handler(exception) {
                 self.place(handler, Purpose::Catch)?;
@@ -132,6 +133,11 @@ impl CortexM {
     }
 
     pub(super) fn restart(&mut self) -> Result<(), TargetError> {
+        if !self.core.may_halt() {
+            self.core.take_reset();
+            self.end_space();
+            return self.start_space(false);
+        }
         self.core.halt()?;
         self.core.take_reset();
         self.core.settle_reset()?;
@@ -142,6 +148,7 @@ impl CortexM {
             self.lost_hit || self.stands_at_reset(pc)?
         };
         self.breakpoints.clear_all(&mut self.core)?;
+        self.clear_watchpoints()?;
         (self.unfinished, self.catches.unit_stays_on) = Default::default();
         if let Ok(clock) = &mut self.clock {
             clock.restart(&mut self.core)?;
@@ -153,14 +160,18 @@ impl CortexM {
             let reason = "the chip was reset at a probe, before its values were read";
             self.stops.push_back(Stop::Missed(reason.to_owned()));
         }
-        self.stops.extend([Stop::SpaceEnded(self.space), Stop::Reset]);
-        (self.space.0, self.resets) = (self.space.0 + 1, self.resets + 1);
+        self.end_space();
         if self.firmware.entry().is_some_and(|at| self.is_in_ram(at)) && !self.firmware.holds(pc) {
             let reason = "the firmware runs from RAM, and a reset has started another program";
             self.stops.push_back(Stop::Missed(reason.to_owned()));
             return self.conclude(End::Detached);
         }
         self.start_space(at_reset)
+    }
+
+    fn end_space(&mut self) {
+        self.stops.extend([Stop::SpaceEnded(self.space), Stop::Reset]);
+        (self.space.0, self.resets) = (self.space.0 + 1, self.resets + 1);
     }
 
     pub(super) fn clear_catches(&mut self) -> Result<(), LinkError> {

@@ -85,7 +85,7 @@ impl CortexM {
             },
         }
         self.unfinished.failures = 0;
-        self.run()
+        if self.report_write(Some(pc))? { Ok(()) } else { self.run() }
     }
 
     /// Runs the one instruction at `pc`. Returns whether the chip turns out to have been reset.

@@ -17,6 +17,8 @@ pub enum Hold {
     Breakpoint(u32),
     /// The program counter was set since, so no breakpoint is to be stepped over.
     Moved,
+    /// A watchpoint has fired. Whatever else may have halted the core is yet to be looked at.
+    Written,
     Fault {
         name: &'static str,
         frame: Option<Frame>,
@@ -43,6 +45,9 @@ impl CortexM {
         }
         match self.core.status() {
             Status::Halted => self.examine(halted_by_us),
+            Status::LockedUp if !self.core.may_halt() => {
+                self.conclude(End::Signalled("lock-up".to_owned()))
+            }
             Status::LockedUp => self.lock_up(),
             Status::Exited(status) => self.conclude(End::Exited(status)),
             Status::Running => match &mut self.clock {
@@ -56,7 +61,9 @@ impl CortexM {
 
     pub(super) fn go_on(&mut self, hold: Hold) -> Result<(), TargetError> {
         match hold {
-            Hold::Breakpoint(_) | Hold::Moved if self.lost_hit || self.core.was_reset() => {
+            Hold::Breakpoint(_) | Hold::Moved | Hold::Written
+                if self.lost_hit || self.core.was_reset() =>
+            {
                 self.restart()
             }
             Hold::Reset => {
@@ -65,6 +72,7 @@ impl CortexM {
             }
             Hold::Breakpoint(address) => self.leave(address),
             Hold::Moved => self.run(),
+            Hold::Written => Ok(()),
             // The firmware's own handler gets its turn: it may have motors to stop.
             Hold::Fault { name, .. } => self.conclude(End::Signalled(name.to_owned())),
         }
@@ -80,6 +88,9 @@ impl CortexM {
         let pc = self.core.get(CoreRegister::PC)?;
         if self.shows_reset(pc, halted_by_us)? {
             return self.restart();
+        }
+        if self.report_write(None)? {
+            return Ok(());
         }
         // If we halted the core at a breakpoint, that fires as soon as it runs, unless it is skipped.
         let has_arrived = !halted_by_us || self.core.skips_breakpoints();
@@ -120,7 +131,7 @@ impl CortexM {
         if !self.breakpoints.serves(pc, Purpose::Probe) || self.returns_to_hit(pc)? {
             return self.leave(pc);
         }
-        self.hold = Some(Hold::Breakpoint(pc));
+        (self.hold, self.watchpoints.earlier_stop) = (Some(Hold::Breakpoint(pc)), Some(pc));
         self.stops
             .push_back(Stop::Breakpoint { thread: self.thread(), address: Address(pc.into()) });
         Ok(())

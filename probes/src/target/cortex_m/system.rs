@@ -5,6 +5,11 @@ pub const DWT_CTRL: u32 = 0xe000_1000;
 pub const CYCCNTENA: u32 = 1;
 pub const NOCYCCNT: u32 = 1 << 25;
 pub const DWT_CYCCNT: u32 = 0xe000_1004;
+/// The registers of each further comparator lie 16 bytes on.
+pub const DWT_COMP0: u32 = 0xe000_1020;
+pub const DWT_MASK0: u32 = 0xe000_1024;
+pub const DWT_FUNCTION0: u32 = 0xe000_1028;
+pub const DWT_DEVARCH: u32 = 0xe000_1fbc;
 
 pub const FP_CTRL: u32 = 0xe000_2000;
 pub const FP_ENABLE: u32 = 1;

@@ -224,6 +224,7 @@ impl PtraceTarget {
         let task = self.task(tid)?;
         let (general, passing, mask) = (*task.registers.get(), task.passing, task.mask);
         let mut signals = std::mem::take(&mut task.signals);
+        let written = task.watching.written.take();
         task.mask = !FAULTS;
         let guarded = |this: &mut Self| {
             let outcome = work(this);
@@ -234,6 +235,7 @@ impl PtraceTarget {
             let task = this.task(tid)?;
             signals.extend(task.signals.drain(..).filter(|info| !info.is_fault()));
             (task.signals, task.passing, task.mask) = (signals, passing, mask);
+            task.watching.written = written;
             Ok(outcome)
         };
         self.with_mask(tid, |_| !FAULTS, guarded)
@@ -371,6 +373,7 @@ impl PtraceTarget {
             return Ok(());
         }
         let info = sys::signal_info(tid)?;
+        let is_write = self.claim_write(tid, &info)?;
         if self.claim_trap(tid, &info)? {
             let (task, space) = self.task_and_space(tid)?;
             let registers = task.registers.edit();
@@ -384,7 +387,7 @@ impl PtraceTarget {
             }
             task.passing = true;
             self.pass(tid)?;
-        } else {
+        } else if !is_write {
             self.keep_signal(tid, info)?;
         }
         match self.task(tid)?.signals.iter().find(|info| info.is_fault()) {

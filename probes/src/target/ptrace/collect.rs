@@ -6,7 +6,7 @@ use nix::libc;
 use super::PtraceTarget;
 use super::blocked;
 use super::error::{Result, unless_gone};
-use super::instruction::Kind;
+use super::instruction::{INT3, Kind};
 use super::proc::Facts;
 use super::registers::{Position, Registers};
 use super::sigtrap::TRAP;
@@ -49,24 +49,33 @@ impl PtraceTarget {
     }
 
     fn note_stop(&mut self, tid: Tid, status: Status) -> Result<()> {
-        let (task, space) = self.task_and_space(tid)?;
+        let task = self.task(tid)?;
         task.registers = Registers::fetch(tid)?;
         task.passing = false;
         let is_entering = status == Status::Syscall && task.registers.has_failed_with(libc::ENOSYS);
+        task.watching.is_in_call =
+            is_entering && task.watching.is_on() && !task.watching.is_in_call;
         if !is_entering && task.sum_up_transfer() && status == Status::Syscall {
             // The next stop tells whether it was a handler's signal that has ended this part.
             task.registers.flush(tid)?;
             sys::interrupt(tid)?;
             return sys::resume(tid, Resume::Continue, 0);
         }
+        if matches!(status, Status::Halted { .. }) && self.owes_write(tid)? {
+            return sys::resume(tid, Resume::Continue, 0);
+        }
+        let (task, space) = self.task_and_space(tid)?;
         task.wait.take_if(|wait| !wait.is_in(task.registers.get()));
         let mut reason = Reason::Nothing;
         match status {
             Status::Signal(_) => {
                 task.stop = StopKind::Signal;
                 let info = sys::signal_info(tid)?;
+                let is_write = self.claim_write(tid, &info)?;
                 if self.claim_trap(tid, &info)? {
                     reason = Reason::Trapped;
+                } else if is_write {
+                    self.mend_after_write(tid, &info)?;
                 } else {
                     self.keep_signal(tid, info)?;
                     self.continue_transfer(tid, Some(info.signal))?;
@@ -103,6 +112,10 @@ impl PtraceTarget {
             }
             Status::Syscall if blocked::follow(tid, task)? => return Ok(()),
             _ => {
+                if status == Status::Syscall && self.leave_watched_call(tid)? {
+                    return Ok(());
+                }
+                let task = self.task(tid)?;
                 let has_set_action = task.registers.get().orig_rax as i64 == libc::SYS_rt_sigaction;
                 task.awaited.take_if(|awaited| has_set_action && *awaited == Awaited::Sigaction);
                 task.stop = StopKind::Syscall
@@ -117,6 +130,7 @@ impl PtraceTarget {
     }
 
     pub(super) fn enqueue(&mut self, tid: Tid, reason: Reason) {
+        self.tasks.entry(tid).and_modify(|task| task.watching.is_in_call = false);
         self.set_state(tid, State::Queued(reason));
         self.queue.push_back(tid);
     }
@@ -140,6 +154,12 @@ impl PtraceTarget {
 
     /// If a breakpoint of ours caused this signal, undoes what that did to the thread.
     pub(super) fn claim_trap(&mut self, tid: Tid, info: &SignalInfo) -> Result<bool> {
+        // A breakpoint unblocks SIGTRAP, and then a watchpoint's that was waiting takes its place.
+        let (task, space) = self.task_and_space(tid)?;
+        let is_behind_trap =
+            || space.memory.byte(task.registers.get().rip.wrapping_sub(1)) == Some(INT3);
+        let has_come_instead = info.is_late_write() && is_behind_trap();
+        let info = if has_come_instead { &SignalInfo::breakpoint() } else { info };
         if self.claim_in_pad(tid, info)? {
             return Ok(true);
         }

@@ -79,6 +79,7 @@ impl PtraceTarget {
         let usable = self.tasks_where(|task| {
             task.space == id && task.state.is_stopped() && task.stop != StopKind::Vfork
         });
+        outcome = outcome.and(self.unwatch(id, &usable));
         let mut mended = Vec::new();
         for &tid in &usable {
             let Ok(process) = self.task(tid).map(|task| task.process) else { continue };

@@ -154,6 +154,7 @@ impl PtraceTarget {
 
     /// A first thread that ends alone is not reported dead until the others are, so we listen here.
     pub(super) fn note_exiting(&mut self, tid: Tid) -> Result<()> {
+        unless_gone(self.note_last_writes(tid))?;
         let is_own_doing = self.ends_itself(tid).unwrap_or(false);
         self.retire(tid, if is_own_doing { Stop::ThreadEnded } else { Stop::ThreadKilled })?;
         sys::resume(tid, Resume::Continue, 0)

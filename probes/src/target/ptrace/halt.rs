@@ -10,7 +10,11 @@ impl PtraceTarget {
     /// Returns once no thread of `space`, or none at all, can run any of the program's code.
     /// None stands in scratch memory then, and what they ran into is queued.
     pub(super) fn halt(&mut self, space: Option<SpaceId>) -> Result<()> {
-        let concerned = |task: &Task| space.is_none_or(|space| task.space == space);
+        self.halt_where(|task| space.is_none_or(|space| task.space == space))
+    }
+
+    /// The same for the threads that are `concerned`.
+    pub(super) fn halt_where(&mut self, concerned: impl Fn(&Task) -> bool) -> Result<()> {
         let runs = |task: &Task| concerned(task) && task.state == State::Running;
         loop {
             for tid in self.tasks_where(|task| concerned(task) && task.birth.is_some()) {
@@ -46,6 +50,7 @@ impl PtraceTarget {
             task.state == State::Queued(Reason::Nothing)
                 && !(task.paused || task.passing || task.birth.is_some())
                 && task.signals.is_empty()
+                && task.watching.written.is_none()
         });
         for tid in idle {
             self.attend(tid, |this| this.let_go(tid, Resume::Continue))?;

@@ -38,7 +38,7 @@ pub struct Loader {
     pub thread_local_layout: Option<Layout>,
     /// What calls into the target need, once that was looked up.
     pub call_support: Option<super::call::Support>,
-    entry: u64,
+    pub entry: u64,
     is_dynamic: bool,
     /// The symbol `_r_debug`.
     rendezvous: Option<u64>,

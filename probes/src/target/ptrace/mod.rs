@@ -8,6 +8,7 @@ mod attach;
 mod blocked;
 mod call;
 mod collect;
+mod debug_registers;
 mod delays;
 mod detach;
 mod dispatch;
@@ -38,8 +39,10 @@ mod task;
 mod thread_local;
 mod timekeeper;
 mod transfer;
+mod untraced;
 mod unwinding;
 mod wake;
+mod watchpoints;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -49,6 +52,7 @@ pub use error::{PtraceError, Refusal};
 pub use find::find_process;
 pub use launch::Launch;
 pub use refusal::explain_refusal;
+pub use untraced::UntracedProcess;
 
 use self::delays::ProcessClock;
 use self::error::{Result, unless_gone};
@@ -63,6 +67,7 @@ use super::{
     CallError, End, Processes, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time,
     Unfollowed, Waker,
 };
+use super::{Extent, WatchLimits, Write};
 use crate::address::{Address, LoadBias};
 use crate::machine::{ReadError, Register};
 use crate::pad::{Counts, Open, Pads};
@@ -114,6 +119,8 @@ pub struct PtraceTarget {
     counts_of_ended: BTreeMap<(Tid, SpaceId), Vec<(usize, Counts)>>,
     /// The executions that pads were following in them.
     open_in_ended: BTreeMap<(Tid, SpaceId), Vec<Open>>,
+    /// Why a write has passed a watchpoint untold.
+    missed_write: Option<String>,
 }
 
 fn thread(tid: Tid, space: SpaceId) -> Thread {
@@ -151,6 +158,7 @@ impl PtraceTarget {
             timed_out: BTreeMap::new(),
             counts_of_ended: BTreeMap::new(),
             open_in_ended: BTreeMap::new(),
+            missed_write: None,
         }
     }
 
@@ -289,6 +297,36 @@ impl Target for PtraceTarget {
             }
         }
         Ok(())
+    }
+
+    fn watch_limits(&self) -> Option<WatchLimits> {
+        Some(WatchLimits::X86_64)
+    }
+
+    fn set_watchpoints(&mut self, id: SpaceId, blocks: &[Extent]) -> Result<(), TargetError> {
+        self.watch(id, blocks)
+    }
+
+    fn take_writes(&mut self, id: SpaceId) -> Result<Vec<Write>, TargetError> {
+        Ok(self.gather_writes(id)?)
+    }
+
+    fn take_missed_write(&mut self) -> Option<String> {
+        self.missed_write.take()
+    }
+
+    fn sample(
+        &mut self,
+        id: SpaceId,
+        address: Address,
+        buffer: &mut [u8],
+        _is_named: bool,
+    ) -> Result<bool, ReadError> {
+        let space = self.spaces.get(&id).ok_or(ReadError::Gone)?;
+        // The news of its end, or of another program, may still be on its way.
+        let is_there = || space.memory.byte(space.loader.entry).is_some();
+        let outcome = space.read(address.0, buffer).map(|()| true);
+        outcome.map_err(|error| if is_there() { error } else { ReadError::Gone })
     }
 
     fn pause(&mut self) -> Result<Vec<Thread>, TargetError> {

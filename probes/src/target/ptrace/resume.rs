@@ -15,18 +15,24 @@ use super::task::{State, StopKind};
 
 impl PtraceTarget {
     pub(super) fn go_on(&mut self, tid: Tid) -> Result<()> {
-        let task = self.task(tid)?;
-        match task.signals.front().copied() {
+        if self.report_write(tid)? {
+            return Ok(());
+        }
+        let first = self.task(tid)?.signals.front().copied();
+        // The kernel will only queue it again.
+        let is_blocked = first.is_some_and(|info| info.signal == libc::SIGTRAP)
+            && sys::signal_mask(tid)? & TRAP != 0;
+        match first {
             None => self.pass_into_pad(tid).and_then(|()| self.pass(tid))?,
-            // The kernel will only queue it again.
-            Some(info) if info.signal == libc::SIGTRAP && sys::signal_mask(tid)? & TRAP != 0 => {
-                self.pass(tid)?;
-                return self.let_go(tid, Resume::Continue);
-            }
+            Some(_) if is_blocked => self.pass(tid)?,
             Some(info) if !info.is_fault() => self.finish_instruction(tid)?,
             Some(_) => {}
         }
-        if !self.task(tid)?.signals.is_empty() {
+        // The displaced instruction may have run by now.
+        if self.report_write(tid)? {
+            return Ok(());
+        }
+        if !is_blocked && !self.task(tid)?.signals.is_empty() {
             self.prepare_delivery(tid)?;
         }
         self.let_go(tid, Resume::Continue)
@@ -37,6 +43,7 @@ impl PtraceTarget {
         self.prepare_for_pads(tid)?;
         if how != Resume::Detach {
             self.prepare_for_rescue(tid)?;
+            self.prepare_for_writes(tid)?;
         } else {
             self.task(tid)?.sum_up_transfer();
         }
@@ -183,14 +190,18 @@ impl PtraceTarget {
                 return Ok(None);
             }
             let info = sys::signal_info(tid)?;
+            let is_write = this.claim_write(tid, &info)?;
             // `int 3` raises what `int3` does; a step raises another kind.
             let is_step = matches!(info.code, libc::TRAP_TRACE | libc::TRAP_BRKPT);
-            if info.is_fault() && info.signal == libc::SIGTRAP && (is_step || how != Resume::Step) {
-                return Ok(None);
-            }
-            this.keep_signal(tid, info)?;
-            if info.is_fault() {
-                return Ok(Some(info.signal));
+            if !is_write {
+                let is_trap = info.is_fault() && info.signal == libc::SIGTRAP;
+                if is_trap && (is_step || how != Resume::Step) {
+                    return Ok(None);
+                }
+                this.keep_signal(tid, info)?;
+                if info.is_fault() {
+                    return Ok(Some(info.signal));
+                }
             }
             // A SIGTRAP that was sent to the thread has swallowed that of the step.
             if how == Resume::Step && this.task(tid)?.registers.position() != start {

@@ -14,6 +14,7 @@ use super::scratch::Scratch;
 use super::signals::HandlerFrame;
 use super::sigtrap::MaskWatch;
 use super::sys::Tid;
+use super::watchpoints::Watched;
 use crate::address::Address;
 use crate::machine::ReadError;
 use crate::target::TargetError;
@@ -88,6 +89,7 @@ pub struct Space {
     pub patches: Patches,
     pub rescue: Option<Rescue>,
     pub loader: Loader,
+    pub watched: Watched,
     pub handler_frames: Vec<HandlerFrame>,
     pub mask_watch: MaskWatch,
     /// Counts our changes to the code.
@@ -113,6 +115,7 @@ impl Space {
             patches: Patches::default(),
             rescue: None,
             loader: Loader::default(),
+            watched: Watched::default(),
             handler_frames: Vec::new(),
             mask_watch: MaskWatch::default(),
             version: 0,

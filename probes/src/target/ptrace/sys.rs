@@ -7,6 +7,7 @@ use nix::libc::{self, c_long, c_uint, user_fpregs_struct, user_regs_struct};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::error::{PtraceError, Result};
+use super::rescue::code::MARK;
 
 /// The kernel's number for a thread. A process has that of its first thread.
 pub type Tid = i32;
@@ -98,6 +99,17 @@ impl SignalInfo {
         Self { errno, address, code: libc::SI_KERNEL, ..*self }
     }
 
+    /// Whether one of our watchpoints raised it. A perf event puts its mark after the address.
+    pub fn is_of_watchpoint(&self) -> bool {
+        let is_marked = self.code == libc::TRAP_PERF && self.rest[0] == MARK as u64;
+        self.signal == libc::SIGTRAP && (is_marked || self.code == libc::TRAP_HWBKPT)
+    }
+
+    /// Whether it is that of a write during which the thread blocked it: `TRAP_PERF_FLAG_ASYNC`.
+    pub fn is_late_write(&self) -> bool {
+        self.is_of_watchpoint() && self.code == libc::TRAP_PERF && self.rest[1] >> 32 & 1 == 1
+    }
+
     /// Whether the thread's own instruction raised it.
     pub fn is_fault(&self) -> bool {
         self.code > 0 && FAULTS & bit(self.signal) != 0
@@ -181,6 +193,23 @@ pub fn registers(tid: Tid) -> Result<user_regs_struct> {
 pub fn set_registers(tid: Tid, registers: &user_regs_struct) -> Result<()> {
     // SAFETY: that is the request's type.
     unsafe { store(libc::PTRACE_SETREGS, tid, 0, registers) }
+}
+
+/// A word of the thread's `struct user`.
+pub fn peek_user(tid: Tid, offset: usize) -> Result<u64> {
+    let (request, mut word) = (libc::PTRACE_PEEKUSER, 0_u64);
+    // SAFETY: unlike the C library's function, the system call stores the word, for which there is room.
+    match Errno::result(unsafe {
+        libc::syscall(libc::SYS_ptrace, request, tid, offset, &raw mut word)
+    }) {
+        Err(Errno::ESRCH) => Err(PtraceError::Gone),
+        result => result.map(|_| word).map_err(PtraceError::system("ptrace")),
+    }
+}
+
+pub fn poke_user(tid: Tid, offset: usize, word: u64) -> Result<()> {
+    // SAFETY: no argument is a pointer.
+    unsafe { ptrace(libc::PTRACE_POKEUSER, tid, offset, word as usize) }.map(drop)
 }
 
 pub fn float_registers(tid: Tid) -> Result<user_fpregs_struct> {

@@ -7,6 +7,7 @@ use super::pads::Area;
 use super::registers::{Position, Registers};
 use super::sys::{Resume, SignalInfo, Tid};
 use super::transfer::Transfer;
+use super::watchpoints::Watching;
 use crate::target::SpaceId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,16 +109,14 @@ pub struct Task {
     pub area: Option<Area>,
     /// A fault that one of its checks has just taken, and whether it had that signal blocked.
     pub pad_fault: Option<(i32, bool)>,
+    pub watching: Watching,
 }
 
 impl Task {
     /// How it must be resumed to run on.
     pub fn way_on(&self) -> Resume {
-        if self.wait.is_some() || self.transfer.is_some() || self.awaited.is_some() {
-            Resume::ToSyscall
-        } else {
-            Resume::Continue
-        }
+        let is_followed = self.wait.is_some() || self.transfer.is_some() || self.awaited.is_some();
+        if is_followed || self.watching.is_on() { Resume::ToSyscall } else { Resume::Continue }
     }
 
     pub fn new(process: Tid, space: SpaceId) -> Self {
@@ -146,6 +145,7 @@ impl Task {
             errno_address: None,
             area: None,
             pad_fault: None,
+            watching: Watching::default(),
         }
     }
 }

@@ -8,8 +8,9 @@ use super::packet::number;
 use super::registers::{Description, Known};
 use super::reply::{Reason, Reply, signal_name};
 use super::server::Server;
+use crate::target::Extent;
 use crate::target::cortex_m::link::{
-    Access, Comparators, CoreRegister, Link, LinkError, STEP_ATTEMPTS, Status,
+    Access, Comparators, CoreRegister, Link, LinkError, STEP_ATTEMPTS, Status, WatchHit,
 };
 use crate::target::cortex_m::print;
 use crate::target::cortex_m::system::{FP_CTRL, THUMB_STATE};
@@ -35,6 +36,8 @@ pub struct RemoteLink {
     known: Known,
     comparators: Option<Comparators>,
     set: BTreeSet<u32>,
+    watched: BTreeSet<Extent>,
+    watch_hit: Option<WatchHit>,
     /// Whether the core has run since it was last stepped or changed.
     has_run: bool,
     /// Whether the server gave a fault as the reason for the present halt.
@@ -72,6 +75,8 @@ impl RemoteLink {
             known,
             comparators,
             set,
+            watched: BTreeSet::new(),
+            watch_hit: None,
             has_run,
             faulted,
             interrupt_pending,
@@ -87,7 +92,8 @@ impl RemoteLink {
                     self.interrupt_pending &= reason != Reason::Signal(SIGINT);
                     self.faulted = reason == Reason::Signal(SIGSEGV);
                     self.known = registers;
-                    return Ok(Status::Halted);
+                    let Reason::Write(address) = reason else { return Ok(Status::Halted) };
+                    return self.note_write(address as u32);
                 }
                 Some(Reply::Exited { status, .. }) => {
                     self.released = true;
@@ -104,6 +110,27 @@ impl RemoteLink {
             }
         }
         Ok(Status::Running)
+    }
+
+    /// An emulator stops before the write, and again each time, so it is taken past that.
+    fn note_write(&mut self, address: u32) -> Result<Status, LinkError> {
+        if !matches!(self.server, Server::Emulator) {
+            self.watch_hit = Some(WatchHit { address, instruction: None });
+            return Ok(Status::Halted);
+        }
+        let (blocks, instruction) = (self.watched.clone(), self.register(CoreRegister::PC)?);
+        blocks.iter().try_for_each(|&block| self.set_watchpoint(block, false).map(drop))?;
+        for _ in 0..STEP_ATTEMPTS {
+            let status = self.step()?;
+            if status != Status::Halted {
+                return Ok(status);
+            } else if self.register(CoreRegister::PC)? != instruction {
+                self.watch_hit = Some(WatchHit { address, instruction });
+                break;
+            }
+        }
+        blocks.iter().try_for_each(|&block| self.set_watchpoint(block, true).map(drop))?;
+        Ok(Status::Halted)
     }
 
     /// A server that catches semihosting itself passes it on as a system call.
@@ -335,6 +362,17 @@ impl Link for RemoteLink {
             reply = self.connection.request(&format!("{letter}0,{address:x},2"))?;
         }
         Ok(reply == b"OK" && if set { self.set.insert(address) } else { self.set.remove(&address) })
+    }
+
+    fn set_watchpoint(&mut self, block: Extent, set: bool) -> Result<bool, LinkError> {
+        let request =
+            format!("{}2,{:x},{:x}", if set { 'Z' } else { 'z' }, block.start.0, block.length);
+        let is_done = self.connection.command(&request)?;
+        Ok(is_done && if set { self.watched.insert(block) } else { self.watched.remove(&block) })
+    }
+
+    fn take_watch_hit(&mut self) -> Option<WatchHit> {
+        self.watch_hit.take()
     }
 
     fn reconnect(&mut self) -> Result<(), LinkError> {

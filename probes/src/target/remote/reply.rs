@@ -26,6 +26,8 @@ pub enum Reason {
     /// By GDB's numbers. None came if it is 0.
     Signal(u8),
     Breakpoint,
+    /// A watchpoint that holds this address.
+    Write(u64),
     Forked {
         child: Task,
         shares_memory: bool,
@@ -80,6 +82,7 @@ impl Reply {
                     reason = Reason::Forked { child, shares_memory: key == "vfork" };
                 }
                 ("swbreak" | "hwbreak", _) => reason = Reason::Breakpoint,
+                ("watch", _) => reason = number(value.as_bytes()).map_or(reason, Reason::Write),
                 ("exec", _) => reason = Reason::Executed,
                 ("syscall_entry" | "syscall_return", _) => reason = Reason::SystemCall,
                 ("create" | "vforkdone", _) => reason = Reason::Signal(0),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::connection::Connection;
 use crate::target::cortex_m::LinkError;
 use crate::target::cortex_m::link::Access;
-use crate::target::cortex_m::system::{DEMCR, PRIVATE_BUS, TRCENA};
+use crate::target::cortex_m::system::{DEMCR, DWT_FUNCTION0, PRIVATE_BUS, TRCENA};
 
 /// OpenOCD's setting for interrupts during a step. By default it serves them, with our breakpoint
 /// lifted. Its target for the ST-Link has no such setting, and always masks them.
@@ -39,13 +39,15 @@ impl Server {
         let answer: String = ask(MASKING)?;
         let masking = answer.split_once("interrupt mask ").map(|(_, rest)| rest.trim());
         let unmask = masking.map(|mode| format!("{MASKING} {mode}")).unwrap_or_default();
+        let unwatch: String =
+            (0..4).map(|it| format!("catch {{mww {:#x} 0}}; ", DWT_FUNCTION0 + 16 * it)).collect();
         // OpenOCD leaves the breakpoints of a client that is cut off, unless it is told otherwise.
         ask(&format!(
             "proc {RESTORE} {{}} \"[list [target current] configure -event gdb-detach \
              [[target current] cget -event gdb-detach]]; {unmask}\""
         ))?;
         ask(&format!(
-            "[target current] configure -event gdb-detach \"catch {{halt; rbp all}}; \
+            "[target current] configure -event gdb-detach \"catch {{halt; rbp all}}; {unwatch}\
              catch {{mww {DEMCR:#x} {TRCENA:#x}}}; catch {RESTORE}; catch resume; \
              [[target current] cget -event gdb-detach]\""
         ))?;

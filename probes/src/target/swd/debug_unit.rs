@@ -18,7 +18,7 @@ use crate::target::cortex_m::system::{DEMCR, FP_CTRL, FP_ENABLE, THUMB_STATE, TR
 const FP_COMP0: u32 = 0xe000_2008;
 const FP_KEY: u32 = 2;
 pub const DFSR: u32 = 0xe000_ed30;
-const DHCSR: u32 = 0xe000_edf0;
+pub const DHCSR: u32 = 0xe000_edf0;
 const DCRSR: u32 = 0xe000_edf4;
 const DCRDR: u32 = 0xe000_edf8;
 const DCRSR_WRITE: u32 = 1 << 16;
@@ -29,13 +29,13 @@ const C_HALT: u32 = 1 << 1;
 const C_STEP: u32 = 1 << 2;
 const C_MASKINTS: u32 = 1 << 3;
 const S_REGRDY: u32 = 1 << 16;
-const S_HALT: u32 = 1 << 17;
-const S_SLEEP: u32 = 1 << 18;
-const S_LOCKUP: u32 = 1 << 19;
-const S_RESET_ST: u32 = 1 << 25;
+pub const S_HALT: u32 = 1 << 17;
+pub const S_SLEEP: u32 = 1 << 18;
+pub const S_LOCKUP: u32 = 1 << 19;
+pub const S_RESET_ST: u32 = 1 << 25;
 
 /// How long the core may take to obey, or the chip to come out of a reset.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 /// How long the core runs with its interrupts masked before we halt it. A `WFI` would never end.
 pub const MASKED_RUN: Duration = Duration::from_millis(100);
 
@@ -283,7 +283,7 @@ impl DebugUnit {
 }
 
 /// The access port behind which a core's debug registers lie.
-fn port_of(core: &probe_rs_target::Core) -> Option<FullyQualifiedApAddress> {
+pub fn port_of(core: &probe_rs_target::Core) -> Option<FullyQualifiedApAddress> {
     let CoreAccessOptions::Arm(options) = &core.core_access_options else { return None };
     let dp = options.targetsel.map_or(DpAddress::Default, DpAddress::Multidrop);
     Some(match options.ap {

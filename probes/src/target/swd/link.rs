@@ -7,7 +7,7 @@ use probe_rs::probe::WireProtocol;
 
 use super::debug_unit::{DebugUnit, MASKED_RUN};
 use super::worker::Worker;
-use super::{SwdError, Wiring, explain};
+use super::{Probe, SwdError, Wiring, explain};
 use crate::target::cortex_m::link::{Access, Comparators, CoreRegister, Link, LinkError, Status};
 
 /// The pause between two looks at a running core starts short, since hits come in bursts.
@@ -41,17 +41,22 @@ impl SwdLink {
     }
 }
 
+pub fn open_probe(probe: &Probe, speed: Option<u32>) -> Result<probe_rs::probe::Probe, SwdError> {
+    let unopened = |error| SwdError::Open(explain(&error));
+    let mut probe = probe.0.open().map_err(unopened)?;
+    if let Some(speed) = speed {
+        probe.set_speed(speed).map_err(unopened)?;
+    }
+    // A Black Magic Probe has no default. A probe that speaks only JTAG refuses, and uses that.
+    if probe.protocol().is_none() {
+        let _ = probe.select_protocol(WireProtocol::Swd);
+    }
+    Ok(probe)
+}
+
 fn start_worker(Wiring { probe, chip, speed }: Wiring) -> Result<Worker<DebugUnit>, SwdError> {
     Worker::start(move || {
-        let unopened = |error| SwdError::Open(explain(&error));
-        let mut probe = probe.0.open().map_err(unopened)?;
-        if let Some(speed) = speed {
-            probe.set_speed(speed).map_err(unopened)?;
-        }
-        // A Black Magic Probe has no default. A probe that speaks only JTAG refuses, and uses that.
-        if probe.protocol().is_none() {
-            let _ = probe.select_protocol(WireProtocol::Swd);
-        }
+        let probe = open_probe(&probe, speed)?;
         let failed = |error: probe_rs::Error| SwdError::Connect(explain(&error));
         DebugUnit::new(probe.attach(chip.0, Permissions::default()).map_err(failed)?)
             .map_err(failed)
@@ -75,9 +80,14 @@ impl Link for SwdLink {
         let status = self.call(DebugUnit::status)?;
         if status == Status::Running {
             self.pause = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            std::thread::sleep(self.pause);
+            // A waker ends the pause, so that samples are taken on time.
+            std::thread::park_timeout(self.pause);
         }
         Ok(status)
+    }
+
+    fn is_asleep(&mut self) -> Result<bool, LinkError> {
+        self.call(DebugUnit::is_sleeping)
     }
 
     fn halt(&mut self) -> Result<Status, LinkError> {

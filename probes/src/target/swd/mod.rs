@@ -9,6 +9,7 @@ mod debug_unit;
 pub mod doctor;
 mod flash;
 mod link;
+mod passive;
 mod port;
 mod watchdogs;
 mod worker;
@@ -21,6 +22,7 @@ use probe_rs::config::MemoryRegion;
 pub use catalogue::{Chip, Probe, chips, probes};
 use debug_unit::DebugUnit;
 use link::SwdLink;
+use passive::PassiveLink;
 
 use super::cortex_m::link::{Link, LinkError, Status};
 use super::cortex_m::{self, BoardError, CortexM, Firmware, Found, Progress, Settings, covers};
@@ -44,6 +46,8 @@ pub struct Options {
     pub flash: bool,
     /// Whether to start the firmware anew.
     pub reset: bool,
+    /// Whether to leave it running throughout, so that it can only be sampled.
+    pub passive: bool,
 }
 
 /// Why a chip could not be reached through a probe.
@@ -126,12 +130,16 @@ pub fn connect(
     firmware: Firmware,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<CortexM, SwdError> {
-    let Options { settings, flash, reset } = options;
+    let Options { settings, flash, reset, passive } = options;
     let chip = cortex_m::Chip {
         flash: wiring.chip.memories(MemoryRegion::is_nvm),
         ram: wiring.chip.memories(MemoryRegion::is_ram),
         settings,
     };
+    if passive {
+        let link = Box::new(PassiveLink::open(wiring)?);
+        return Ok(CortexM::new(link, Found::Running, firmware, &chip, progress)?);
+    }
     // No reset starts an image in RAM, and its variables have lost their first values.
     let is_in_ram = firmware.stored().all(|range| covers(&chip.ram, range));
     let table_in_ram = firmware.vector_table.filter(|_| is_in_ram);

@@ -2,7 +2,7 @@
 
 use probe_rs::Session;
 use probe_rs::architecture::arm::dp::DpRegisterAddress;
-use probe_rs::architecture::arm::{ArmError, FullyQualifiedApAddress};
+use probe_rs::architecture::arm::{ArmDebugInterface, ArmError, FullyQualifiedApAddress};
 
 use crate::target::cortex_m::link::Access;
 
@@ -25,8 +25,25 @@ const BLOCK: u32 = 1024;
 const ABORT: DpRegisterAddress = DpRegisterAddress { address: 0, bank: None };
 const CLEAR_ERRORS: u32 = 0x1e;
 
-pub struct Port {
-    pub session: Session,
+/// What holds the connection to a debug port.
+pub trait Connection {
+    fn interface(&mut self) -> Result<&mut dyn ArmDebugInterface, ArmError>;
+}
+
+impl Connection for Session {
+    fn interface(&mut self) -> Result<&mut dyn ArmDebugInterface, ArmError> {
+        self.get_arm_interface()
+    }
+}
+
+impl Connection for Box<dyn ArmDebugInterface> {
+    fn interface(&mut self) -> Result<&mut dyn ArmDebugInterface, ArmError> {
+        Ok(&mut **self)
+    }
+}
+
+pub struct Port<C = Session> {
+    pub session: C,
     pub address: FullyQualifiedApAddress,
     /// The bits of `CSW` that say what kind of access the bus is to make.
     attributes: u32,
@@ -37,9 +54,9 @@ pub struct Port {
     tar: Option<u32>,
 }
 
-impl Port {
+impl<C: Connection> Port<C> {
     /// Takes over a port through which probe-rs has just read memory.
-    pub fn new(session: Session, address: FullyQualifiedApAddress) -> Result<Self, ArmError> {
+    pub fn new(session: C, address: FullyQualifiedApAddress) -> Result<Self, ArmError> {
         let (attributes, swaps_writes, csw, tar) = Default::default();
         let mut port = Self { session, address, attributes, swaps_writes, csw, tar };
         // probe-rs 0.32 reverses them for a Black Magic Probe, and there reads past a core's cache.
@@ -75,7 +92,7 @@ impl Port {
 
     /// Some probes gather writes until the next read.
     pub fn flush(&mut self) -> Result<(), ArmError> {
-        self.session.get_arm_interface()?.flush()
+        self.session.interface()?.flush()
     }
 
     /// `None` stands for a bus error.
@@ -110,7 +127,7 @@ impl Port {
     /// Makes the port usable after a transfer that failed.
     pub fn clear_errors(&mut self) -> Result<(), ArmError> {
         self.forget();
-        let interface = self.session.get_arm_interface()?;
+        let interface = self.session.interface()?;
         interface.write_raw_dp_register(self.address.dp(), ABORT, CLEAR_ERRORS)?;
         self.aim(0, 4)
     }
@@ -132,7 +149,7 @@ impl Port {
             let mut words = vec![0; wanted.div_ceil(4)];
             self.aim(at, 4)?;
             self.tar = None;
-            let interface = self.session.get_arm_interface()?;
+            let interface = self.session.interface()?;
             interface.read_raw_ap_register_repeated(&self.address, DRW, &mut words)?;
             bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
         }
@@ -145,7 +162,7 @@ impl Port {
         let skipped = address as usize % 4;
         let mut words = vec![0; (skipped + length).div_ceil(4)];
         self.forget();
-        let mut memory = self.session.get_arm_interface()?.memory_interface(&self.address)?;
+        let mut memory = self.session.interface()?.memory_interface(&self.address)?;
         memory.read_32((address & !3).into(), &mut words)?;
         Ok(words.into_iter().flat_map(u32::to_le_bytes).skip(skipped).take(length).collect())
     }
@@ -173,12 +190,12 @@ impl Port {
     }
 
     fn get(&mut self, register: u64) -> Result<u32, ArmError> {
-        self.session.get_arm_interface()?.read_raw_ap_register(&self.address, register)
+        self.session.interface()?.read_raw_ap_register(&self.address, register)
     }
 
     fn put(&mut self, register: u64, value: u32) -> Result<(), ArmError> {
         let value = if self.swaps_writes { value.swap_bytes() } else { value };
-        self.session.get_arm_interface()?.write_raw_ap_register(&self.address, register, value)
+        self.session.interface()?.write_raw_ap_register(&self.address, register, value)
     }
 }
 

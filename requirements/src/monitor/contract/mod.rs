@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use super::record::{Checks, Record, Scene};
 use super::{
-    Execution, Exit, Monitor, Process, Reply, Routine, Ticket, Time, Unfinished, Wants, Watch,
+    Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished, Wants,
+    Watch,
 };
-use crate::condition::ExprKind;
+use crate::condition::{ExprKind, Special};
 use crate::model::Contract;
 use crate::report::{Evidence, Kind, StepReport, Verdict, VerificationReport};
 use every::Every;
@@ -65,6 +66,17 @@ impl ContractMonitor {
 
     fn limits(&self) -> impl Iterator<Item = &Limit> {
         self.takes.iter().map(|it| &it.limit).chain(self.every.iter().map(|it| &it.limit))
+    }
+
+    /// Whether its conditions say nothing of the write itself, and so apply to any value of the place.
+    fn is_invariant(&self) -> bool {
+        let mut is_of_write = |part: &crate::condition::Expr| match &part.kind {
+            ExprKind::Variable(name) => name != "value",
+            ExprKind::Special(special) => *special != Special::RequirementId,
+            kind => matches!(kind, ExprKind::Old(_) | ExprKind::Query { .. }),
+        };
+        let asked = [self.checks.when, self.checks.post].into_iter().flatten();
+        !asked.map(|it| &self.watch.questions[it]).any(|it| it.condition.expr.any(&mut is_of_write))
     }
 
     /// Whether its conditions were put to the test, whatever its limits were.
@@ -147,6 +159,17 @@ impl Monitor for ContractMonitor {
         };
     }
 
+    fn found(&mut self, _watch: usize, execution: &mut dyn Execution) {
+        let Some(post) = self.checks.post.filter(|_| self.is_invariant()) else { return };
+        let mut scene = Scene { watch: &self.watch, execution, variables: &[None], number: 0 };
+        let explain = |evidence| Evidence { message: self.message.clone(), ..evidence };
+        match scene.test(self.checks.when) {
+            Outcome::True => self.has_held |= self.record.demand(&mut scene, post, explain),
+            Outcome::False => {}
+            Outcome::Unknown(reason) => self.record.unknown(&mut scene, self.checks.when, reason),
+        }
+    }
+
     fn unfinished(&mut self, _watch: usize, ticket: Ticket, how: Unfinished) {
         self.record.count_unfinished(how);
         if how == Unfinished::Escaped && ticket.judged {
@@ -215,7 +238,8 @@ impl Monitor for ContractMonitor {
             let Record { entered, left, thrown, .. } = self.record;
             let is_open = self.watch.follows && entered > 0 && left + thrown == 0;
             if self.every.is_some() && self.was_judged() && !is_open {
-                return format!("{} to be entered again", self.watch.node);
+                let verb = if self.watch.node.is_code() { "be entered" } else { "come" };
+                return format!("{} to {verb} again", self.watch.node);
             }
             self.record.waiting_for(&self.watch, self.checks, self.reached, is_open)
         });

@@ -14,7 +14,7 @@ use super::{
     Watch,
 };
 use crate::Diagnostic;
-use crate::model::{Event, On, Requirement, RequirementFile};
+use crate::model::{Event, On, Requirement, RequirementFile, Trigger};
 use crate::report::{Evidence, StepReport, Truth, Verdict, VerificationReport};
 
 /// The most values of `per` that one monitor keeps track of.
@@ -54,6 +54,8 @@ trait Judge: Send {
     fn occurred(&mut self, occurrence: Occurrence, faults: &mut Faults) -> Result<(), String>;
     /// The first events were not seen. An error says why nothing can be told then.
     fn join_late(&mut self) -> Result<(), String>;
+    /// Forgets the events so far, but not what they have shown. An error says why nothing can be told then.
+    fn restart(&mut self) -> Result<(), String>;
     fn deadline(&self) -> Option<Duration> {
         None
     }
@@ -239,6 +241,16 @@ impl Monitor for EventMonitor {
         if let Ok(judge) = &mut self.judge {
             self.doubt = self.doubt.take().or(judge.join_late().err());
         }
+    }
+
+    fn reset(&mut self) {
+        let is_event = self.watches.iter().any(|it| matches!(it.node.trigger, Trigger::Reset));
+        let is_judging = self.is_judging();
+        let (false, None, Ok(judge)) = (is_event, &self.doubt, &mut self.judge) else { return };
+        if is_judging {
+            judge.finish(false, &mut self.faults);
+        }
+        self.doubt = judge.restart().err();
     }
 
     fn routine(&self, watch: usize) -> Option<Routine> {

@@ -63,6 +63,10 @@ fn unfinished(limit: Limit) -> String {
     format!("could not finish: {limit}")
 }
 
+fn automaton(property: &Property, within: Option<Duration>) -> Result<Automaton, Limit> {
+    if within.is_some() { property.timed_automaton() } else { property.automaton() }
+}
+
 fn response(property: &Property) -> Option<&str> {
     match property.pattern() {
         Some(Pattern { body: Body::Responds(response, _), .. }) => Some(response),
@@ -118,8 +122,7 @@ enum Cause {
 
 impl PropertyJudge {
     fn new(property: Property, events: &[&Event], within: Option<Duration>) -> Result<Self, Limit> {
-        let automaton =
-            if within.is_some() { property.timed_automaton() } else { property.automaton() }?;
+        let automaton = automaton(&property, within)?;
         let shared = events.iter().filter(|event| event.per.is_none());
         let mut shared: Vec<_> = shared.map(|event| property.letter(&event.name)).collect();
         shared.extend(within.map(|_| property.names().len()));
@@ -316,6 +319,18 @@ impl Judge for PropertyJudge {
     fn join_late(&mut self) -> Result<(), String> {
         self.automaton = self.property.after_unseen_past(&self.automaton).map_err(unfinished)?;
         (self.safe, self.is_late) = (self.automaton.safe_under(&self.shared), true);
+        Ok(())
+    }
+
+    fn restart(&mut self) -> Result<(), String> {
+        if std::mem::take(&mut self.is_late) {
+            self.automaton = automaton(&self.property, self.within).map_err(unfinished)?;
+            self.safe = self.automaton.safe_under(&self.shared);
+        }
+        let progress = self.property.pattern().map_or(Progress::Tested, Progress::start);
+        self.common = Machine { state: Automaton::START, due: None, progress };
+        (self.objects, self.settled, self.timers, self.trail) = Default::default();
+        (self.has_objects, self.reported) = (false, false);
         Ok(())
     }
 

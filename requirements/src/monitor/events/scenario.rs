@@ -52,10 +52,12 @@ pub(super) fn monitor(
         Box::new(ScenarioJudge {
             follower,
             labels,
+            start: common.clone(),
             common,
             objects,
             all_have_per,
             seen,
+            was_completed: false,
             has_objects,
             owed,
         }) as Box<dyn Judge>
@@ -121,9 +123,13 @@ struct ScenarioJudge {
     /// Has seen the events without `per`. A new value starts from here. It is itself judged only
     /// as long as there is no value.
     common: Run,
+    /// What `common` is before any message.
+    start: Run,
     objects: IndexMap<Datum, Run>,
     all_have_per: bool,
     seen: bool,
+    /// Whether the diagram was followed to its end before a reset.
+    was_completed: bool,
     has_objects: bool,
     /// What was still to come when the run was left.
     owed: Option<String>,
@@ -250,13 +256,25 @@ impl Judge for ScenarioJudge {
             Some(object) => self.for_one(object, label, faults),
             None => self.for_all(label, faults),
         }?;
-        let runs = self.objects.values_mut().chain([&mut self.common]);
+        let runs = self.objects.values_mut().chain([&mut self.common, &mut self.start]);
         self.follower.sweep(runs.flat_map(Run::positions)).map_err(unfinished)
     }
 
     fn join_late(&mut self) -> Result<(), String> {
         let anywhere = self.common.position.as_ref().and_then(|it| self.follower.anywhere(it));
         self.common.shifted = Some(anywhere.map_or(Shifted::Anywhere, Shifted::At));
+        Ok(())
+    }
+
+    fn restart(&mut self) -> Result<(), String> {
+        // A diagram that the reset has cut short must still be seen whole.
+        let may_end = |run: &Run| run.position.as_ref().is_some_and(|it| self.follower.may_end(it));
+        self.was_completed |= match self.has_objects {
+            true => self.objects.values().any(may_end) || self.objects.is_empty(),
+            false => self.seen && may_end(&self.common),
+        };
+        self.common = self.start.clone();
+        (self.objects, self.seen, self.has_objects, self.owed) = Default::default();
         Ok(())
     }
 
@@ -293,7 +311,7 @@ impl Judge for ScenarioJudge {
     }
 
     fn waiting_for(&self) -> Option<String> {
-        match self.seen {
+        match self.seen || self.was_completed {
             true => self.owed.clone(),
             false if self.labels.is_empty() => Some(
                 "the file has no [event] to link the diagram's messages to the code".to_owned(),

@@ -267,6 +267,11 @@ impl Monitor for MockMonitor {
         self.shifts = Shifts::anywhere(self.calls.iter().map(|call| call.times).collect());
     }
 
+    fn reset(&mut self) {
+        (self.next, self.history, self.shifts) = Default::default();
+        self.calls.iter_mut().for_each(|call| call.made = 0);
+    }
+
     fn finish(&mut self, complete: bool) {
         if complete && !self.lost_track && self.next < self.calls.len() {
             if self.shifts.may_end() {

@@ -329,6 +329,10 @@ impl Monitor for ProtocolMonitor {
         self.machines = Machines::new(&self.automaton, Guess::all(&self.automaton));
     }
 
+    fn reset(&mut self) {
+        self.machines = Machines::new(&self.automaton, Vec::new());
+    }
+
     fn forked(&mut self, parent: Process, child: Process) {
         if !self.automaton.protocol.shared {
             self.machines.fork(parent, child);

@@ -31,11 +31,21 @@ impl Sources {
 
     /// Whether the line at `at` of C or C++ may change the variable `name`.
     pub fn assigns(&self, at: &SourceLocation, name: &str) -> bool {
+        self.has_use(at, name, is_assigned)
+    }
+
+    /// The same for a field of any object.
+    pub fn assigns_field(&self, at: &SourceLocation, name: &str) -> bool {
+        self.has_use(at, name, |_, after| is_assigned(&[], after))
+    }
+
+    /// `fits` is given the words before a use of `name` on that line, and those after it.
+    fn has_use(&self, at: &SourceLocation, name: &str, fits: fn(&[&str], &[&str]) -> bool) -> bool {
         let tokens = self.tokens(&self.moved(&at.file.path));
         let words = words(&tokens);
         let from = |line| tokens.partition_point(|(_, own)| *own < line);
         (from(at.line)..from(at.line.saturating_add(1)))
-            .any(|index| words[index] == name && is_assigned(&words[..index], &words[index + 1..]))
+            .any(|index| words[index] == name && fits(&words[..index], &words[index + 1..]))
     }
 
     /// Whether `name` stands in the parameter list of a function, or of a Rust closure.

@@ -3,7 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{LABELS, Picker, Stage};
+use super::{Picker, Stage};
 use crate::run::tree;
 use crate::widgets::chrome::{self, Hint, split_across, split_down};
 use crate::widgets::list::{Scroll, background};
@@ -17,6 +17,11 @@ const LABEL_WIDTH: usize = 6;
 const PURPOSES: [&str; 2] = [
     "optional: what must hold on entering, such as `count > 0`",
     "optional: what must hold on leaving, such as `count == old(count) - 1`",
+];
+
+const PURPOSES_OF_WRITES: [&str; 2] = [
+    "optional: which writes count, such as `$value != old($value)`",
+    "optional: what must hold after the write, such as `$value <= 80`",
 ];
 
 impl Picker {
@@ -64,7 +69,7 @@ impl Picker {
     fn draw_functions(&mut self, area: Rect, frame: &mut Frame) {
         let all = self.functions.as_deref().unwrap_or_default();
         let count = format!("{} of {}", self.matches.len(), all.len());
-        let area = chrome::pane("Functions", &count, true, area, frame.buffer_mut());
+        let area = chrome::pane("Functions and statics", &count, true, area, frame.buffer_mut());
         let [query, list] = split_down(area, 1);
         self.query.draw(span(theme::KEY, "› "), None, true, query, frame);
         if self.matches.is_empty() {
@@ -77,7 +82,8 @@ impl Picker {
             let place = format!("{}:{}", file_name(&function.file), function.line);
             let fits = function.name.len() + place.len() < usize::from(list.width);
             let place = line(fits.then(|| faint(place)));
-            text::spread(line([plain(&function.name)]), place, list.width.into())
+            let kind = faint(if function.is_variable { "  static" } else { "" });
+            text::spread(line([plain(&function.name), kind]), place, list.width.into())
         };
         self.function_cursor.draw(
             self.matches.len(),
@@ -95,7 +101,7 @@ impl Picker {
         let row = |index: usize| {
             let node = &self.nodes[index];
             let indent = plain("  ".repeat(node.depth.min(usize::from(area.width) / 6)));
-            match &node.text.at {
+            match node.text.at.as_ref().or(node.text.writes.as_ref()) {
                 Some(at) => line([indent, plain(one_line(at))]),
                 None => line([span(theme::BOLD, "the whole function")]),
             }
@@ -122,15 +128,17 @@ impl Picker {
         let mut fields = Vec::new();
         match self.node() {
             Some(node) => {
-                page.fixed([label("code", Stage::Node)].into_iter().chain(tree::node(&node.text)))
+                let kind = if self.is_on_data() { "data" } else { "code" };
+                page.fixed([label(kind, Stage::Node)].into_iter().chain(tree::node(&node.text)))
             }
-            None if self.stage == Stage::Function => {
-                page.fixed([faint("First find the function in which it happens.")])
-            }
+            None if self.stage == Stage::Function => page.fixed([faint(
+                "First find the function in which it happens, or the static that it writes.",
+            )]),
             None => {}
         }
         self.faults_of("").for_each(|fault| page.brief(LABEL_WIDTH, fault));
-        for (index, name) in LABELS.into_iter().enumerate().filter(|_| self.node().is_some()) {
+        for (index, name) in self.labels().into_iter().enumerate().filter(|_| self.node().is_some())
+        {
             fields.push(page.lines.len());
             page.fixed([]);
             let offers = self.conditions[index].offers_line();
@@ -166,19 +174,20 @@ impl Picker {
             };
             let (field, stage) = (&self.conditions[index], Stage::Condition(index));
             let is_typing = self.stage == stage;
-            let fault = self.faults_of(LABELS[index]).find_map(|fault| fault.place.as_ref());
+            let fault = self.faults_of(self.labels()[index]).find_map(|fault| fault.place.as_ref());
             let fault = fault.filter(|_| !(is_typing && field.is_in_unfinished_word()));
             field.draw(
-                label(LABELS[index], stage),
+                label(self.labels()[index], stage),
                 fault.map(|it| it.column),
                 is_typing,
                 row,
                 frame,
             );
             if field.text().is_empty() {
+                let purposes = if self.is_on_data() { PURPOSES_OF_WRITES } else { PURPOSES };
                 let [_, rest] = split_across(row, LABEL_WIDTH as u16);
                 chrome::put(
-                    line([span(theme::BORDER.italic(), PURPOSES[index])]),
+                    line([span(theme::BORDER.italic(), purposes[index])]),
                     rest,
                     frame.buffer_mut(),
                 );

@@ -1,4 +1,4 @@
-//! Makes a step without an editor: find a function, pick one of its nodes, and type the conditions.
+//! Makes a step without an editor: find a function or a static, pick one of its nodes, and type the conditions.
 
 mod draw;
 mod fuzzy;
@@ -15,13 +15,11 @@ use crate::widgets::field::Field;
 use crate::widgets::list::{Cursor, motion, wheel};
 use crate::widgets::source::SourceView;
 
-const LABELS: [&str; 2] = ["pre", "post"];
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Function,
     Node,
-    /// An index into [`LABELS`].
+    /// An index into [`Picker::labels`].
     Condition(usize),
     /// The choice of a list of steps.
     List,
@@ -29,6 +27,7 @@ enum Stage {
     Adding,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub(super) enum Outcome {
     Closed,
     Copy(NewStep),
@@ -92,12 +91,21 @@ impl Picker {
         self.nodes.get(self.node_cursor.selected)
     }
 
+    /// The keys of the two conditions. A write has no `pre`.
+    fn labels(&self) -> [&'static str; 2] {
+        [if self.is_on_data() { "when" } else { "pre" }, "post"]
+    }
+
+    fn is_on_data(&self) -> bool {
+        self.function().is_some_and(|function| function.is_variable)
+    }
+
     fn draft(&self) -> Option<Draft> {
         let condition = |(label, field): (&str, &Field)| ConditionText {
             label: label.to_owned(),
             text: field.text().to_owned(),
         };
-        let conditions = LABELS.into_iter().zip(&self.conditions).map(condition).collect();
+        let conditions = self.labels().into_iter().zip(&self.conditions).map(condition).collect();
         let step = NewStep { node: self.node()?.text.clone(), conditions };
         Some(Draft { id: self.id.clone(), list: self.list, step })
     }
@@ -173,7 +181,7 @@ impl Picker {
     /// The first condition that is known to have an error.
     fn faulty_condition(&self) -> Option<usize> {
         let is_faulty = |label| self.faults.iter().any(|(of, it)| of == label && it.is_error());
-        LABELS.into_iter().position(is_faulty).filter(|_| self.vetted == self.draft())
+        self.labels().into_iter().position(is_faulty).filter(|_| self.vetted == self.draft())
     }
 
     fn search(&mut self) {

@@ -23,6 +23,7 @@ pub const OWN_ACTION: u64 = 768;
 /// The chunks of scratch memory, up to a zero.
 pub const CHUNKS: u64 = 1024;
 /// In `si_errno` of a trap whose thread we may have moved since. Its `si_addr` is where the trap left it.
+/// Also in `si_perf_data` of a watchpoint's signal.
 pub const MARK: i32 = 0x7270;
 
 const MADV_DONTNEED_LOCKED: i32 = 24;
@@ -69,7 +70,12 @@ global_asm!(
     "    jne 4f",
     "    btr qword ptr [r9 + {flags}], {trap_flag}",
     "    ret",
-    "4:  cmp dword ptr [r8 + 8], {trapped}",
+    // A watchpoint is gone with its descriptor, but its signal may have been on its way.
+    "4:  cmp dword ptr [r8 + 8], {watched}",
+    "    jne 14f",
+    "    cmp qword ptr [r8 + 24], {mark}",
+    "    je 9f",
+    "14: cmp dword ptr [r8 + 8], {trapped}",
     "    jne 8f",
     "    cmp dword ptr [r8 + 4], {mark}",
     "    jne 5f",
@@ -151,6 +157,7 @@ global_asm!(
     signal = const libc::SIGTRAP,
     ignore = const libc::SIG_IGN,
     stepped = const libc::TRAP_TRACE,
+    watched = const libc::TRAP_PERF,
     trapped = const libc::SI_KERNEL,
     discard = const libc::MADV_DONTNEED,
     discard_locked = const MADV_DONTNEED_LOCKED,

@@ -65,7 +65,8 @@ impl Process {
                 match reason {
                     Reason::Signal(TRAP) => self.deliver_trap(task, false)?,
                     Reason::Signal(signal) => self.run(task, signal)?,
-                    Reason::SystemCall => self.run(task, 0)?,
+                    Reason::SystemCall => self.on_system_call(task)?,
+                    Reason::Write(_) => self.on_write(task)?,
                     Reason::Breakpoint => self.hit(task)?,
                     Reason::Forked { child, shares_memory } => {
                         self.fork(task, child, shares_memory)?
@@ -110,6 +111,7 @@ impl Process {
             signal_returns,
             modules,
             borrowed: false,
+            watched: Default::default(),
         };
         self.spaces.insert(task.process, space);
         if is_program {
@@ -233,7 +235,10 @@ impl Process {
                 }
                 let thread = self.stopped(*task);
                 thread.known = registers.clone();
-                thread.is_trapped |= *reason == Reason::Breakpoint;
+                thread.is_trapped |= matches!(reason, Reason::Breakpoint | Reason::Write(_));
+                if let Reason::Write(address) = *reason {
+                    thread.written = Some(address);
+                }
             }
             Reply::ThreadEnded(task) => drop(self.threads.remove(&task.thread)),
             Reply::Exited { process, .. } | Reply::Killed { process, .. } => {
@@ -254,6 +259,7 @@ impl Process {
             interrupted_hits,
             is_trapped,
             may_have_reset,
+            written: None,
         };
         let thread = self.threads.entry(task.thread).or_insert(new);
         thread.state = State::Stopped;

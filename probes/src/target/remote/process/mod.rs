@@ -7,6 +7,7 @@ mod events;
 mod modules;
 mod signals;
 mod sigtrap;
+mod watchpoints;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -23,13 +24,17 @@ use crate::machine::{ReadError, Register};
 use crate::target::clock::{Clock, Time};
 use crate::target::cortex_m::LinkError;
 use crate::target::{End, Module, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Waker};
+use crate::target::{Extent, WatchLimits, Write};
 use modules::Files;
 use sigtrap::TrapAction;
+use watchpoints::Watched;
 
 pub const FEATURES: &str =
     "multiprocess+;swbreak+;fork-events+;vfork-events+;exec-events+;xmlRegisters=i386";
 /// The server starts each new thread with a `SIGSTOP`, and aborts if told to pass that on.
 const STOP: u8 = 17;
+/// What gdbserver takes a stop at a system call for, when it decides whether to pass a signal on.
+const UNKNOWN: u8 = 143;
 /// GDB's numbers for signals end below this.
 const SIGNALS: u8 = 152;
 /// What a stop may cost on its way through the server and the network, and back.
@@ -76,6 +81,7 @@ struct Space {
     modules: Vec<Module>,
     /// The memory is the parent's, until this child of `vfork` starts a program.
     borrowed: bool,
+    watched: Watched,
 }
 
 struct Traced {
@@ -89,6 +95,8 @@ struct Traced {
     is_trapped: bool,
     /// Whether that may have reset the handler, which another thread has put back since.
     may_have_reset: bool,
+    /// An address in the watchpoint that it has fired, until the writes are taken.
+    written: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -198,6 +206,7 @@ impl Process {
             self.threads.values().map(|thread| thread.task.process).collect();
         // The server passes on the signals that were pending, but leaves its breakpoints in.
         for process in processes {
+            self.set_blocks(process, &[])?;
             for address in self.ever_planted.clone() {
                 if self.select_process(process)? {
                     self.plant(address, false)?;
@@ -304,6 +313,18 @@ impl Target for Process {
         Ok(())
     }
 
+    fn watch_limits(&self) -> Option<WatchLimits> {
+        Some(WatchLimits::X86_64)
+    }
+
+    fn set_watchpoints(&mut self, space: SpaceId, blocks: &[Extent]) -> Result<(), TargetError> {
+        self.watch(space, blocks)
+    }
+
+    fn take_writes(&mut self, space: SpaceId) -> Result<Vec<Write>, TargetError> {
+        self.gather_writes(space)
+    }
+
     fn pause(&mut self) -> Result<Vec<Thread>, TargetError> {
         self.stop_threads(|_| true)?;
         self.paused = true;
@@ -371,7 +392,7 @@ impl Space {
 
 /// The signals that the server is to pass on without telling us.
 fn passed_signals() -> String {
-    let passed = (1..SIGNALS).filter(|number| ![TRAP, STOP].contains(number));
+    let passed = (1..SIGNALS).filter(|number| ![TRAP, STOP, UNKNOWN].contains(number));
     passed.map(|number| format!("{number:x}")).collect::<Vec<_>>().join(";")
 }
 

@@ -228,7 +228,7 @@ impl Process {
             }
         }
         if self.select_process(task.process)? {
-            self.connection.command("QCatchSyscalls:0")?;
+            self.catch_system_calls(task.process)?;
         }
         self.connection.command(&format!("QPassSignals:{}", super::passed_signals()))?;
         Ok(is_going)

@@ -1,0 +1,110 @@
+//! What targets share about watchpoints.
+
+use super::ThreadId;
+use crate::address::Address;
+
+/// Some consecutive bytes of a target's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Extent {
+    /// The first of them.
+    pub start: Address,
+    /// Their number.
+    pub length: u64,
+}
+
+impl Extent {
+    /// The address after them.
+    pub fn end(self) -> Address {
+        Address(self.start.0.saturating_add(self.length))
+    }
+
+    /// Whether `address` is one of them.
+    pub fn contains(self, address: Address) -> bool {
+        (self.start..self.end()).contains(&address)
+    }
+
+    /// The bytes that it shares with `other`, if there are any.
+    pub fn overlap(self, other: Self) -> Option<Self> {
+        let (start, end) = (self.start.max(other.start), self.end().min(other.end()));
+        (start < end).then(|| Self { start, length: end.0 - start.0 })
+    }
+
+    /// The indices of `part`, which must lie within it, in a copy of its bytes.
+    pub fn indices(self, part: Self) -> std::ops::Range<usize> {
+        let first = (part.start.0 - self.start.0) as usize;
+        first..first + part.length as usize
+    }
+}
+
+/// The watchpoints that a target has. Each covers an aligned block whose size is a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WatchLimits {
+    /// How many can stand at once.
+    pub count: usize,
+    /// The size of the largest block, in bytes.
+    pub widest: u64,
+}
+
+impl WatchLimits {
+    /// The debug registers of x86-64.
+    pub const X86_64: Self = Self { count: 4, widest: 8 };
+    /// The DWT of a Cortex-M3, M4 or M7, than which few chips have more.
+    pub const ARMV7_M: Self = Self { count: 4, widest: 1 << 15 };
+
+    /// Blocks that cover the `places` and no other byte. Each lies wholly inside or outside each
+    /// place, so a watchpoint that fires tells which of them were written.
+    pub fn blocks(self, places: &[Extent]) -> Vec<Extent> {
+        let mut edges: Vec<_> = places.iter().flat_map(|it| [it.start, it.end()]).collect();
+        edges.sort_unstable();
+        let parts = edges.windows(2).map(|it| Extent { start: it[0], length: it[1].0 - it[0].0 });
+        let parts = parts.filter(|part| places.iter().any(|place| place.contains(part.start)));
+        parts.flat_map(|part| self.cover(part)).collect()
+    }
+
+    fn cover(self, place: Extent) -> impl Iterator<Item = Extent> {
+        let mut start = place.start;
+        std::iter::from_fn(move || {
+            let fitting = (place.end().0 - start.0).min(self.widest).checked_ilog2()?;
+            let block = Extent { start, length: 1 << fitting.min(start.0.trailing_zeros()) };
+            start = block.end();
+            Some(block)
+        })
+    }
+}
+
+/// An instruction that has run into watchpoints. Its thread has gone no further than `origin` says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    /// Who ran it.
+    pub thread: ThreadId,
+    /// The watchpoints that are known to have fired.
+    pub fired: Vec<Extent>,
+    /// Which instruction it was.
+    pub origin: Origin,
+}
+
+/// What a target knows of the instruction that wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// It is the last one that the thread ran, as on x86-64.
+    Last,
+    /// It is the last one, and lies here.
+    At(Address),
+    /// It is one of the last few, as a DWT halts late. More of them may have written.
+    Recent {
+        /// Where the thread stood at the stop before, by which time all writes had been told.
+        earlier_stop: Option<Address>,
+    },
+}
+
+#[test]
+fn a_place_is_covered_by_aligned_blocks() {
+    let blocks = |places: &[(u64, u64)]| {
+        let places = places.iter().map(|&(start, length)| Extent { start: Address(start), length });
+        let blocks = WatchLimits::X86_64.blocks(&places.collect::<Vec<_>>());
+        blocks.iter().map(|block| (block.start.0, block.length)).collect::<Vec<_>>()
+    };
+    assert_eq!(blocks(&[(3, 18)]), [(3, 1), (4, 4), (8, 8), (16, 4), (20, 1)]);
+    assert_eq!(blocks(&[(0, 16), (0, 4), (0, 4), (32, 1)]), [(0, 4), (4, 4), (8, 8), (32, 1)]);
+    assert_eq!(blocks(&[(7, 0)]), []);
+}

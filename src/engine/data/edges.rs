@@ -1,0 +1,112 @@
+//! `since` and `until`: the objects whose watching begins and ends at code.
+
+use reqprobe_probes::address::Address;
+use reqprobe_probes::target::{Extent, SpaceId, Target, TargetError};
+use reqprobe_requirements::monitor::Datum;
+
+use super::Object;
+use crate::bind::Edge;
+use crate::bind::condition::{Bound, Saved};
+use crate::engine::Engine;
+use crate::engine::check::CheckId;
+use crate::engine::dispatch::Subscriber;
+use crate::engine::frame::Frame;
+
+/// A thread has entered `since` or `until`.
+pub(in crate::engine) struct Crossing {
+    check: CheckId,
+    watch: usize,
+    edge: Edge,
+    /// The address of the place, if its names mean anything there.
+    place: Option<Result<u64, String>>,
+    /// Those of the objects in scope.
+    objects: Vec<Result<u64, String>>,
+}
+
+impl Crossing {
+    pub fn read(subscriber: &Subscriber, edge: Edge, frame: &mut Frame, probe: usize) -> Self {
+        let mut address = |bound: &Bound| match bound.value(probe, &Saved::default(), frame, &[])? {
+            Datum::Address(address) => Ok(address),
+            Datum::Integer(address) if let Ok(address) = address.try_into() => Ok(address),
+            other => Err(format!("{other} is no address")),
+        };
+        let mut questions = subscriber.node.questions.iter();
+        let place = match questions.next() {
+            Some(Ok(bound)) => Some(address(bound)),
+            Some(Err(reason)) if edge == Edge::Since => Some(Err(reason.clone())),
+            _ => None,
+        };
+        let objects =
+            questions.flatten().filter(|it| it.value_type().is_pointer()).map(address).collect();
+        Self { check: subscriber.check, watch: subscriber.watch, edge, place, objects }
+    }
+
+    /// Whether it has the object in its scope.
+    fn sees(&self, object: &Object) -> Result<bool, String> {
+        if let Some(place) = &self.place {
+            return place.clone().map(|place| place == object.place.start.0);
+        }
+        let is_own = |address| [Some(object.place.start.0), object.owner].contains(&Some(address));
+        if self.objects.iter().flatten().copied().any(is_own) {
+            return Ok(true);
+        }
+        self.objects.iter().try_for_each(|it| it.clone().map(drop)).map(|()| false)
+    }
+}
+
+impl Engine {
+    /// Acts on the `since` and `until` that the latest hit has entered.
+    pub(in crate::engine) fn cross_edges(
+        &mut self,
+        target: &mut dyn Target,
+        id: SpaceId,
+    ) -> Result<(), TargetError> {
+        for crossing in std::mem::take(&mut self.dispatcher.crossings) {
+            // What other threads have written so far still belongs to the objects as they were.
+            if self.data.is_watching(id) {
+                self.judge_writes(target, id)?;
+            }
+            if let Err(reason) = self.cross(id, &crossing) {
+                let monitor = &mut self.dispatcher.check_mut(crossing.check).monitor;
+                monitor.incomplete(crossing.watch, reason);
+            }
+            self.data.stale.insert(id);
+        }
+        Ok(())
+    }
+
+    fn cross(&mut self, id: SpaceId, crossing: &Crossing) -> Result<(), String> {
+        let mut watches = self.data.watches.iter().enumerate();
+        let found =
+            watches.find(|(_, it)| (it.check, it.watch) == (crossing.check, crossing.watch));
+        let (Some((watch, found)), Some(space)) = (found, self.data.spaces.get_mut(&id)) else {
+            return Ok(());
+        };
+        let Some((place, _)) = &found.data.place else { return Ok(()) };
+        match (crossing.edge, &crossing.place) {
+            (Edge::Since, Some(start)) => {
+                let start = start
+                    .as_ref()
+                    .map_err(|why| format!("the place is not known at `since`: {why}"))?;
+                let place = Extent { start: Address(*start), length: place.length };
+                let owner = crossing.objects.iter().flatten().next().copied();
+                if space.objects.iter().all(|it| (it.watch, it.place) != (watch, place)) {
+                    space.objects.push(Object { watch, place, owner, is_new: true });
+                }
+                Ok(())
+            }
+            _ => {
+                // An object that may have ended is let go, since its memory may be put to other use.
+                let mut doubt = Ok(());
+                space.objects.retain(|object| {
+                    object.watch != watch
+                        || !crossing.sees(object).unwrap_or_else(|why| {
+                            doubt = Err(format!("the object is not known at `until`: {why}"));
+                            true
+                        })
+                });
+                doubt
+            }
+        }
+    }
+}
