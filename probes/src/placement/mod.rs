@@ -196,6 +196,11 @@ impl Placer {
         self.sources.path(path)
     }
 
+    /// Whether the file that is found at `path` is known not to have changed since it was compiled.
+    pub fn is_as_compiled(&self, path: &Path) -> bool {
+        self.sources.is_as_compiled(&self.binary, path)
+    }
+
     /// A line of the file that was compiled as `path`, without its ending.
     pub fn source_line(&self, path: &Path, line: u32) -> Option<String> {
         let text = self.sources.text(path).ok()?;

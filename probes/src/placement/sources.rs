@@ -108,6 +108,14 @@ impl Sources {
         self.files.borrow_mut().entry(Rc::clone(compiled)).or_insert_with(load).clone()
     }
 
+    /// Whether a checksum or its age shows that the file which is read at `path` is the one that was compiled.
+    pub fn is_as_compiled(&self, binary: &Binary, path: &Path) -> bool {
+        match binary.source_files("").iter().find(|file| self.path(&file.path) == path) {
+            Some(compiled) => self.file(compiled).is_ok_and(|file| !file.is_unproven),
+            None => modified(path).is_some_and(|time| Some(time) <= self.built),
+        }
+    }
+
     /// Parses the function that `host` is a copy of.
     pub fn annotate(&self, binary: &Binary, host: &Rc<Host>) -> Result<Annotated, Refusal> {
         let die = binary.die(host.function.die).ok_or(Refusal::NoSource)?;

@@ -91,6 +91,7 @@ pub(super) fn unary(op: UnaryOp, value: &Scalar) -> Evaluated {
         (UnaryOp::DoubleBits, _) => Integer(value.float()?.to_bits().into()),
         (UnaryOp::ToSingle, _) => Float(value.single()?.into()),
         (UnaryOp::ToDouble, _) => Float(value.float()?),
+        (UnaryOp::Sqrt, _) => Float(value.float()?.sqrt()),
         (UnaryOp::ToExtended, _) => Scalar::Extended(value.extended()?),
         (UnaryOp::Truncate, Scalar::Extended(value))
             if value.to_double().abs() < i128::MAX as f64 =>

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::downcast::Downcast;
 use super::snapshot::{Reading, Snapshot};
 use super::{
     Call, Context, Encoding, EntryPlan, EntryState, Evaluated, Expr, Extended, Fact, Local, Op,
@@ -187,6 +188,11 @@ impl<'a> Interpreter<'a> {
             Op::Search(search) => self.search(search),
             Op::Call(call) => self.call(call),
             Op::Reserve { when, id, bytes } => self.reserve(*when, *id, bytes),
+            Op::Downcast { when, object, table, class, word } => {
+                let (object, table) = (self.address(object)?, self.address(table)?);
+                let search = Downcast { interpreter: self, when: *when, word: *word, class };
+                Ok(Integer(search.run(object, table)?.into()))
+            }
             Op::Touch(plans) => {
                 self.touch(plans);
                 Ok(Integer(0))

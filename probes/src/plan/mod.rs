@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod build;
+mod downcast;
 mod entry;
 mod extended;
 mod interpret;

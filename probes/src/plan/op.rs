@@ -99,6 +99,9 @@ pub enum Op {
     Call(Call),
     /// The address of these bytes on the target's stack, the same for one `id` within one evaluation.
     Reserve { when: When, id: Local, bytes: Rc<[u8]> },
+    /// The address of the part of a C++ object that is of the class with the mangled name `class`,
+    /// or zero if it has none. The part at the address `object` has the virtual table `table`.
+    Downcast { when: When, object: Expr, table: Expr, class: Rc<str>, word: u8 },
     /// Evaluates each for the sake of what it reads, and is zero whatever they yield.
     Touch(Vec<Expr>),
 }
@@ -198,6 +201,8 @@ pub enum UnaryOp {
     ToDouble,
     /// The nearest `long double` of the x87.
     ToExtended,
+    /// The square root, as an `f64`.
+    Sqrt,
     /// The integer next to a number, towards zero.
     Truncate,
     /// The number of bytes in a text.
@@ -298,6 +303,7 @@ impl Op {
             | Self::Ask { when, .. }
             | Self::ReadText { when, .. }
             | Self::Reserve { when, .. }
+            | Self::Downcast { when, .. }
             | Self::Call(Call { when, .. }) => Some(*when),
             Self::Search(search) => search.walk.reads(),
             _ => None,
@@ -334,6 +340,7 @@ impl Op {
             | Self::Or(a, b)
             | Self::Within { index: a, length: b }
             | Self::Let { value: a, body: b, .. }
+            | Self::Downcast { object: a, table: b, .. }
             | Self::ReadText { address: a, length: b, .. } => vec![a, b],
             Self::Select { condition, then, otherwise } => vec![condition, then, otherwise],
             Self::Bytes(items, _) | Self::Touch(items) => items.iter_mut().collect(),

@@ -14,6 +14,7 @@ mod library;
 mod location;
 mod object;
 mod place;
+mod real;
 mod render;
 mod sequence;
 mod signature;
@@ -80,6 +81,7 @@ struct Program {
     binary: Rc<Binary>,
     source: Rc<dyn Source>,
     operators: compare::Operators,
+    trait_tables: OnceCell<Vec<real::TraitTable>>,
 }
 
 impl std::ops::Deref for Program {
@@ -167,7 +169,7 @@ pub enum Link {
 impl Types {
     /// The types of `binary`, which was built from `source`.
     pub fn new(binary: Rc<Binary>, source: Rc<dyn Source>) -> Self {
-        let binary = Rc::new(Program { binary, source, operators: compare::Operators::default() });
+        let binary = Rc::new(Program { binary, source, operators: compare::Operators::default(), trait_tables: OnceCell::new() });
         Self {
             binary,
             known: RefCell::default(),

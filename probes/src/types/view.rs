@@ -2,7 +2,7 @@
 
 use super::object::null_pointer;
 use super::{
-    Kind, Link, MAX_NESTING, Member, Object, Operator, Sequence, Time, Type, Variant, library,
+    Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Time, Type, Variant, library,
 };
 use crate::plan::{Encoding, Expr, Local, Reason, Walk};
 
@@ -230,6 +230,21 @@ impl Entries {
         };
         let moved = |part: &Object| Object { place: part.place.map(&rename), ..part.clone() };
         Self { entry, key: moved(&self.key), value: self.value.as_ref().map(moved), ..self.clone() }
+    }
+
+    /// The current one: an element, or a tuple of a map's key and value.
+    pub fn item(&self) -> Object {
+        let Some(value) = &self.value else { return self.key.clone() };
+        let (mut members, mut pieces, mut size) = (Vec::new(), Vec::new(), 0u64);
+        for (name, part) in [("__0", &self.key), ("__1", value)] {
+            let own = part.ty.size().unwrap_or(1).min(u32::MAX.into());
+            members.push(Member::at(name, part.ty.clone(), size));
+            pieces.push(Piece { start: 8 * size, width: 8 * own, place: part.place.clone() });
+            size += own;
+        }
+        let ty = value.ty.sibling(&format!("({}, {})", self.key.ty, value.ty), Kind::Record, size);
+        ty.0.members.get_or_init(|| members);
+        Object { ty, place: Place::Pieces(pieces.into()), era: value.era }
     }
 
     /// For how many entries `condition` holds.

@@ -1,5 +1,6 @@
 //! The syntax of conditions. What their names mean is settled later, against a binary.
 
+mod define;
 mod lexer;
 mod literal;
 mod names;
@@ -11,6 +12,8 @@ mod tree;
 use std::ops::Range;
 
 use crate::{Diagnostic, Located, SourceFile, Span};
+pub use define::Definitions;
+use define::Expansion;
 pub use tree::{
     BinaryOp, Bounds, Builtin, CpuRegister, Expr, ExprKind, Name, Quantifier, Special, TypeName,
     UnaryOp,
@@ -24,8 +27,9 @@ pub const MAX_DEPTH: usize = 128;
 pub struct Condition {
     /// The text, and its place in the file.
     pub text: Located<String>,
-    /// The tree, whose ranges are bytes of the text.
+    /// The tree, whose ranges are bytes of the text, or past its end those of a definition that it uses.
     pub expr: Expr,
+    expansions: Vec<Expansion>,
 }
 
 /// What a condition may use where it stands.
@@ -33,8 +37,12 @@ pub struct Condition {
 pub struct Context<'a> {
     /// The file's `queries`.
     pub queries: &'a [String],
+    /// The file's `[define]`.
+    pub definitions: Option<&'a Definitions>,
     /// The `$name`s that a monitor supplies, without the `$`.
     pub variables: &'a [String],
+    /// Whether every other `$name` passes too, as in a definition that is not used yet.
+    pub any_variable: bool,
     /// Whether `old` may be used.
     pub old: bool,
     /// Whether `$result` may be used.
@@ -47,7 +55,7 @@ impl Condition {
     /// Parses `text`. The error points into it.
     pub fn parse(text: Located<String>, context: Context<'_>) -> Result<Self, Diagnostic> {
         match parser::parse(&text, context) {
-            Ok(expr) => Ok(Self { text, expr }),
+            Ok((expr, expansions)) => Ok(Self { text, expr, expansions }),
             Err(error) => Err(Diagnostic::error(error.message)
                 .at(&text.part(error.range))
                 .maybe_help(error.help)),
@@ -62,12 +70,26 @@ impl Condition {
 
     /// The text of one part.
     pub fn quote(&self, part: &Expr) -> &str {
-        self.text.get(part.range.clone()).unwrap_or_default()
+        let Range { start, end } = part.range;
+        let (text, base) = self.expansion_at(start).map_or((&*self.text, 0), |it| (&it.text, it.start));
+        text.get(start - base..end - base).unwrap_or_default()
     }
 
-    /// The place in the file of some bytes of the text.
-    pub fn span_of(&self, range: Range<usize>) -> Span {
+    /// The place in the file of some bytes of the text. Those of a definition have that of its use.
+    pub fn span_of(&self, mut range: Range<usize>) -> Span {
+        while let Some(expansion) = self.expansion_at(range.start) {
+            range = expansion.used_at.clone();
+        }
         self.text.part(range)
+    }
+
+    fn expansion_at(&self, offset: usize) -> Option<&Expansion> {
+        self.expansions.iter().rfind(|expansion| expansion.start <= offset)
+    }
+
+    /// Whether it reads `$result`.
+    pub fn uses_result(&self) -> bool {
+        self.expr.any(&mut |part| matches!(part.kind, ExprKind::Special(Special::Result)))
     }
 
     /// Whether it calls a function in the target.

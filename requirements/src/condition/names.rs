@@ -46,7 +46,7 @@ impl Parser<'_> {
             }
             self.advance();
             if open == 0 {
-                return Ok(self.text[start..self.taken_end()].to_owned());
+                return Ok(self.slice(start..self.taken_end()).to_owned());
             }
         }
     }
@@ -96,6 +96,16 @@ impl Parser<'_> {
 
     pub fn name_or_call(&mut self) -> Parsed<ExprKind> {
         let name = self.path("a name")?;
+        let definition = self.context.definitions.and_then(|all| all.get(&name.text));
+        if let Some(definition) = definition {
+            if self.eat("(") {
+                let arguments = self.list(")")?;
+                return self.expand(&name, definition, &arguments);
+            }
+            if !definition.has_parameters() && !self.bound.contains(&name.text) {
+                return self.expand(&name, definition, &[]);
+            }
+        }
         if !self.eat("(") {
             return Ok(match name.text.as_str() {
                 "true" => ExprKind::Bool(true),
@@ -135,17 +145,33 @@ impl Parser<'_> {
     }
 
     fn quantified(&mut self, quantifier: Quantifier) -> Parsed<ExprKind> {
-        let show_form =
-            |error: SyntaxError| error.help("the form is `all(i in 0..len(items), items[i] > 0)`");
+        let show_form = |error: SyntaxError| {
+            error.help("the forms are `all(x in items, x > 0)` and `all(i in 0..n, items[i] > 0)`")
+        };
         let index = self.word("the index's name").map_err(show_form)?;
         self.require("in").map_err(show_form)?;
-        let bounds = self.bounds()?;
+        let items = self.bound_or_items()?;
+        if !self.sees("..") && !self.sees("..=") {
+            self.require(",").map_err(show_form)?;
+            let body = self.quantifier_body(&index)?;
+            return Ok(ExprKind::Each { quantifier, item: index, items, body });
+        }
+        let bounds = self.rest_of_bounds(items)?;
         self.require(",").map_err(show_form)?;
-        Ok(ExprKind::Quantified { quantifier, index, bounds, body: self.last_argument()? })
+        let body = self.quantifier_body(&index)?;
+        Ok(ExprKind::Quantified { quantifier, index, bounds, body })
+    }
+
+    fn quantifier_body(&mut self, variable: &Name) -> Parsed<Box<Expr>> {
+        self.bound.push(variable.text.clone());
+        let body = self.last_argument();
+        self.bound.pop();
+        body
     }
 
     /// What follows `function(`.
     fn call(&mut self, function: Name, receiver: Option<Expr>) -> Parsed<ExprKind> {
+        use Builtin::{Held, IsFinite, IsNan, Sqrt};
         let mut arguments = self.list(")")?;
         let listed: Vec<_> = self
             .context
@@ -159,7 +185,8 @@ impl Parser<'_> {
         // Many classes have a `text` or `bytes`, so for those only the argument's type can tell.
         let shadows_builtin = receiver.is_some()
             || listed.contains(&function.text)
-            || matches!(builtin, Some(Builtin::Text | Builtin::Bytes));
+            || matches!(builtin, Some(Builtin::Text | Builtin::Bytes))
+            || matches!(builtin, Some(Held | IsFinite | IsNan | Sqrt));
         match builtin {
             Some(builtin) if listed.is_empty() || !shadows_builtin => {
                 arguments.splice(0..0, receiver);
@@ -188,6 +215,7 @@ impl Parser<'_> {
         let name = function.text;
         let known =
             Builtin::ALL.map(Builtin::name).into_iter().chain(["old", "caller", "all", "any"]);
+        let known = known.chain(self.context.definitions.into_iter().flat_map(|all| all.names()));
         let instead = match name.as_str() {
             "Some" | "Ok" | "Err" => Some(format!("write `x is {name} && x.0 == ...`")),
             path if let Some((_, last)) = path.rsplit_once("::")
@@ -199,6 +227,7 @@ impl Parser<'_> {
             "is_none" => Some("write `x is None`".into()),
             "is_ok" => Some("write `x is Ok`".into()),
             "is_err" => Some("write `x is Err`".into()),
+            "is_nan" | "is_finite" => Some(format!("write `{}(x)`", name.replace('_', ""))),
             "unwrap" => Some("write `x.0`".into()),
             "size" | "length" | "strlen" | "is_empty" | "isEmpty" | "empty" => {
                 Some("did you mean `len`?".into())
@@ -228,7 +257,7 @@ impl Parser<'_> {
                     "`$result` can only be used in `post` of a function",
                     range,
                 )
-                .help("it needs a node that is named by `in` alone, without `at` or `line`"));
+                .help("it needs a node that is named by `in` alone or is an async block; in an event, `on = \"leave\"` too"));
             }
             "result" => Special::Result,
             "time" => Special::Time,
@@ -238,7 +267,7 @@ impl Parser<'_> {
             "requirement" => {
                 return Err(SyntaxError::new("only `$requirement.id` can be read", range));
             }
-            _ if self.context.variables.iter().any(|known| known == name) => {
+            _ if self.context.any_variable || self.context.variables.iter().any(|it| it == name) => {
                 return Ok(ExprKind::Variable(name.into()));
             }
             "sp" => Special::Register(CpuRegister::StackPointer),

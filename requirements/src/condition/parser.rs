@@ -1,5 +1,9 @@
 //! Operators and their precedence. Names and calls are in `names`.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::define::Expansion;
 use super::lexer::{self, Token, TokenKind};
 use super::{BinaryOp, Bounds, Context, Expr, ExprKind, MAX_DEPTH, Parsed, SyntaxError, UnaryOp};
 
@@ -39,6 +43,11 @@ enum Infix {
 
 pub(super) struct Parser<'a> {
     pub text: &'a str,
+    /// What all ranges add to an offset in `text`. It is zero unless that is a definition's.
+    pub base: usize,
+    pub expansions: &'a RefCell<Vec<Expansion>>,
+    /// The variables of the quantifiers around the part at hand.
+    pub bound: Vec<String>,
     pub context: Context<'a>,
     pub inside_old: bool,
     tokens: Vec<Token<'a>>,
@@ -47,27 +56,48 @@ pub(super) struct Parser<'a> {
     nesting: usize,
 }
 
-pub(super) fn parse(text: &str, context: Context<'_>) -> Parsed<Expr> {
+pub(super) fn parse(text: &str, context: Context<'_>) -> Parsed<(Expr, Vec<Expansion>)> {
     if text.trim().is_empty() {
         return Err(SyntaxError::new("this condition is empty", 0..0)
             .help("write one, or leave the key out"));
     }
-    let mut parser = Parser {
+    let expansions = RefCell::default();
+    let parser = Parser {
         text,
+        base: 0,
+        expansions: &expansions,
+        bound: Vec::new(),
         context,
         inside_old: false,
         tokens: lexer::tokens(text)?,
         next: 0,
         nesting: 0,
     };
-    let expr = parser.expression()?;
-    match parser.peek().kind {
-        TokenKind::End => Ok(expr),
-        _ => Err(parser.expected("an operator")),
-    }
+    Ok((parser.all()?, expansions.take()))
 }
 
 impl<'a> Parser<'a> {
+    fn all(mut self) -> Parsed<Expr> {
+        let expr = self.expression()?;
+        match self.peek().kind {
+            TokenKind::End => Ok(expr),
+            _ => Err(self.expected("an operator")),
+        }
+    }
+
+    /// Parses `text` as if it stood here. Its ranges start at `base`.
+    pub fn parse_expansion(&self, text: &str, base: usize) -> Parsed<Expr> {
+        let mut tokens = lexer::tokens(text)?;
+        for Token { range, .. } in &mut tokens {
+            *range = base + range.start..base + range.end;
+        }
+        Parser { text, base, tokens, next: 0, bound: self.bound.clone(), ..*self }.all()
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> &'a str {
+        &self.text[range.start - self.base..range.end - self.base]
+    }
+
     pub fn peek(&self) -> &Token<'a> {
         &self.tokens[self.next]
     }
@@ -99,14 +129,14 @@ impl<'a> Parser<'a> {
 
     pub fn expected(&self, what: &str) -> SyntaxError {
         let range = self.peek().range.clone();
-        let found = &self.text[range.clone()];
+        let found = self.slice(range.clone());
         if found.is_empty() {
             return SyntaxError::new(
                 format!("the condition ends where {what} should follow"),
                 range,
             );
         }
-        let before = self.text[..range.start].trim_end();
+        let before = self.slice(self.base..range.start).trim_end();
         let help = match found {
             "=" => Some("compare with `==`"),
             "=>" => Some("`a ==> b` says that a implies b"),
@@ -207,7 +237,16 @@ impl<'a> Parser<'a> {
     }
 
     pub fn bounds(&mut self) -> Parsed<Bounds> {
-        let start = Box::new(self.operand(COMPARISON + 1)?);
+        let start = self.bound_or_items()?;
+        self.rest_of_bounds(start)
+    }
+
+    /// What follows `in`, up to a range's dots.
+    pub fn bound_or_items(&mut self) -> Parsed<Box<Expr>> {
+        self.operand(COMPARISON + 1).map(Box::new)
+    }
+
+    pub fn rest_of_bounds(&mut self, start: Box<Expr>) -> Parsed<Bounds> {
         let inclusive = self.eat("..=");
         if !inclusive && !self.eat("..") {
             return Err(self

@@ -11,7 +11,7 @@ fn parse(text: &str) -> Result<Condition, Diagnostic> {
         variables: &variables,
         old: true,
         result: true,
-        construct: false,
+        ..Context::default()
     };
     Condition::parse_text(text, context)
 }

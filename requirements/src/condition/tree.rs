@@ -56,6 +56,10 @@ pub enum ExprKind {
     Call { function: Builtin, arguments: Vec<Expr> },
     /// `all(index in bounds, body)`
     Quantified { quantifier: Quantifier, index: Name, bounds: Bounds, body: Box<Expr> },
+    /// `all(item in items, body)`
+    Each { quantifier: Quantifier, item: Name, items: Box<Expr>, body: Box<Expr> },
+    /// A use of one of the file's definitions, with what it stands for.
+    Defined(Box<Expr>),
     /// `old(E)`; never nested, and E has no `$result`.
     Old(Box<Expr>),
     /// `caller(E)`
@@ -207,6 +211,10 @@ pub enum Builtin {
     EndsWith,
     Text,
     Bytes,
+    Held,
+    IsFinite,
+    IsNan,
+    Sqrt,
     Seconds,
     Milliseconds,
     Microseconds,
@@ -214,7 +222,7 @@ pub enum Builtin {
 }
 
 impl Builtin {
-    pub(super) const ALL: [Self; 13] = [
+    pub(super) const ALL: [Self; 17] = [
         Self::Len,
         Self::Abs,
         Self::Min,
@@ -224,6 +232,10 @@ impl Builtin {
         Self::EndsWith,
         Self::Text,
         Self::Bytes,
+        Self::Held,
+        Self::IsFinite,
+        Self::IsNan,
+        Self::Sqrt,
         Self::Seconds,
         Self::Milliseconds,
         Self::Microseconds,
@@ -242,6 +254,10 @@ impl Builtin {
             Self::EndsWith => "ends_with",
             Self::Text => "text",
             Self::Bytes => "bytes",
+            Self::Held => "held",
+            Self::IsFinite => "isfinite",
+            Self::IsNan => "isnan",
+            Self::Sqrt => "sqrt",
             Self::Seconds => "Duration::from_secs",
             Self::Milliseconds => "Duration::from_millis",
             Self::Microseconds => "Duration::from_micros",
@@ -288,7 +304,8 @@ impl Expr {
             Field { base: only, .. } | Unary { operand: only, .. } | Old(only) | Caller(only) => {
                 vec![only]
             }
-            Cast { value, .. } | Is { value, .. } => vec![value],
+            Cast { value, .. } | Is { value, .. } | Defined(value) => vec![value],
+            Each { items, body, .. } => vec![items, body],
             Index { base: left, index: right } | Binary { left, right, .. } => vec![left, right],
             InRange { value, bounds } => vec![value, &bounds.start, &bounds.end],
             InList { value, items } => std::iter::once(&**value).chain(items).collect(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::node::{names_function, node};
+use super::node::{has_result, node};
 use super::table::{Table, Value};
 use crate::Diagnostic;
 use crate::condition::{Condition, Context};
@@ -78,7 +78,7 @@ pub(super) fn conditions(table: &mut Table<'_>, context: Context<'_>) -> Conditi
         let [when, post] = ["when", "post"].map(|key| on_entering(table, key, context));
         return Conditions { when, pre: None, post, throws: None };
     }
-    let result = names_function(table);
+    let result = has_result(table);
     Conditions {
         when: table.condition("when", context),
         pre: table.condition("pre", context),

@@ -49,6 +49,13 @@ pub(super) fn names_function(table: &mut Table<'_>) -> bool {
     table.get("at").is_none() && table.get("line").is_none()
 }
 
+/// Whether they name what has a `$result`: a function as a whole, or an async block.
+pub(super) fn has_result(table: &mut Table<'_>) -> bool {
+    let at = table.get("at").and_then(Value::as_str).unwrap_or_default();
+    let mut words = at.trim_start().split(|it: char| !it.is_alphanumeric() && it != '_');
+    names_function(table) || words.next() == Some("async")
+}
+
 fn source_line(value: Value<'_>) -> Option<Located<SourceLine>> {
     let parse = |text: &str| {
         let (file, line) = text.rsplit_once(':')?;

@@ -25,10 +25,12 @@ pub(super) fn settle(protocol: &mut Protocol, reader: &Reader) {
     let guards = protocol.transitions.iter_mut().filter_map(|transition| transition.when.as_mut());
     let mut compared = Vec::new();
     for condition in guards.chain(&mut protocol.invariants) {
-        let Condition { text, expr } = condition;
-        name_states(expr, &mut |state, name| {
-            compared.push(Located { value: name.to_owned(), span: text.part(state.range.clone()) })
+        let mut states = Vec::new();
+        name_states(&mut condition.expr, &mut |state, name| {
+            states.push((name.to_owned(), state.range.clone()));
         });
+        let locate = |(value, range)| Located { value, span: condition.span_of(range) };
+        compared.extend(states.into_iter().map(locate));
     }
     for state in compared.iter().filter(|state| !counts.contains_key(state.as_str())) {
         let error = Diagnostic::error(format!("the protocol has no state `{}`", state.value));
@@ -68,6 +70,7 @@ fn name_states(expr: &mut Expr, found: &mut impl FnMut(&Expr, &str)) {
         }
     };
     match &mut expr.kind {
+        ExprKind::Defined(meaning) => name_states(meaning, found),
         ExprKind::Binary { op: BinaryOp::Equal | BinaryOp::NotEqual, left, right }
             if is_state(left) =>
         {

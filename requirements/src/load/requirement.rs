@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use toml::de::DeTable;
 
+use super::node::has_result;
 use super::table::{Reader, Table, Value};
 use super::{data, interface, steps};
-use crate::condition::Context;
+use crate::condition::{Context, Definitions};
 use crate::model::{Event, Formula, On, Property, Requirement, RequirementFile, Scenario};
 use crate::report::{Origin, Suspect};
 use crate::{Diagnostic, Located, SourceFile};
@@ -76,8 +77,13 @@ fn top_level<'a>(reader: &'a Reader, document: &'a DeTable<'a>) -> Option<Requir
         }
         let queries: Vec<_> = table.items("queries").into_iter().filter_map(Value::name).collect();
         let query_names: Vec<_> = queries.iter().map(|query| query.value.clone()).collect();
+        let defined = table.entries("define").into_iter();
+        let defined = defined.filter_map(|entry| Some((entry.key(), entry.text()?))).collect();
+        let definitions =
+            Definitions::new(defined, &query_names, &mut reader.diagnostics.borrow_mut());
         let context = Context {
             queries: &query_names,
+            definitions: Some(&definitions),
             variables: &["calls".to_owned()],
             ..Context::default()
         };
@@ -93,6 +99,7 @@ fn top_level<'a>(reader: &'a Reader, document: &'a DeTable<'a>) -> Option<Requir
             stubs: table.tables("stub", "a stub", |table| interface::stub(table, context)),
             requirements: table
                 .tables("requirement", "a requirement", |table| Some(requirement(table, context))),
+            definitions,
         })
     })
 }
@@ -146,7 +153,9 @@ fn event(entry: Value<'_>, context: Context<'_>) -> Option<Event> {
             Some(on) => data::reset(table, on),
             None => data::code_or_writes(table, context),
         };
-        let when = data::on_entering(table, "when", context);
+        let is_leave = table.get("on").and_then(Value::as_str) == Some("leave");
+        let result = is_leave && !table.has("writes") && has_result(table);
+        let when = data::on_entering(table, "when", Context { result, ..context });
         let per = steps::per(table, context);
         let on = table.get("on").and_then(|on| match on.as_str() {
             Some("enter") => Some(On::Enter),

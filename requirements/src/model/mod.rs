@@ -36,6 +36,9 @@ pub struct RequirementFile {
     /// Functions of the program that conditions may call.
     #[schemars(default)]
     pub queries: Vec<Located<String>>,
+    /// Conditions with a name, which others may use: `"charged(robot)" = "robot.charge >= 10"`.
+    #[schemars(rename = "define", default, with = "schema::Map<String>")]
+    pub definitions: crate::condition::Definitions,
     /// The events that properties and scenarios speak of, by name.
     #[schemars(rename = "event", default, with = "schema::Map<Event>")]
     pub events: Vec<Event>,

@@ -55,6 +55,7 @@ impl Term {
             _ => is_state(expr).then_some(Self::Slot(0)),
         };
         Some(match &expr.kind {
+            ExprKind::Defined(meaning) => term(meaning),
             ExprKind::Integer(integer) => Self::Constant(*integer),
             ExprKind::Bool(truth) => Self::Constant((*truth).into()),
             ExprKind::Variable(name) => Self::Slot(1 + (names.variable)(name)?),

@@ -28,7 +28,9 @@ impl<'a> Lowering<'a> {
             return Term::Object(inherited);
         }
         let base = self.quietly(base);
-        let found = field_of(&self.module.types, &base, &field.text, 0);
+        let found = field_of(&self.module.types, &base, &field.text, 0).or_else(|problem| {
+            self.as_real(&base, &field.text, |case| Term::Object(case.payload)).unwrap_or(Err(problem))
+        });
         self.checked(&field.range, found)
     }
 

@@ -24,6 +24,10 @@ impl<'a> Lowering<'a> {
                 first.with(&mut |operand| length(container(operand), is_array).map(Term::integer))
             }
             Builtin::Text | Builtin::Bytes => spelled(function, &first),
+            Builtin::Held => held(&first),
+            Builtin::IsFinite | Builtin::IsNan | Builtin::Sqrt => {
+                first.with(&mut |operand| Ok(of_float(function, operand.number()?)))
+            }
             Builtin::Seconds => duration::of(&first, 1_000_000_000),
             Builtin::Milliseconds => duration::of(&first, 1_000_000),
             Builtin::Microseconds => duration::of(&first, 1_000),
@@ -63,6 +67,29 @@ impl<'a> Lowering<'a> {
     }
 }
 
+fn held(lock: &Term) -> Checked<Term> {
+    match lock {
+        Term::Object(it) | Term::Address(it) if let Some(is_held) = it.is_held() => Ok(Term::truth(is_held)),
+        Term::Choice(options) => Term::each(options, held),
+        Term::Object(it) if let (_, View::Either(options)) = it.held() => held(&Term::either(options)),
+        _ => lock.with(&mut |operand| Err(operand.is_not("a lock that reqprobe knows"))),
+    }
+}
+
+/// `isfinite(x)`, `isnan(x)` or `sqrt(x)`.
+fn of_float(function: Builtin, (class, number): (Class, plan::Expr)) -> Term {
+    match (function, class) {
+        (Builtin::IsNan, _) => Term::truth(number.clone().binary(BinaryOp::NotEqual, number)),
+        (Builtin::IsFinite, _) => {
+            Term::truth(number.unary(UnaryOp::Abs).binary(BinaryOp::Less, plan::Expr::float(f64::INFINITY)))
+        }
+        (_, Class::Extended) => Term::unknown("`sqrt` takes no `long double`; write `sqrt(x as double)`"),
+        (_, Class::Single) => Term::Value(class, number.unary(UnaryOp::Sqrt).unary(UnaryOp::ToSingle)),
+        (_, Class::Decimal) => Term::Value(class, number.unary(UnaryOp::Sqrt)),
+        _ => Term::Value(Class::Double, number.unary(UnaryOp::Sqrt)),
+    }
+}
+
 /// `text(x)` or `bytes(x)`.
 pub fn spelled(function: Builtin, value: &Term) -> Checked<Term> {
     value.with(&mut |operand| {
@@ -79,7 +106,7 @@ pub fn spelled(function: Builtin, value: &Term) -> Checked<Term> {
 }
 
 /// `is_array` says that it is a `std::array`, whose own size counts every element.
-fn length(operand: Operand, is_array: bool) -> Checked<plan::Expr> {
+pub fn length(operand: Operand, is_array: bool) -> Checked<plan::Expr> {
     match &operand {
         Operand::Compound(
             _,

@@ -4,16 +4,15 @@ use std::ops::Range;
 
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Die, DieId};
-use reqprobe_probes::plan::{self, BinaryOp, Fact, Local, Op, Reason, Walk, When};
+use reqprobe_probes::plan::{self, Fact, Local, Op, Reason, Walk, When};
 use reqprobe_probes::types::{Era, Frame, Kind, Object, Scale};
-use reqprobe_requirements::condition::{
-    Bounds, Condition, Expr, ExprKind, Name, Quantifier, Special, UnaryOp,
-};
+use reqprobe_requirements::condition::{Condition, Expr, ExprKind, Special, UnaryOp};
 use reqprobe_requirements::did_you_mean;
 
 use super::duration;
 use super::globals::last_segment;
 use super::program::Request;
+use super::quantifier::Index;
 use super::scope::{Scope, Viewpoint};
 use super::site::{Exit, Site};
 use super::term::{Class, Term};
@@ -48,12 +47,6 @@ pub struct Findings {
     pub likely: Option<Term>,
 }
 
-struct Index<'a> {
-    name: &'a str,
-    local: Local,
-    bounds: &'a Bounds,
-}
-
 pub struct Lowering<'a> {
     pub module: &'a Module,
     pub request: &'a Request,
@@ -68,7 +61,8 @@ pub struct Lowering<'a> {
     pub frames_up: usize,
     /// The function that stands in for an unknown caller.
     pub trial: Option<Option<DieId>>,
-    indices: Vec<Index<'a>>,
+    /// The variables of the quantifiers around the part at hand, outermost first.
+    pub indices: Vec<Index<'a>>,
     pub findings: Findings,
 }
 
@@ -165,7 +159,7 @@ impl<'a> Lowering<'a> {
         let is_telling = match &expr.kind {
             Name(name) => !is_enumerator(&term, name),
             Field { .. } | Index { .. } | Unary { op: Deref, .. } | Old(_) | Caller(_) => true,
-            Special(_) | Variable(_) | Call { .. } | Query { .. } => true,
+            Special(_) | Variable(_) | Defined(_) | Call { .. } | Query { .. } => true,
             Cast { .. } => matches!(&term, Term::Object(it) if it.ty.target().is_char()),
             _ => false,
         };
@@ -206,6 +200,10 @@ impl<'a> Lowering<'a> {
             ExprKind::Quantified { quantifier, index, bounds, body } => {
                 Ok(self.quantified(*quantifier, index, bounds, body))
             }
+            ExprKind::Each { quantifier, item, items, body } => {
+                self.each(*quantifier, item, items, body)
+            }
+            ExprKind::Defined(meaning) => Ok(self.lower(meaning)),
             ExprKind::Old(inner) => Ok(self.old(inner)),
             ExprKind::Caller(inner) => Ok(self.caller(inner)),
             ExprKind::Query { function, listed, receiver, arguments } => {
@@ -253,7 +251,7 @@ impl<'a> Lowering<'a> {
     /// A quantifier's index, or a variable of the frame.
     pub fn local(&mut self, name: &str) -> Option<Term> {
         if let Some(index) = self.indices.iter().rev().find(|index| index.name == name) {
-            return Some(Term::integer(plan::Expr::local(index.local)));
+            return Some(index.term.clone());
         }
         let term = self.scope().local(name)?;
         if let Term::Object(object) = &term {
@@ -303,37 +301,6 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn range(&mut self, bounds: &'a Bounds) -> Walk {
-        let (start, end) = (self.whole(&bounds.start), self.whole(&bounds.end));
-        Walk::range(start.clone(), end.binary(BinaryOp::Subtract, start).offset(bounds.inclusive))
-    }
-
-    fn quantified(
-        &mut self,
-        quantifier: Quantifier,
-        index: &'a Name,
-        bounds: &'a Bounds,
-        body: &'a Expr,
-    ) -> Term {
-        let (range, entry) = (self.range(bounds), [Local::fresh(), Local::fresh()]);
-        let outside = self.findings.parts.len();
-        self.indices.push(Index { name: &index.text, local: entry[0], bounds });
-        let holds = self.truth(body);
-        self.indices.pop();
-        let decides = if quantifier == Quantifier::All { holds.negated() } else { holds };
-        let witness = plan::Expr::local(entry[0]).at_first(
-            range.clone(),
-            entry,
-            decides.clone(),
-            "no index decides".into(),
-        );
-        for part in self.findings.parts.iter_mut().skip(outside) {
-            part.witnesses.insert(0, (entry[0], witness.clone()));
-        }
-        let found = plan::Expr::exists(range, entry, decides);
-        Term::truth(if quantifier == Quantifier::All { found.negated() } else { found })
-    }
-
     /// Lowers with `lower`, and forgets all that it finds but the mistakes, which it returns.
     pub fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> (T, Vec<Mistake>) {
         let kept = std::mem::take(&mut self.findings);
@@ -345,21 +312,23 @@ impl<'a> Lowering<'a> {
         if self.exit.is_none() || self.era == Era::Past {
             return self.lower(inner);
         }
-        self.era = Era::Past;
-        let term = self.lower(inner).copied();
-        let mut ranges = Vec::new();
         let uses = |name: &str| {
             inner.any(&mut |part| matches!(&part.kind, ExprKind::Name(own) if own == name))
         };
+        if let Some(item) = self.indices.iter().find(|it| it.range.is_none() && uses(it.name)) {
+            let problem = item.has_no_past();
+            return self.checked(&inner.range, Err(problem));
+        }
+        self.era = Era::Past;
+        let term = self.lower(inner).copied();
+        let mut ranges = Vec::new();
         let needed =
             self.indices.iter().rposition(|index| uses(index.name)).map_or(0, |last| last + 1);
-        for (local, bounds) in self.indices[..needed]
-            .iter()
-            .map(|index| (index.local, index.bounds))
-            .collect::<Vec<_>>()
-        {
+        let needed: Vec<_> = self.indices[..needed].iter().filter_map(|it| it.range).collect();
+        for (local, bounds) in needed {
             let (range, _) = self.aside(|lowering| lowering.range(bounds));
-            let is_known = !matches!(range.count.constant(), Some(Err(_)));
+            let is_known = !matches!(range.count.constant(), Some(Err(_)))
+                && !self.indices.iter().any(|index| index.is_item_in(bounds));
             let blind = || Walk::range(plan::Expr::integer(0), plan::Expr::integer(BLIND_COPIES));
             ranges.push((local, if is_known { range } else { blind() }));
         }

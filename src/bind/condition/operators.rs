@@ -48,16 +48,7 @@ impl<'a> Lowering<'a> {
             BinaryOp::Implies => {
                 return Ok(Term::truth(self.truth(left).negated().or(self.truth(right))));
             }
-            BinaryOp::Add => Op::Add,
-            BinaryOp::Subtract => Op::Subtract,
-            BinaryOp::Multiply => Op::Multiply,
-            BinaryOp::Divide => Op::Divide,
-            BinaryOp::Remainder => Op::Remainder,
-            BinaryOp::ShiftLeft => Op::ShiftLeft,
-            BinaryOp::ShiftRight => Op::ShiftRight,
-            BinaryOp::BitAnd => Op::BitAnd,
-            BinaryOp::BitXor => Op::BitXor,
-            BinaryOp::BitOr => Op::BitOr,
+            _ if let Some(op) = on_integers(op) => op,
             _ => return self.comparison(op, left, right),
         };
         let on_bits = matches!(op, Op::BitAnd | Op::BitXor | Op::BitOr);
@@ -86,6 +77,23 @@ impl<'a> Lowering<'a> {
         let ExprKind::Name(name) = &expr.kind else { return None };
         self.name(name, &[]).err().and_then(|_| self.scope().function_address(name))
     }
+}
+
+/// The plan's operation for one of arithmetic or on bits.
+pub fn on_integers(op: BinaryOp) -> Option<Op> {
+    Some(match op {
+            BinaryOp::Add => Op::Add,
+            BinaryOp::Subtract => Op::Subtract,
+            BinaryOp::Multiply => Op::Multiply,
+            BinaryOp::Divide => Op::Divide,
+            BinaryOp::Remainder => Op::Remainder,
+            BinaryOp::ShiftLeft => Op::ShiftLeft,
+            BinaryOp::ShiftRight => Op::ShiftRight,
+            BinaryOp::BitAnd => Op::BitAnd,
+            BinaryOp::BitXor => Op::BitXor,
+            BinaryOp::BitOr => Op::BitOr,
+        _ => return None,
+    })
 }
 
 /// `-x` or `abs(x)`.

@@ -232,7 +232,7 @@ impl Compiler {
             }
             Op::ThreadLocal(_) => Err("a condition reads a thread-local"),
             Op::Call(_) | Op::Function(_) | Op::Reserve { .. } => Err("a condition calls a query"),
-            Op::Touch(_) => Err(TOO_COMPLEX),
+            Op::Touch(_) | Op::Downcast { .. } => Err(TOO_COMPLEX),
         }
     }
 

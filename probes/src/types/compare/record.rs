@@ -1,8 +1,7 @@
 //! When the members of a record tell whether two are equal.
 
 use super::{Comparison, Equality, Operator};
-use crate::binary::{Die, demangle};
-use crate::plan::{BinaryOp, Encoding, Expr, Op, When};
+use crate::plan::{Encoding, Expr, When};
 use crate::types::{Kind, Link, Member, Object, Type};
 
 /// The name of each member, and whether the two values agree in it.
@@ -15,7 +14,7 @@ impl Comparison {
             Kind::Function => return Some(left.place.address().equals(right.place.address())),
             Kind::Union => Some("unions cannot be compared whole".to_owned()),
             _ if ty.is_rust() && ty.own_name().trim_start_matches('(').starts_with("dyn ") => Some(
-                format!("the real type behind `{ty}` is not looked up; cast it, or use a query"),
+                format!("the real type behind `{ty}` is not compared; write `x.Type` for that type, or use a query"),
             ),
             // C++ gives a class without members one byte.
             _ if ty.members().is_empty() && ty.size() > Some(1) => {
@@ -98,12 +97,7 @@ fn are_of_this_class(object: &Object, (left, right): (Expr, Expr)) -> Expr {
     let doubt = Expr::unknown(format!(
         "the object's real type may be derived from `{ty}`; cast it to that type, or use a query"
     ));
-    let is_own = own_table(ty).map_or(Expr::integer(false), |(start, size)| {
-        let end = start.clone().offset(size);
-        start
-            .binary(BinaryOp::Less, left.clone())
-            .and(left.clone().binary(BinaryOp::LessOrEqual, end))
-    });
+    let is_own = ty.is_own_table(&left);
     // Libraries may each have a table for one class, so only the names in their `type_info` tell.
     let (word, when): (_, When) = (ty.pointer_size(), object.era.through(Link::Raw).when());
     let name = |table: Expr| {
@@ -113,27 +107,4 @@ fn are_of_this_class(object: &Object, (left, right): (Expr, Expr)) -> Expr {
     };
     let are_namesakes = name(left.clone()).equals(name(right.clone()));
     left.equals(right).select(is_own.or(doubt.clone()), doubt.and(are_namesakes))
-}
-
-/// The address and size of the virtual tables of a class.
-fn own_table(class: &Type) -> Option<(Expr, u64)> {
-    let (die, path) = (class.die()?, class.path());
-    let bare = class.own_name().split('<').next()?;
-    let mangled = format!("{}{bare}", bare.len());
-    // Symbols spell template arguments in their own way, but a table's as its methods do.
-    let methods =
-        die.children().filter_map(Die::linkage_name).filter_map(|it| it.strip_prefix("_ZN"));
-    let methods: Vec<_> = methods.map(|it| it.trim_start_matches(['K', 'V', 'R', 'O'])).collect();
-    let is_own = |symbol: &str| {
-        let Some(name) = symbol.strip_prefix("_ZTV").filter(|it| it.contains(&mangled)) else {
-            return false;
-        };
-        let name = name.strip_prefix('N').and_then(|it| it.strip_suffix('E')).unwrap_or(name);
-        methods.iter().filter_map(|it| it.strip_prefix(name)).any(|rest| !rest.starts_with('I'))
-            || demangle(symbol) == format!("vtable for {path}")
-    };
-    let mut tables = die.binary().symbols().filter(|symbol| is_own(symbol.name));
-    let first = tables.next()?;
-    let is_alone = tables.all(|other| other.address == first.address);
-    is_alone.then(|| (Expr::new(Op::Address(first.address)), first.size))
 }

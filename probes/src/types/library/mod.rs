@@ -4,6 +4,7 @@
 //! ones expected, its values are opaque.
 
 mod cpp;
+mod locks;
 mod qt;
 mod rust;
 
@@ -24,6 +25,14 @@ pub(super) fn view(object: &Object) -> Option<View> {
 }
 
 impl Object {
+    /// If it is a `std::function`, whether it has something to call.
+    pub fn has_callee(&self) -> Option<Expr> {
+        let paths = "_M_manager|_M_invoke|__f_.__f_";
+        let is_function = self.ty.is_standard(&["function", "move_only_function"]);
+        let pointer = is_function.then(|| cpp::pointer(self, paths))?;
+        Some(pointer.map_or_else(|| Expr::unknown(unrecognised(&self.ty)), |it| it.number().is_set()))
+    }
+
     /// Whether it is a `std::array`, or refers to one.
     pub fn is_standard_array(&self) -> bool {
         self.wrappers().iter().any(|wrapper| wrapper.ty.is_standard(&["array"]))

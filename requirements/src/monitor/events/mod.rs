@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::record::{Record, Scene, calls};
 use super::{
-    Datum, Execution, Exit, Monitor, NO_QUESTION, Reply, Routine, Ticket, Time, Unfinished, Wants,
+    Datum, Execution, Exit, Moment, Monitor, NO_QUESTION, Outcome, Reply, Routine, Ticket, Time, Unfinished, Wants,
     Watch,
 };
 use crate::Diagnostic;
@@ -103,6 +103,8 @@ fn too_many_objects() -> String {
 struct Source {
     name: String,
     when: Option<usize>,
+    /// In place of that, a `when` that reads `$result`.
+    when_left: Option<usize>,
     per: Option<usize>,
     reached: u64,
     record: Record,
@@ -131,9 +133,12 @@ impl EventMonitor {
         let watch = |event: &&Event| {
             let mut watch =
                 Watch { follows: event.on == On::Leave, timed, ..Watch::new(&event.node) };
+            let late = event.when.as_ref().filter(|when| when.uses_result());
+            let early = event.when.as_ref().filter(|_| late.is_none());
             let source = Source {
                 name: event.name.value.clone(),
-                when: watch.ask_on_entering("when", event.when.as_ref(), Wants::Truth),
+                when: watch.ask_on_entering("when", early, Wants::Truth),
+                when_left: late.map(|when| watch.ask("when", when, Moment::Leave, Wants::Truth)),
                 per: watch.ask_on_entering("per", event.per.as_ref(), Wants::Identity),
                 reached: 0,
                 record: Record::default(),
@@ -210,7 +215,8 @@ impl Monitor for EventMonitor {
             certain = false;
             None
         });
-        let ticket = Ticket { variables, execution: number, object, ..Ticket::default() };
+        let judged = source.when_left.is_some();
+        let ticket = Ticket { variables, execution: number, object, judged, ..Ticket::default() };
         if !certain {
             self.lose_track(watch);
         } else if self.watches[watch].follows {
@@ -222,7 +228,17 @@ impl Monitor for EventMonitor {
     }
 
     fn exited(&mut self, watch: usize, ticket: Ticket, exit: Exit, execution: &mut dyn Execution) {
-        self.sources[watch].record.count_exit(&exit);
+        let Source { record, when_left, .. } = &mut self.sources[watch];
+        let (variables, number) = (&ticket.variables, ticket.execution);
+        let mut scene = Scene { watch: &self.watches[watch], execution, variables, number };
+        match scene.test(when_left.filter(|_| exit == Exit::Left)) {
+            Outcome::True => record.count_exit(&exit),
+            Outcome::False => return,
+            Outcome::Unknown(reason) => {
+                record.unknown(&mut scene, *when_left, reason);
+                return self.lose_track(watch);
+            }
+        }
         match exit {
             Exit::Left => self.occur(watch, ticket, execution),
             Exit::Lost(reason) if self.is_judging() => {

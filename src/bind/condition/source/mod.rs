@@ -1,5 +1,6 @@
 //! What only the source tells: constants that left no trace, and Rust's `extern` and `repr(C)`.
 
+mod constants;
 mod items;
 mod operators;
 mod parameters;
@@ -9,6 +10,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use constants::Constant;
 pub use items::Item;
 use reqprobe_probes::binary::{Binary, Die};
 
@@ -55,6 +57,16 @@ impl Sources {
         function: Option<Die>,
         look: impl Fn(&[Token]) -> Option<T>,
     ) -> Option<T> {
+        self.search_files(binary, function, |_, tokens| look(tokens))
+    }
+
+    /// The same, with the path at which each file is read.
+    fn search_files<T>(
+        &self,
+        binary: &Binary,
+        function: Option<Die>,
+        mut look: impl FnMut(&Path, &[Token]) -> Option<T>,
+    ) -> Option<T> {
         let is_foreign = |path: &PathBuf| {
             path.starts_with("/usr/include")
                 || path.starts_with("/usr/lib")
@@ -72,7 +84,7 @@ impl Sources {
         for index in 0..MAX_FILES {
             let file = files.get(index)?.clone();
             let tokens = self.tokens(&file);
-            if let Some(answer) = look(&tokens) {
+            if let Some(answer) = look(&file, &tokens) {
                 return Some(answer);
             }
             let named = named_files(&file, &tokens)

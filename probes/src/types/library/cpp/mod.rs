@@ -4,6 +4,7 @@ mod layout;
 mod special;
 mod table;
 
+pub(super) use layout::pointer;
 use layout::{Layout, member};
 
 use super::Reader;
