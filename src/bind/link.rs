@@ -268,7 +268,7 @@ impl Link {
             .questions
             .iter()
             .enumerate()
-            // What is never asked cannot be at fault: an async function's `$result` is only its future.
+            // What is never asked cannot be at fault.
             .filter(|(_, question)| can_be_left || question.moment == Moment::Enter)
             .flat_map(|(index, question)| faults_of(question, index, &bound));
         let faults = faults.collect();

@@ -77,6 +77,8 @@ impl Engine {
                         }
                         _ => exits.extend([address]),
                     }
+                    // The return from a poll takes one more.
+                    exits.extend((probe.role == Role::Resume).then_some(!address));
                     // After a tail call, the caller's call and its return take the exits' place.
                     tail_call = tail_call.or((probe.role == Role::TailCall).then_some(!address));
                 }

@@ -35,6 +35,9 @@ impl Duty {
         if monitor.watches()[watch].reads("calls") {
             return Err("a condition reads `$calls`");
         }
+        if node.instance.future.is_some() {
+            return Err("the node belongs to a future");
+        }
         let probes = &node.instance.probes;
         if probes.iter().any(|probe| matches!(probe.role, Role::Approach | Role::LoopBack)) {
             return Err("the node starts with a loop");

@@ -115,6 +115,8 @@ impl Engine {
                 self.tick(target);
                 let left = self.watcher.space_ended(space).into_iter().flatten();
                 self.dispatcher.unfinished(left, Unfinished::Escaped);
+                let suspended = self.watcher.take_suspended(Some(space)).into_iter().flatten();
+                self.dispatcher.unfinished(suspended, Unfinished::Open);
                 self.dispatcher.space_ended(space);
                 self.padding.space_ended(space);
                 self.data.space_ended(space);
@@ -300,6 +302,8 @@ impl Engine {
         // A target that knows whose doing the end was has told of its threads by now.
         let how = if is_complete { Unfinished::Escaped } else { Unfinished::Open };
         self.dispatcher.unfinished(left, how);
+        let suspended = self.watcher.take_suspended(None).into_iter().flatten();
+        self.dispatcher.unfinished(suspended, Unfinished::Open);
         if self.program_has_run {
             self.dispatcher.finish(is_complete);
         } else {

@@ -30,7 +30,7 @@ pub use lookup::{
     CloneKind, Function, FunctionListing, Sought, Unseen, is_own_source, is_standard_source,
     may_name,
 };
-pub use names::{demangle, short_name, symbol_path};
+pub use names::{demangle, short_name, symbol_path, without_async_bodies};
 
 use crate::address::FileAddress;
 

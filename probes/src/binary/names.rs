@@ -41,6 +41,16 @@ pub(super) fn readable(raw: &str) -> String {
     demangle_rust(raw).unwrap_or_else(|| demangle(without_suffix(raw)))
 }
 
+/// A Rust function's path without the names that the compiler gives to async bodies: `a::f` for `a::f::{async_fn#0}`.
+pub fn without_async_bodies(path: &str) -> String {
+    let mut parts = path.split("::{async_");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| match part.split_once('}') {
+        Some((name, rest)) if !name.contains("_env#") => text + rest,
+        _ => text + "::{async_" + part,
+    })
+}
+
 /// The last name of a path, without generic arguments.
 pub fn short_name(path: &str) -> &str {
     split_path(path).into_iter().map(base_name).rfind(|name| !name.is_empty()).unwrap_or(path)

@@ -9,6 +9,9 @@ use super::sources::Annotated;
 use crate::binary::{Binary, Die, Function};
 use crate::source::{Kind, Language, Node};
 
+/// The most async blocks that attributes put around a body.
+const MAX_WRAPPERS: usize = 3;
+
 /// How many closures deep a function lies in a named one, and that one's name where rustc records it.
 pub fn nesting(die: Die<'_>) -> (usize, Option<&str>) {
     let is_closure = |die: &Die<'_>| {
@@ -51,6 +54,29 @@ impl Placer {
         if depth == 0 {
             return Ok(outer.to_vec());
         }
+        // An attribute such as `instrument` wraps the body of an `async fn` in further blocks.
+        let wrappers = if first.syntax.is_async() { MAX_WRAPPERS } else { 0 };
+        let mut nearest = Vec::new();
+        for depth in depth..=depth + wrappers {
+            let hosts = self.hosts_at(depth, callable, outer)?;
+            if hosts.iter().any(|host| has_statement_of(host, callable)) {
+                return Ok(hosts);
+            }
+            if nearest.is_empty() && closures > 0 {
+                nearest = hosts;
+            }
+        }
+        if nearest.is_empty() { Err(Refusal::NoCode) } else { Ok(nearest) }
+    }
+
+    /// The functions so many closures deep in `outer` that have no code outside `callable`.
+    fn hosts_at(
+        &self,
+        depth: usize,
+        callable: Node<'_>,
+        outer: &[Rc<Annotated>],
+    ) -> Result<Vec<Rc<Annotated>>, Refusal> {
+        let first = outer.first().ok_or(Refusal::NoCode)?;
         let lines = first.span(callable);
         let mut hosts = Vec::new();
         for function in self
@@ -72,8 +98,16 @@ impl Placer {
                 hosts.push(Rc::new(annotated));
             }
         }
-        if hosts.is_empty() { Err(Refusal::NoCode) } else { Ok(hosts) }
+        Ok(hosts)
     }
+}
+
+/// Whether `host` has code for something that stands directly in `callable`, as a mere wrapper has not.
+fn has_statement_of(host: &Annotated, callable: Node<'_>) -> bool {
+    let is_own = |node: Node<'_>| {
+        !matches!(node.kind(), Kind::Block | Kind::Callable) && node.callable() == callable
+    };
+    (0..host.offsets.len()).any(|index| host.node(index).is_some_and(is_own))
 }
 
 /// Whether a lambda belongs to an instance of a template that `in` did not select.

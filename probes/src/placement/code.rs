@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::awaits::Awaits;
 use super::callee::{Callee, Callees};
 use super::error::Refusal;
 use super::{Probe, Role};
@@ -44,6 +45,8 @@ pub struct Code {
     pub phases: Vec<Phase>,
     /// Whether some jump stays in the function but its targets are not known.
     pub has_unknown_edges: bool,
+    /// Set once the polls of an async body are joined.
+    pub awaits: Option<Awaits>,
 }
 
 impl Code {
@@ -76,6 +79,7 @@ impl Code {
             predecessors: vec![Vec::new(); count],
             phases: Vec::new(),
             has_unknown_edges: false,
+            awaits: None,
         };
         code.callees = (0..count)
             .map(|index| code.destination(index).and_then(|to| callees.get(binary, to)))
@@ -161,6 +165,12 @@ impl Code {
         }
         self.successors = successors;
         Ok(())
+    }
+
+    pub(super) fn remove_edges(&mut self, edges: &[(usize, usize)]) {
+        edges.iter().for_each(|(from, to)| self.successors[*from].retain(|other| other != to));
+        self.predecessors.iter_mut().for_each(Vec::clear);
+        self.find_phases();
     }
 
     fn find_phases(&mut self) {

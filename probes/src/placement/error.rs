@@ -126,8 +126,14 @@ pub(crate) enum Refusal {
     Entangled,
     #[error("it starts a loop that shares its first instruction with the loop around it")]
     SharedLoopHeader,
-    #[error("it contains an `await`, so each poll would look like an entry")]
+    #[error("its polls cannot be told from its first entry")]
     Awaits,
+    #[error("it is async and optimised, so its polls and its drop cannot all be seen")]
+    OptimisedFuture,
+    #[error("the program has no code for its body: nothing polls its future, or only code without debug information")]
+    NeverPolled,
+    #[error("a crate that uses it has compiled a copy without debug information")]
+    UndescribedCopy,
     #[error("it is a coroutine, which returns before its body has run")]
     Coroutine,
     #[error("a local macro's code is attributed to the macro's definition")]
@@ -209,6 +215,8 @@ impl Refusal {
             Entangled | ConditionalEntry => "name the whole statement, or a statement inside it",
             SharedLoopHeader => "name the outer loop, or a statement inside this one",
             Awaits => "name a statement before or after the `await`",
+            OptimisedFuture => "build without optimisation, or name a function that it calls",
+            NeverPolled | UndescribedCopy => "build every crate that uses it with debug information",
             LocalMacro => "build with `-C collapse-macro-debuginfo=yes`",
             ForeignBorder | SeveralEntries | Pieces | IndirectJump => {
                 "name a simple statement inside it by `at`, its line by `line`, or the whole function"

@@ -38,7 +38,7 @@ fn classify(host: &Host, source: Option<&Annotated>, line: &SourceSpan) -> Vec<C
     classes
 }
 
-/// Refuses a line at which a coroutine is suspended: each poll comes back to it, and the first need not seem to.
+/// Refuses a line of a C++ coroutine, and one with an `await` in a body whose polls could not be joined.
 pub fn check_awaits(binary: &Binary, host: &Host, line: &SourceSpan) -> Result<(), Refusal> {
     let code = &host.code;
     if super::function::is_coroutine(host) || super::function::resumes_coroutine(binary, host) {
@@ -57,7 +57,7 @@ pub fn check_awaits(binary: &Binary, host: &Host, line: &SourceSpan) -> Result<(
                 && variable.declared_at().is_some_and(|at| at.line == line.start.line)
         });
     }
-    let is_async = host.name.starts_with("{async");
+    let is_async = host.name.starts_with("{async") && (code.awaits.is_none() || host.function.inlined);
     if is_async && (declares_awaitee || (0..code.len()).any(is_await)) {
         return Err(Refusal::Awaits);
     }

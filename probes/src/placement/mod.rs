@@ -3,6 +3,7 @@
 //! The line table gives each instruction a position. Those positioned in a node form a region of the
 //! control-flow graph, and the probes go on its edges. A region counts only if its shape agrees with the source.
 
+mod awaits;
 mod call;
 mod callee;
 mod closure;
@@ -13,6 +14,7 @@ mod dropped;
 mod edited;
 mod error;
 mod function;
+mod future;
 mod host;
 mod line;
 mod list;
@@ -32,11 +34,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use awaits::is_async_body;
 pub use coverage::{Arm, Branch, CodeMap};
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
 pub use memory::Viewpoint;
-pub use probe::{Gap, Instance, Placement, Probe, Role};
+pub use probe::{Future, Gap, Instance, Placement, Probe, Role};
 
 pub(crate) use self::callee::Callees;
 pub(crate) use self::code::Code;
@@ -209,7 +212,7 @@ impl Placer {
 
     fn code(&self, function: &Function) -> Result<Rc<Code>, Refusal> {
         cached(&self.codes, function.die, || {
-            Code::new(&self.binary, function.clone(), &self.callees)
+            Code::new(&self.binary, function.clone(), &self.callees).map(Code::join_polls)
         })
     }
 
@@ -258,6 +261,7 @@ impl Placer {
         approximate: impl FnOnce() -> Result<Instance, Refusal>,
     ) {
         let optimised = host.code.optimised;
+        let exact = || exact().and_then(|instance| self.follow_future(host, instance));
         let instance = match self.check_copy(host).and_then(|()| exact()) {
             Err(_) if optimised && self.trust_optimised => {
                 placement.approximate = true;
@@ -311,21 +315,19 @@ impl Placer {
             line: lines.map(|at| at.line).fold(location.start.line, u32::max),
             column: u32::MAX,
         };
+        if let Some(polls) = self.poll_functions(function)? {
+            for poll in polls {
+                let host = self.host(&poll)?;
+                self.add_async_body(placement, &host, &location);
+            }
+            return Ok(());
+        }
         let needs_source = host.code.optimised || host.code.compiler == Compiler::Rustc;
         let source = needs_source.then(|| self.annotated(function).ok()).flatten();
-        let place = || {
-            let mut instance = match function.clone {
-                Some(CloneKind::Part) => return Err(Refusal::NoCode),
-                _ if function.inlined => function::inlined(&host, location.clone())?,
-                _ => function::out_of_line(&host, source.as_deref(), location.clone())?,
-            };
-            if closure::is_async(&self.binary, function) {
-                instance.exits_unobservable = Some(
-                    "an async function returns before its body runs; name a statement in it"
-                        .to_owned(),
-                );
-            }
-            Ok(instance)
+        let place = || match function.clone {
+            Some(CloneKind::Part) => Err(Refusal::NoCode),
+            _ if function.inlined => function::inlined(&host, location.clone()),
+            _ => function::out_of_line(&host, source.as_deref(), location.clone()),
         };
         let known = placement.instances.len();
         self.add(placement, &host, &declaration(function), place, place);
@@ -374,6 +376,12 @@ impl Placer {
         copies: &[Rc<Annotated>],
         node: Node<'_>,
     ) -> Result<(), Refusal> {
+        if let Some(body) = node.children().last().filter(|_| future::is_async_block(node)) {
+            for host in self.hosts_of(body, copies)? {
+                self.add_async_body(placement, &host.host, &host.span(node));
+            }
+            return Ok(());
+        }
         for host in
             self.hosts_of(node, copies)?.iter().filter(|host| !node::is_discarded(host, node))
         {

@@ -71,9 +71,11 @@ impl<'a> Subject<'a> {
             classes = self.classify(true);
         }
         let is_expression = !node.is_statement();
-        let call = (is_expression && core.kind() == Kind::Call)
-            .then(|| call::instruction_of(host, core))
-            .flatten();
+        let call = match core.kind() {
+            Kind::Call if is_expression => call::instruction_of(host, core),
+            Kind::Await if is_expression => self.last_test_of_await(core),
+            _ => None,
+        };
         match call {
             Some(call) if classes[call] != Class::Own && call::has_plain_arguments(core) => {
                 return self.anchored(&[call]);
@@ -122,6 +124,12 @@ impl<'a> Subject<'a> {
         Ok(self.instance(probes, &region.inside))
     }
 
+    /// The branch that finds `awaited` ready, which ends it as its return ends a call.
+    fn last_test_of_await(&self, awaited: Node<'_>) -> Option<usize> {
+        let mut tests = self.host.host.code.awaits.as_ref()?.suspensions.iter().copied();
+        tests.find(|&test| self.host.node(test) == Some(awaited))
+    }
+
     fn check_source(&self) -> Result<(), Refusal> {
         let (host, node) = (self.host, self.whole);
         let awaits = |scope: Node<'_>| scope.same_frame().any(|inner| inner.kind() == Kind::Await);
@@ -129,7 +137,7 @@ impl<'a> Subject<'a> {
         if host.syntax.language == Language::Cpp && awaits(node.callable()) {
             return Err(Refusal::Coroutine);
         }
-        if awaits(node) {
+        if awaits(node) && (host.host.code.awaits.is_none() || host.host.function.inlined) {
             return Err(Refusal::Awaits);
         }
         // A type among a macro's arguments is an error to the grammar, but leaves the statements around it intact.

@@ -59,6 +59,19 @@ pub struct Instance {
     pub exits_unobservable: Option<String>,
     /// The locals that the source declares in the function around the node. Empty unless `at` named it.
     pub locals: Vec<Local>,
+    /// Set for an async body, and for a node in one that has an `await`.
+    pub future: Option<Future>,
+}
+
+/// How to find the future to which an execution belongs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Future {
+    /// Gives its address at `Enter` and at `Resume`.
+    pub address: FrameRule,
+    /// How far into it lies the number of its state.
+    pub state_offset: i64,
+    /// The bytes of that number.
+    pub state_size: u8,
 }
 
 /// One instruction at which to stop.
@@ -96,4 +109,8 @@ pub enum Role {
     Return,
     /// The instruction here jumps to another function: the node is left when that returns to our caller.
     TailCall,
+    /// A future is polled: if the node is open in it, it goes on in this frame. Comes before `Enter`.
+    Resume,
+    /// The function that starts here drops a future: if the node is open in it, it throws when that returns.
+    Drop,
 }

@@ -83,7 +83,10 @@ impl Draft {
             text.iter_mut().zip(with).for_each(|(old, new)| *old = *new);
         };
         match language {
-            Language::Rust => disguise::macros_as_calls(bytes, &tokens, &mut replace),
+            Language::Rust => {
+                disguise::macros_as_calls(bytes, &tokens, &mut replace);
+                disguise::selects_as_blocks(bytes, &tokens, &mut replace);
+            }
             _ => disguise::macros_as_loops(bytes, &tokens, &mut replace),
         }
         let buffer = [signature, &body].concat();

@@ -1,5 +1,6 @@
 //! What one breakpoint hit means for the nodes at its address.
 
+use super::futures::Suspended;
 use super::nodes::{Nodes, Site};
 use super::space::{Loaded, Space};
 use super::stack::{Arrival, Execution, Stack, TailCall};
@@ -24,6 +25,7 @@ pub(super) struct Hit<'a, O: Observer> {
     pub nodes: &'a Nodes,
     pub space: &'a mut Space,
     pub stack: &'a mut Stack<O::Kept>,
+    pub suspended: &'a mut Suspended<O::Kept>,
     pub observer: &'a mut O,
 }
 
@@ -44,12 +46,18 @@ impl<O: Observer> Hit<'_, O> {
         if !self.stack.is_empty() {
             self.land(module, address)?;
             self.return_from_tail_calls(module, address)?;
+            self.return_from_polls(module, address)?;
             for &site in sites.iter().rev() {
                 match self.nodes.probe(site).role {
                     Role::Leave { .. } => self.leave(site, &Exit::Left)?,
                     Role::Unwound => self.leave(site, &Exit::Threw)?,
                     _ => None,
                 };
+            }
+        }
+        for &site in sites {
+            if matches!(self.nodes.probe(site).role, Role::Resume | Role::Drop) {
+                self.resume(site, module, address)?;
             }
         }
         for &site in sites {
@@ -65,18 +73,18 @@ impl<O: Observer> Hit<'_, O> {
         }
     }
 
-    fn machine(&mut self) -> Stopped<'_> {
+    pub fn machine(&mut self) -> Stopped<'_> {
         Stopped { target: self.target, thread: self.thread }
     }
 
-    fn stack_pointer(&mut self, module: &Loaded) -> Result<Address, ReadError> {
+    pub fn stack_pointer(&mut self, module: &Loaded) -> Result<Address, ReadError> {
         let register =
             isa::of(module.binary.architecture()).ok_or(ReadError::Gone)?.stack_pointer();
         Ok(Address(self.machine().register(register)? as u64))
     }
 
     /// The frame in which the probe fires, unless its guard says that it does not.
-    fn frame(&mut self, site: Site) -> Result<Option<Address>, ReadError> {
+    pub fn frame(&mut self, site: Site) -> Result<Option<Address>, ReadError> {
         let (probe, machine) = (self.nodes.probe(site), &mut self.machine());
         if let Some(guard) = &probe.guard
             && !guard.holds(machine)?
@@ -86,7 +94,7 @@ impl<O: Observer> Hit<'_, O> {
         probe.frame.frame(machine).map(Some)
     }
 
-    fn caller(&mut self, module: &Loaded, address: Address) -> Option<CallerFrame> {
+    pub fn caller(&mut self, module: &Loaded, address: Address) -> Option<CallerFrame> {
         let caller =
             module.binary.unwind(&mut self.machine(), module.bias.in_file(address), false).ok()?;
         (!caller.interrupted).then_some(caller)
@@ -101,6 +109,9 @@ impl<O: Observer> Hit<'_, O> {
     ) -> Result<bool, TargetError> {
         let (node, bias) = (&self.nodes[site.node], module.bias);
         let Some(frame) = self.frame(site)? else { return Ok(true) };
+        if self.is_later_poll(site)? {
+            return Ok(true);
+        }
         match self.stack.arrive(frame, site.node, node.epoch) {
             Some(Arrival::ByBackEdge) => return Ok(true),
             None if node.has(Role::Approach) => return Ok(true),
@@ -123,7 +134,7 @@ impl<O: Observer> Hit<'_, O> {
             self.space.open(&execution, self.nodes);
             match &node.instance.exits_unobservable {
                 Some(reason) if entering.skip.is_none() => self.lose(vec![execution], reason),
-                _ => self.stack.push(frame, execution),
+                _ => self.begin(frame, execution, module, address)?,
             }
         }
         match entering.skip {
@@ -192,7 +203,7 @@ impl<O: Observer> Hit<'_, O> {
             }
         }
         if let Some(frame) = ending_frame {
-            let forgotten = self.stack.take(frame, |_| true);
+            let forgotten = self.stack.take(frame, |execution| execution.poll.is_none());
             self.lose(forgotten, "its function returned although no exit from it was seen");
         }
         Ok(())
@@ -304,13 +315,13 @@ impl<O: Observer> Hit<'_, O> {
         Ok(())
     }
 
-    fn lose(&mut self, executions: Vec<Execution<O::Kept>>, reason: &str) {
+    pub fn lose(&mut self, executions: Vec<Execution<O::Kept>>, reason: &str) {
         for execution in executions {
             self.close(execution.entry, execution, Exit::Lost(reason.to_owned()));
         }
     }
 
-    fn close(&mut self, probe: usize, execution: Execution<O::Kept>, exit: Exit) {
+    pub fn close(&mut self, probe: usize, execution: Execution<O::Kept>, exit: Exit) {
         self.space.close(&execution, self.nodes);
         let Execution { node, bias, kept, .. } = execution;
         let (target, thread, modules) = (&mut *self.target, self.thread, self.space.modules());

@@ -3,6 +3,7 @@
 //! The [`Watcher`] arms only what is wanted, and pairs each entering with its own exit, per thread
 //! and frame. What an event means is up to its [`Observer`].
 
+mod futures;
 mod hit;
 mod marks;
 mod nodes;
@@ -102,11 +103,13 @@ pub struct Watcher<Kept> {
     nodes: Nodes,
     spaces: HashMap<SpaceId, Space>,
     stacks: HashMap<ThreadId, Stack<Kept>>,
+    suspended: HashMap<SpaceId, futures::Suspended<Kept>>,
 }
 
 impl<Kept> Default for Watcher<Kept> {
     fn default() -> Self {
-        Self { nodes: Nodes::default(), spaces: HashMap::new(), stacks: HashMap::new() }
+        let (spaces, stacks, suspended) = Default::default();
+        Self { nodes: Nodes::default(), spaces, stacks, suspended }
     }
 }
 
@@ -154,6 +157,7 @@ impl<Kept: Clone> Watcher<Kept> {
             && let Some(copy) = self.spaces.get(&from).map(|space| space.fork(&self.nodes))
         {
             self.spaces.insert(child.space, copy);
+            self.fork_futures(from, child.space);
         }
         if let (Some(space), Some(stack)) =
             (self.spaces.get_mut(&child.space), self.stacks.get(&parent))
@@ -206,7 +210,8 @@ impl<Kept: Clone> Watcher<Kept> {
         }
         let switches = matches!(space.hook(address), Some(unwinding::Hook::Switch));
         stack.has_switched |= switches;
-        Hit { target, thread, nodes: &self.nodes, space, stack, observer }.handle(address)?;
+        let suspended = self.suspended.entry(thread.space).or_default();
+        Hit { target, thread, nodes: &self.nodes, space, stack, suspended, observer }.handle(address)?;
         if switches {
             self.doubt_coroutines(thread, observer);
         }

@@ -103,6 +103,7 @@ impl Space {
     pub fn open<Kept>(&mut self, execution: &Execution<Kept>, nodes: &Nodes) {
         *self.open.entry(execution.node).or_default() += 1;
         self.refresh(execution.node, nodes);
+        execution.poll.inspect(|poll| self.retain(poll.returns_to));
         if let Some(tail_call) = execution.tail_call {
             self.wait(execution.node, tail_call, nodes);
         }
@@ -118,6 +119,7 @@ impl Space {
     pub fn close<Kept>(&mut self, execution: &Execution<Kept>, nodes: &Nodes) {
         let one_less = |count: &mut usize| *count = count.saturating_sub(1);
         self.open.entry(execution.node).and_modify(one_less);
+        execution.poll.inspect(|poll| self.release(poll.returns_to));
         if let Some(tail_call) = execution.tail_call {
             self.waiting.entry(execution.node).and_modify(one_less);
             tail_call.breakpoints().for_each(|address| self.release(address));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
+use super::futures::Poll;
 use super::nodes::NodeId;
 use super::unwinding::Landing;
 use crate::address::{Address, LoadBias};
@@ -16,6 +17,8 @@ pub(super) struct Execution<Kept> {
     /// The probe by which it was entered.
     pub entry: usize,
     pub tail_call: Option<TailCall>,
+    /// Set while its future is polled or dropped.
+    pub poll: Option<Poll>,
     /// Whether it began in the parent, before a `fork`.
     pub inherited: bool,
     pub kept: Kept,
@@ -23,7 +26,7 @@ pub(super) struct Execution<Kept> {
 
 impl<Kept> Execution<Kept> {
     pub fn new(node: NodeId, bias: LoadBias, entry: usize, kept: Kept) -> Self {
-        Self { node, bias, entry, tail_call: None, inherited: false, kept }
+        Self { node, bias, entry, tail_call: None, poll: None, inherited: false, kept }
     }
 }
 

@@ -8,7 +8,7 @@ use reqprobe_probes::types::{
 
 use super::globals::last_segment;
 use super::lower::Lowering;
-use super::site::Extent;
+use super::site::{Exit, Extent};
 use super::term::Term;
 use super::{Checked, Module, Problem};
 
@@ -104,10 +104,16 @@ impl Lowering<'_> {
         // An optimiser may leave out the giving back of the address.
         let given_back =
             Convention::c(self.module.binary()).returned_pointer().filter(|_| !self.site.optimised);
-        match given_back
-            .map(|register| Expr::register(When::Now, register))
-            .or_else(|| self.result_address(function, When::Entry))
-        {
+        // Each poll of a future is given an address of its own.
+        let given = || match self.site.exits.first() {
+            _ if !self.site.is_future => self.result_address(function, When::Entry),
+            Some((_, Exit::At { point, .. })) => {
+                let register = Convention::c(self.module.binary()).result_pointer();
+                self.module.types.stores_at(point.pc)?.value_from_entry(register, point.pc, When::Now)
+            }
+            _ => None,
+        };
+        match given_back.map(|register| Expr::register(When::Now, register)).or_else(given) {
             Some(address) => Place::Memory(When::Now, address),
             None => Place::missing("the address of the result is lost in the function's prologue"),
         }
@@ -143,6 +149,7 @@ impl Lowering<'_> {
                 passing.map_or_else(Place::Missing, |passing| self.returned(function, &passing))
             }
         };
-        Ok(Term::Object(Object { ty: signature.result, place, era: Era::Present }))
+        let result = Object { ty: signature.result, place, era: Era::Present };
+        if self.site.is_future { super::future::completed(&result) } else { Ok(Term::Object(result)) }
     }
 }

@@ -14,6 +14,7 @@ mod constants;
 mod data;
 mod duration;
 mod function;
+mod future;
 mod globals;
 mod integers;
 mod lower;

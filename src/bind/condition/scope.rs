@@ -36,7 +36,7 @@ pub struct Scope<'a> {
     viewpoint: Viewpoint,
     /// Where the frame returns to, if that is known.
     pub return_address: Option<FileAddress>,
-    variables: Vec<Variable<'a>>,
+    pub variables: Vec<Variable<'a>>,
     /// The parameters by the names that the interface gives them.
     aliases: OnceCell<Vec<(String, Variable<'a>)>>,
 }
@@ -79,7 +79,7 @@ impl<'a> Scope<'a> {
         let is_closure_itself =
             |object: &Object| name == "this" && object.receiver().ty.is_lambda();
         let lost = match self.sight(name) {
-            Some(Sight::Visible(variable)) => match self.object(variable) {
+            Some(Sight::Visible(variable)) => match self.object(self.kept_in_future(variable)) {
                 object if is_closure_itself(&object) => None,
                 object => return Some(Term::Object(object)),
             },
@@ -380,12 +380,22 @@ impl<'a> Scope<'a> {
             (Viewpoint::Before | Viewpoint::Anywhere, _) | (_, Storage::Static) => {
                 in_frame(enter.frame(when), self.era)
             }
+            (_, Storage::Captured) if self.site.is_future && self.is_whole_function() && self.is_owned_by_future(&variable) => {
+                in_frame(enter.frame(When::Entry), Era::Argument)
+            }
             (_, Storage::Parameter | Storage::Local) if self.is_whole_function() => {
                 in_frame(enter.frame(When::Entry), Era::Argument)
             }
             (_, _) if self.is_whole_function() => {
                 in_frame(Frame { memory: When::Now, ..enter.frame(When::Entry) }, self.era)
             }
+            (Viewpoint::After(Exit::At { point, .. }), _) if self.site.is_future => {
+                in_frame(point.frame(When::Now), self.era)
+            }
+            (Viewpoint::After(_), _) if self.site.is_future => match self.outlasts_drop(&variable) {
+                true => in_frame(Frame { memory: When::Now, ..enter.frame(When::Entry) }, self.era),
+                false => lost("may be gone when the node throws, as it is dropped with its future or not kept in it"),
+            },
             (Viewpoint::After(Exit::Replaced), _) => {
                 lost("is gone, as the function ended in a tail call")
             }

@@ -21,6 +21,8 @@ pub struct Site {
     pub asked_as: Option<String>,
     pub extent: Extent,
     pub optimised: bool,
+    /// Whether the node belongs to a future, and so may end in another frame than it began in.
+    pub is_future: bool,
     /// The index of the probe that enters the node.
     pub probe: usize,
     pub enter: Point,
@@ -113,6 +115,7 @@ impl Site {
                 },
             },
             optimised: instance.optimised,
+            is_future: instance.future.is_some(),
             probe: index,
             enter: point(probe),
             exits: probes().filter_map(exit).collect(),
@@ -159,6 +162,7 @@ impl Site {
             asked_as: None,
             extent: Extent::Instruction,
             optimised: die.is_some_and(|die| die.is_optimised()),
+            is_future: false,
             probe: 0,
             enter: Point { pc, rule: None, stage: module.types.stage_at(pc), is_after_call: false },
             exits: Vec::new(),

@@ -71,6 +71,10 @@ impl<'a> Lowering<'a> {
         let function = self.function().filter(|_| matches!(self.site.extent, Extent::Function));
         let function =
             function.ok_or_else(|| Problem::new("only a whole function can be made to return"))?;
+        if self.site.is_future {
+            let help = "stub a function that it calls, or give its arguments other values with `set`";
+            return Err(Problem::new("an async function cannot be made to return").help(help.to_owned()));
+        }
         let signature = Signature::of(&self.module.types, function);
         let refused = |why: &str| {
             Problem::new(format!(

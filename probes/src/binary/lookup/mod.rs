@@ -2,6 +2,7 @@
 
 mod candidate;
 mod function;
+mod futures;
 mod generics;
 mod globals;
 mod index;

@@ -110,6 +110,13 @@ impl Sources {
         })
     }
 
+    /// Whether the file of a Rust `function` cannot be read, or declares some `name` as `mut`.
+    pub fn may_be_mutable(&self, function: Die, name: &str) -> bool {
+        let tokens = self.file_of(Some(function)).map(|file| self.tokens(&file)).unwrap_or_default();
+        let declares = |it: &[Token]| it[0].0 != "&" && it[1].0 == "mut" && it[2].0 == name;
+        tokens.is_empty() || tokens.windows(3).any(declares)
+    }
+
     /// Whether a Rust function is declared with a foreign ABI, if its source can be read.
     pub fn is_extern(&self, function: Die) -> Option<bool> {
         let at = function.declared_at()?;
