@@ -22,6 +22,7 @@ mod doubles;
 mod exits;
 mod exports;
 mod formats;
+mod futures;
 mod habits;
 mod harm;
 mod html;

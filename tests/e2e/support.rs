@@ -248,3 +248,29 @@ pub fn verify_fixture(compiler: &str, source: &str, flags: &[&str]) -> Verified 
     assert_eq!(verified.output.stdout, scratch.execute(&mut scratch.command(&program)).stdout);
     verified
 }
+
+/// The flags with which rustc finds the crates of `test-targets/crates`: those for this machine,
+/// or those for a target that has its `core` in a sysroot.
+#[allow(dead_code, reason = "not every test program uses it")]
+pub fn crates(target: Option<(&str, &str)>) -> Vec<String> {
+    let (scratch, built) = (Scratch::new(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("crates"));
+    let mut command = scratch.command(env!("CARGO"));
+    command.args(["build", "--locked", "--message-format=json", "--manifest-path"]);
+    command.arg(test_target("crates/Cargo.toml")).arg("--target-dir").arg(&built);
+    command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
+    let mut folders = vec![built.join("debug/deps")];
+    if let Some((target, sysroot)) = target {
+        command.args(["--target", target]).env("CARGO_ENCODED_RUSTFLAGS", format!("--sysroot={sysroot}"));
+        folders.push(built.join(target).join("debug/deps"));
+    }
+    let output = scratch.execute(&mut command);
+    assert_eq!(output.status, Some(0), "{}", output.stderr);
+    let manifest = fs::read_to_string(test_target("crates/Cargo.toml")).unwrap().replace('-', "_");
+    let external = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        let (name, file) = (message["target"]["name"].as_str()?, message["filenames"][0].as_str()?);
+        manifest.contains(&format!("\n{name} =")).then(|| format!("--extern={name}={file}"))
+    };
+    let folders = folders.iter().map(|folder| format!("-Ldependency={}", folder.display()));
+    output.stdout.lines().filter_map(external).chain(folders).collect()
+}

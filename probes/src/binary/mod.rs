@@ -30,7 +30,7 @@ pub use lookup::{
     CloneKind, Function, FunctionListing, Sought, Unseen, is_own_source, is_standard_source,
     may_name,
 };
-pub use names::{demangle, short_name, symbol_path, without_async_bodies};
+pub use names::{demangle, short_name, symbol_path, written_name};
 
 use crate::address::FileAddress;
 

@@ -41,14 +41,13 @@ pub(super) fn readable(raw: &str) -> String {
     demangle_rust(raw).unwrap_or_else(|| demangle(without_suffix(raw)))
 }
 
-/// A Rust function's path without the names that the compiler gives to async bodies: `a::f` for `a::f::{async_fn#0}`.
-pub fn without_async_bodies(path: &str) -> String {
-    let mut parts = path.split("::{async_");
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| match part.split_once('}') {
-        Some((name, rest)) if !name.contains("_env#") => text + rest,
-        _ => text + "::{async_" + part,
-    })
+/// The name that a function has in the source. Embassy's `#[task]` and `#[main]` give it another.
+pub fn written_name(name: &str) -> &str {
+    match name.strip_prefix("__").and_then(|rest| rest.strip_suffix("_task_inner_function")) {
+        Some("__embassy_main") => "main",
+        Some(task) => task,
+        None => name,
+    }
 }
 
 /// The last name of a path, without generic arguments.

@@ -21,6 +21,17 @@ pub fn is_async_block(node: Node<'_>) -> bool {
 }
 
 impl Placer {
+    /// Embassy's `#[task]` leaves the name to a function that only makes the task. This is the one that was written.
+    pub(super) fn written_function(&self, function: Function) -> Vec<Function> {
+        let task = || {
+            let die = self.binary.die(function.die)?;
+            die.type_of()?.name()?.contains("SpawnToken<").then_some(())?;
+            let (module, name) = function.path.rsplit_once("::")?;
+            self.binary.find_functions(&format!("{module}::__{name}_task::__{name}_task_inner_function"), None).ok()
+        };
+        task().unwrap_or_else(|| vec![function])
+    }
+
     /// The copies of the poll function that runs the body of `function`, if that is an `async fn`.
     pub(super) fn poll_functions(&self, function: &Function) -> Result<Option<Vec<Function>>, Refusal> {
         let die = self.binary.die(function.die).ok_or(Refusal::NoCode)?;

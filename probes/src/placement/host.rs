@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::code::{Code, Phase};
 use super::{Instance, Probe};
-use crate::binary::{Binary, Compiler, Die, Function, SourceLocation, without_async_bodies};
+use crate::binary::{Binary, Compiler, Die, Function, SourceLocation};
 use crate::source::SourceSpan;
 
 /// What an instruction is to a host.
@@ -164,7 +164,7 @@ impl Host {
     pub fn instance(&self, location: SourceSpan, probes: Vec<Probe>, code: &[bool]) -> Instance {
         Instance {
             function: self.function.die,
-            name: without_async_bodies(&self.function.path),
+            name: self.code.binary.die(self.function.die).map(Die::written_path).unwrap_or_default(),
             location,
             is_function: false,
             entry: None,

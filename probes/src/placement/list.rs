@@ -43,6 +43,9 @@ fn is_worth_listing(node: Node<'_>) -> bool {
     let parent = node.parent().map(Node::kind);
     node.is_outermost()
         && match node.core().kind() {
+            // A `select!` is parsed as a block, and the head of each arm as a statement.
+            Kind::Block if node.words().take_while(|word| *word != b"{").any(|word| word == b"!") => true,
+            _ if node.whole().words().last() == Some(b"=") => false,
             Kind::Block | Kind::Labelled | Kind::Arm | Kind::Callable => false,
             Kind::Call | Kind::Macro => true,
             _ if node.part() == Part::Initialiser => false,

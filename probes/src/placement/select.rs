@@ -31,7 +31,7 @@ impl Placer {
                 )
             })?;
         functions.retain(|function| !function.delegates);
-        Ok(functions)
+        Ok(functions.into_iter().flat_map(|function| self.written_function(function)).collect())
     }
 
     /// A function whose source cannot be used leaves a gap in `placement`.

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::error::Refusal;
 use super::host::{Host, Site};
-use crate::binary::{Binary, Compiler, Die, SourceFile, SourceLocation};
+use crate::binary::{Binary, Compiler, Die, SourceFile, SourceLocation, written_name};
 use crate::isa::Effect;
 use crate::source::{Extent, Kind, Language, Node, Position, SourceSpan, SourceText, Syntax};
 
@@ -145,7 +145,7 @@ impl Sources {
         {
             "operator"
         } else {
-            host.name.trim_start_matches('~')
+            written_name(host.name.trim_start_matches('~'))
         };
         let extents =
             Extent::find(&file.text, language, name, declared.line, &|span| count(span) > 0);

@@ -55,6 +55,7 @@ pub fn selects_as_blocks(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
                 b"," if angles == 0 => replace(token, b";"),
                 b"=" if is_arrow(index) => replace(token.start..token.end + 1, b";"),
                 b"else" if is_arrow(index + 1) => replace(token, b""),
+                b"biased" if word(index + 1) == b";" => replace(token.start..tokens[index + 1].end, b""),
                 b"if" if word(index - 1) == b"," => replace(token, b""),
                 _ => {}
             }

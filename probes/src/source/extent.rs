@@ -78,6 +78,15 @@ impl Extent {
         if !starts.is_empty() {
             return starts.into_iter().filter_map(from).collect();
         }
+        // `async_trait` gives each method its own line, which stands above the `impl`.
+        if language == Language::Rust && bytes[line.clone()].trim_ascii_start().starts_with(b"#[") {
+            let item = from(line.start).map_or(0..0, |item| item.span);
+            let tokens: Vec<_> = Lexer::new(&bytes[..item.end], item.start, language).collect();
+            let is_name = |pair: &&[Token]| {
+                &bytes[pair[0].clone()] == b"fn" && &bytes[pair[1].clone()] == name.as_bytes()
+            };
+            return tokens.windows(2).filter(is_name).filter_map(|pair| from(pair[1].start)).collect();
+        }
         // rustc gives the line of `pub` or `unsafe`, which may stand above the name.
         let first =
             Lexer::new(bytes, line.start, language).next().filter(|token| token.start < line.end);

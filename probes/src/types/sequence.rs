@@ -39,6 +39,8 @@ pub enum Collation {
     Bytes,
     /// By the components of a path.
     Path,
+    /// By the components of a path, which C++ orders otherwise than Rust.
+    CppPath,
     /// By character traits of its own.
     Custom,
 }

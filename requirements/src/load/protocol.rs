@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::table::Reader;
-use crate::condition::{BinaryOp, Condition, Expr, ExprKind};
+use crate::condition::{BinaryOp, Expr, ExprKind};
 use crate::model::{INITIAL_STATE, Protocol};
 use crate::protocol::automaton::Automaton;
 use crate::{Diagnostic, Located, did_you_mean};

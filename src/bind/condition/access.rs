@@ -223,7 +223,8 @@ pub fn dereference(term: &Term) -> Checked<Term> {
             sized(&pointer.target).map(|_| Term::Object(pointer.target.clone()))
         }
         (Operand::Compound(object, View::Cases(cases)), _) if !object.ty.is_rust() => {
-            payload_field(cases, "0").ok_or_else(|| operand.is_not("a pointer"))
+            let values: Vec<_> = cases.iter().filter(|case| case.name != "Err").cloned().collect();
+            payload_field(&values, "0").ok_or_else(|| operand.is_not("a pointer"))
         }
         (Operand::Compound(object, View::Sequence(array)), None) if !object.ty.is_rust() => {
             Ok(Term::Object(array.element(plan::Expr::integer(0))))

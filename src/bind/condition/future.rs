@@ -50,13 +50,13 @@ impl<'a> Scope<'a> {
         let is_async_fn = |function: &Die| function.name().is_some_and(|it| it.starts_with("{async_fn"));
         let mut namesakes = self.variables.iter().filter(|other| other.name == variable.name);
         match (self.function.filter(is_async_fn), namesakes.next(), namesakes.next()) {
-            (Some(function), Some(original), Some(copy))
+            (Some(_), Some(original), Some(copy))
                 if original.storage == Storage::Captured
                     && copy.die() == variable.die()
                     && !self.site.optimised
                     && self.pointers_to(copy) == 0
                     && owns_nothing(&self.described(copy).ty)
-                    && !self.module.sources.may_be_mutable(function, variable.name) =>
+                    && !self.module.sources.may_be_mutable(variable.die()) =>
             {
                 *original
             }

@@ -104,7 +104,7 @@ impl Live {
             let old = moment == Moment::Leave || !bare.node.is_code();
             let result = old && bare.node.is_function();
             let context =
-                Context { queries: &queries, variables: &variables, old, result, construct: false };
+                Context { queries: &queries, variables: &variables, old, result, ..Context::default() };
             let found = match Condition::parse_text(&condition.text, context) {
                 Err(fault) => vec![fault],
                 Ok(parsed) if parsed.has_query() && !self.options.allow_changes => {

@@ -5,6 +5,7 @@ mod chips;
 mod conventions;
 mod data;
 mod doctor;
+mod embassy;
 mod events;
 mod firmware;
 mod gdbserver;

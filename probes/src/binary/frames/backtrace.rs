@@ -2,7 +2,7 @@
 
 use super::CallerFrame;
 use crate::address::{Address, FileAddress, LoadBias};
-use crate::binary::{Binary, DieId, SourceLocation, demangle, symbol_path, without_async_bodies};
+use crate::binary::{Binary, DieId, SourceLocation, demangle, symbol_path};
 use crate::machine::{Machine, Register};
 
 /// One call in a backtrace.
@@ -108,7 +108,7 @@ impl Binary {
                 gimli::DW_TAG_inlined_subroutine => {
                     let location = std::mem::replace(&mut location, scope.called_at());
                     frames.push(StackFrame {
-                        function: Some(without_async_bodies(&scope.function_path())),
+                        function: Some(scope.written_path()),
                         die: Some(scope.id()),
                         location,
                         inlined: true,
@@ -120,7 +120,7 @@ impl Binary {
             }
         }
         let of_symbol = || self.symbol_at(address).map(|symbol| demangle(symbol.name));
-        let function = host.map(|host| without_async_bodies(&host.function_path())).or_else(of_symbol);
+        let function = host.map(|host| host.written_path()).or_else(of_symbol);
         frames.push(StackFrame { function, die: host.map(|host| host.id()), location, ..pattern });
     }
 }

@@ -3,10 +3,28 @@
 use std::collections::BTreeSet;
 
 use super::function::{Function, distinct};
-use crate::binary::names::readable;
+use crate::binary::names::{readable, written_name};
 use crate::binary::{Binary, Die};
 
 impl<'b> Die<'b> {
+    /// A function's path without the names that are made up for async bodies: `a::f` for the body of `async fn f`.
+    pub fn written_path(self) -> String {
+        let path = self.function_path();
+        let mut names: Vec<_> = path.split("::").collect();
+        let bodies = self.scopes().map_while(Die::name).take_while(|name| name.starts_with('{'));
+        for (index, body) in (0..names.len()).rev().zip(bodies) {
+            if body.starts_with("{async") && names[index].starts_with('{') {
+                names.remove(index);
+            }
+        }
+        // Embassy also puts a function around a task.
+        if let Some(task @ 1..) = names.iter().position(|name| written_name(name) != *name) {
+            names[task] = written_name(names[task]);
+            names.remove(task - 1);
+        }
+        names.join("::")
+    }
+
     /// Of a poll function: its parameter, a `Pin<&mut F>`, and the future's type `F`.
     pub fn polled_future(self) -> Option<(Self, Self)> {
         let is_pin = |die: &Self| {

@@ -3,7 +3,7 @@
 use gimli::constants as dw;
 
 use super::query::split_parameters;
-use crate::binary::names::{demangle, short_name, split_outer};
+use crate::binary::names::{demangle, short_name, split_outer, written_name};
 use crate::binary::{Binary, Die};
 
 impl Binary {
@@ -29,7 +29,7 @@ impl<'b> Die<'b> {
         };
         let name = short_name(self.scopes().find(is_named).unwrap_or(self).name()?);
         // gcc names what it outlines after the function, as in `main._omp_fn.0`.
-        name.split('.').find(|part| !part.is_empty())
+        name.split('.').find(|part| !part.is_empty()).map(written_name)
     }
 
     /// How many parameters the symbol of this C++ function has, without `this` and `...`.

@@ -27,7 +27,7 @@ impl Comparison {
             return Some(Expr::unknown(reason));
         }
         let content = by_own_operator(ty, self.members(left, right, depth)?);
-        // A library's class may keep one value in several forms, as `filesystem::path` does.
+        // A library's class may keep one value in several forms, as a regular expression does.
         let is_intricate = |member: &Member| member.is_private && !member.ty.is_plain();
         let content = match ty.is_standard(&[]) && ty.members().iter().any(is_intricate) {
             true => content

@@ -1,9 +1,11 @@
-//! Recognises the types of standard libraries.
+//! Recognises the types of libraries.
 //!
 //! A type is known by its path, and its layout is read from its fields. Where those are not the
 //! ones expected, its values are opaque.
 
 mod cpp;
+mod crates;
+mod eigen;
 mod locks;
 mod qt;
 mod rust;
@@ -20,7 +22,7 @@ type Reader = fn(&Object) -> Option<View>;
 pub(super) fn view(object: &Object) -> Option<View> {
     let ty = &object.ty;
     let read =
-        if ty.is_rust() { rust::reader(ty) } else { cpp::reader(ty).or_else(|| qt::reader(ty)) }?;
+        if ty.is_rust() { rust::reader(ty) } else { [cpp::reader, qt::reader, eigen::reader].iter().find_map(|reader| reader(ty)) }?;
     Some(read(object).unwrap_or_else(|| View::Opaque(unrecognised(ty))))
 }
 

@@ -1,4 +1,4 @@
-//! Rust's standard library, and tokio's locks.
+//! Rust's standard library.
 
 use super::{Reader, offset_of, run, walk};
 use crate::plan::{BTreeLayout, BinaryOp, Encoding, Expr, Shape, When};
@@ -17,14 +17,8 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
     }
     let family = ty.family();
     let (library, _) = family.split_once("::")?;
-    if family == "tokio::time::instant::Instant" {
-        return Some(|instant| holds(instant, "std"));
-    }
-    if library == "tokio" {
-        return tokio_lock(family.strip_prefix("tokio::sync::")?.rsplit("::").next()?);
-    }
     if !matches!(library, "core" | "alloc" | "std" | "hashbrown") {
-        return None;
+        return super::crates::reader(family);
     }
     Some(match family.rsplit("::").next()? {
         "String" | "PathBuf" | "OsString" if !family.contains("::sys::") => string,
@@ -67,18 +61,7 @@ pub(super) fn reader(ty: &Type) -> Option<Reader> {
     })
 }
 
-fn tokio_lock(name: &str) -> Option<Reader> {
-    Some(match name {
-        "Mutex" | "RwLock" => |lock| holds(lock, "c"),
-        "MutexGuard" | "OwnedMutexGuard" => |guard| holds(guard, "lock"),
-        "RwLockReadGuard" | "RwLockWriteGuard" => {
-            |guard| pointer_view(&guard.field("data")?, Link::Shared)
-        }
-        _ => return None,
-    })
-}
-
-fn holds(wrapper: &Object, field: &str) -> Option<View> {
+pub(super) fn holds(wrapper: &Object, field: &str) -> Option<View> {
     Some(View::Holds(wrapper.field(field)?))
 }
 
@@ -92,7 +75,7 @@ fn borrowed(guard: &Object, field: &str) -> Option<View> {
     pointer_view(&guard.field(field)?.field("pointer")?, Link::Shared)
 }
 
-fn pointer_view(pointer: &Object, link: Link) -> Option<View> {
+pub(super) fn pointer_view(pointer: &Object, link: Link) -> Option<View> {
     if pointer.ty.is_scalar() {
         Some(View::Holds(pointer.pointee(link)))
     } else {
@@ -209,7 +192,7 @@ fn cow(cow: &Object) -> Option<View> {
     Some(View::Either(options.collect::<Option<_>>()?))
 }
 
-fn elements(vector: &Object) -> Option<Sequence> {
+pub(super) fn elements(vector: &Object) -> Option<Sequence> {
     let (address, length) =
         (vector.field("buf")?.inner_number("ptr")?, vector.field("len")?.number());
     Some(run(vector, Link::Owned, vector.ty.argument(0)?, address, length))

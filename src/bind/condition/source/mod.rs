@@ -110,11 +110,12 @@ impl Sources {
         })
     }
 
-    /// Whether the file of a Rust `function` cannot be read, or declares some `name` as `mut`.
-    pub fn may_be_mutable(&self, function: Die, name: &str) -> bool {
-        let tokens = self.file_of(Some(function)).map(|file| self.tokens(&file)).unwrap_or_default();
-        let declares = |it: &[Token]| it[0].0 != "&" && it[1].0 == "mut" && it[2].0 == name;
-        tokens.is_empty() || tokens.windows(3).any(declares)
+    /// Whether a Rust `variable` is declared as `mut`, or its declaration cannot be found.
+    pub fn may_be_mutable(&self, variable: Die) -> bool {
+        let Some((at, name)) = variable.declared_at().zip(variable.name()) else { return true };
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let mut uses = tokens.windows(3).filter(|it| it[2].0 == name && it[2].1 == at.line).peekable();
+        uses.peek().is_none() || uses.any(|it| it[0].0 != "&" && it[1].0 == "mut")
     }
 
     /// Whether a Rust function is declared with a foreign ABI, if its source can be read.

@@ -30,6 +30,10 @@ pub enum Layout {
     Text(Path, Path, Link),
     /// `vector<bool>`: bits from a pointer on, and as many more past the end as the last member says.
     Bits(Path, End, Option<Path>),
+    /// `bitset`: as many bits as the template's argument says, in that member.
+    FixedBits(Path),
+    /// The path that is written in that string.
+    FilePath(Path),
     /// That array, unless the type has no elements.
     Array(Path),
     /// A ring of nodes through that member, and their number.
@@ -38,6 +42,8 @@ pub enum Layout {
     Keyed(Path, Path, Node),
     /// Whether it has a value, and that value.
     Optional(Path, Path),
+    /// Whether it has a value, that value unless it is `void`, and the error.
+    Expected(Path, Path, Path),
     /// The number of the alternative, and a union of the first one and of such a union for the rest.
     Variant { index: Path, union: Path, first: Path, rest: Path },
     /// It takes code to read.
@@ -171,6 +177,24 @@ impl Layout {
                 text(object, first, number(object, length)?)?
             }
             Self::Bits(start, end, more) => bits(object, start, end, more)?,
+            Self::FixedBits(path) => {
+                let (words, length) = (member(object, path)?.place, extent(&object.ty)?);
+                let byte = object.ty.sibling("byte", Kind::Integer { signed: false }, 1);
+                let bytes = Object { ty: byte, place: words, era: object.era };
+                each_bit(bytes, Some(Expr::integer(length.div_ceil(8))), Expr::integer(length))
+            }
+            Self::FilePath(path) => match member(object, path)?.view() {
+                View::Sequence(text) => View::Sequence(text.collated(Collation::CppPath)),
+                _ => return None,
+            },
+            Self::Expected(is_ok, value, error) => {
+                let (is_ok, error) = (number(object, is_ok)?, member(object, error)?);
+                let ok = match object.ty.argument(0)?.kind() {
+                    Kind::Void => Case::new("Ok", is_ok.clone(), &nothing(object)),
+                    _ => case("Ok", is_ok.clone(), &member(object, value)?),
+                };
+                View::Cases(vec![ok, case("Err", is_ok.negated(), &error)])
+            }
             Self::Array(path) => match member(object, path)? {
                 elements if extent(&object.ty)? > 0 => View::Holds(elements),
                 _ => {
@@ -195,8 +219,7 @@ impl Layout {
             }
             Self::Optional(engaged, value) => {
                 let (engaged, value) = (number(object, engaged)?, member(object, value)?);
-                let nothing = object.retyped(object.ty.sibling("None", Kind::Record, 0));
-                let none = Case::new("None", engaged.clone().negated(), &nothing);
+                let none = Case::new("None", engaged.clone().negated(), &nothing(object));
                 View::Cases(vec![none, case("Some", engaged, &value)])
             }
             Self::Variant { index, union, first, rest } => {
@@ -225,16 +248,26 @@ fn bits(vector: &Object, start: Path, end: End, more: Option<Path>) -> Option<Vi
         Some(more) => number(vector, more)?.indexed(length, 8),
         None => length,
     };
-    let start = start.number();
-    let first = vector.reach(Link::Owned, vector.ty.sibling("bool", Kind::Bool, 1), start.clone());
-    let when = first.era.when();
-    Some(View::Sequence(Sequence::computed(first, length, move |index| {
+    let byte = vector.ty.sibling("byte", Kind::Integer { signed: false }, 1);
+    Some(each_bit(vector.reach(Link::Owned, byte, start.number()), None, length))
+}
+
+/// The first `length` bits of the `size` bytes that start with `first`.
+fn each_bit(first: Object, size: Option<Expr>, length: Expr) -> View {
+    let bytes = Sequence::contiguous(first.clone(), size);
+    let first = first.retyped(first.ty.sibling("bool", Kind::Bool, 1));
+    View::Sequence(Sequence::computed(first, length, move |index| {
         let by_eight = |op| index.clone().binary(op, Expr::integer(8));
-        let byte = start.clone().indexed(by_eight(BinaryOp::Divide), 1).load(when, 1, false);
+        let byte = bytes.element(by_eight(BinaryOp::Divide)).number();
         Place::Bits(
             byte.binary(BinaryOp::ShiftRight, by_eight(BinaryOp::Remainder)).bits(0, 1, false),
         )
-    })))
+    }))
+}
+
+/// The payload of a variant of `owner` that has none.
+fn nothing(owner: &Object) -> Object {
+    owner.retyped(owner.ty.sibling("nothing", Kind::Record, 0))
 }
 
 fn keys(container: &Type) -> Option<Keys> {

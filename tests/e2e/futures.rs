@@ -1,0 +1,42 @@
+//! Async functions, blocks and awaited statements.
+
+use crate::support::{Scratch, crates, test_target, verify_fixture};
+
+#[test]
+fn each_future_is_followed_from_its_first_poll_to_its_end() {
+    let verified = verify_fixture("rustc", "async/futures.rs", &[]);
+    let evidence = verified.step("a-wrong-result")["evidence"].as_array().unwrap();
+    let failure = evidence.iter().find(|it| it["outcome"] == "false").unwrap();
+    assert_eq!(failure["backtrace"][0]["function"], "futures::handle");
+}
+
+#[test]
+fn a_tokio_service_with_attributes_and_select() {
+    let crates = crates(None);
+    verify_fixture("rustc", "async/service.rs", &Vec::from_iter(crates.iter().map(String::as_str)));
+}
+
+#[test]
+fn optimised_async_functions_are_never_passed() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("rustc", &test_target("async/futures.rs"), &["-Copt-level=1"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "FUNCTION" # unknown
+        contract = { in = "futures::brittle", throws = false }
+        [[requirement]]
+        id = "STATEMENT" # unknown
+        contract = { in = "futures::handle", at = "let first = ...", throws = false }"#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+
+#[test]
+#[ignore = "takes about 20 seconds"]
+fn too_many_open_futures_are_unknown() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("rustc", &test_target("async/futures.rs"), &[]);
+    scratch.write("a.req.toml", "[[requirement]]\nid = 'A'\ncontract = { in = 'endless', throws = false }");
+    let output = scratch.execute(scratch.reqprobe_command().env("FORGOTTEN", "65537").arg("run").arg(program));
+    assert!(output.stderr.contains("more than 65536 executions wait"), "{}", output.stderr);
+    assert_ne!(output.status, Some(0));
+}
