@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use reqprobe_probes::binary::FunctionListing;
+use reqprobe_probes::binary::{FunctionListing, is_installed};
 use reqprobe_probes::placement::{ListedNode, Options, Placer};
 use reqprobe_requirements::terminal::{counted, safe_line};
 use reqprobe_requirements::{Diagnostic, write_atomically};
@@ -107,15 +107,6 @@ fn choose(mut functions: Vec<FunctionListing>, only: &[String]) -> Vec<FunctionL
 
 fn source(function: &FunctionListing) -> &Path {
     function.file.as_ref().map_or(Path::new(""), |file| &file.path)
-}
-
-/// Whether a source file came with the system or as a dependency, or Qt's tools wrote it.
-fn is_installed(path: &Path) -> bool {
-    let text = path.to_string_lossy();
-    ["/usr/include", "/usr/lib"].iter().any(|folder| path.starts_with(folder))
-        || ["/registry/src/", "/git/checkouts/", "_autogen/", "/moc_"]
-            .iter()
-            .any(|it| text.contains(it))
 }
 
 fn observable(placer: &Placer, function: &FunctionListing) -> Option<ListedNode> {

@@ -3,12 +3,14 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use reqprobe_probes::placement::{ListedNode, Options, PlaceError, Placement, Placer, Selector};
 
 use super::options::path_pair;
-use super::snippet::{self, comment, failure, keys};
+use super::snippet::{comment, failure, keys};
 use super::{Failure, console};
+use crate::bind::{Image, Program, ProgramFile};
 
 /// Deeper nodes are indented no further.
 const DEEPEST_INDENT: usize = 12;
@@ -35,8 +37,17 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let Arguments { program, function, file, trust_optimised, source_map } = arguments;
-    let placer = Placer::new(snippet::open(&program)?, Options { trust_optimised, source_map });
-    let listing = placer.nodes(&function, file.as_deref());
+    let file_of_program = ProgramFile { path: program, loaded_libraries: None };
+    let mut program = Program::open(file_of_program, Options { trust_optimised, source_map })?;
+    let list = |image: &Rc<Image>| (image.placer.clone(), image.placer.nodes(&function, file.as_deref()));
+    let is_found = |(_, listing): &(_, Result<_, _>)| !matches!(listing, Err(PlaceError::Mistake { not_here: true, .. }));
+    let (placer, listing) = match list(&program.main) {
+        found if is_found(&found) => found,
+        missed => match program.own_images().iter().skip(1).map(list).find(is_found) {
+            Some(found) => found,
+            None => program.lacks_debug_info().map_or(Ok(missed), Err)?,
+        },
+    };
     let nodes = listing.map_err(|error| failure(&error, error.help().map(Into::into)))?;
 
     let mut text = String::new();

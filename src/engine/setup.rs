@@ -78,7 +78,9 @@ impl Options {
         Hierarchy::of(all()).spread_downwards(&mut kept);
         let mut kept = kept.into_iter();
         for file in &mut loaded.files {
-            file.requirements.retain(|_| kept.next().unwrap_or_default());
+            let others = file.requirements.extract_if(.., |_| !kept.next().unwrap_or_default());
+            let faults: Vec<_> = others.flat_map(|requirement| requirement.faults).collect();
+            loaded.diagnostics.retain(|diagnostic| !faults.contains(diagnostic));
         }
         loaded
     }

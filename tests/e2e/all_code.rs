@@ -167,7 +167,7 @@ fn clones_count_and_resolvers_are_doubted(compiler: &str) {
 each_compiler!(clones_count_and_resolvers_are_doubted: gcc, clang);
 
 #[test]
-fn a_line_that_awaits_is_refused() {
+fn a_line_that_awaits_needs_no_source() {
     let source = "use std::{future::Future, task::{Context, Waker}};
         async fn fire(n: u32) -> Result<u32, ()> { Ok(n) }
         async fn handle(n: u32) -> Result<u32, ()> {
@@ -181,10 +181,9 @@ fn a_line_that_awaits_is_refused() {
         }";
     let build = Build::new(&[("p.rs", source)]);
     build.run("rustc --edition=2021 -g p.rs; rm p.rs");
-    for line in 4..=6 {
-        build.expect(&format!(r#"line = "p.rs:{line}""#), "unknown", 0, "await");
+    for line in 4..=7 {
+        build.expect(&format!(r#"line = "p.rs:{line}""#), "passed", 1, "");
     }
-    build.expect(r#"line = "p.rs:7""#, "passed", 1, "");
 }
 
 #[test]

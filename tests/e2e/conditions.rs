@@ -126,6 +126,11 @@ fn unusual_layouts_are_read_or_unknown(compiler: &str) {
 }
 each_compiler!(unusual_layouts_are_read_or_unknown: gcc, clang, rustc);
 
+fn collections_real_types_and_locks(compiler: &str) {
+    check(compiler, if compiler == "rustc" { "constants.rs" } else { "fleet.cpp" }, &[]);
+}
+each_compiler!(collections_real_types_and_locks: gxx, clangxx, rustc);
+
 #[test]
 fn a_type_behind_too_many_names_is_unknown() {
     let scratch = Scratch::new();

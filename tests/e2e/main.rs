@@ -19,6 +19,7 @@ mod coverage;
 mod damage;
 mod data;
 mod doubles;
+mod everyday;
 mod exits;
 mod exports;
 mod formats;

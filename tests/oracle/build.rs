@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::program::Program;
 use crate::rows::{self, Language};
-use crate::support::Scratch;
+use crate::support::{Scratch, crates};
 use crate::tally::Tally;
 
 /// Each compiler, with the flags that choose its library.
@@ -59,11 +59,13 @@ pub struct Build {
     pub flags: String,
     /// Whether each function has one condition, which is checked in the process where it can be.
     pub has_pads: bool,
+    /// Whether it has the types of further libraries, in place of the usual ones.
+    pub has_libraries: bool,
 }
 
 impl Build {
     pub fn new(seed: u64, compiler: &'static str, flags: &str) -> Self {
-        Self { seed, compiler, flags: flags.to_owned(), has_pads: false }
+        Self { seed, compiler, flags: flags.to_owned(), has_pads: false, has_libraries: false }
     }
 
     /// Seeds go through the toolchains, options and levels at paces that bring each to meet each.
@@ -97,6 +99,8 @@ impl Build {
 
     fn language(&self) -> &'static Language {
         match self.compiler {
+            "rustc" if self.has_libraries => &rows::RUST_CRATES,
+            _ if self.has_libraries => &rows::CPP_LIBRARIES,
             "rustc" => &rows::RUST,
             compiler if compiler.contains("++") => &rows::CPP,
             _ => &rows::C,
@@ -123,8 +127,9 @@ impl Build {
             std::fs::write(kept.with_extension("req.toml"), program.requirements()).unwrap();
         }
         println!("{self}");
-        let flags: Vec<_> =
-            language.flags.split(' ').chain(self.flags.split_whitespace()).collect();
+        let crates = if self.has_libraries && language.is_rust() { crates(None) } else { Vec::new() };
+        let flags = language.flags.split(' ').chain(self.flags.split_whitespace());
+        let flags: Vec<_> = flags.chain(crates.iter().map(String::as_str)).collect();
         let built = scratch.compile(self.compiler, &scratch.write(&name, &program.source), &flags);
         let options: &[&str] = if self.has_pads { &["--probes", "pads"] } else { &[] };
         let verified = scratch.verify(&built, &program.requirements(), options);

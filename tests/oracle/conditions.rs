@@ -358,8 +358,9 @@ impl<'a> Writer<'a> {
                     let part = place.part(self.language, place.value, index).unwrap().opened();
                     format!("{} {op} {program}", self.widened(&part.ways)[1])
                 });
-                let item = element.row.path[0].replace("$x", "$x[i]");
-                let whole = format!("{quantifier}(i in 0..len($x), {item} {op} {own})");
+                let (range, item) = [("0..len($x)", "$x[i]"), ("$x", "i")][parts.len() % 2];
+                let item = element.row.path[0].replace("$x", item);
+                let whole = format!("{quantifier}(i in {range}, {item} {op} {own})");
                 place.text([&whole, &each.collect::<Vec<_>>().join(join)])
             }
             (Form::Sequence(_, length, _) | Form::Set(length, _) | Form::Map(length, ..), _) => {

@@ -63,6 +63,30 @@ fn pads_agree_with_the_program() {
     }
 }
 
+fn libraries_agree_with_the_program(compiler: &'static str, flags: &str) {
+    if support::installed(compiler) {
+        let mut tally = Tally::default();
+        Build { has_libraries: true, ..Build::new(13, compiler, flags) }.run(&mut tally);
+        tally.conclude(90.0);
+    }
+}
+
+#[test]
+fn types_of_crates() {
+    libraries_agree_with_the_program("rustc", "-Copt-level=0");
+}
+
+#[test]
+fn eigen_and_further_types_of_libstdcxx() {
+    libraries_agree_with_the_program("g++-15", "-O0 -static-libstdc++ -static-libgcc");
+}
+
+#[test]
+#[ignore = "slow"]
+fn eigen_and_further_types_of_libcxx() {
+    libraries_agree_with_the_program("clang++-22", "-O0 -stdlib=libc++ -static-libstdc++ -fstandalone-debug");
+}
+
 #[test]
 #[ignore = "takes about half an hour"]
 fn matrix() {

@@ -55,6 +55,17 @@ fn random_programs_are_counted_exactly(compiler: &str) {
         "rustc" => (Language::Rust, "rs"),
         _ => (Language::Cpp, "cpp"),
     };
+    count_exactly(compiler, language, extension);
+}
+
+#[test]
+fn random_async_programs_are_counted_exactly() {
+    count_exactly("rustc", Language::AsyncRust, "rs");
+}
+
+fn count_exactly(compiler: &str, language: Language, extension: &str) {
+    // Optimised async code is refused.
+    let builds = if language == Language::AsyncRust { 1 } else { 2 };
     let (mut unoptimised, mut optimised) = (Tally::default(), Tally::default());
     for seed in seeds() {
         let (scratch, program) = (Scratch::new(), generate(language, seed, seed % 3 != 2));
@@ -72,7 +83,7 @@ fn random_programs_are_counted_exactly(compiler: &str) {
         );
         let log = scratch.execute(&mut scratch.command(guarded)).stdout;
         let truth = Truth::new(&program, &log);
-        for (level, tally) in [(None, &mut unoptimised), (Some(level), &mut optimised)] {
+        for (level, tally) in [(None, &mut unoptimised), (Some(level), &mut optimised)].into_iter().take(builds) {
             let flags: Vec<&str> = flags.into_iter().chain(level).collect();
             let build = format!("{file} {}", flags[1..].join(" "));
             let verified = scratch.verify(
@@ -94,7 +105,7 @@ fn random_programs_are_counted_exactly(compiler: &str) {
         "some nodes were counted wrong"
     );
     assert!(
-        unoptimised.percent_exact() >= 90.0 && optimised.exact > 0,
+        unoptimised.percent_exact() >= 90.0 && (optimised.exact > 0 || builds == 1),
         "too many nodes were refused"
     );
 }

@@ -30,7 +30,7 @@ fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
     let (compiler, extension, flags): (_, _, &[&str]) = match language {
         Language::C => ("gcc", "c", &["-w"]),
         Language::Cpp => ("g++", "cpp", &["-w", "-fno-exceptions", "-fno-rtti"]),
-        Language::Rust => ("rustc", "rs", &["-Awarnings"]),
+        Language::Rust | Language::AsyncRust => ("rustc", "rs", &["-Awarnings"]),
     };
     let (mut unoptimised, mut optimised) = (Tally::default(), Tally::default());
     for seed in seeds() {

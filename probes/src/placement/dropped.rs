@@ -1,5 +1,6 @@
 //! Tells a function that the compiler dropped without a trace from a name that nothing has.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use super::{Placer, Selector, SourceSpan};
@@ -60,7 +61,9 @@ impl Placer {
             let text = self.sources.text(&file.path).ok()?;
             let is_mentioned =
                 |part: &&str| memchr::memmem::find(text.bytes(), part.as_bytes()).is_some();
-            let is_likely = is_mentioned(&last) && parts.iter().all(is_mentioned);
+            // Rust's crates and modules are named by their files and folders.
+            let is_module = |part: &&str| file.path.iter().any(|it| Path::new(it).file_stem() == Some(part.as_ref()));
+            let is_likely = is_mentioned(&last) && parts.iter().all(|it| is_mentioned(it) || is_module(it));
             let source = is_likely.then(|| self.outlined(&file.path, language))??;
             let start = text
                 .position(source.outline.definitions(last.as_bytes()).next()?.extent.span.start);

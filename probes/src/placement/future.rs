@@ -32,6 +32,15 @@ impl Placer {
         task().unwrap_or_else(|| vec![function])
     }
 
+    /// Where a function stands. For an async one that is all of its text, which an attribute may have
+    /// given its own line.
+    pub(super) fn written_at(&self, function: &Function) -> SourceSpan {
+        match self.annotated(function) {
+            Ok(source) if source.syntax.is_async() => source.span(source.syntax.root()),
+            _ => declaration(function),
+        }
+    }
+
     /// The copies of the poll function that runs the body of `function`, if that is an `async fn`.
     pub(super) fn poll_functions(&self, function: &Function) -> Result<Option<Vec<Function>>, Refusal> {
         let die = self.binary.die(function.die).ok_or(Refusal::NoCode)?;

@@ -15,6 +15,8 @@ pub struct ListedNode {
     pub selector: Selector,
     /// Where it stands.
     pub location: SourceSpan,
+    /// Where the debug information has its function.
+    declared_at: SourceSpan,
     /// How many listed nodes it lies in. The function has 0.
     pub depth: usize,
     /// Its text on one line, shortened.
@@ -71,9 +73,10 @@ impl Placer {
             };
             let selector =
                 if functions.len() > 1 { self.narrow(selector, function) } else { selector };
-            let (location, host) = (super::declaration(function), self.annotated(function));
+            let (location, host) = (self.written_at(function), self.annotated(function));
             listed.push(ListedNode {
                 selector: selector.clone(),
+                declared_at: super::declaration(function),
                 depth: 0,
                 text: function.path.clone(),
                 variables: self
@@ -98,7 +101,7 @@ impl Placer {
         line: u32,
     ) -> Result<Vec<ListedNode>, PlaceError> {
         let is_meant = |listed: &&[ListedNode]| {
-            listed[0].location.path.as_os_str() == path && listed[0].location.start.line == line
+            listed[0].declared_at.path.as_os_str() == path && listed[0].declared_at.start.line == line
         };
         let mut outcome = Ok(Vec::new());
         for file in [None, path.file_name().and_then(|it| it.to_str()), path.to_str()] {
@@ -143,6 +146,7 @@ fn nodes_in(host: &Annotated, function: &Selector) -> Vec<ListedNode> {
                 ..function.clone()
             },
             location: host.span(node),
+            declared_at: super::declaration(&host.host.function),
             depth: node.lineage().filter(|outer| is_worth_listing(*outer)).count(),
             text,
             variables: Vec::new(),

@@ -316,9 +316,10 @@ impl Placer {
             column: u32::MAX,
         };
         if let Some(polls) = self.poll_functions(function)? {
-            // An attribute may have given the function its own line.
-            let location = self.annotated(function).map_or(location, |it| it.span(it.syntax.root()));
-            placement.location = placement.instances.first().map_or(&location, |it| &it.location).clone();
+            let location = self.written_at(function);
+            if placement.instances.is_empty() {
+                placement.location = location.clone();
+            }
             for poll in polls {
                 let host = self.host(&poll)?;
                 self.add_async_body(placement, &host, &location);

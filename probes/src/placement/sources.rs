@@ -219,8 +219,15 @@ impl Annotated {
 
     /// Whether the instruction only stores a name that a Rust pattern binds. rustc emits those stores
     /// where the value comes into being, which for a constant is the start of the function.
+    ///
+    /// Likewise, clang positions each load of a structured binding on the name that declares it.
     pub fn only_binds(&self, index: usize) -> bool {
         let code = &self.host.code;
+        if code.compiler == Compiler::Clang && code.effect(index) == Effect::Registers {
+            let is_list = |list: Node<'_>| list.kind() == Kind::Other && list.words().next() == Some(b"[");
+            let name = self.node(index).filter(|name| name.kind() == Kind::Other);
+            return name.and_then(Node::parent).is_some_and(is_list) && !code.is_branch(index);
+        }
         let is_parameter = self.offsets[index].is_some_and(|at| at < self.syntax.body_start());
         self.syntax.language == Language::Rust
             && !code.is_branch(index)

@@ -4,7 +4,7 @@ use gimli::{Operation, constants as dw};
 
 use super::{Era, Frame, Link, Object, Place, Stage, Type, Types, location};
 use crate::address::FileAddress;
-use crate::binary::{Die, DieId, Language};
+use crate::binary::{Compiler, Die, DieId, Language};
 use crate::machine::Register;
 use crate::plan::{Expr, Op};
 
@@ -52,6 +52,8 @@ impl<'b> Variable<'b> {
             let inherited = scope.abstract_origin().into_iter().flat_map(Die::children);
             let inherited = inherited
                 .filter(|die| !origins.contains(die) && die.tag() != dw::DW_TAG_lexical_block);
+            // Link-time optimisation gives a static its place in another copy of the function.
+            let inherited = inherited.map(|die| die.own_definition().filter(|it| is_static(*it)).unwrap_or(die));
             for die in own.iter().copied().chain(inherited) {
                 let storage = match die.tag() {
                     dw::DW_TAG_lexical_block if depth < MAX_BLOCK_DEPTH => {
@@ -68,7 +70,7 @@ impl<'b> Variable<'b> {
                     }
                     dw::DW_TAG_formal_parameter => Storage::Parameter,
                     dw::DW_TAG_variable
-                        if die.is_declaration() || die.flag(dw::DW_AT_artificial) =>
+                        if die.is_declaration() || die.flag(dw::DW_AT_artificial) && !is_binding(die) =>
                     {
                         continue;
                     }
@@ -105,7 +107,13 @@ impl<'b> Variable<'b> {
 
     /// The line and column of its declaration, each zero if not known.
     pub fn position(&self) -> (u32, u32) {
-        self.die.declared_at().map_or((0, 0), |at| (at.line, at.column))
+        // The unnamed variable that a structured binding takes apart comes just before its names.
+        let of_whole = || {
+            let before = self.die.parent()?.children().take_while(|other| *other != self.die);
+            before.filter_map(Die::declared_at).last()
+        };
+        let at = if is_binding(self.die) { of_whole() } else { self.die.declared_at() };
+        at.map_or((0, 0), |at| (at.line, at.column))
     }
 
     /// Whether a function declares it, in C or C++.
@@ -190,6 +198,15 @@ fn first_operations(variable: Die) -> Vec<Operation<crate::binary::Reader>> {
         return Vec::new();
     };
     std::iter::from_fn(|| operations.next().ok().flatten()).take(8).collect()
+}
+
+/// Older versions of clang describe the names that a structured binding gives to a tuple's parts as
+/// variables of their own making.
+fn is_binding(variable: Die) -> bool {
+    variable.unit().compiler() == Compiler::Clang
+        && variable.tag() == dw::DW_TAG_variable
+        && variable.flag(dw::DW_AT_artificial)
+        && variable.name().is_some_and(|name| !name.starts_with(['_', '.']) && name != "this")
 }
 
 fn is_static(variable: Die) -> bool {

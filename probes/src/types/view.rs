@@ -2,7 +2,7 @@
 
 use super::object::null_pointer;
 use super::{
-    Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Time, Type, Variant, library,
+    Era, Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Tag, Time, Type, Types, Variant, library,
 };
 use crate::plan::{Encoding, Expr, Local, Reason, Walk};
 
@@ -268,6 +268,22 @@ impl Entries {
             plan.at_first(self.walk.clone(), self.entry, condition.clone(), none.clone())
         };
         Object { place: part.place.map(&at_first), ..part.clone() }
+    }
+}
+
+impl Types {
+    /// `Ok(())`, of a `Result` that the binary does not describe.
+    pub fn plain_ok(&self) -> Object {
+        let unit = self.get(None);
+        let tag = Member::at("", unit.sibling("u8", Kind::Integer { signed: false }, 1), 0);
+        let variant = |(name, value): (&str, u128)| Variant {
+            name: name.to_owned(),
+            payload: unit.as_payload(),
+            tag: Some(Tag { member: tag.clone(), value: Some(value) }),
+        };
+        let result = unit.sibling("Result<(), Infallible>", Kind::Variants, 1);
+        result.0.variants.get_or_init(|| [("Ok", 0), ("Err", 1)].map(variant).into());
+        Object::computed(result, Expr::integer(0), Era::Present)
     }
 }
 

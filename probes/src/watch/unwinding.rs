@@ -39,8 +39,10 @@ pub(super) struct Landing {
 
 pub(super) fn hooks(module: &Loaded) -> Vec<(Address, Hook)> {
     let hook = |name, hook| Some((module.bias.loaded(module.binary.symbol(name)?.address), hook));
-    let exceptions =
-        hook("_Unwind_SetIP", Hook::SetIp).or_else(|| hook("_Unwind_RaiseException", Hook::Raise));
+    // A sanitizer's `_Unwind_RaiseException` only passes the call on to the unwinder's.
+    let is_unwinder = module.binary.symbol("__interceptor__Unwind_RaiseException").is_none();
+    let raise = hook("_Unwind_RaiseException", Hook::Raise).filter(|_| is_unwinder);
+    let exceptions = hook("_Unwind_SetIP", Hook::SetIp).or(raise);
     let jumps = LONG_JUMPS.into_iter().filter_map(|name| hook(name, Hook::LongJump));
     let switches = SWITCHES.into_iter().filter_map(|name| hook(name, Hook::Switch));
     let is_hosted = module.binary.architecture() == Architecture::X86_64;

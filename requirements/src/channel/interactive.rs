@@ -250,6 +250,8 @@ pub struct Function {
     pub line: u32,
     /// Whether it is a static.
     pub is_variable: bool,
+    /// Whether it comes from a dependency or the system.
+    pub is_installed: bool,
 }
 
 /// A node that a step could name.

@@ -97,17 +97,25 @@ fn top_level<'a>(reader: &'a Reader, document: &'a DeTable<'a>) -> Option<Requir
                 .filter_map(|entry| event(entry, context))
                 .collect(),
             stubs: table.tables("stub", "a stub", |table| interface::stub(table, context)),
-            requirements: table
-                .tables("requirement", "a requirement", |table| Some(requirement(table, context))),
+            requirements: (table.items("requirement").into_iter())
+                .filter_map(|item| with_its_faults(item, context))
+                .collect(),
             definitions,
         })
     })
+}
+
+fn with_its_faults(item: Value<'_>, context: Context<'_>) -> Option<Requirement> {
+    let known = item.reader.faults();
+    let requirement = item.table("a requirement", |table| Some(requirement(table, context)))?;
+    Some(Requirement { faults: item.reader.diagnostics.borrow()[known..].to_vec(), ..requirement })
 }
 
 fn requirement(table: &mut Table<'_>, context: Context<'_>) -> Requirement {
     let id = table.require("id", "add one, such as id = \"AUTH-1\"").and_then(Value::name);
     Requirement {
         id: id.unwrap_or_else(|| Located { value: String::new(), span: table.span.clone() }),
+        faults: Vec::new(),
         title: table.get("title").and_then(Value::text),
         description: table.get("description").and_then(Value::text),
         parents: table.items("parents").into_iter().filter_map(Value::name).collect(),

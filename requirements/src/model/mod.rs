@@ -73,6 +73,9 @@ impl RequirementFile {
 pub struct Requirement {
     /// Unique among all the files of a run.
     pub id: Located<String>,
+    /// What is wrong with it, which a run of other requirements need not mind.
+    #[schemars(skip)]
+    pub faults: Vec<crate::Diagnostic>,
     /// The requirement in one sentence.
     pub title: Option<Located<String>>,
     /// Its longer wording.

@@ -28,9 +28,12 @@ impl<'a> Lowering<'a> {
             return Term::Object(inherited);
         }
         let base = self.quietly(base);
-        let found = field_of(&self.module.types, &base, &field.text, 0).or_else(|problem| {
-            self.as_real(&base, &field.text, |case| Term::Object(case.payload)).unwrap_or(Err(problem))
-        });
+        let found = match field_of(&self.module.types, &base, &field.text, 0) {
+            missing @ (Err(_) | Ok(Term::Unknown(_))) => {
+                self.as_real(&base, &field.text, |case| Term::Object(case.payload)).unwrap_or(missing)
+            }
+            found => found,
+        };
         self.checked(&field.range, found)
     }
 

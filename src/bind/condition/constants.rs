@@ -58,10 +58,10 @@ impl Evaluation<'_, '_> {
             let is_meant = owner.is_none() && !it.is_associated || owner == Some("Self") && it.is_associated;
             is_meant && it.file == file && it.scope.contains(&line)
         };
-        // One in a block that starts later in this file may be the function's own, and hide the others.
-        let may_hide = |it: &Constant| it.file == file && *it.scope.start() > line;
-        if found.iter().any(is_near) {
-            found.retain(|it| is_near(it) || may_hide(it));
+        // A body that starts later in this file may be the function's own, and its constant hide the others.
+        let may_hide = |it: &Constant| it.is_in_function && it.file == file && *it.scope.start() > line;
+        if let Some(nearest) = found.iter().filter(|it| is_near(it)).map(|it| *it.scope.start()).max() {
+            found.retain(|it| is_near(it) && *it.scope.start() == nearest || may_hide(it));
         }
         Some(match &found[..] {
             [] => return None,

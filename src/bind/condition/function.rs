@@ -131,6 +131,10 @@ impl Lowering<'_> {
             return Ok(Term::unknown("there is no result yet on entering"));
         }
         let signature = Signature::of(&self.module.types, function);
+        // rustc describes no result that has no bytes. One whose `Ok` can exist cannot be anything else.
+        if signature.result.kind() == Kind::Void && self.module.sources.returns_unit_result(function) {
+            return Ok(Term::Object(self.module.types.plain_ok()));
+        }
         if signature.result.kind() == Kind::Void && !signature.is_altered {
             return Err(Problem::new(format!(
                 "`{}` returns nothing",

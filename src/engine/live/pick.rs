@@ -1,7 +1,7 @@
 //! Answers the node picker: what the program has, and whether a new step fits it.
 
 use reqprobe_probes::address::FileAddress;
-use reqprobe_probes::binary::is_standard_source;
+use reqprobe_probes::binary::{is_installed, is_standard_source};
 use reqprobe_probes::placement::{ListedNode, Role};
 use reqprobe_requirements::channel::{Draft, Function, Node, Part};
 use reqprobe_requirements::condition::{Condition, Context};
@@ -23,6 +23,7 @@ impl Engine {
         listings
             .map(|listing| Function {
                 name: listing.path,
+                is_installed: listing.file.as_ref().is_some_and(|file| is_installed(&file.path)),
                 file: listing.file.map(|file| file.path.display().to_string()).unwrap_or_default(),
                 line: listing.line,
                 is_variable: false,

@@ -90,3 +90,51 @@ pub const CPP: Language = Language {
     prelude: concat!(include_str!("prelude.h"), include_str!("prelude.hpp")),
     rows: ROWS,
 };
+
+const fn eigen(spelling: &'static str, make: &'static str, ways: [&'static str; 2]) -> Row {
+    row(spelling, make, Integer(32, true)).through(ways[0], ways[1]).without_equality()
+}
+
+const ELEMENT: [&str; 2] = ["$x[1]", "$x[1]"];
+const CELL: [&str; 2] = ["$x[1][0]", "$x(1, 0)"];
+
+/// The types that are slow to compile or need C++23, and a few to put into them.
+#[rustfmt::skip]
+const LIBRARY_ROWS: &[Row] = &[
+    integer("int", 32, true),
+    row("double", "#T($v)", Float("", "")),
+    row("std::string", "#T($v)", Text).key(),
+    list("std::vector<#0>", INDEXED),
+    list("Two<#0, #1>", TWO),
+    row("std::filesystem::path", "#T($v)", Text).through("text($x)", "$x.native()").without_equality(),
+    row("std::bitset<5>", "#T(($v) << 3 | 4)", Named(&["false", "true"], "$v")).through("$x[3]", "$x.test(3)"),
+    row("std::bitset<70>", "(#T($v) << 66)", Named(&["false", "true"], "$v")).through("$x[66]", "$x.test(66)"),
+    eigen("Eigen::Vector3i", "#T(1, $v, 3)", ELEMENT),
+    eigen("Eigen::RowVectorXi", "#T(Eigen::RowVector3i(1, $v, 3))", ELEMENT),
+    eigen("Eigen::Matrix<int, 2, 3>", "#T({{1, 2, 3}, {int($v), 5, 6}})", CELL),
+    eigen("Eigen::Matrix<int, -1, -1, Eigen::RowMajor>", "#T({{1, 2, 3}, {int($v), 5, 6}})", CELL),
+    eigen("Eigen::ArrayXXi", "#T({{1, 2, 3}, {int($v), 5, 6}})", CELL),
+    row("std::function<int()>", "$v", Cases(&[
+        empty(["$x == null", "!$x"], "#T()"),
+        empty(["$x != null", "!!$x"], "#T([] { return 1; })"),
+    ])).without_equality(),
+    row("std::expected<#0, #1>", "$v", Cases(&[
+        holding(["$x is Ok", "$x.has_value()"], "#T(std::in_place, $0)", 0, ["$x.Ok.0", "(*$x)"]),
+        holding(["$x is Err", "!$x.has_value()"], "#T(std::unexpect, $0)", 1, ["$x.Err.0", "$x.error()"]),
+    ])).without_equality(),
+    row("std::expected<void, #0>", "$v", Cases(&[
+        empty(["$x is Ok", "$x.has_value()"], "#T()"),
+        holding(["$x is Err", "!$x.has_value()"], "#T(std::unexpect, $0)", 0, ["$x.Err.0", "$x.error()"]),
+    ])).without_equality(),
+];
+
+pub const CPP_LIBRARIES: Language = Language {
+    flags: "-w -std=c++23 -I/usr/include/eigen3",
+    prelude: concat!(
+        "#include <Eigen/Core>\n#include <bitset>\n#include <expected>\n#include <filesystem>\n",
+        include_str!("prelude.h"),
+        include_str!("prelude.hpp")
+    ),
+    rows: LIBRARY_ROWS,
+    ..CPP
+};

@@ -14,8 +14,8 @@ mod cpp;
 mod rust;
 
 pub use c::C;
-pub use cpp::CPP;
-pub use rust::RUST;
+pub use cpp::{CPP, CPP_LIBRARIES};
+pub use rust::{RUST, RUST_CRATES};
 
 pub struct Language {
     pub extension: &'static str,

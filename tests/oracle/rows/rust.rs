@@ -106,3 +106,41 @@ pub const RUST: Language = Language {
     prelude: include_str!("prelude.rs.txt"),
     rows: ROWS,
 };
+
+const fn collected(spelling: &'static str, form: Form) -> Row {
+    row(spelling, "<#T>::from_iter([$*])", form)
+}
+
+/// The types of `test-targets/crates`, and a few to put into them.
+#[rustfmt::skip]
+const CRATE_ROWS: &[Row] = &[
+    integer("u8", 8, false),
+    integer("i64", 64, true),
+    text("String").key(),
+    row("bytes::Bytes", "<#T>::from(concat!(\"ab\", $v)).slice(2..)", Text).through("text($x)", "str::from_utf8(&$x).unwrap()"),
+    row("bytes::BytesMut", "<#T>::from($v)", Text).through("text($x)", "str::from_utf8(&$x).unwrap()"),
+    row("heapless::String<64>", "<#T>::try_from($v).unwrap()", Text).through("$x", "&*$x"),
+    holder("parking_lot::Mutex<#0>", "<#T>::new($0)", "(*$x.data_ptr())").without_equality(),
+    holder("parking_lot::RwLock<#0>", "<#T>::new($0)", "(*$x.data_ptr())").without_equality(),
+    collected("smallvec::SmallVec<[#0; 2]>", INDEXED),
+    collected("heapless::Vec<#0, 14>", INDEXED),
+    row("heapless::Deque<#0, 14>", "turned([$*])", Sequence(None, LEN, "(*$x.iter().nth($i).unwrap())")),
+    collected("indexmap::IndexSet<#0>", SET),
+    collected("indexmap::IndexMap<#0, #1>", Map(LEN, "$x.contains_key(&$i)", "(*$x.get(&$i).unwrap())", "($0, $1)")),
+    row("(#0, #1)", "($*)", Fields(&[FIRST, ["$x.1", "$x.1"]])),
+];
+
+pub const RUST_CRATES: Language = Language {
+    prelude: concat!(
+        include_str!("prelude.rs.txt"),
+        "fn turned<T, const N: usize>(items: [T; N]) -> heapless::Deque<T, 14> {
+            let mut ring = heapless::Deque::new();
+            let mut items = Vec::from(items);
+            items.split_off(N / 2).into_iter().for_each(|it| _ = ring.push_back(it));
+            items.into_iter().rev().for_each(|it| _ = ring.push_front(it));
+            ring
+        }\n"
+    ),
+    rows: CRATE_ROWS,
+    ..RUST
+};

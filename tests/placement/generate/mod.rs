@@ -19,6 +19,8 @@ pub enum Language {
     C,
     Cpp,
     Rust,
+    /// Its functions are `async`, and run as tasks that take turns, of which some are dropped.
+    AsyncRust,
 }
 
 /// How many functions a program has beside its helpers.
@@ -29,10 +31,10 @@ const DEEPEST: usize = 3;
 pub fn generate(language: Language, seed: u64, unwinds: bool) -> Program {
     let mut dice = Dice { random: fastrand::Rng::with_seed(seed), serial: 100, unwinds };
     let template = match language {
-        Language::Rust => rust::program(&mut dice),
+        Language::Rust | Language::AsyncRust => rust::program(&mut dice, language == Language::AsyncRust),
         _ => c::program(&mut dice, language == Language::Cpp),
     };
-    Program::new(language, &template)
+    Program::new(if language == Language::AsyncRust { Language::Rust } else { language }, &template)
 }
 
 struct Dice {
@@ -78,6 +80,7 @@ struct Scope {
     function: usize,
     depth: usize,
     variables: Vec<String>,
+    can_await: bool,
     can_break: bool,
     can_continue: bool,
     /// Labels that a jump can reach.
@@ -98,7 +101,8 @@ impl Scope {
     }
 
     fn in_closure(&self) -> Self {
-        Self { can_break: false, can_continue: false, labels: Vec::new(), ..self.nested() }
+        let labels = Vec::new();
+        Self { can_await: false, can_break: false, can_continue: false, labels, ..self.nested() }
     }
 }
 

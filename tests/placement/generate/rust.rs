@@ -8,6 +8,7 @@ const PRELUDE: &str = "
 static mut TICKS: u32 = 0;
 static mut FUEL: u32 = 0;
 static mut STATE: u32 = 1;
+static mut CANCELS: bool = false;
 macro_rules! bump { ($n:expr) => { unsafe { TICKS += 1; } core::hint::black_box($n); }; }
 #[inline(never)]
 fn pick(n: u32) -> u32 {
@@ -34,12 +35,33 @@ impl Noisy {
 impl Drop for Noisy { #[inline(never)] fn drop(&mut self) { unsafe { TICKS += 1; } } }
 ";
 
+/// Polls the tasks in turn, and drops one now and then.
+const EXECUTOR: &str = "
+use std::{future::Future, pin::Pin, task::{Context, Poll, Waker}};
+async fn wait(n: u32) -> u32 {
+    let mut turns = pick(n) % 3;
+    std::future::poll_fn(|_| if turns == 0 { Poll::Ready(()) } else { turns -= 1; Poll::Pending }).await;
+    pick(n)
+}
+fn execute(mut tasks: Vec<Pin<Box<dyn Future<Output = Option<u32>>>>>) {
+    while let Some(mut task) = tasks.pop() {
+        let poll = std::panic::AssertUnwindSafe(|| task.as_mut().poll(&mut Context::from_waker(Waker::noop())));
+        if matches!(std::panic::catch_unwind(poll), Ok(Poll::Pending)) && pick(0) != 4 {
+            tasks.insert(0, task);
+        } else {
+            unsafe { CANCELS = true; drop(task); CANCELS = false; }
+        }
+    }
+}
+";
+
 struct Writer<'d> {
     dice: &'d mut Dice,
+    is_async: bool,
 }
 
-pub fn program(dice: &mut Dice) -> String {
-    let mut text = PRELUDE.to_owned();
+pub fn program(dice: &mut Dice, is_async: bool) -> String {
+    let mut text = PRELUDE.to_owned() + if is_async { EXECUTOR } else { "" };
     if dice.unwinds {
         text += "#[inline(never)] fn risk(n: u32) { if pick(n) == 5 { std::panic::resume_unwind(Box::new(())) } }\n";
     }
@@ -48,9 +70,14 @@ pub fn program(dice: &mut Dice) -> String {
             "#[inline(never)] fn act{n}(x: u32) -> u32 {{ unsafe {{ TICKS += 1; }} core::hint::black_box(x + {n}) % 7 }}\n"
         );
     }
-    let (mut writer, mut calls) = (Writer { dice }, String::new());
+    let (mut writer, mut calls) = (Writer { dice, is_async }, String::new());
     for number in 0..FUNCTIONS {
         text += &writer.function(number);
+        if is_async {
+            let task = format!("Box::pin({}) as _", writer.callee(number, "n"));
+            calls += &format!("    unsafe {{ FUEL = 120; }} execute((0..4).map(|n| {task}).collect());\n");
+            continue;
+        }
         let call =
             format!("core::hint::black_box({})", writer.callee(number, "core::hint::black_box(n)"));
         let call =
@@ -64,6 +91,7 @@ impl Writer<'_> {
     /// The first is always inlined, the second may be, and the third is generic.
     fn function(&mut self, number: usize) -> String {
         let attribute = match number {
+            _ if self.is_async => "async",
             0 => "#[inline(always)]",
             1 if self.dice.one_in(2) => "",
             _ => "#[inline(never)]",
@@ -73,13 +101,14 @@ impl Writer<'_> {
             3 => "(mut a: u32, (mut b, _): (u32, u32))",
             _ => "(mut a: u32, mut b: u32)",
         };
-        let scope = Scope { depth: usize::from(number == 0), ..Scope::function(number) };
+        let scope = Scope { depth: usize::from(number == 0), can_await: self.is_async, ..Scope::function(number) };
         let body = self.statements(&scope, 7);
         // The constant keeps the instances from being merged.
         let last = format!("act0({}{})", self.pure(&scope), if number == 2 { " + N" } else { "" });
         let end = expression(format!("Some({})", expression(last)));
+        let gap = if self.is_async { " " } else { "\n" };
         format!(
-            "{attribute}\nfn f{number}{signature} -> Option<u32> {{{}}}\n",
+            "{attribute}{gap}fn f{number}{signature} -> Option<u32> {{{}}}\n",
             function(&format!("f{number}"), format!("{body}{end}\n"))
         )
     }
@@ -114,6 +143,7 @@ impl Writer<'_> {
         };
         let space = self.dice.space().trim_start_matches(' ');
         match self.dice.below(10) {
+            2..=5 if scope.can_await => format!("wait({argument}){space}.await"),
             0 => format!("pick({space}{argument})"),
             1 => format!("{}{space}.unwrap_or(1)", expression(format!("maybe({argument})"))),
             _ => format!("act{}({space}{argument})", self.dice.below(ACTIONS)),
@@ -243,7 +273,8 @@ impl Writer<'_> {
             7..=9 if self.dice.unwinds => format!("risk({n});"),
             10 | 11 => format!("Noisy::new({n}).get({});", self.pure(scope)),
             12 | 13 => format!("{} = {};", self.dice.choose(&scope.variables), self.pure(scope)),
-            14 | 15 if scope.function > 0 => format!("f0({n}, 2);"),
+            14 | 15 if scope.function > 0 && scope.can_await => format!("f0({n}, 2).await;"),
+            14 | 15 if scope.function > 0 && !self.is_async => format!("f0({n}, 2);"),
             _ => format!("{};", self.call(scope, 0)),
         })
     }
@@ -295,14 +326,19 @@ impl Writer<'_> {
             ),
             8..=11 => self.repetition(scope),
             12 | 13 => self.choice(scope),
-            14 if scope.function > 0 => {
+            14 if scope.function > 0 && scope.can_await == self.is_async => {
                 let callee = self.dice.below(scope.function + 1);
                 let call = self.callee(callee, &n.to_string());
+                let call = if self.is_async { format!("Box::pin({call}).await") } else { call };
                 format!(
                     "if {} {{ {} }}",
                     self.chance(),
                     statement(format!("{call}{};", ["", "?"][self.dice.below(2)]))
                 )
+            }
+            16 if scope.can_await => {
+                let body = self.statements(&Scope { can_await: true, ..scope.in_closure() }, 2);
+                format!("async {{{body}{} }}.await;", expression(format!("Some({n}u32 ^ a)")))
             }
             15 | 16 => {
                 let body = self

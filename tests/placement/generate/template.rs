@@ -65,7 +65,7 @@ struct Guard(usize, u32);
 fn entered(node: usize, value: u32) -> Guard { println!("e {node} {} {value}", unsafe { TICKS }); Guard(node, 0) }
 impl Guard { fn left_with(mut self, value: u32) { self.1 = value; } }
 impl Drop for Guard {
-    fn drop(&mut self) { if !std::thread::panicking() { println!("l {} {} {}", self.0, unsafe { TICKS }, self.1); } }
+    fn drop(&mut self) { if !std::thread::panicking() && !unsafe { CANCELS } { println!("l {} {} {}", self.0, unsafe { TICKS }, self.1); } }
 }
 "#;
 

@@ -170,6 +170,7 @@ fn the_picker() {
         file: "/nowhere/tank.c".into(),
         line: 2,
         is_variable: false,
+        is_installed: false,
     };
     let node = |at: Option<&str>, depth| Node {
         text: NodeText {

@@ -131,7 +131,7 @@ impl Die<'_> {
     }
 
     /// The entry among a variable's completions that has its place, or else its constant value.
-    fn own_definition(self) -> Option<Self> {
+    pub fn own_definition(self) -> Option<Self> {
         let completions = self.completions();
         let placed = completions
             .iter()

@@ -24,6 +24,6 @@ pub use function::{CloneKind, Function};
 pub(super) use index::Index;
 pub use lost::may_name;
 pub use own::is_own_source;
-pub use search::FunctionListing;
+pub use search::{FunctionListing, is_installed};
 pub use sought::Sought;
 pub use unseen::Unseen;

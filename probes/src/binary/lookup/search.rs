@@ -26,6 +26,12 @@ pub struct FunctionListing {
     pub line: u32,
 }
 
+/// Whether a source file came with the system or as a dependency, or Qt's tools wrote it.
+pub fn is_installed(path: &std::path::Path) -> bool {
+    let text = path.to_string_lossy();
+    !super::is_own_source(path) || ["_autogen/", "/moc_"].iter().any(|it| text.contains(it))
+}
+
 impl Binary {
     /// Every copy of the function that `name` means, as the key `in` of a requirement gives it.
     ///

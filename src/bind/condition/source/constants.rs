@@ -19,6 +19,7 @@ pub struct Constant {
     /// The module that has it, or the type in whose `impl` it stands.
     pub owner: String,
     pub is_associated: bool,
+    pub is_in_function: bool,
     pub ty: String,
     pub value: String,
     /// Why the compiler may have seen something else.
@@ -133,6 +134,7 @@ fn read(
         scope,
         owner: outer.last().cloned().unwrap_or_else(|| module.into_owned()),
         is_associated,
+        is_in_function: around("fn"),
         ty: parts.next().unwrap_or_default(),
         value: parts.next().unwrap_or_default(),
         doubt,

@@ -69,6 +69,24 @@ impl Sources {
         head.any(|word| *word == name)
     }
 
+    /// Whether the source of a Rust function gives it the result `Result<(), E>`.
+    pub fn returns_unit_result(&self, function: Die) -> bool {
+        let Some(at) = function.declared_at() else { return false };
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let words = words(&tokens[tokens.partition_point(|(_, line)| *line < at.line)..]);
+        let mut depth = 0i64;
+        let head = words.iter().copied().take_while(|word| !matches!(*word, "{" | "where"));
+        let outside = head.filter(|word| {
+            depth += i64::from(*word == "(") - i64::from(*word == ")");
+            depth == 0
+        });
+        // What stands in parentheses is left out, but for the closing one.
+        let head: String = outside.collect();
+        let result = head.rsplit_once(")->").map_or("", |(_, result)| result);
+        let (path, arguments) = result.split_once('<').unwrap_or_default();
+        path.rsplit("::").next() == Some("Result") && arguments.starts_with(')')
+    }
+
     /// The names of the `count` parameters of `method` in the trait or class `owner`, but for `self`.
     pub fn method_parameters(
         &self,

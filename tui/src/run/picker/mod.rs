@@ -187,6 +187,8 @@ impl Picker {
     fn search(&mut self) {
         let names = self.functions.iter().flatten().map(|function| function.name.as_str());
         self.matches = fuzzy::rank(self.query.text(), names);
+        let functions = self.functions.as_deref().unwrap_or_default();
+        self.matches.sort_by_key(|&index| functions[index].is_installed);
         self.function_cursor.selected = 0;
     }
 
