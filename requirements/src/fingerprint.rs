@@ -70,7 +70,9 @@ fn prints(
 ) -> Vec<String> {
     let items = Some(items(list)).filter(|items| items.len() == count);
     let print = |index: usize| match items {
-        Some(items) => format!("{key} {:?} {:?}", items[index], ["queries", "define"].map(|key| root.get(key))),
+        Some(items) => {
+            format!("{key} {:?} {:?}", items[index], ["queries", "define"].map(|key| root.get(key)))
+        }
         None => format!("{key} {index} {}", file.source.text()),
     };
     (0..count).map(print).collect()

@@ -39,8 +39,11 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let Arguments { program, function, file, trust_optimised, source_map } = arguments;
     let file_of_program = ProgramFile { path: program, loaded_libraries: None };
     let mut program = Program::open(file_of_program, Options { trust_optimised, source_map })?;
-    let list = |image: &Rc<Image>| (image.placer.clone(), image.placer.nodes(&function, file.as_deref()));
-    let is_found = |(_, listing): &(_, Result<_, _>)| !matches!(listing, Err(PlaceError::Mistake { not_here: true, .. }));
+    let list =
+        |image: &Rc<Image>| (image.placer.clone(), image.placer.nodes(&function, file.as_deref()));
+    let is_found = |(_, listing): &(_, Result<_, _>)| {
+        !matches!(listing, Err(PlaceError::Mistake { not_here: true, .. }))
+    };
     let (placer, listing) = match list(&program.main) {
         found if is_found(&found) => found,
         missed => match program.own_images().iter().skip(1).map(list).find(is_found) {

@@ -110,6 +110,42 @@ async fn slow() {
     Pause(false).await;
 }
 
+/// Its poll has a frame of several pages.
+async fn large(n: u8) -> u8 {
+    let first = std::hint::black_box([n; 9000])[0];
+    Pause(false).await;
+    first
+}
+
+trait Scale {
+    async fn scale(&self, amount: u32) -> u32;
+}
+
+impl Scale for u32 {
+    async fn scale(&self, by: u32) -> u32 {
+        Pause(false).await;
+        self * by
+    }
+}
+
+fn note(number: u32) {
+    std::hint::black_box(number);
+}
+
+async fn call_once(closure: impl AsyncFnOnce(u32)) {
+    closure(1).await;
+}
+
+fn closures() {
+    let text = String::from("ab");
+    let closure = async move |n: u32| {
+        note(n + text.len() as u32);
+        Pause(false).await;
+    };
+    finish(closure(0));
+    finish(call_once(closure));
+}
+
 fn blocks() {
     let count = Cell::new(0);
     let label = String::from("abc");
@@ -163,6 +199,8 @@ fn main() {
     _ = poll(task.as_mut());
 
     blocks();
+    closures();
+    println!("{} {}", finish(large(4)), finish(6.scale(7)));
     println!("{} {:?}", finish(depth(3)), finish(at_once(1)));
     println!("{} {} {}", finish(same(1u8)), finish(same(2.0f64)), finish(same(3u128)));
     finish(leave());

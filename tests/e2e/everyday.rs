@@ -48,10 +48,14 @@ fn faulty_definitions_are_errors_with_their_line() {
         (&format!("{doubling}d0 = 'true'"), "true", 31, "add up to more than 64 KiB"),
     ] {
         let contract = format!("contract = {{ in = 'f', pre = '{condition}' }}");
-        scratch.write("a.req.toml", format!("[define]\n{definitions}\n[[requirement]]\nid = 'A'\n{contract}"));
+        scratch.write(
+            "a.req.toml",
+            format!("[define]\n{definitions}\n[[requirement]]\nid = 'A'\n{contract}"),
+        );
         let output = scratch.reqprobe(&["check"]);
         assert_eq!(output.status, Some(2));
-        let is_told = output.stderr.contains(message) && output.stderr.contains(&format!("a.req.toml:{line}:"));
+        let is_told = output.stderr.contains(message)
+            && output.stderr.contains(&format!("a.req.toml:{line}:"));
         assert!(is_told, "{message}:\n{}", output.stderr);
     }
 }
@@ -59,7 +63,8 @@ fn faulty_definitions_are_errors_with_their_line() {
 #[test]
 fn a_constant_of_an_edited_source_is_unknown() {
     let scratch = Scratch::new();
-    let source = "mod limits; fn admit(n: u32) -> bool { n < limits::MOST } fn main() { admit(7); }";
+    let source =
+        "mod limits; fn admit(n: u32) -> bool { n < limits::MOST } fn main() { admit(7); }";
     scratch.write("limits.rs", "pub const MOST: u32 = 5;");
     let program = scratch.compile("rustc", &scratch.write("p.rs", source), &[]);
     let contract = "contract = { in = 'admit', pre = 'n < MOST' }";
@@ -89,7 +94,8 @@ fn a_throw_under_address_sanitizer_is_seen() {
         void f(int n) { throw n; }
         int main() { try { f(1); } catch (int) {} }"#;
     let program = scratch.compile("g++", &scratch.write("p.cpp", source), &["-fsanitize=address"]);
-    let requirements = "[[requirement]]\nid = \"A\" # passed thrown=1\ncontract = { in = 'f', throws = 'n == 1' }";
+    let requirements =
+        "[[requirement]]\nid = \"A\" # passed thrown=1\ncontract = { in = 'f', throws = 'n == 1' }";
     scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
 }
 
@@ -111,7 +117,11 @@ fn a_function_s_static_is_found_after_link_time_optimisation() {
 fn nodes_lists_a_function_of_a_linked_library() {
     let scratch = Scratch::new();
     let library = scratch.write("libtwice.c", "int twice(int n) {\n    return n * 2;\n}");
-    std::fs::rename(scratch.compile("gcc", &library, &["-shared", "-fPIC"]), scratch.path("libtwice.so")).unwrap();
+    std::fs::rename(
+        scratch.compile("gcc", &library, &["-shared", "-fPIC"]),
+        scratch.path("libtwice.so"),
+    )
+    .unwrap();
     let source = scratch.write("p.c", "int twice(int); int main(void) { return twice(0); }");
     scratch.compile("gcc", &source, &["-L.", "-ltwice", "-Wl,-rpath,$ORIGIN"]);
     let listed = scratch.reqprobe(&["nodes", "./p", "twice"]);

@@ -35,8 +35,12 @@ fn optimised_async_functions_are_never_passed() {
 fn too_many_open_futures_are_unknown() {
     let scratch = Scratch::new();
     let program = scratch.compile("rustc", &test_target("async/futures.rs"), &[]);
-    scratch.write("a.req.toml", "[[requirement]]\nid = 'A'\ncontract = { in = 'endless', throws = false }");
-    let output = scratch.execute(scratch.reqprobe_command().env("FORGOTTEN", "65537").arg("run").arg(program));
+    scratch.write(
+        "a.req.toml",
+        "[[requirement]]\nid = 'A'\ncontract = { in = 'endless', throws = false }",
+    );
+    let output = scratch
+        .execute(scratch.reqprobe_command().env("FORGOTTEN", "65537").arg("run").arg(program));
     assert!(output.stderr.contains("more than 65536 executions wait"), "{}", output.stderr);
     assert_ne!(output.status, Some(0));
 }

@@ -260,7 +260,9 @@ pub fn crates(target: Option<(&str, &str)>) -> Vec<String> {
     command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
     let mut folders = vec![built.join("debug/deps")];
     if let Some((target, sysroot)) = target {
-        command.args(["--target", target]).env("CARGO_ENCODED_RUSTFLAGS", format!("--sysroot={sysroot}"));
+        command
+            .args(["--target", target])
+            .env("CARGO_ENCODED_RUSTFLAGS", format!("--sysroot={sysroot}"));
         folders.push(built.join(target).join("debug/deps"));
     }
     let output = scratch.execute(&mut command);

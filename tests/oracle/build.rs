@@ -127,7 +127,8 @@ impl Build {
             std::fs::write(kept.with_extension("req.toml"), program.requirements()).unwrap();
         }
         println!("{self}");
-        let crates = if self.has_libraries && language.is_rust() { crates(None) } else { Vec::new() };
+        let crates =
+            if self.has_libraries && language.is_rust() { crates(None) } else { Vec::new() };
         let flags = language.flags.split(' ').chain(self.flags.split_whitespace());
         let flags: Vec<_> = flags.chain(crates.iter().map(String::as_str)).collect();
         let built = scratch.compile(self.compiler, &scratch.write(&name, &program.source), &flags);

@@ -84,7 +84,10 @@ fn eigen_and_further_types_of_libstdcxx() {
 #[test]
 #[ignore = "slow"]
 fn eigen_and_further_types_of_libcxx() {
-    libraries_agree_with_the_program("clang++-22", "-O0 -stdlib=libc++ -static-libstdc++ -fstandalone-debug");
+    libraries_agree_with_the_program(
+        "clang++-22",
+        "-O0 -stdlib=libc++ -static-libstdc++ -fstandalone-debug",
+    );
 }
 
 #[test]

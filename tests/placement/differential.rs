@@ -83,7 +83,9 @@ fn count_exactly(compiler: &str, language: Language, extension: &str) {
         );
         let log = scratch.execute(&mut scratch.command(guarded)).stdout;
         let truth = Truth::new(&program, &log);
-        for (level, tally) in [(None, &mut unoptimised), (Some(level), &mut optimised)].into_iter().take(builds) {
+        for (level, tally) in
+            [(None, &mut unoptimised), (Some(level), &mut optimised)].into_iter().take(builds)
+        {
             let flags: Vec<&str> = flags.into_iter().chain(level).collect();
             let build = format!("{file} {}", flags[1..].join(" "));
             let verified = scratch.verify(

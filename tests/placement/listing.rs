@@ -10,7 +10,11 @@ fn every_listed_step_can_be_pasted(compiler: &str) {
             &["#   code: char *", "#   result: int (line 19)", "at = \"while (count--) ...\""],
         ),
         "clang++" => ("objects.cpp", "sorted", &["at = \"next()\", nth = 2", "at = \"throw 'c'\""]),
-        _ => ("bodies.rs", "task", &["at = \"step(10)\"", "at = \"pause().await\" }, # bodies.rs:30:9\n"]),
+        _ => (
+            "bodies.rs",
+            "task",
+            &["at = \"step(10)\"", "at = \"pause().await\" }, # bodies.rs:30:9\n"],
+        ),
     };
     let scratch = Scratch::new();
     let program = scratch.compile(compiler, &test_target(&format!("placement/{source}")), &[]);

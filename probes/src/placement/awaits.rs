@@ -22,11 +22,6 @@ pub struct Awaits {
     pub polling: Set,
 }
 
-/// Whether a function is the body of an `async fn`, an async block or an async closure.
-pub fn is_async_body(die: Die<'_>) -> bool {
-    die.name().is_some_and(|name| name.starts_with("{async"))
-}
-
 impl Code {
     /// Removes those edges, if this is a poll function of the expected shape.
     pub(super) fn join_polls(mut self) -> Self {
@@ -39,7 +34,8 @@ impl Code {
 
     fn find_awaits(&self) -> Option<(Awaits, Vec<(usize, usize)>)> {
         let die = self.binary.die(self.function.die);
-        let polling = self.in_awaitee_scopes(die.filter(|it| is_async_body(*it) && !self.optimised)?);
+        let polling =
+            self.in_awaitee_scopes(die.filter(|it| it.is_async_body() && !self.optimised)?);
         let body = self.body()?;
         let dispatch = self.straight_from(body).last().filter(|&last| self.is_branch(last))?;
 
@@ -52,9 +48,11 @@ impl Code {
             .collect();
         let resumptions: BTreeSet<_> = edges.iter().map(|&(_, to)| to).collect();
 
-        let returns = (0..self.len()).filter(|&index| self.instructions[index].flow == Flow::Return);
+        let returns =
+            (0..self.len()).filter(|&index| self.instructions[index].flow == Flow::Return);
         let (pending, ready): (Vec<_>, Vec<_>) = returns.partition(|&index| polling[index]);
-        let ways_out: Vec<_> = pending.iter().map(|&it| self.branch_to(it)).collect::<Option<_>>()?;
+        let ways_out: Vec<_> =
+            pending.iter().map(|&it| self.branch_to(it)).collect::<Option<_>>()?;
         if ways_out.len() != resumptions.len() || ready.len() > 1 {
             return None;
         }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Placer;
 use super::error::Refusal;
+use super::future::is_async_block;
 use super::host::plain_name;
 use super::sources::Annotated;
 use crate::binary::{Binary, Die, Function};
@@ -15,7 +16,7 @@ const MAX_WRAPPERS: usize = 3;
 /// How many closures deep a function lies in a named one, and that one's name where rustc records it.
 pub fn nesting(die: Die<'_>) -> (usize, Option<&str>) {
     let is_closure = |die: &Die<'_>| {
-        ["{closure#", "{async_", "{coroutine#", "{gen_"]
+        ["{closure#", "{async_", "{synthetic#", "{coroutine#", "{gen_"]
             .iter()
             .any(|start| plain_name(*die).starts_with(start))
     };
@@ -48,7 +49,12 @@ impl Placer {
     ) -> Result<Vec<Rc<Annotated>>, Refusal> {
         let Some(first) = outer.first() else { return Err(Refusal::NoCode) };
         let callable = node.callable();
-        let closures = callable.lineage().filter(|node| node.kind() == Kind::Callable).count() - 1;
+        // An async closure is a closure that returns an async block.
+        let levels = |node: Node<'_>| match node.kind() {
+            Kind::Callable if node.words().next() == Some(b"async") && !is_async_block(node) => 2,
+            kind => usize::from(kind == Kind::Callable),
+        };
+        let closures = callable.lineage().map(levels).sum::<usize>() - 1;
         let depth = closures
             + usize::from(is_async(&self.binary, &first.host.function) || first.syntax.is_async());
         if depth == 0 {

@@ -62,8 +62,11 @@ impl Placer {
             let is_mentioned =
                 |part: &&str| memchr::memmem::find(text.bytes(), part.as_bytes()).is_some();
             // Rust's crates and modules are named by their files and folders.
-            let is_module = |part: &&str| file.path.iter().any(|it| Path::new(it).file_stem() == Some(part.as_ref()));
-            let is_likely = is_mentioned(&last) && parts.iter().all(|it| is_mentioned(it) || is_module(it));
+            let is_module = |part: &&str| {
+                file.path.iter().any(|it| Path::new(it).file_stem() == Some(part.as_ref()))
+            };
+            let is_likely =
+                is_mentioned(&last) && parts.iter().all(|it| is_mentioned(it) || is_module(it));
             let source = is_likely.then(|| self.outlined(&file.path, language))??;
             let start = text
                 .position(source.outline.definitions(last.as_bytes()).next()?.extent.span.start);

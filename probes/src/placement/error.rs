@@ -130,7 +130,9 @@ pub(crate) enum Refusal {
     Awaits,
     #[error("it is async and optimised, so its polls and its drop cannot all be seen")]
     OptimisedFuture,
-    #[error("the program has no code for its body: nothing polls its future, or only code without debug information")]
+    #[error(
+        "the program has no code for its body: nothing polls its future, or only code without debug information"
+    )]
     NeverPolled,
     #[error("a crate that uses it has compiled a copy without debug information")]
     UndescribedCopy,
@@ -216,7 +218,9 @@ impl Refusal {
             SharedLoopHeader => "name the outer loop, or a statement inside this one",
             Awaits => "name a statement before or after the `await`",
             OptimisedFuture => "build without optimisation, or name a function that it calls",
-            NeverPolled | UndescribedCopy => "build every crate that uses it with debug information",
+            NeverPolled | UndescribedCopy => {
+                "build every crate that uses it with debug information"
+            }
             LocalMacro => "build with `-C collapse-macro-debuginfo=yes`",
             ForeignBorder | SeveralEntries | Pieces | IndirectJump => {
                 "name a simple statement inside it by `at`, its line by `line`, or the whole function"

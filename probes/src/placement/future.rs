@@ -1,16 +1,13 @@
 //! Places the nodes that outlast a poll: async functions, async blocks, and what has an `await`.
 
-use gimli::{Operation, constants as dw};
+use gimli::constants as dw;
 
-use super::awaits::is_async_body;
 use super::closure::{self, nesting};
 use super::code::Code;
 use super::error::Refusal;
 use super::host::Host;
 use super::{Future, Instance, Placement, Placer, Role, SourceSpan, declaration};
-use crate::address::FileAddress;
 use crate::binary::{Die, Function};
-use crate::machine::{FrameRule, Register};
 use crate::source::{Kind, Node};
 use crate::types::{Stores, Variable};
 
@@ -27,7 +24,12 @@ impl Placer {
             let die = self.binary.die(function.die)?;
             die.type_of()?.name()?.contains("SpawnToken<").then_some(())?;
             let (module, name) = function.path.rsplit_once("::")?;
-            self.binary.find_functions(&format!("{module}::__{name}_task::__{name}_task_inner_function"), None).ok()
+            self.binary
+                .find_functions(
+                    &format!("{module}::__{name}_task::__{name}_task_inner_function"),
+                    None,
+                )
+                .ok()
         };
         task().unwrap_or_else(|| vec![function])
     }
@@ -42,13 +44,17 @@ impl Placer {
     }
 
     /// The copies of the poll function that runs the body of `function`, if that is an `async fn`.
-    pub(super) fn poll_functions(&self, function: &Function) -> Result<Option<Vec<Function>>, Refusal> {
+    pub(super) fn poll_functions(
+        &self,
+        function: &Function,
+    ) -> Result<Option<Vec<Function>>, Refusal> {
         let die = self.binary.die(function.die).ok_or(Refusal::NoCode)?;
         if die.unit().language() != crate::binary::Language::Rust {
             return Ok(None);
         }
         let is_boxed = die.type_of().and_then(Die::name).is_some_and(|name| {
-            name.starts_with("Pin<alloc::boxed::Box<") && name.contains("dyn core::future::future::Future")
+            name.starts_with("Pin<alloc::boxed::Box<")
+                && name.contains("dyn core::future::future::Future")
         });
         let found = match (self.annotated(function), die.type_of()) {
             (Ok(source), _) if !source.syntax.is_async() => return Ok(None),
@@ -58,8 +64,10 @@ impl Placer {
             // An attribute such as `async_trait` has moved the body into a block.
             (Ok(source), _) => {
                 let SourceSpan { path, start, end } = source.span(source.syntax.root());
-                let mut within = self.binary.functions_in_lines(&path.to_string_lossy(), start.line..=end.line);
-                let is_body = |it: Die<'_>| is_async_body(it) && nesting(it) == (1, Some(&source.host.name));
+                let mut within =
+                    self.binary.functions_in_lines(&path.to_string_lossy(), start.line..=end.line);
+                let is_body =
+                    |it: Die<'_>| it.is_async_body() && nesting(it) == (1, Some(&source.host.name));
                 within.retain(|it| self.binary.die(it.die).is_some_and(is_body));
                 within
             }
@@ -75,7 +83,12 @@ impl Placer {
     }
 
     /// Adds a poll function as a node that is entered at a future's first poll and left at its completion.
-    pub(super) fn add_async_body(&self, placement: &mut Placement, host: &Host, location: &SourceSpan) {
+    pub(super) fn add_async_body(
+        &self,
+        placement: &mut Placement,
+        host: &Host,
+        location: &SourceSpan,
+    ) {
         if placement.instances.iter().any(|known| known.function == host.function.die) {
             return;
         }
@@ -88,12 +101,18 @@ impl Placer {
             };
             let end = awaits.completion.map(|end| code.probe(end, Role::Leave { early: false }));
             let probes = std::iter::once(code.probe(awaits.dispatch, Role::Enter)).chain(end);
-            let instance = host.instance(location.clone(), probes.collect::<Result<_, _>>()?, &vec![true; code.len()]);
+            let instance = host.instance(
+                location.clone(),
+                probes.collect::<Result<_, _>>()?,
+                &vec![true; code.len()],
+            );
             self.follow_future(host, Instance { is_function: true, ..instance })
         };
         match self.check_copy(host).and_then(|()| place()) {
             Ok(instance) => placement.instances.push(instance),
-            Err(_) if host.code.optimised => placement.refuse(&host.function, Refusal::OptimisedFuture, location.clone()),
+            Err(_) if host.code.optimised => {
+                placement.refuse(&host.function, Refusal::OptimisedFuture, location.clone())
+            }
             Err(refusal) => placement.refuse(&host.function, refusal, location.clone()),
         }
         let die = self.binary.die(host.function.die);
@@ -104,7 +123,11 @@ impl Placer {
     }
 
     /// `instance` with the probes that follow it from poll to poll, if it can be suspended.
-    pub(super) fn follow_future(&self, host: &Host, mut instance: Instance) -> Result<Instance, Refusal> {
+    pub(super) fn follow_future(
+        &self,
+        host: &Host,
+        mut instance: Instance,
+    ) -> Result<Instance, Refusal> {
         let code = &host.code;
         let Some(awaits) = &code.awaits else { return Ok(instance) };
         let is_inside = |&index: &usize| {
@@ -115,14 +138,19 @@ impl Placer {
             return Ok(instance);
         }
         let mut entries = instance.probes.iter().filter(|probe| probe.role == Role::Enter);
-        if entries.any(|probe| code.index(probe.address).is_some_and(|index| awaits.polling[index])) {
+        if entries.any(|probe| code.index(probe.address).is_some_and(|index| awaits.polling[index]))
+        {
             return Err(Refusal::Awaits);
         }
         let die = self.binary.die(code.function.die).ok_or(Refusal::NoCode)?;
         let (parameter, ty) = die.polled_future().ok_or(Refusal::Awaits)?;
         let dispatch = code.probe(awaits.dispatch, Role::Resume)?;
-        let address = kept_in_frame(host, die, parameter, dispatch.address);
-        let (address, (state_offset, state_size)) = address.zip(state(ty)).ok_or(Refusal::Awaits)?;
+        let parameter = Variable::of_function(die).into_iter().find(|it| it.die() == parameter);
+        let stores = Stores::new(&self.binary, code.clone()).zip(parameter);
+        let address =
+            stores.and_then(|(stores, it)| stores.pointer_in_frame(&it, dispatch.address));
+        let (address, (state_offset, state_size)) =
+            address.zip(state(ty)).ok_or(Refusal::Awaits)?;
         instance.future = Some(Future { address, state_offset, state_size });
         if awaits.suspensions.is_empty() {
             return Ok(instance);
@@ -134,16 +162,24 @@ impl Placer {
                     instance.probes.push(code.probe(code.entry, Role::Drop)?);
                 }
             }
-            Err(why) => instance.exits_unobservable = Some(format!("the code that drops its future {why}")),
+            Err(why) => {
+                instance.exits_unobservable = Some(format!("the code that drops its future {why}"))
+            }
         }
         Ok(instance)
     }
 
     /// All that drop the futures of the type `ty`, which `poll` polls, or what is wrong with them.
-    fn drop_functions(&self, poll: Die<'_>, ty: Die<'_>) -> Result<Vec<std::rc::Rc<Code>>, &'static str> {
+    fn drop_functions(
+        &self,
+        poll: Die<'_>,
+        ty: Die<'_>,
+    ) -> Result<Vec<std::rc::Rc<Code>>, &'static str> {
         let found = self.binary.drop_functions(ty);
         let word = poll.source_name().unwrap_or_default();
-        if found.is_empty() || self.binary.has_undescribed_copy(&found.iter().collect::<Vec<_>>(), word) {
+        if found.is_empty()
+            || self.binary.has_undescribed_copy(&found.iter().collect::<Vec<_>>(), word)
+        {
             return Err("has no debug information; build every crate that uses it with that");
         }
         let code = |function: &Function| match self.code(function) {
@@ -152,28 +188,6 @@ impl Placer {
         };
         found.iter().map(code).collect()
     }
-}
-
-/// Where a poll function has its `parameter` from `pc` on.
-fn kept_in_frame(host: &Host, function: Die<'_>, parameter: Die<'_>, pc: FileAddress) -> Option<FrameRule> {
-    let only = |die: Die<'_>, attribute| {
-        let mut operations = die.expression(attribute, pc).filter(|_| !die.is_location_list(attribute))?.operations();
-        let operation = match operations.next().ok()?? {
-            Operation::FrameOffset { offset } => (None, offset),
-            Operation::RegisterOffset { register, offset, .. } => (Some(register), offset),
-            Operation::Register { register } if die == function => (Some(register), 0),
-            _ => return None,
-        };
-        operations.next().ok()?.is_none().then_some(operation)
-    };
-    let (register, offset) = match only(parameter, dw::DW_AT_location)? {
-        (None, offset) => only(function, dw::DW_AT_frame_base).map(|(base, more)| (base, offset + more))?,
-        direct => direct,
-    };
-    let variable = Variable::of_function(function).into_iter().find(|it| it.die() == parameter)?;
-    let is_stored = Stores::new(&host.code.binary, host.code.clone())?.has_stored(&variable, pc);
-    let load = Some(function.binary().address_size());
-    is_stored.then_some(FrameRule { register: Register(register?.0), offset, load })
 }
 
 /// The offset and size of the number that says how far a future of the type `ty` has come.

@@ -164,7 +164,12 @@ impl Host {
     pub fn instance(&self, location: SourceSpan, probes: Vec<Probe>, code: &[bool]) -> Instance {
         Instance {
             function: self.function.die,
-            name: self.code.binary.die(self.function.die).map(Die::written_path).unwrap_or_default(),
+            name: self
+                .code
+                .binary
+                .die(self.function.die)
+                .map(Die::written_path)
+                .unwrap_or_default(),
             location,
             is_function: false,
             entry: None,

@@ -6,7 +6,7 @@ use super::error::Refusal;
 use super::host::{Host, Site};
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
-use crate::binary::{Binary, Compiler};
+use crate::binary::{Binary, Compiler, Die};
 use crate::isa::{Effect, Flow};
 use crate::source::{Kind, SourceSpan};
 
@@ -57,7 +57,8 @@ pub fn check_awaits(binary: &Binary, host: &Host, line: &SourceSpan) -> Result<(
                 && variable.declared_at().is_some_and(|at| at.line == line.start.line)
         });
     }
-    let is_async = host.name.starts_with("{async") && (code.awaits.is_none() || host.function.inlined);
+    let is_async = binary.die(host.function.die).is_some_and(Die::is_async_body)
+        && (code.awaits.is_none() || host.function.inlined);
     if is_async && (declares_awaitee || (0..code.len()).any(is_await)) {
         return Err(Refusal::Awaits);
     }

@@ -46,7 +46,11 @@ fn is_worth_listing(node: Node<'_>) -> bool {
     node.is_outermost()
         && match node.core().kind() {
             // A `select!` is parsed as a block, and the head of each arm as a statement.
-            Kind::Block if node.words().take_while(|word| *word != b"{").any(|word| word == b"!") => true,
+            Kind::Block
+                if node.words().take_while(|word| *word != b"{").any(|word| word == b"!") =>
+            {
+                true
+            }
             _ if node.whole().words().last() == Some(b"=") => false,
             Kind::Block | Kind::Labelled | Kind::Arm | Kind::Callable => false,
             Kind::Call | Kind::Macro => true,
@@ -101,7 +105,8 @@ impl Placer {
         line: u32,
     ) -> Result<Vec<ListedNode>, PlaceError> {
         let is_meant = |listed: &&[ListedNode]| {
-            listed[0].declared_at.path.as_os_str() == path && listed[0].declared_at.start.line == line
+            listed[0].declared_at.path.as_os_str() == path
+                && listed[0].declared_at.start.line == line
         };
         let mut outcome = Ok(Vec::new());
         for file in [None, path.file_name().and_then(|it| it.to_str()), path.to_str()] {

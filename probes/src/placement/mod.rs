@@ -34,7 +34,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use awaits::is_async_body;
 pub use coverage::{Arm, Branch, CodeMap};
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};

@@ -224,7 +224,8 @@ impl Annotated {
     pub fn only_binds(&self, index: usize) -> bool {
         let code = &self.host.code;
         if code.compiler == Compiler::Clang && code.effect(index) == Effect::Registers {
-            let is_list = |list: Node<'_>| list.kind() == Kind::Other && list.words().next() == Some(b"[");
+            let is_list =
+                |list: Node<'_>| list.kind() == Kind::Other && list.words().next() == Some(b"[");
             let name = self.node(index).filter(|name| name.kind() == Kind::Other);
             return name.and_then(Node::parent).is_some_and(is_list) && !code.is_branch(index);
         }

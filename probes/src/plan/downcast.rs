@@ -9,7 +9,8 @@ use super::{Encoding, Evaluated, Expr, Interpreter, When};
 
 /// No sound class has more bases, counting theirs.
 const MAX_BASES: usize = 4096;
-const DAMAGED: &str = "the object's real type cannot be read: it is not constructed, or is destroyed";
+const DAMAGED: &str =
+    "the object's real type cannot be read: it is not constructed, or is destroyed";
 
 pub(super) struct Downcast<'d, 'a> {
     pub interpreter: &'d mut Interpreter<'a>,

@@ -35,13 +35,19 @@ pub fn macros_as_calls(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
 /// conditions and handlers become nodes.
 pub fn selects_as_blocks(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
     let word = |index: usize| tokens.get(index).map_or(&b""[..], |token| &bytes[token.clone()]);
-    let is_arrow = |index: usize| tokens.get(index).is_some_and(|it| bytes[it.start..].starts_with(b"=>"));
-    let follows_colons = |index: usize| index >= 3 && word(index - 1) == b":" && word(index - 2) == b":";
+    let is_arrow =
+        |index: usize| tokens.get(index).is_some_and(|it| bytes[it.start..].starts_with(b"=>"));
+    let follows_colons =
+        |index: usize| index >= 3 && word(index - 1) == b":" && word(index - 2) == b":";
     for name in 0..tokens.len() {
-        if !matches!((word(name), word(name + 1), word(name + 2)), (b"select" | b"select_biased", b"!", b"{")) {
+        if !matches!(
+            (word(name), word(name + 1), word(name + 2)),
+            (b"select" | b"select_biased", b"!", b"{")
+        ) {
             continue;
         }
-        let path = std::iter::successors(Some(name), |&start| follows_colons(start).then(|| start - 3));
+        let path =
+            std::iter::successors(Some(name), |&start| follows_colons(start).then(|| start - 3));
         replace(tokens[path.last().unwrap_or(name)].start..tokens[name + 1].end, b"unsafe");
         // The angle brackets of `f::<A, B>()` hide a comma too.
         let (mut depth, mut angles) = (0, 0);
@@ -55,7 +61,9 @@ pub fn selects_as_blocks(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
                 b"," if angles == 0 => replace(token, b";"),
                 b"=" if is_arrow(index) => replace(token.start..token.end + 1, b";"),
                 b"else" if is_arrow(index + 1) => replace(token, b""),
-                b"biased" if word(index + 1) == b";" => replace(token.start..tokens[index + 1].end, b""),
+                b"biased" if word(index + 1) == b";" => {
+                    replace(token.start..tokens[index + 1].end, b"")
+                }
                 b"if" if word(index - 1) == b"," => replace(token, b""),
                 _ => {}
             }

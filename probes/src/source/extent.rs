@@ -85,7 +85,11 @@ impl Extent {
             let is_name = |pair: &&[Token]| {
                 &bytes[pair[0].clone()] == b"fn" && &bytes[pair[1].clone()] == name.as_bytes()
             };
-            return tokens.windows(2).filter(is_name).filter_map(|pair| from(pair[1].start)).collect();
+            return tokens
+                .windows(2)
+                .filter(is_name)
+                .filter_map(|pair| from(pair[1].start))
+                .collect();
         }
         // rustc gives the line of `pub` or `unsafe`, which may stand above the name.
         let first =

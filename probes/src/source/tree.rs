@@ -145,8 +145,10 @@ impl Syntax {
         let before = self.text.bytes()[..self.span.start].rsplit(u8::is_ascii_whitespace);
         let mut words = before.filter(|word| !matches!(*word, b"" | b"fn" | b"unsafe"));
         // The text starts before the name where that is not on the first line.
-        let mut head = self.bytes(&(self.span.start..self.body_start())).split(u8::is_ascii_whitespace);
-        self.language == Language::Rust && (words.next() == Some(b"async") || head.any(|word| word == b"async"))
+        let mut head =
+            self.bytes(&(self.span.start..self.body_start())).split(u8::is_ascii_whitespace);
+        self.language == Language::Rust
+            && (words.next() == Some(b"async") || head.any(|word| word == b"async"))
     }
 
     pub fn bytes(&self, span: &Range<usize>) -> &[u8] {

@@ -169,7 +169,12 @@ pub enum Link {
 impl Types {
     /// The types of `binary`, which was built from `source`.
     pub fn new(binary: Rc<Binary>, source: Rc<dyn Source>) -> Self {
-        let binary = Rc::new(Program { binary, source, operators: compare::Operators::default(), trait_tables: OnceCell::new() });
+        let binary = Rc::new(Program {
+            binary,
+            source,
+            operators: compare::Operators::default(),
+            trait_tables: OnceCell::new(),
+        });
         Self {
             binary,
             known: RefCell::default(),

@@ -41,7 +41,9 @@ impl Object {
                 let (is_shared, shared) = options.last()?;
                 let reason = "its only owner may have freed it".into();
                 let case = shared.as_real(real)?;
-                return Some(case.map(|it| Case { payload: it.payload.only_if(is_shared, &reason), ..it }));
+                return Some(
+                    case.map(|it| Case { payload: it.payload.only_if(is_shared, &reason), ..it }),
+                );
             }
             View::Pointer(pointer) => (pointer.target, pointer.address.is_set()),
             _ => (object, Expr::integer(true)),
@@ -83,11 +85,14 @@ fn has_trait_table(table: &Expr, path: &str, real: &Type) -> Result<Expr, String
     }
     // An optimiser may keep one of several tables that are alike.
     let is_among = |tables: &[&TraitTable], rivals: &[&TraitTable]| {
-        let alone = tables.iter().filter(|it| rivals.iter().all(|rival| rival.address != it.address));
+        let alone =
+            tables.iter().filter(|it| rivals.iter().all(|rival| rival.address != it.address));
         Expr::any_of(alone.map(|it| table.clone().equals(Expr::new(Op::Address(it.address)))))
     };
-    let alternatives: Vec<_> = others.iter().copied().filter(|it| it.name.contains(&of_trait)).collect();
-    let reason = "the trait object's table is not one that the debug information gives to a single type";
+    let alternatives: Vec<_> =
+        others.iter().copied().filter(|it| it.name.contains(&of_trait)).collect();
+    let reason =
+        "the trait object's table is not one that the debug information gives to a single type";
     let is_not = Expr::integer(false).only_if(is_among(&alternatives, &own), reason);
     Ok(is_among(&own, &others).select(Expr::integer(true), is_not))
 }
@@ -106,7 +111,9 @@ fn downcast(object: &Object, table: Expr, real: &Type) -> Result<(Expr, Expr), S
             let (object, table) = (address.clone(), table.clone());
             Expr::new(Op::Downcast { when, object, table, class: class.into(), word })
         }
-        None => Expr::unknown(format!("the program has no virtual table that is sure to be that of `{real}`")),
+        None => Expr::unknown(format!(
+            "the program has no virtual table that is sure to be that of `{real}`"
+        )),
     };
     // The class's own table tells even without run-time type information.
     let to_whole = table.clone().offset(-2 * i128::from(word)).load(when, word, true);

@@ -44,7 +44,7 @@ impl<'b> Variable<'b> {
         let mut found = Vec::new();
         let mut scopes = std::collections::VecDeque::from([(function, None, 0)]);
         let name = function.name().unwrap_or_default();
-        let is_closure = name.starts_with("{closure") || name.starts_with("{async");
+        let is_closure = name.starts_with("{closure") || function.is_async_body();
         while let Some((scope, block, depth)) = scopes.pop_front() {
             let own: Vec<_> = scope.children().collect();
             // A copy leaves out statics, and variables of which nothing is left.
@@ -53,7 +53,8 @@ impl<'b> Variable<'b> {
             let inherited = inherited
                 .filter(|die| !origins.contains(die) && die.tag() != dw::DW_TAG_lexical_block);
             // Link-time optimisation gives a static its place in another copy of the function.
-            let inherited = inherited.map(|die| die.own_definition().filter(|it| is_static(*it)).unwrap_or(die));
+            let inherited = inherited
+                .map(|die| die.own_definition().filter(|it| is_static(*it)).unwrap_or(die));
             for die in own.iter().copied().chain(inherited) {
                 let storage = match die.tag() {
                     dw::DW_TAG_lexical_block if depth < MAX_BLOCK_DEPTH => {
@@ -70,7 +71,8 @@ impl<'b> Variable<'b> {
                     }
                     dw::DW_TAG_formal_parameter => Storage::Parameter,
                     dw::DW_TAG_variable
-                        if die.is_declaration() || die.flag(dw::DW_AT_artificial) && !is_binding(die) =>
+                        if die.is_declaration()
+                            || die.flag(dw::DW_AT_artificial) && !is_binding(die) =>
                     {
                         continue;
                     }

@@ -2,7 +2,8 @@
 
 use super::object::null_pointer;
 use super::{
-    Era, Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Tag, Time, Type, Types, Variant, library,
+    Era, Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Tag, Time,
+    Type, Types, Variant, library,
 };
 use crate::plan::{Encoding, Expr, Local, Reason, Walk};
 

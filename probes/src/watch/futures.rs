@@ -25,7 +25,8 @@ pub const MAX_SUSPENDED: usize = 65_536;
 const NOT_STARTED: u64 = 0;
 const FIRST_AWAIT: u64 = 3;
 
-const REPLACED: &str = "another future took the place of its own, although no drop of that was seen";
+const REPLACED: &str =
+    "another future took the place of its own, although no drop of that was seen";
 
 /// The suspended executions of one address space, by their node and their future.
 pub(super) type Suspended<Kept> = HashMap<(NodeId, Address), Execution<Kept>>;
@@ -45,7 +46,10 @@ impl<Kept: Clone> Watcher<Kept> {
     pub fn take_suspended(&mut self, space: Option<SpaceId>) -> Vec<Kept> {
         let spaces = self.suspended.extract_if(|id, _| space.is_none_or(|space| space == *id));
         let executions = spaces.flat_map(|(_, suspended)| suspended.into_values());
-        executions.filter(|execution| !execution.inherited).map(|execution| execution.kept).collect()
+        executions
+            .filter(|execution| !execution.inherited)
+            .map(|execution| execution.kept)
+            .collect()
     }
 
     /// A new process has a copy of each future of its parent.
@@ -70,7 +74,9 @@ impl<O: Observer> Hit<'_, O> {
     /// Whether the thread stands at the entry of an async body only to go on with it.
     pub fn is_later_poll(&mut self, site: Site) -> Result<bool, ReadError> {
         let instance = &self.nodes[site.node].instance;
-        let Some(layout) = instance.future.filter(|_| instance.is_function) else { return Ok(false) };
+        let Some(layout) = instance.future.filter(|_| instance.is_function) else {
+            return Ok(false);
+        };
         let future = layout.address.frame(&mut self.machine())?;
         Ok(self.state(layout, future)? != NOT_STARTED)
     }
@@ -95,7 +101,12 @@ impl<O: Observer> Hit<'_, O> {
     }
 
     /// Handles a probe whose role is `Resume` or `Drop`.
-    pub fn resume(&mut self, site: Site, module: &Loaded, address: Address) -> Result<(), ReadError> {
+    pub fn resume(
+        &mut self,
+        site: Site,
+        module: &Loaded,
+        address: Address,
+    ) -> Result<(), ReadError> {
         let layout = self.nodes[site.node].instance.future.filter(|_| !self.suspended.is_empty());
         let (Some(layout), Some(isa)) = (layout, isa::of(module.binary.architecture())) else {
             return Ok(());
@@ -140,9 +151,14 @@ impl<O: Observer> Hit<'_, O> {
 
     /// Suspends the executions whose poll has returned here, and closes those whose future is dropped.
     /// Once a frame has returned, the stack pointer is that frame's address.
-    pub fn return_from_polls(&mut self, module: &Loaded, address: Address) -> Result<(), ReadError> {
+    pub fn return_from_polls(
+        &mut self,
+        module: &Loaded,
+        address: Address,
+    ) -> Result<(), ReadError> {
         let frame = self.stack_pointer(module)?;
-        let has_returned = |it: &Execution<O::Kept>| it.poll.is_some_and(|poll| poll.returns_to == address);
+        let has_returned =
+            |it: &Execution<O::Kept>| it.poll.is_some_and(|poll| poll.returns_to == address);
         for mut execution in self.stack.take(frame, has_returned) {
             let layout = self.nodes[execution.node].instance.future;
             let Some((poll, layout)) = execution.poll.take().zip(layout) else { continue };
@@ -150,9 +166,13 @@ impl<O: Observer> Hit<'_, O> {
             if poll.is_drop {
                 self.close(execution.entry, execution, Exit::Threw);
             } else if self.state(layout, poll.future)? < FIRST_AWAIT {
-                self.lose(vec![execution], "its future completed although no exit from it was seen");
+                self.lose(
+                    vec![execution],
+                    "its future completed although no exit from it was seen",
+                );
             } else if self.suspended.len() >= MAX_SUSPENDED {
-                let reason = format!("more than {MAX_SUSPENDED} executions wait in futures at once");
+                let reason =
+                    format!("more than {MAX_SUSPENDED} executions wait in futures at once");
                 self.lose(vec![execution], &reason);
             } else {
                 let stale = self.suspended.insert((execution.node, poll.future), execution);

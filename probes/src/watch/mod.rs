@@ -211,7 +211,8 @@ impl<Kept: Clone> Watcher<Kept> {
         let switches = matches!(space.hook(address), Some(unwinding::Hook::Switch));
         stack.has_switched |= switches;
         let suspended = self.suspended.entry(thread.space).or_default();
-        Hit { target, thread, nodes: &self.nodes, space, stack, suspended, observer }.handle(address)?;
+        Hit { target, thread, nodes: &self.nodes, space, stack, suspended, observer }
+            .handle(address)?;
         if switches {
             self.doubt_coroutines(thread, observer);
         }

@@ -129,7 +129,8 @@ impl Definitions {
             return Vec::new();
         };
         let words = names(&lexer::tokens(body).unwrap_or_default()).into_iter();
-        let is_used = |word: &&str| self.0.contains_key(*word) && !parameters.iter().any(|it| it == word);
+        let is_used =
+            |word: &&str| self.0.contains_key(*word) && !parameters.iter().any(|it| it == word);
         words.map(|(_, word)| word).filter(is_used).collect()
     }
 
@@ -152,7 +153,8 @@ impl Definitions {
     /// What is wrong with `body` wherever it might be used.
     fn syntax_error(&self, body: &Located<String>, queries: &[String]) -> Option<Diagnostic> {
         let definitions = Some(self);
-        let context = Context { queries, definitions, old: true, result: true, ..Context::default() };
+        let context =
+            Context { queries, definitions, old: true, result: true, ..Context::default() };
         Condition::parse(body.clone(), Context { any_variable: true, ..context }).err()
     }
 
@@ -185,8 +187,15 @@ impl Parser<'_> {
         if arguments.len() != parameters.len() {
             let (wanted, given) = (parameters.len(), arguments.len());
             let plural = if wanted == 1 { "" } else { "s" };
-            return Err(fault(format!("`{}` takes {wanted} argument{plural}, not {given}", name.text))
-                .help(format!("it is defined as `{}({})`", name.text, parameters.join(", "))));
+            return Err(fault(format!(
+                "`{}` takes {wanted} argument{plural}, not {given}",
+                name.text
+            ))
+            .help(format!(
+                "it is defined as `{}({})`",
+                name.text,
+                parameters.join(", ")
+            )));
         }
         let Some(body) = body else { return Ok(ExprKind::Bool(true)) };
         let within = |error: SyntaxError| SyntaxError {
@@ -204,7 +213,9 @@ impl Parser<'_> {
             let start = ends.unwrap_or(self.text.len()) + 1;
             if start + text.len() - expansions.first().map_or(start, |it| it.start) > MAX_EXPANDED {
                 let size = MAX_EXPANDED >> 10;
-                return Err(fault(format!("the definitions that this uses add up to more than {size} KiB")));
+                return Err(fault(format!(
+                    "the definitions that this uses add up to more than {size} KiB"
+                )));
             }
             expansions.push(Expansion { start, text: text.clone(), used_at: used_at.clone() });
             start

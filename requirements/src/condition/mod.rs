@@ -71,7 +71,8 @@ impl Condition {
     /// The text of one part.
     pub fn quote(&self, part: &Expr) -> &str {
         let Range { start, end } = part.range;
-        let (text, base) = self.expansion_at(start).map_or((&*self.text, 0), |it| (&it.text, it.start));
+        let (text, base) =
+            self.expansion_at(start).map_or((&*self.text, 0), |it| (&it.text, it.start));
         text.get(start - base..end - base).unwrap_or_default()
     }
 

@@ -267,7 +267,9 @@ impl Parser<'_> {
             "requirement" => {
                 return Err(SyntaxError::new("only `$requirement.id` can be read", range));
             }
-            _ if self.context.any_variable || self.context.variables.iter().any(|it| it == name) => {
+            _ if self.context.any_variable
+                || self.context.variables.iter().any(|it| it == name) =>
+            {
                 return Ok(ExprKind::Variable(name.into()));
             }
             "sp" => Special::Register(CpuRegister::StackPointer),

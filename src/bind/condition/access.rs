@@ -28,12 +28,8 @@ impl<'a> Lowering<'a> {
             return Term::Object(inherited);
         }
         let base = self.quietly(base);
-        let found = match field_of(&self.module.types, &base, &field.text, 0) {
-            missing @ (Err(_) | Ok(Term::Unknown(_))) => {
-                self.as_real(&base, &field.text, |case| Term::Object(case.payload)).unwrap_or(missing)
-            }
-            found => found,
-        };
+        let found = field_of(&self.module.types, &base, &field.text, 0);
+        let found = self.or_as_real(found, &base, &field.text, |case| Term::Object(case.payload));
         self.checked(&field.range, found)
     }
 

@@ -103,11 +103,16 @@ impl Module {
             return Vec::new();
         }
         let signature = Signature::of(&self.types, function);
-        let mut own: Vec<_> = variables
-            .iter()
-            .filter_map(|variable| Some((signature.position(variable)?, *variable)))
+        // The future of an `async fn` holds its arguments in their order.
+        let position = |index, variable: &Variable| match function.name().unwrap_or_default() {
+            _ if !function.is_async_body() => signature.position(variable),
+            name => (name.starts_with("{async_fn") && variable.storage == Storage::Captured)
+                .then_some(index),
+        };
+        let mut own: Vec<_> = (variables.iter().enumerate())
+            .filter_map(|(index, variable)| Some((position(index, variable)?, *variable)))
             .collect();
-        own.retain(|(_, variable)| !matches!(variable.name, "this" | "self"));
+        own.retain(|(_, variable)| !matches!(variable.name, "this" | "self" | "_task_context"));
         own.sort_by_key(|(position, _)| *position);
         let names = self
             .sources

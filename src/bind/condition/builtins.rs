@@ -69,9 +69,13 @@ impl<'a> Lowering<'a> {
 
 fn held(lock: &Term) -> Checked<Term> {
     match lock {
-        Term::Object(it) | Term::Address(it) if let Some(is_held) = it.is_held() => Ok(Term::truth(is_held)),
+        Term::Object(it) | Term::Address(it) if let Some(is_held) = it.is_held() => {
+            Ok(Term::truth(is_held))
+        }
         Term::Choice(options) => Term::each(options, held),
-        Term::Object(it) if let (_, View::Either(options)) = it.held() => held(&Term::either(options)),
+        Term::Object(it) if let (_, View::Either(options)) = it.held() => {
+            held(&Term::either(options))
+        }
         _ => lock.with(&mut |operand| Err(operand.is_not("a lock that reqprobe knows"))),
     }
 }
@@ -80,11 +84,15 @@ fn held(lock: &Term) -> Checked<Term> {
 fn of_float(function: Builtin, (class, number): (Class, plan::Expr)) -> Term {
     match (function, class) {
         (Builtin::IsNan, _) => Term::truth(number.clone().binary(BinaryOp::NotEqual, number)),
-        (Builtin::IsFinite, _) => {
-            Term::truth(number.unary(UnaryOp::Abs).binary(BinaryOp::Less, plan::Expr::float(f64::INFINITY)))
+        (Builtin::IsFinite, _) => Term::truth(
+            number.unary(UnaryOp::Abs).binary(BinaryOp::Less, plan::Expr::float(f64::INFINITY)),
+        ),
+        (_, Class::Extended) => {
+            Term::unknown("`sqrt` takes no `long double`; write `sqrt(x as double)`")
         }
-        (_, Class::Extended) => Term::unknown("`sqrt` takes no `long double`; write `sqrt(x as double)`"),
-        (_, Class::Single) => Term::Value(class, number.unary(UnaryOp::Sqrt).unary(UnaryOp::ToSingle)),
+        (_, Class::Single) => {
+            Term::Value(class, number.unary(UnaryOp::Sqrt).unary(UnaryOp::ToSingle))
+        }
         (_, Class::Decimal) => Term::Value(class, number.unary(UnaryOp::Sqrt)),
         _ => Term::Value(Class::Double, number.unary(UnaryOp::Sqrt)),
     }

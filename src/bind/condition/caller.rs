@@ -1,7 +1,6 @@
 //! `caller(E)` and `$caller`. What E names depends on the call site, so it is lowered once for each.
 
 use reqprobe_probes::binary::{Die, DieId};
-use reqprobe_probes::placement::is_async_body;
 use reqprobe_probes::plan::Fact;
 use reqprobe_probes::types::Frame;
 use reqprobe_requirements::condition::{Expr, ExprKind};
@@ -33,18 +32,22 @@ impl<'a> Lowering<'a> {
         let own = if own.is_empty() { vec![(self.site.function, here)] } else { own };
         let mut frames = own.into_iter().chain(above);
         let first = frames.next();
-        first.into_iter().chain(frames.filter(|(function, _)| !self.only_forwards_poll(*function))).nth(levels)
+        first
+            .into_iter()
+            .chain(frames.filter(|(function, _)| !self.only_forwards_poll(*function)))
+            .nth(levels)
     }
 
     /// Whether the node is in an async body, which `function` polls without being its caller in the
     /// source: a `poll` method, or the body that an attribute has put around it.
     fn only_forwards_poll(&self, function: Option<DieId>) -> bool {
         let other = function.and_then(|function| self.module.binary().die(function));
-        let Some((own, other)) = self.function().filter(|it| is_async_body(*it)).zip(other) else {
+        let Some((own, other)) = self.function().filter(|it| it.is_async_body()).zip(other) else {
             return false;
         };
         let scope = other.path().split('<').next().unwrap_or_default().to_owned() + "::";
-        other.source_name() == Some("poll") || is_async_body(other) && own.path().starts_with(&scope)
+        other.source_name() == Some("poll")
+            || other.is_async_body() && own.path().starts_with(&scope)
     }
 
     pub fn caller_name(&mut self) -> Term {
@@ -55,7 +58,7 @@ impl<'a> Lowering<'a> {
                     .and_then(Die::source_name)
                     .map_or_else(|| Term::unknown(NO_CALLER), Term::text)
             }
-            _ if self.frames_up == 0 && !self.function().is_some_and(is_async_body) => {
+            _ if self.frames_up == 0 && !self.function().is_some_and(Die::is_async_body) => {
                 Term::asked(Class::Text, self.on_entering(), Fact::CallerName)
             }
             frame => {

@@ -159,14 +159,10 @@ impl<'a> Lowering<'a> {
             let Term::Object(object) = &value else { return None };
             object.wrappers().iter().flat_map(Object::cases).find(|case| case.name == name)
         };
-        // The value of a trait object cannot be read, which does not keep its type from being told.
-        let is_enum = value.plan(|it| Ok(plan::Expr::integer(it.is_enum())));
-        let real = Some(&value).filter(|_| is_enum.is_ok_and(|it| it.as_integer() != Some(1)));
-        let real = real.and_then(|it| self.as_real(it, &variant.text, |case| Term::truth(case.holds)));
-        let holds = real
-            .unwrap_or_else(|| value.with(&mut |operand| is_variant(&operand, name).map(Term::truth)));
+        let holds = value.with(&mut |operand| is_variant(&operand, name).map(Term::truth));
         let holds = holds
             .or_else(|problem| of_wrapper().map(|case| Term::truth(case.holds)).ok_or(problem));
+        let holds = self.or_as_real(holds, &value, &variant.text, |case| Term::truth(case.holds));
         self.checked(&variant.range, holds)
     }
 }
@@ -184,7 +180,10 @@ fn is_variant(operand: &Operand, name: &str) -> Checked<plan::Expr> {
                 .collect();
             (!namesakes.is_empty()).then(|| plan::Expr::any_of(namesakes))
         }
-        _ => return Err(operand.is_not(&format!("an enum, an optional or an object that may be a `{name}`"))),
+        _ => {
+            return Err(operand
+                .is_not(&format!("an enum, an optional or an object that may be a `{name}`")));
+        }
     };
     found.ok_or_else(|| no_variant(operand, name))
 }
@@ -260,7 +259,8 @@ fn equal_operands(left: &Operand, right: &Operand) -> Checked<plan::Expr> {
             pointer.equals_text(&start)
         }
         (Compound(a, _), Compound(b, _)) => a.equals(b),
-        (Compound(function, _), Value(Class::Null, _)) | (Value(Class::Null, _), Compound(function, _)) => {
+        (Compound(function, _), Value(Class::Null, _))
+        | (Value(Class::Null, _), Compound(function, _)) => {
             function.has_callee().map(plan::Expr::negated)
         }
         _ => compared(Op::Equal, left, right),

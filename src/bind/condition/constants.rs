@@ -5,7 +5,9 @@ use std::path::Path;
 
 use reqprobe_probes::plan::{self, BinaryOp as Op, UnaryOp as Sign};
 use reqprobe_probes::types::{Kind, Type};
-use reqprobe_requirements::condition::{BinaryOp, Builtin, Condition, Context, Expr, ExprKind, UnaryOp};
+use reqprobe_requirements::condition::{
+    BinaryOp, Builtin, Condition, Context, Expr, ExprKind, UnaryOp,
+};
 
 use super::duration;
 use super::scope::Scope;
@@ -28,7 +30,9 @@ impl Scope<'_> {
         let evaluation = Evaluation { scope: self, left: Cell::new(MAX_CONSTANTS) };
         let value = evaluation.named(name, &file, function.declared_at()?.line)?;
         Some(value.unwrap_or_else(|why| {
-            Term::unknown(format!("the constant `{name}` is not in the debug information, and {why}; write its value"))
+            Term::unknown(format!(
+                "the constant `{name}` is not in the debug information, and {why}; write its value"
+            ))
         }))
     }
 }
@@ -55,12 +59,16 @@ impl Evaluation<'_, '_> {
             Some(owner) => it.owner == owner,
         });
         let is_near = |it: &Constant| {
-            let is_meant = owner.is_none() && !it.is_associated || owner == Some("Self") && it.is_associated;
+            let is_meant =
+                owner.is_none() && !it.is_associated || owner == Some("Self") && it.is_associated;
             is_meant && it.file == file && it.scope.contains(&line)
         };
         // A body that starts later in this file may be the function's own, and its constant hide the others.
-        let may_hide = |it: &Constant| it.is_in_function && it.file == file && *it.scope.start() > line;
-        if let Some(nearest) = found.iter().filter(|it| is_near(it)).map(|it| *it.scope.start()).max() {
+        let may_hide =
+            |it: &Constant| it.is_in_function && it.file == file && *it.scope.start() > line;
+        if let Some(nearest) =
+            found.iter().filter(|it| is_near(it)).map(|it| *it.scope.start()).max()
+        {
             found.retain(|it| is_near(it) && *it.scope.start() == nearest || may_hide(it));
         }
         Some(match &found[..] {
@@ -72,7 +80,8 @@ impl Evaluation<'_, '_> {
 
     fn limit(&self, ty: &str, name: &str) -> Option<plan::Expr> {
         let ty = self.scope.module.types.primitive(ty)?;
-        let least = i128::from(ty.is_signed()).checked_shl(u32::try_from(8 * ty.size()?).ok()? - 1)?;
+        let least =
+            i128::from(ty.is_signed()).checked_shl(u32::try_from(8 * ty.size()?).ok()? - 1)?;
         let bits = match name {
             "MIN" => least,
             "MAX" => least.checked_sub(1)?,
@@ -86,7 +95,10 @@ impl Evaluation<'_, '_> {
             return Err(doubt.to_owned());
         }
         if !self.scope.module.placer.is_as_compiled(&constant.file) {
-            return Err(format!("{} may have changed since it was compiled", constant.file.display()));
+            return Err(format!(
+                "{} may have changed since it was compiled",
+                constant.file.display()
+            ));
         }
         self.left.set(self.left.get().checked_sub(1).ok_or("it is made of too many others")?);
         let parsed = Condition::parse_text(&constant.value, Context::default()).ok();
@@ -97,7 +109,9 @@ impl Evaluation<'_, '_> {
     fn term(&self, expr: &Expr, constant: &Constant) -> Option<Term> {
         let types = &self.scope.module.types;
         Some(match (&expr.kind, constant.ty.as_str()) {
-            (_, "f32") => Term::Value(Class::Single, plan::Expr::float(float::<f32>(constant)?.into())),
+            (_, "f32") => {
+                Term::Value(Class::Single, plan::Expr::float(float::<f32>(constant)?.into()))
+            }
             (_, "f64") => Term::Value(Class::Double, plan::Expr::float(float(constant)?)),
             (ExprKind::Bool(truth), _) => Term::truth(plan::Expr::integer(*truth)),
             (ExprKind::Text(text), _) if !constant.value.contains('\\') => Term::text(text),
@@ -111,8 +125,14 @@ impl Evaluation<'_, '_> {
                     _ => return None,
                 };
                 // Other libraries have a `Duration` too, which may round to its ticks.
-                types.binary().find_types("Duration").iter().all(|it| it.path() == "core::time::Duration").then_some(())?;
-                let count = self.integer(arguments.first()?, types.primitive("u64").as_ref(), constant)?;
+                types
+                    .binary()
+                    .find_types("Duration")
+                    .iter()
+                    .all(|it| it.path() == "core::time::Duration")
+                    .then_some(())?;
+                let count =
+                    self.integer(arguments.first()?, types.primitive("u64").as_ref(), constant)?;
                 duration::of(&Term::integer(count), unit).ok()?
             }
             (_, ty) => Term::integer(self.integer(expr, types.primitive(ty).as_ref(), constant)?),

@@ -109,7 +109,11 @@ impl Lowering<'_> {
             _ if !self.site.is_future => self.result_address(function, When::Entry),
             Some((_, Exit::At { point, .. })) => {
                 let register = Convention::c(self.module.binary()).result_pointer();
-                self.module.types.stores_at(point.pc)?.value_from_entry(register, point.pc, When::Now)
+                self.module.types.stores_at(point.pc)?.value_from_entry(
+                    register,
+                    point.pc,
+                    When::Now,
+                )
             }
             _ => None,
         };
@@ -132,7 +136,9 @@ impl Lowering<'_> {
         }
         let signature = Signature::of(&self.module.types, function);
         // rustc describes no result that has no bytes. One whose `Ok` can exist cannot be anything else.
-        if signature.result.kind() == Kind::Void && self.module.sources.returns_unit_result(function) {
+        if signature.result.kind() == Kind::Void
+            && self.module.sources.returns_unit_result(function)
+        {
             return Ok(Term::Object(self.module.types.plain_ok()));
         }
         if signature.result.kind() == Kind::Void && !signature.is_altered {
@@ -154,6 +160,10 @@ impl Lowering<'_> {
             }
         };
         let result = Object { ty: signature.result, place, era: Era::Present };
-        if self.site.is_future { super::future::completed(&result) } else { Ok(Term::Object(result)) }
+        if self.site.is_future {
+            super::future::completed(&result)
+        } else {
+            Ok(Term::Object(result))
+        }
     }
 }

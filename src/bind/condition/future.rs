@@ -13,7 +13,9 @@ use super::{Checked, Problem};
 
 /// Whether a value of `ty` owns nothing, so that neither a move nor a drop changes it.
 fn owns_nothing(ty: &Type) -> bool {
-    ty.is_plain() || matches!(ty.kind(), Kind::Pointer(Link::Shared | Link::Raw)) || ty.name().starts_with('&')
+    ty.is_plain()
+        || matches!(ty.kind(), Kind::Pointer(Link::Shared | Link::Raw))
+        || ty.name().starts_with('&')
 }
 
 impl<'a> Scope<'a> {
@@ -47,7 +49,8 @@ impl<'a> Scope<'a> {
     /// The body of an `async fn` starts by copying its arguments out of the future. If `variable` is
     /// such a copy, lasts for one poll only and cannot change, this is the original.
     pub fn kept_in_future(&self, variable: Variable<'a>) -> Variable<'a> {
-        let is_async_fn = |function: &Die| function.name().is_some_and(|it| it.starts_with("{async_fn"));
+        let is_async_fn =
+            |function: &Die| function.name().is_some_and(|it| it.starts_with("{async_fn"));
         let mut namesakes = self.variables.iter().filter(|other| other.name == variable.name);
         match (self.function.filter(is_async_fn), namesakes.next(), namesakes.next()) {
             (Some(_), Some(original), Some(copy))
@@ -69,7 +72,9 @@ impl<'a> Scope<'a> {
 pub fn completed(poll: &Object) -> Checked<Term> {
     let ready = poll.cases().into_iter().find(|case| case.name == "Ready");
     match ready.and_then(|ready| ready.payload.field("0")) {
-        Some(result) if result.ty.kind() == Kind::Void => Err(Problem::new("it completes with no value")),
+        Some(result) if result.ty.kind() == Kind::Void => {
+            Err(Problem::new("it completes with no value"))
+        }
         Some(result) => Ok(Term::Object(result)),
         None => Ok(Term::unknown("the debug information does not describe what it completes with")),
     }

@@ -82,16 +82,16 @@ impl<'a> Lowering<'a> {
 /// The plan's operation for one of arithmetic or on bits.
 pub fn on_integers(op: BinaryOp) -> Option<Op> {
     Some(match op {
-            BinaryOp::Add => Op::Add,
-            BinaryOp::Subtract => Op::Subtract,
-            BinaryOp::Multiply => Op::Multiply,
-            BinaryOp::Divide => Op::Divide,
-            BinaryOp::Remainder => Op::Remainder,
-            BinaryOp::ShiftLeft => Op::ShiftLeft,
-            BinaryOp::ShiftRight => Op::ShiftRight,
-            BinaryOp::BitAnd => Op::BitAnd,
-            BinaryOp::BitXor => Op::BitXor,
-            BinaryOp::BitOr => Op::BitOr,
+        BinaryOp::Add => Op::Add,
+        BinaryOp::Subtract => Op::Subtract,
+        BinaryOp::Multiply => Op::Multiply,
+        BinaryOp::Divide => Op::Divide,
+        BinaryOp::Remainder => Op::Remainder,
+        BinaryOp::ShiftLeft => Op::ShiftLeft,
+        BinaryOp::ShiftRight => Op::ShiftRight,
+        BinaryOp::BitAnd => Op::BitAnd,
+        BinaryOp::BitXor => Op::BitXor,
+        BinaryOp::BitOr => Op::BitOr,
         _ => return None,
     })
 }

@@ -24,7 +24,7 @@ impl Module {
         object: &Object,
         pc: FileAddress,
     ) -> Option<&'static str> {
-        let is_at_risk = function.name()?.starts_with("{async")
+        let is_at_risk = function.is_async_body()
             && variable.storage == Storage::Local
             && matches!(object.place, Place::Memory(..))
             && !variable.moves();

@@ -106,6 +106,7 @@ fn entries(collection: Operand, is_array: bool) -> Checked<Entries> {
     };
     let count = length(collection, is_array)?;
     let is_sound = plan::Expr::integer(0).binary(BinaryOp::LessOrEqual, count.clone());
-    entries.walk.count = count.only_if(is_sound, "the container is being changed, or is not initialised");
+    entries.walk.count =
+        count.only_if(is_sound, "the container is being changed, or is not initialised");
     Ok(entries)
 }

@@ -380,7 +380,11 @@ impl<'a> Scope<'a> {
             (Viewpoint::Before | Viewpoint::Anywhere, _) | (_, Storage::Static) => {
                 in_frame(enter.frame(when), self.era)
             }
-            (_, Storage::Captured) if self.site.is_future && self.is_whole_function() && self.is_owned_by_future(&variable) => {
+            (_, Storage::Captured)
+                if self.site.is_future
+                    && self.is_whole_function()
+                    && self.is_owned_by_future(&variable) =>
+            {
                 in_frame(enter.frame(When::Entry), Era::Argument)
             }
             (_, Storage::Parameter | Storage::Local) if self.is_whole_function() => {
@@ -392,10 +396,16 @@ impl<'a> Scope<'a> {
             (Viewpoint::After(Exit::At { point, .. }), _) if self.site.is_future => {
                 in_frame(point.frame(When::Now), self.era)
             }
-            (Viewpoint::After(_), _) if self.site.is_future => match self.outlasts_drop(&variable) {
-                true => in_frame(Frame { memory: When::Now, ..enter.frame(When::Entry) }, self.era),
-                false => lost("may be gone when the node throws, as it is dropped with its future or not kept in it"),
-            },
+            (Viewpoint::After(_), _) if self.site.is_future => {
+                match self.outlasts_drop(&variable) {
+                    true => {
+                        in_frame(Frame { memory: When::Now, ..enter.frame(When::Entry) }, self.era)
+                    }
+                    false => lost(
+                        "may be gone when the node throws, as it is dropped with its future or not kept in it",
+                    ),
+                }
+            }
             (Viewpoint::After(Exit::Replaced), _) => {
                 lost("is gone, as the function ended in a tail call")
             }

@@ -72,8 +72,11 @@ impl<'a> Lowering<'a> {
         let function =
             function.ok_or_else(|| Problem::new("only a whole function can be made to return"))?;
         if self.site.is_future {
-            let help = "stub a function that it calls, or give its arguments other values with `set`";
-            return Err(Problem::new("an async function cannot be made to return").help(help.to_owned()));
+            let help =
+                "stub a function that it calls, or give its arguments other values with `set`";
+            return Err(
+                Problem::new("an async function cannot be made to return").help(help.to_owned())
+            );
         }
         let signature = Signature::of(&self.module.types, function);
         let refused = |why: &str| {

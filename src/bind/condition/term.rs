@@ -219,7 +219,9 @@ impl Term {
         self.plan(|operand| match operand {
             Operand::Value(Class::Bool, plan) => Ok(plan),
             Operand::Pointer { pointer, .. } => Ok(pointer.address.is_set()),
-            Operand::Compound(ref function, _) if let Some(is_set) = function.has_callee() => Ok(is_set),
+            Operand::Compound(ref function, _) if let Some(is_set) = function.has_callee() => {
+                Ok(is_set)
+            }
             _ => operand.whole().map(Expr::is_set).map_err(|_| {
                 let help = if operand.is_enum() {
                     "test it with `is`"

@@ -104,8 +104,13 @@ impl Live {
             let moment = if condition.label == "post" { Moment::Leave } else { Moment::Enter };
             let old = moment == Moment::Leave || !bare.node.is_code();
             let result = old && bare.node.is_function();
-            let context =
-                Context { queries: &queries, variables: &variables, old, result, ..Context::default() };
+            let context = Context {
+                queries: &queries,
+                variables: &variables,
+                old,
+                result,
+                ..Context::default()
+            };
             let found = match Condition::parse_text(&condition.text, context) {
                 Err(fault) => vec![fault],
                 Ok(parsed) if parsed.has_query() && !self.options.allow_changes => {
@@ -184,6 +189,7 @@ fn statics(image: &Image) -> Vec<Function> {
             file: at.file.path.display().to_string(),
             line: at.line,
             is_variable: true,
+            is_installed: is_installed(&at.file.path),
         })
     });
     listed.collect()

@@ -23,11 +23,16 @@ fn tasks_are_told_apart(board: Board, way: Way) {
     let scratch = Scratch::new();
     let sysroot = scratch.execute(scratch.command(test_target("robot/rust-sysroot")).arg(TARGET));
     // Without a sysroot, the bench says why the test is skipped.
-    let flags = if sysroot.status == Some(0) { crates(Some((TARGET, sysroot.stdout.trim()))) } else { Vec::new() };
+    let flags = if sysroot.status == Some(0) {
+        crates(Some((TARGET, sysroot.stdout.trim())))
+    } else {
+        Vec::new()
+    };
     let flags = Vec::from_iter(flags.iter().map(String::as_str));
     let Some(bench) = Bench::in_flash(board, way, "async/embassy.rs", &flags) else { return };
     for (expected, contract) in CONTRACTS {
-        let requirements = format!("[[requirement]]\nid = \"A\" # {expected}\ncontract = {{ {contract} }}");
+        let requirements =
+            format!("[[requirement]]\nid = \"A\" # {expected}\ncontract = {{ {contract} }}");
         bench.verify(&requirements, &[]).assert_as_commented(&requirements);
     }
 }

@@ -31,7 +31,9 @@ const DEEPEST: usize = 3;
 pub fn generate(language: Language, seed: u64, unwinds: bool) -> Program {
     let mut dice = Dice { random: fastrand::Rng::with_seed(seed), serial: 100, unwinds };
     let template = match language {
-        Language::Rust | Language::AsyncRust => rust::program(&mut dice, language == Language::AsyncRust),
+        Language::Rust | Language::AsyncRust => {
+            rust::program(&mut dice, language == Language::AsyncRust)
+        }
         _ => c::program(&mut dice, language == Language::Cpp),
     };
     Program::new(if language == Language::AsyncRust { Language::Rust } else { language }, &template)

@@ -75,7 +75,9 @@ pub fn program(dice: &mut Dice, is_async: bool) -> String {
         text += &writer.function(number);
         if is_async {
             let task = format!("Box::pin({}) as _", writer.callee(number, "n"));
-            calls += &format!("    unsafe {{ FUEL = 120; }} execute((0..4).map(|n| {task}).collect());\n");
+            calls += &format!(
+                "    unsafe {{ FUEL = 120; }} execute((0..4).map(|n| {task}).collect());\n"
+            );
             continue;
         }
         let call =
@@ -101,7 +103,11 @@ impl Writer<'_> {
             3 => "(mut a: u32, (mut b, _): (u32, u32))",
             _ => "(mut a: u32, mut b: u32)",
         };
-        let scope = Scope { depth: usize::from(number == 0), can_await: self.is_async, ..Scope::function(number) };
+        let scope = Scope {
+            depth: usize::from(number == 0),
+            can_await: self.is_async,
+            ..Scope::function(number)
+        };
         let body = self.statements(&scope, 7);
         // The constant keeps the instances from being merged.
         let last = format!("act0({}{})", self.pure(&scope), if number == 2 { " + N" } else { "" });

@@ -6,14 +6,24 @@ use super::function::{Function, distinct};
 use crate::binary::names::{readable, written_name};
 use crate::binary::{Binary, Die};
 
+/// An async closure has a second body, for the call that consumes it.
+fn is_of_async_body(name: &str) -> bool {
+    name.starts_with("{async_") || name.starts_with("{synthetic#")
+}
+
 impl<'b> Die<'b> {
+    /// Whether a function is the body of an `async fn`, an async block or an async closure.
+    pub fn is_async_body(self) -> bool {
+        self.name().is_some_and(is_of_async_body)
+    }
+
     /// A function's path without the names that are made up for async bodies: `a::f` for the body of `async fn f`.
     pub fn written_path(self) -> String {
         let path = self.function_path();
         let mut names: Vec<_> = path.split("::").collect();
         let bodies = self.scopes().map_while(Die::name).take_while(|name| name.starts_with('{'));
         for (index, body) in (0..names.len()).rev().zip(bodies) {
-            if body.starts_with("{async") && names[index].starts_with('{') {
+            if is_of_async_body(body) && names[index].starts_with('{') {
                 names.remove(index);
             }
         }
@@ -32,7 +42,8 @@ impl<'b> Die<'b> {
                 && die.type_of().and_then(Die::name).is_some_and(|it| it.starts_with("Pin<"))
         };
         let parameter = self.children().find(is_pin)?;
-        let pointer = parameter.type_of()?.children().find(|it| it.tag() == gimli::DW_TAG_member)?;
+        let pointer =
+            parameter.type_of()?.children().find(|it| it.tag() == gimli::DW_TAG_member)?;
         Some((parameter, pointer.type_of()?.type_of()?))
     }
 }

@@ -13,9 +13,11 @@ impl Comparison {
         let lacking = match ty.kind() {
             Kind::Function => return Some(left.place.address().equals(right.place.address())),
             Kind::Union => Some("unions cannot be compared whole".to_owned()),
-            _ if ty.is_rust() && ty.own_name().trim_start_matches('(').starts_with("dyn ") => Some(
-                format!("the real type behind `{ty}` is not compared; write `x.Type` for that type, or use a query"),
-            ),
+            _ if ty.is_rust() && ty.own_name().trim_start_matches('(').starts_with("dyn ") => {
+                Some(format!(
+                    "the real type behind `{ty}` is not compared; write `x.Type` for that type, or use a query"
+                ))
+            }
             // C++ gives a class without members one byte.
             _ if ty.members().is_empty() && ty.size() > Some(1) => {
                 Some(format!("the debug information does not say what is in `{ty}`"))

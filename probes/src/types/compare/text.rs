@@ -36,8 +36,12 @@ impl Collation {
         let as_paths = as_paths.binary(op, Expr::integer(0));
         match (self, op) {
             (Self::Bytes, _) => as_bytes,
-            (Self::Path | Self::CppPath, BinaryOp::Equal) => as_bytes.or(Expr::unknown(PATH_OR_TEXT).and(as_paths)),
-            (Self::CppPath, _) => Expr::unknown("a path is ordered by its components; write `text(path)`, or use a query"),
+            (Self::Path | Self::CppPath, BinaryOp::Equal) => {
+                as_bytes.or(Expr::unknown(PATH_OR_TEXT).and(as_paths))
+            }
+            (Self::CppPath, _) => Expr::unknown(
+                "a path is ordered by its components; write `text(path)`, or use a query",
+            ),
             (Self::Path, _) => as_bytes.agreeing(as_paths, PATH_OR_TEXT),
             (Self::Custom, _) => as_bytes.only_if(left.equals(right), OWN_TRAITS),
         }

@@ -29,7 +29,9 @@ const READERS: &[(&str, &[&str], Reader)] = &[
 
 pub(super) fn reader(family: &str) -> Option<Reader> {
     let (module, name) = family.rsplit_once("::")?;
-    let is_in = |path: &str| module.strip_prefix(path).is_some_and(|it| it.is_empty() || it.starts_with("::"));
+    let is_in = |path: &str| {
+        module.strip_prefix(path).is_some_and(|it| it.is_empty() || it.starts_with("::"))
+    };
     READERS.iter().find(|(path, names, _)| is_in(path) && names.contains(&name)).map(|row| row.2)
 }
 
@@ -84,6 +86,8 @@ fn ring(deque: &Object) -> Option<View> {
     let used = wrapped(back.offset(room).binary(BinaryOp::Subtract, front.clone()));
     let length = deque.field("full")?.number().select(Expr::integer(room), used);
     let all = Sequence::contiguous(first.clone(), Some(Expr::integer(room)));
-    let place = move |index| -> Place { all.element(wrapped(front.clone().binary(BinaryOp::Add, index))).place };
+    let place = move |index| -> Place {
+        all.element(wrapped(front.clone().binary(BinaryOp::Add, index))).place
+    };
     Some(View::Sequence(Sequence::computed(first, length, place)))
 }

@@ -36,8 +36,12 @@ fn held(lock: &Object) -> Option<Expr> {
         (false, ..) => return of_glibc(&lock.field("__data")?),
         (_, "std", "Mutex") => lock.field("inner")?.core().map(|state| state.number()),
         // The two highest bits say who waits.
-        (_, "std", "RwLock") => lock.field("inner")?.inner_number("state").map(|it| it.bits(0, 30, false)),
-        (_, "lock_api", "Mutex") if is_parking_lot(lock) => number("state").map(|it| it.bits(0, 1, false)),
+        (_, "std", "RwLock") => {
+            lock.field("inner")?.inner_number("state").map(|it| it.bits(0, 30, false))
+        }
+        (_, "lock_api", "Mutex") if is_parking_lot(lock) => {
+            number("state").map(|it| it.bits(0, 1, false))
+        }
         // The three lowest bits say who waits, and whether a reader may become a writer.
         (_, "lock_api", "RwLock") if is_parking_lot(lock) => {
             number("state").map(|it| it.binary(BinaryOp::ShiftRight, Expr::integer(3)))
@@ -75,7 +79,9 @@ fn of_glibc(data: &Object) -> Option<Expr> {
         return Some(owner.number().equals(thread));
     }
     // The three lowest bits of the count of readers are flags, of which the lowest marks a writer's turn.
-    let (writer, readers) = (data.field("__cur_writer")?.number(), data.field("__readers")?.number());
-    let is_read = readers.clone().bits(0, 1, false).negated().and(readers.bits(3, 29, false).is_set());
+    let (writer, readers) =
+        (data.field("__cur_writer")?.number(), data.field("__readers")?.number());
+    let is_read =
+        readers.clone().bits(0, 1, false).negated().and(readers.bits(3, 29, false).is_set());
     Some(writer.equals(thread).or(Expr::integer(false).only_if(is_read.negated(), NO_OWNER)))
 }

@@ -21,8 +21,11 @@ type Reader = fn(&Object) -> Option<View>;
 /// The view of a library's type, or `None` for any other.
 pub(super) fn view(object: &Object) -> Option<View> {
     let ty = &object.ty;
-    let read =
-        if ty.is_rust() { rust::reader(ty) } else { [cpp::reader, qt::reader, eigen::reader].iter().find_map(|reader| reader(ty)) }?;
+    let read = if ty.is_rust() {
+        rust::reader(ty)
+    } else {
+        [cpp::reader, qt::reader, eigen::reader].iter().find_map(|reader| reader(ty))
+    }?;
     Some(read(object).unwrap_or_else(|| View::Opaque(unrecognised(ty))))
 }
 
@@ -32,7 +35,10 @@ impl Object {
         let paths = "_M_manager|_M_invoke|__f_.__f_";
         let is_function = self.ty.is_standard(&["function", "move_only_function"]);
         let pointer = is_function.then(|| cpp::pointer(self, paths))?;
-        Some(pointer.map_or_else(|| Expr::unknown(unrecognised(&self.ty)), |it| it.number().is_set()))
+        Some(
+            pointer
+                .map_or_else(|| Expr::unknown(unrecognised(&self.ty)), |it| it.number().is_set()),
+        )
     }
 
     /// Whether it is a `std::array`, or refers to one.

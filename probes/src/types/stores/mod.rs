@@ -21,7 +21,7 @@ use super::{Type, Types, Variable};
 use crate::address::FileAddress;
 use crate::binary::{Binary, Die, Language};
 use crate::isa::{self, Effect, Move};
-use crate::machine::Register;
+use crate::machine::{FrameRule, Register};
 use crate::placement::{Code, Role};
 use crate::plan::{Expr, Op, When};
 
@@ -141,7 +141,23 @@ impl Stores {
         self.index(pc).and_then(holds) == Some(true)
     }
 
-    /// The same for the instruction at `index`, of which `state` is certain.
+    /// How to load the pointer `argument` from the frame, if it is there when `pc` is first reached.
+    pub(crate) fn pointer_in_frame(
+        &self,
+        argument: &Variable,
+        pc: FileAddress,
+    ) -> Option<FrameRule> {
+        let index = self.index(pc).filter(|_| self.has_stored(argument, pc))?;
+        let address = self.described(argument, index).place.address();
+        // Before any instruction has run, each register stands for itself.
+        let (Base::Entry(number), offset) = State::default().evaluate(&self.entry, &address)?
+        else {
+            return None;
+        };
+        Some(FrameRule { register: Register(number), offset, load: Some(self.entry.word) })
+    }
+
+    /// [`Self::has_stored`] for the instruction at `index`, of which `state` is certain.
     fn holds(&self, state: &State, argument: &Variable, index: usize) -> bool {
         let Object { ty, place, .. } = self.described(argument, index);
         let address = match place {

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use super::record::{Record, Scene, calls};
 use super::{
-    Datum, Execution, Exit, Moment, Monitor, NO_QUESTION, Outcome, Reply, Routine, Ticket, Time, Unfinished, Wants,
-    Watch,
+    Datum, Execution, Exit, Moment, Monitor, NO_QUESTION, Outcome, Reply, Routine, Ticket, Time,
+    Unfinished, Wants, Watch,
 };
 use crate::Diagnostic;
 use crate::model::{Event, On, Requirement, RequirementFile, Trigger};

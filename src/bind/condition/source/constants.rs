@@ -79,9 +79,12 @@ fn defined_in(file: &Path, tokens: &[Token], name: &str) -> Vec<Constant> {
                 // The other `const` with a type is a generic parameter.
                 let is_item = index == 0 || !matches!(word(index - 1), "<" | ",");
                 let heads: Vec<_> = open.iter().map(|head| &tokens[head.clone()]).collect();
-                let scope = open.last().map_or(0..=u32::MAX, |head| lines_of_block(&tokens[head.end..]));
-                let mut constant = read(file, &heads, &tokens[start..index], &tokens[index..], scope);
-                constant.doubt = constant.doubt.or((!is_item).then_some("it is a generic parameter"));
+                let scope =
+                    open.last().map_or(0..=u32::MAX, |head| lines_of_block(&tokens[head.end..]));
+                let mut constant =
+                    read(file, &heads, &tokens[start..index], &tokens[index..], scope);
+                constant.doubt =
+                    constant.doubt.or((!is_item).then_some("it is a generic parameter"));
                 found.push(constant);
             }
             _ => {}
@@ -116,10 +119,11 @@ fn read(
     let is_associated = has(head, "impl") && !has(head, "fn");
     // The type of `impl<T> Trait for a::Type<T> where …` is the last name outside angle brackets.
     let mut depth = 0;
-    let outer = head.iter().map(|(text, _)| text).take_while(|text| *text != "where").filter(|text| {
-        depth += i32::from(*text == "<") - i32::from(*text == ">");
-        depth == 0 && *text != ">"
-    });
+    let outer =
+        head.iter().map(|(text, _)| text).take_while(|text| *text != "where").filter(|text| {
+            depth += i32::from(*text == "<") - i32::from(*text == ">");
+            depth == 0 && *text != ">"
+        });
     let module = if file.ends_with("mod.rs") { file.parent().unwrap_or(file) } else { file };
     let module = module.file_stem().unwrap_or_default().to_string_lossy();
     let doubt = match () {

@@ -114,7 +114,8 @@ impl Sources {
     pub fn may_be_mutable(&self, variable: Die) -> bool {
         let Some((at, name)) = variable.declared_at().zip(variable.name()) else { return true };
         let tokens = self.tokens(&self.moved(&at.file.path));
-        let mut uses = tokens.windows(3).filter(|it| it[2].0 == name && it[2].1 == at.line).peekable();
+        let mut uses =
+            tokens.windows(3).filter(|it| it[2].0 == name && it[2].1 == at.line).peekable();
         uses.peek().is_none() || uses.any(|it| it[0].0 != "&" && it[1].0 == "mut")
     }
 

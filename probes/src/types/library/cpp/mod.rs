@@ -13,7 +13,11 @@ use crate::types::{Construction, Era, Link, Member, Object, Type, View};
 
 /// Those that the table has for the name of `ty`.
 fn layouts(ty: &Type) -> impl Iterator<Item = Layout> {
-    let name = ty.family().strip_prefix("std::");
+    let family = ty.family();
+    // fmt has a namespace for each version.
+    let name = family.strip_prefix("std::").or_else(|| {
+        family.strip_prefix("fmt::")?.rsplit("::").next().filter(|it| *it == "basic_string_view")
+    });
     let named =
         table::LAYOUTS.iter().filter(move |(names, _)| name.is_some_and(|it| names.contains(&it)));
     named.map(|(_, layout)| *layout)

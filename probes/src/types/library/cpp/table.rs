@@ -65,6 +65,8 @@ pub const LAYOUTS: &[(&[&str], Layout)] = &[
     (&["unique_ptr", "shared_ptr"], Pointer("__ptr_.__value_|__ptr_")),
     (&["reference_wrapper"], Refers("__f_")),
     (&["atomic", "atomic_flag"], Holds("__a_value")),
+    // fmt, which spdlog uses too, has a type of the same name.
+    (&["basic_string_view"], Text("data_", "size_", Shared)),
     // The standard fixes these.
     (&["stack", "queue", "priority_queue"], Holds("c")),
     (&["chrono::duration"], Special(special::duration)),
