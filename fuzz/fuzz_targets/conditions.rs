@@ -6,8 +6,14 @@ use reqprobe_requirements::condition::{Condition, Context};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let names = ["q".to_owned()];
-    let all =
-        Context { queries: &names, variables: &names, old: true, result: true, construct: true };
+    let all = Context {
+        queries: &names,
+        variables: &names,
+        old: true,
+        result: true,
+        construct: true,
+        ..Context::default()
+    };
     for context in [all, Context::default()] {
         match Condition::parse_text(text, context) {
             Ok(condition) => {

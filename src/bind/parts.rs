@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use reqprobe_requirements::condition::{BinaryOp, Condition, Expr, ExprKind, UnaryOp};
+use reqprobe_requirements::condition::{BinaryOp, Expr, ExprKind, UnaryOp};
 use reqprobe_requirements::monitor::{Outcome, Question, Wants, Watch};
 use reqprobe_requirements::report::{self, PartRole, Truth};
 
@@ -115,8 +115,7 @@ impl Parts {
     fn add(&mut self, part: &Expr, role: PartRole, at: Position<'_>) -> Option<usize> {
         let (index, question) = at.question;
         let text = question.condition.quote(part).split_whitespace().collect::<Vec<_>>().join(" ");
-        let condition =
-            Condition { expr: and(at.reached, part.clone()), ..question.condition.clone() };
+        let condition = question.condition.with_expr(and(at.reached, part.clone()));
         self.all.push(Part {
             question: index,
             witness: Question { condition, ..question.clone() },

@@ -31,7 +31,7 @@ fn optimised_async_functions_are_never_passed() {
 }
 
 #[test]
-#[ignore = "takes about 20 seconds"]
+#[ignore = "takes half a minute"]
 fn too_many_open_futures_are_unknown() {
     let scratch = Scratch::new();
     let program = scratch.compile("rustc", &test_target("async/futures.rs"), &[]);
@@ -43,4 +43,16 @@ fn too_many_open_futures_are_unknown() {
         .execute(scratch.reqprobe_command().env("FORGOTTEN", "65537").arg("run").arg(program));
     assert!(output.stderr.contains("more than 65536 executions wait"), "{}", output.stderr);
     assert_ne!(output.status, Some(0));
+}
+
+#[test]
+fn resuming_is_no_branch_of_the_source() {
+    let (scratch, source) = (Scratch::new(), test_target("async/futures.rs"));
+    let requirement = "[[requirement]]\nid = 'A'\ncontract = { in = 'fetch', throws = 'true' }";
+    scratch.verify(&scratch.compile("rustc", &source, &[]), requirement, &["--coverage", "lcov"]);
+    let text = std::fs::read_to_string(source).unwrap();
+    let header = 1 + text.lines().position(|it| it.starts_with("async fn fetch")).unwrap();
+    let lcov = scratch.read("lcov");
+    assert!(lcov.contains(&format!("BRDA:{},", header + 2)), "{lcov}");
+    assert!(!lcov.contains(&format!("BRDA:{header},")), "{lcov}");
 }

@@ -27,8 +27,8 @@ pub use frames::{
     CallSite, CallerFrame, PROCESS_STACK_POINTER, StackFrame, UnwindError, backtrace,
 };
 pub use lookup::{
-    CloneKind, Function, FunctionListing, Sought, Unseen, is_installed, is_own_source, is_standard_source,
-    may_name,
+    CloneKind, Function, FunctionListing, Sought, Unseen, is_installed, is_own_source,
+    is_standard_source, may_name,
 };
 pub use names::{demangle, short_name, symbol_path, written_name};
 

@@ -32,6 +32,11 @@ impl Code {
         self
     }
 
+    /// The branch by which a poll finds its place, which the source does not have.
+    pub(super) fn dispatch(&self) -> Option<usize> {
+        Some(self.find_awaits()?.0.dispatch)
+    }
+
     fn find_awaits(&self) -> Option<(Awaits, Vec<(usize, usize)>)> {
         let die = self.binary.die(self.function.die);
         let polling =
@@ -75,7 +80,7 @@ impl Code {
     }
 
     /// `start` and what follows it, up to the first branch or call.
-    fn straight_from(&self, start: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn straight_from(&self, start: usize) -> impl Iterator<Item = usize> {
         let next = |&index: &usize| match self.successors[index][..] {
             [only] if !self.is_call(index) => Some(only),
             _ => None,

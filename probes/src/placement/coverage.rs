@@ -122,6 +122,7 @@ impl Code {
     fn map(&self, map: &mut CodeMap) {
         // The lines that must have begun for the instruction at hand to run.
         let mut begun = HashSet::new();
+        let dispatch = self.dispatch();
         for row in &self.rows {
             let location = own_location(row, &map.declared_at.file);
             for index in self.indices(&(row.address..row.end)) {
@@ -140,7 +141,8 @@ impl Code {
                 if may_begin && begun.insert((Rc::as_ptr(&location.file), location.line)) {
                     map.lines.push((address, location.clone()));
                 }
-                map.branches.extend(self.branch(index, location));
+                map.branches
+                    .extend(self.branch(index, location).filter(|_| Some(index) != dispatch));
             }
         }
     }

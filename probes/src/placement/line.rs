@@ -102,7 +102,15 @@ pub fn in_unoptimised_code(
             return Err(Refusal::Pieces);
         }
     }
-    let several = region.exits().len() > 1;
+    // A call that never returns, such as that of a panic, has a trap after it.
+    let traps = |exit: usize| {
+        code.predecessors[exit].iter().all(|&from| code.is_call(from))
+            && code
+                .straight_from(exit)
+                .last()
+                .is_some_and(|it| code.instructions[it].flow == Flow::Trap)
+    };
+    let several = region.exits().into_iter().filter(|&exit| !traps(exit)).count() > 1;
     let is_early = |exit: usize| {
         let is_next = |index: &usize| {
             host.location(*index).is_some_and(|at| at.line > line.start.line)

@@ -29,7 +29,7 @@ pub struct Condition {
     pub text: Located<String>,
     /// The tree, whose ranges are bytes of the text, or past its end those of a definition that it uses.
     pub expr: Expr,
-    expansions: Vec<Expansion>,
+    expansions: Box<[Expansion]>,
 }
 
 /// What a condition may use where it stands.
@@ -55,7 +55,7 @@ impl Condition {
     /// Parses `text`. The error points into it.
     pub fn parse(text: Located<String>, context: Context<'_>) -> Result<Self, Diagnostic> {
         match parser::parse(&text, context) {
-            Ok((expr, expansions)) => Ok(Self { text, expr, expansions }),
+            Ok((expr, expansions)) => Ok(Self { text, expr, expansions: expansions.into() }),
             Err(error) => Err(Diagnostic::error(error.message)
                 .at(&text.part(error.range))
                 .maybe_help(error.help)),
@@ -66,6 +66,11 @@ impl Condition {
     pub fn parse_text(text: &str, context: Context<'_>) -> Result<Self, Diagnostic> {
         let span = SourceFile::new("condition", text).span(0..text.len());
         Self::parse(Located { value: text.to_owned(), span }, context)
+    }
+
+    /// Another condition, whose tree is made of parts of this one's.
+    pub fn with_expr(&self, expr: Expr) -> Self {
+        Self { expr, ..self.clone() }
     }
 
     /// The text of one part.

@@ -182,8 +182,11 @@ fn the_picker() {
         depth,
     };
     press(&mut app, "a");
-    app.news(News::Functions(vec![function("stop"), function("fill")]));
+    // A dependency's function comes after the program's own, however well it matches.
+    let installed = Function { is_installed: true, ..function("fl") };
+    app.news(News::Functions(vec![installed, function("stop"), function("fill")]));
     press(&mut app, "fl\n");
+    assert!(app.take_orders().contains(&Order::Ask(Request::Nodes(function("fill")))));
     let nodes = vec![
         node(None, 0),
         node(Some("if (amount > 0) ..."), 1),
