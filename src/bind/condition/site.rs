@@ -141,6 +141,7 @@ impl Site {
     pub fn of_data(function: Option<DieId>) -> Self {
         let pc = FileAddress(0);
         Self {
+            is_future: false,
             instance: None,
             function,
             asked_as: None,
