@@ -178,26 +178,50 @@ pub(super) fn described(stack: Vec<StackFrame>) -> Vec<report::Frame> {
     frames
 }
 
-/// Whether the call that returns to `return_address` went to an optimised function that does not hold `pc`.
+/// Whether the call that returns to `return_address` may have gone to an optimised function that does not hold `pc`.
 pub(super) fn is_tail_called(
-    Loaded { binary, bias }: &Loaded,
+    modules: &[Loaded],
+    caller: &Loaded,
     return_address: Address,
     pc: Address,
 ) -> bool {
-    /// The lengths of a direct call on x86-64 and in Thumb.
-    const CALL_LENGTHS: [i64; 2] = [5, 4];
-    let end = bias.in_file(return_address);
-    let callee = CALL_LENGTHS.into_iter().find_map(|length| {
+    /// The lengths of a direct call on x86-64 and in Thumb, and of one through a slot.
+    const CALL_LENGTHS: [i64; 3] = [5, 4, 6];
+    let (binary, end) = (&caller.binary, caller.bias.in_file(return_address));
+    let destination = CALL_LENGTHS.into_iter().find_map(|length| {
         let call = end.offset(-length)..end;
         match isa::of(binary.architecture())?.decode(&**binary, &[call]).ok()?.as_slice() {
-            [Instruction { flow: Flow::Call(Destination::Direct(callee)), .. }] => {
-                binary.function_at(*callee)
-            }
+            [
+                Instruction {
+                    flow: Flow::Call(Destination::Direct(to) | Destination::Slot(to)),
+                    ..
+                },
+            ] => Some(*to),
             _ => None,
         }
     });
-    let callee = callee.and_then(|callee| binary.die(callee.die));
-    callee.is_some_and(|callee| callee.is_optimised() && !callee.contains(bias.in_file(pc)))
+    let optimised = |module: &Loaded, address: Address| {
+        // The system's libraries choose among their functions by jumps, but hide no caller of the program's.
+        let binary = Some(&module.binary).filter(|it| !it.is_of_system())?;
+        let function = binary.function_at(module.bias.in_file(address))?;
+        let function = module.binary.die(function.die).filter(|it| it.is_optimised())?;
+        Some(function.contains(module.bias.in_file(pc)))
+    };
+    let imported = |name| {
+        modules.iter().find_map(|it| Some((it, it.bias.loaded(it.binary.symbol(name)?.address))))
+    };
+    let callee = destination.and_then(|to| match binary.import_name(to) {
+        Some(name) => imported(name),
+        None => binary
+            .symbol_at(to)
+            .is_none_or(|it| it.kind != binary::SymbolKind::Data)
+            .then(|| (caller, caller.bias.loaded(to))),
+    });
+    match callee {
+        Some((module, entry)) => optimised(module, entry) == Some(false),
+        // A pointer may have led anywhere.
+        None => Loaded::holding(modules, pc).is_some_and(|it| optimised(it, pc).is_some()),
+    }
 }
 
 /// `main`, or Rust's `crate::main`.
@@ -259,8 +283,8 @@ impl Context for Frame<'_> {
         let call = caller.pc.offset(-1);
         let module = Loaded::holding(self.modules, call).ok_or("the caller is in no known file")?;
         let pc = Address(self.register(Register::PC).map_err(|error| error.to_string())? as u64);
-        if is_tail_called(module, caller.pc, pc) {
-            return Err("the caller has left no frame: it made a tail call".to_owned());
+        if is_tail_called(self.modules, module, caller.pc, pc) {
+            return Err("the caller may have left no frame: it made a tail call".to_owned());
         }
         module
             .binary

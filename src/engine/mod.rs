@@ -272,7 +272,8 @@ impl Engine {
         let only_steps = checks().any(|check| check.kind == Kind::Steps);
         let mut awaited =
             checks().filter(|check| !only_steps || check.kind == Kind::Steps).peekable();
-        awaited.peek().is_some() && awaited.all(|check| check.monitor.verdict() == Verdict::Passed)
+        awaited.peek().is_some()
+            && awaited.all(|it| it.monitor.verdict() == Verdict::Passed && !it.monitor.awaits_end())
     }
 
     /// Settles every monitor, and gives the final report.

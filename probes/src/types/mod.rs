@@ -336,6 +336,12 @@ impl Type {
             && (names.is_empty() || name.is_some_and(|name| names.contains(&name)))
     }
 
+    /// Whether it is written with `const`.
+    pub fn is_const(&self) -> bool {
+        let written = self.0.written.and_then(|id| self.0.binary.die(id));
+        written.is_some_and(|die| die.tag() == gimli::DW_TAG_const_type)
+    }
+
     /// Whether Rust defines it.
     pub fn is_rust(&self) -> bool {
         self.die().is_some_and(|die| die.unit().language() == Language::Rust)

@@ -9,7 +9,7 @@ pub(super) const ATTRIBUTES: &[&str] =
     &["ReqIF.ForeignID", "IE PUID", "PUID", "UID", "ID", "Object Identifier", "Requirement ID"];
 
 /// FNV-1a, folded so that every byte reaches the low bits. Users' files hold its results.
-pub(super) fn hash(text: &str) -> u32 {
+pub(crate) fn hash(text: &str) -> u32 {
     let wide = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     });

@@ -8,7 +8,7 @@ mod archive;
 pub mod capella;
 mod entry;
 mod error;
-mod id;
+pub(crate) mod id;
 mod item;
 mod locate;
 mod look;

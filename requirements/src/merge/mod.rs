@@ -177,7 +177,7 @@ fn requirement(group: &[Seen<RequirementReport>]) -> Option<RequirementReport> {
 fn definition(verification: &VerificationReport) -> String {
     let steps: Vec<_> =
         verification.steps.iter().map(|step| (&step.label, &step.node, &step.conditions)).collect();
-    format!("{:?}", (verification.kind, &verification.name, steps))
+    format!("{:?}", (verification.kind, &verification.name, &verification.rules, steps))
 }
 
 fn stubs(reports: &[Seen<Report>]) -> Vec<StubReport> {

@@ -235,6 +235,11 @@ pub trait Monitor: Send {
     /// The chip was reset, so what was under way will never be completed.
     fn reset(&mut self) {}
 
+    /// Whether it has something to judge when the program ends, although it has passed so far.
+    fn awaits_end(&self) -> bool {
+        false
+    }
+
     /// The program has run unseen before the first event. Called before any other news.
     fn join_late(&mut self) {}
 

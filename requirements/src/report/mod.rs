@@ -321,6 +321,9 @@ pub struct VerificationReport {
     /// Its place in the requirement file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<Place>,
+    /// What it asks besides its steps, such as `final idle`. Runs that differ in it are not merged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
     /// What the run shows.
     pub verdict: Verdict,
     /// All its failures: those of its steps, and those that belong to no step.

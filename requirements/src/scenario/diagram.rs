@@ -173,3 +173,12 @@ pub(super) fn members(mut actors: Actors) -> impl Iterator<Item = usize> {
         Some(lowest)
     })
 }
+
+impl Diagram {
+    /// Differs between diagrams that allow other executions.
+    pub(crate) fn fingerprint(&self) -> String {
+        let arrows: Vec<_> = self.sites.iter().map(|it| self.arrows[it.arrow as usize]).collect();
+        let meaning = format!("{:?}", (&self.labels, arrows, &self.root));
+        format!("diagram {:08x}", crate::import::id::hash(&meaning))
+    }
+}

@@ -1,8 +1,9 @@
 //! Comparisons, `in` and `is`.
 
+use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::plan::{self, BinaryOp as Op};
 use reqprobe_probes::types::{Collation, Kind, Object, Pointer, View};
-use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name};
+use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name, Special};
 use reqprobe_requirements::did_you_mean;
 
 use super::bytes;
@@ -99,6 +100,7 @@ impl<'a> Lowering<'a> {
             BinaryOp::Greater => (Op::Less, [&right, &left]),
             BinaryOp::GreaterOrEqual => (Op::LessOrEqual, [&right, &left]),
             _ => {
+                self.check_thread_name(first, second).and(self.check_thread_name(second, first))?;
                 self.check_literal(&left, second, &right)?;
                 self.check_literal(&right, first, &left)?;
                 let is_equal = equal(&left, &right)?;
@@ -112,14 +114,47 @@ impl<'a> Lowering<'a> {
         in_both_readings(terms, |[left, right]| ordered(op, left, right)).map(Term::truth)
     }
 
+    /// Whether `name` is a macro or an enumerator.
+    fn is_constant(&self, name: &str) -> bool {
+        let scope = self.scope();
+        let is_fixed = |term: Term| matches!(term, Term::Value(..)) || is_enumerator(&term, name);
+        scope.local(name).is_none() && scope.global(name, &[]).is_ok_and(is_fixed)
+    }
+
+    /// A mistake if `thread` is `$thread`, and `name` is none that Linux would give for it.
+    fn check_thread_name(&self, thread: &Expr, name: &Expr) -> Checked<()> {
+        const LONGEST: usize = 15;
+        let (ExprKind::Special(Special::Thread), ExprKind::Text(name)) = (&thread.kind, &name.kind)
+        else {
+            return Ok(());
+        };
+        let binary = self.module.binary();
+        if binary.architecture() == Architecture::Arm {
+            Ok(())
+        } else if name.len() > LONGEST {
+            let kept = &name[..name.floor_char_boundary(LONGEST)];
+            let problem =
+                Problem::new(format!("Linux keeps only {LONGEST} bytes of a thread's name"));
+            Err(problem.help(format!("write {kept:?}")))
+        } else if name == "main" && self.scope().is_rust() && !binary.path().ends_with("main") {
+            let problem = Problem::new("Linux does not know Rust's main thread as `main`");
+            Err(problem.help("write the name of the program's file".to_owned()))
+        } else {
+            Ok(())
+        }
+    }
+
     /// A mistake if `written`, which was lowered to `term`, is a constant that `value` cannot be.
     /// A variable is none, even where the optimiser knows its value.
     pub fn check_literal(&self, value: &Term, written: &Expr, term: &Term) -> Checked<()> {
         use ExprKind::{Binary, Char, Float, Integer, Name, Unary};
         let is_literal = match &written.kind {
             Name(name) => matches!(term, Term::Value(..)) || is_enumerator(term, name),
-            _ => !written.any(&mut |part| {
-                !matches!(part.kind, Integer(_) | Float(_) | Char(_) | Unary { .. } | Binary { .. })
+            _ => !written.any(&mut |part| match &part.kind {
+                Name(name) => !self.is_constant(name),
+                kind => {
+                    !matches!(kind, Integer(_) | Float(_) | Char(_) | Unary { .. } | Binary { .. })
+                }
             }),
         };
         let quoted = self.condition.quote(written);

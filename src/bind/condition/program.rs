@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::plan::{EntryPlan, Expr, Reason, When};
-use reqprobe_probes::types::{Kind, View};
+use reqprobe_probes::types::Kind;
 use reqprobe_requirements::condition::{ExprKind, UnaryOp};
 use reqprobe_requirements::monitor::{Moment, Question, Wants};
 
@@ -191,21 +191,26 @@ fn identity(scope: &Scope, written: &ExprKind, term: Term) -> Checked<Term> {
 
 /// The plan for a value that a monitor keeps, and its type.
 fn kept(term: &Term, is_identity: bool) -> Checked<(Expr, ValueType)> {
-    let is_reference =
-        matches!(term, Term::Object(object) if matches!(object.ty.kind(), Kind::Pointer(_)));
     let mut found = None;
     let value = term.with(&mut |operand| {
         let (plan, ty) = match &operand {
             Operand::Value(Class::Decimal, plan) => (plan.clone(), Kept::Plain(Class::Double)),
             Operand::Value(class, plan) => (plan.clone(), Kept::Plain(*class)),
             Operand::Enumerator(object) => (object.number(), Kept::Typed(object.ty.clone())),
+            Operand::Pointer { pointer, .. }
+                if is_identity && operand.is_text() && pointer.target.ty.is_const() =>
+            {
+                let help =
+                    "write `text(p)` for its text, or `p as *void` for its address".to_owned();
+                return Err(
+                    Problem::new("a `const char *` tells objects apart in two ways").help(help)
+                );
+            }
             Operand::Pointer { pointer, .. } if is_identity || !operand.is_text() => {
                 (pointer.address.clone(), Kept::Typed(pointer.target.ty.pointer()))
             }
             _ if operand.is_text() => (operand.text()?, Kept::Plain(Class::Text)),
-            Operand::Compound(object, view)
-                if is_identity || (is_reference && matches!(view, View::Record)) =>
-            {
+            Operand::Compound(object, _) if is_identity => {
                 (object.place.address(), Kept::Typed(object.ty.pointer()))
             }
             _ => {

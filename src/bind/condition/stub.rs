@@ -93,6 +93,14 @@ impl<'a> Lowering<'a> {
             let help = "stub the function that decides to call it".to_owned();
             return Err(refused("it is declared never to return").help(help));
         }
+        let is_guard = |ty: &&Type| {
+            let name = ty.family().rsplit("::").next().unwrap_or_default();
+            ty.is_rust() && (name.ends_with("Guard") || matches!(name, "Ref" | "RefMut"))
+        };
+        if let Some(guard) = signature.parameters.iter().find(is_guard) {
+            let why = format!("it owns a `{guard}`, which would never be dropped");
+            return Err(refused(&why).help("stub a function that it calls".to_owned()));
+        }
         let (binary, ty) = (self.module.binary(), &signature.result);
         if let Some(code) = binary.function(function.id()).filter(|_| function.is_optimised()) {
             if never_returns(binary, &code) {

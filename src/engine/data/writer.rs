@@ -45,7 +45,7 @@ impl Writer {
             let (callee, caller) = (&pair[0], &pair[1]);
             !callee.inlined
                 && module(caller).is_some_and(|it| {
-                    is_own(caller) && is_tail_called(it, caller.address, callee.address)
+                    is_own(caller) && is_tail_called(modules, it, caller.address, callee.address)
                 })
         });
         let name = stack.get(own).and_then(|frame| name_of(module(frame)?, frame));

@@ -192,6 +192,10 @@ impl Monitor for Observed {
         self.switch() == Switch::Installed && self.monitor.wants(watch)
     }
 
+    fn awaits_end(&self) -> bool {
+        self.monitor.awaits_end()
+    }
+
     fn generation(&self) -> u64 {
         self.monitor.generation() << 1 | u64::from(self.switch() == Switch::Installed)
     }

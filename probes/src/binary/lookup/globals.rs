@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::index::Names;
 use super::pattern::Pattern;
+use crate::binary::dwarf::MAX_LINKS;
 use crate::binary::names::{base_name, same_but_for_spaces, split_path};
-use crate::binary::{Binary, Die};
+use crate::binary::{Binary, Die, Language};
 
 impl Binary {
     fn find_in<'b>(&'b self, names: &Names, name: &str) -> Vec<Die<'b>> {
@@ -72,7 +73,7 @@ impl Binary {
 impl Die<'_> {
     /// The entry that defines this type or variable: itself, or one in any unit.
     ///
-    /// `None` if there is none, or if units define types of that name that differ in size.
+    /// `None` if there is none, or if units define types of that name that differ.
     pub fn definition(self) -> Option<Self> {
         let die = self.behind_signature();
         if !die.is_declaration() {
@@ -114,10 +115,36 @@ impl Die<'_> {
         found.retain(|die| {
             die.tag() != gimli::DW_TAG_typedef && is_enumeration(*die) == is_enumeration(self)
         });
+        if let Some(nearby) = found.iter().copied().find(|die| die.unit() == self.unit()) {
+            return Some(nearby);
+        }
+        // In C, each file may have a struct of its own by that name.
+        let is_c = self.unit().language() == Language::C;
+        found.retain(|die| !is_c || die.may_leave_its_unit());
         let first = *found.first()?;
-        let size = |die: &Self| die.unsigned(gimli::DW_AT_byte_size);
-        let nearby = found.iter().copied().find(|die| die.unit() == self.unit());
-        nearby.or_else(|| found.iter().all(|die| size(die) == size(&first)).then_some(first))
+        let shape = |die: &Self| {
+            let members = die.children().filter(|_| is_c).map(Die::name);
+            (die.unsigned(gimli::DW_AT_byte_size), members.collect::<Vec<_>>())
+        };
+        found.iter().all(|die| shape(die) == shape(&first)).then_some(first)
+    }
+
+    /// Whether a header defines this type, or its unit has an external name whose type leads to it.
+    fn may_leave_its_unit(self) -> bool {
+        let root = self.unit().root();
+        let file = root.name().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+        let leads_here = |user: Self| {
+            let mut types =
+                std::iter::successors(user.type_of(), |it| it.type_of()).take(MAX_LINKS);
+            types.any(|ty| ty == self)
+        };
+        let mut external = root.children().filter(|die| die.flag(gimli::DW_AT_external));
+        self.declared_at().is_none_or(|at| !at.file.path.ends_with(file))
+            || external.any(|die| {
+                let mut parameters =
+                    die.children().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);
+                leads_here(die) || parameters.any(leads_here)
+            })
     }
 
     fn variable_definition(self) -> Option<Self> {

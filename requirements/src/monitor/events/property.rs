@@ -44,6 +44,9 @@ pub(super) fn monitor(
     let events: Vec<_> = file.events.iter().filter(sees).collect();
     let heading = VerificationReport {
         kind: Kind::Property,
+        rules: (written.name.iter().map(|_| property.to_string()))
+            .chain(written.within.iter().map(|within| format!("within {:?}", **within)))
+            .collect(),
         name: written.name.clone().unwrap_or_else(|| property.to_string()),
         written: Some(written.span.place()),
         ..VerificationReport::default()

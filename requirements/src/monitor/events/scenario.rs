@@ -34,6 +34,7 @@ pub(super) fn monitor(
         linked.into_iter().map(|(event, label)| (&file.events[event], label)).unzip();
     let heading = VerificationReport {
         kind: Kind::Scenario,
+        rules: properties.iter().map(Property::to_string).chain([diagram.fingerprint()]).collect(),
         name: scenario.name.clone().unwrap_or_else(|| diagram.name().to_owned()),
         written: Some(scenario.span.place()),
         left_out: diagram.left_out(),

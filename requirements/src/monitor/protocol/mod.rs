@@ -345,6 +345,10 @@ impl Monitor for ProtocolMonitor {
         }
     }
 
+    fn awaits_end(&self) -> bool {
+        !self.automaton.protocol.final_states.is_empty()
+    }
+
     fn finish(&mut self, complete: bool) {
         if !complete || self.lost_track {
             return;
@@ -389,8 +393,16 @@ impl Monitor for ProtocolMonitor {
             }
             _ => None,
         };
+        let variables = protocol.variables.iter();
+        let rules = (protocol.final_states.iter().map(|state| format!("final {}", **state)))
+            .chain(protocol.invariants.iter().map(|it| format!("invariant {it}")))
+            .chain(
+                variables.map(|it| format!("var {} in {:?} from {}", *it.name, it.range, it.start)),
+            )
+            .chain(protocol.shared.then(|| "shared".to_owned()));
         VerificationReport {
             kind: Kind::Protocol,
+            rules: rules.collect(),
             name: protocol.name.clone().unwrap_or_default(),
             written: Some(protocol.span.place()),
             verdict,
