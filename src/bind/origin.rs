@@ -53,7 +53,9 @@ impl Origins {
         let is_toolchain = |folder: &Path| folder.join("lib/rustlib").is_dir();
         let is_here =
             self.working_folder.parent().is_some() && path.starts_with(&self.working_folder);
-        if name.starts_with("build-script-") || name.starts_with("build_script_") {
+        let is_package =
+            path.iter().any(|folder| folder == "site-packages" || folder == "node_modules");
+        if is_package || name.starts_with("build-script-") || name.starts_with("build_script_") {
             Origin::Tool
         } else if is_here {
             Origin::Project

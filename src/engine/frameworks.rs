@@ -14,6 +14,8 @@ use super::Engine;
 
 /// `testing::TestInfo::Run()`, which gcc may split into parts that each take the object.
 const GOOGLE_TEST: &str = "_ZN7testing8TestInfo3RunEv";
+/// `testing::TestSuite::Run()`, whose setting up belongs to no test.
+const GOOGLE_SUITE: &str = "_ZN7testing9TestSuite3RunEv";
 const LONGEST_NAME: usize = 1024;
 /// Thread ids are used again, so their creators can form a cycle.
 const MOST_ANCESTORS: usize = 64;
@@ -52,7 +54,7 @@ fn starts_tests(symbol: &Symbol<'_>) -> bool {
     // libtest calls each test through `test::__rust_begin_short_backtrace`.
     let is_libtest = || name.contains("4test28_") && name.contains("_rust_begin_short_backtrace");
     symbol.kind == SymbolKind::Function
-        && (name.starts_with(GOOGLE_TEST) || is_libtest())
+        && (name.starts_with(GOOGLE_TEST) || name.starts_with(GOOGLE_SUITE) || is_libtest())
         && !name.contains(".cold")
 }
 
@@ -116,7 +118,7 @@ impl Engine {
             // What pads have counted so far is the work of earlier tests.
             self.collect_counts(target, None);
             self.tests.latest = self.starting_test(target, thread, address).map(Into::into);
-            self.tests.started += 1;
+            self.tests.started += usize::from(self.tests.latest.is_some());
             self.tests.running.remove(&thread.id);
             self.tests.running.extend(self.tests.latest.clone().map(|name| (thread.id, name)));
         }

@@ -187,6 +187,8 @@ impl Suite {
         }
         let is_told = |note: &String| unfollowed.iter().any(|it| it.to_string() == *note);
         report.notes.extend(target.notes().into_iter().filter(|note| !is_told(note)));
+        let left_alone = self.programs.left_alone.iter();
+        report.notes.extend(left_alone.map(|name| format!("{name} was left out by --ignore")));
         if let Some((coverage, warnings)) = self.coverage.as_ref().map(Coverage::report) {
             report.coverage = Some(coverage);
             report.notes.extend(warnings);

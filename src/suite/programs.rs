@@ -54,6 +54,8 @@ pub(super) struct Programs {
     sums: Vec<Checksum>,
     /// The project's files in which nodes were looked for.
     pub searched: Vec<PathBuf>,
+    /// The programs that ran, and that `--ignore` names.
+    pub left_alone: BTreeSet<String>,
     /// Why a program could have any node.
     pub unreadable: BTreeSet<String>,
     /// Why a node that a program has cannot be probed at all.
@@ -64,6 +66,11 @@ pub(super) struct Programs {
 
 pub(super) fn name(module: &Module) -> String {
     module.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Valgrind's tools, and QEMU for a single program.
+fn is_emulator(program: &str) -> bool {
+    program.ends_with("-amd64-linux") || program.starts_with("qemu-x86_64")
 }
 
 pub(super) fn way_out(program: &str) -> String {
@@ -78,7 +85,7 @@ impl Programs {
         ignored: Vec<String>,
     ) -> Self {
         let (images, concerned, bystanders, kept, summed, pending_sums) = Default::default();
-        let (sums, searched, unreadable, unread, faults) = Default::default();
+        let (sums, searched, left_alone, unreadable, unread, faults) = Default::default();
         Self {
             files,
             options: options.clone(),
@@ -93,6 +100,7 @@ impl Programs {
             pending_sums,
             sums,
             searched,
+            left_alone,
             unreadable,
             unread,
             faults,
@@ -112,7 +120,15 @@ impl Programs {
     pub fn linked(&mut self, modules: &[Module]) -> Option<Rc<Linked>> {
         let (program, libraries) = modules.split_first()?;
         let program_name = name(program);
-        if self.ignores(&program_name) || COMPILERS.contains(&program_name.as_str()) {
+        if self.ignores(&program_name) {
+            self.left_alone.insert(program_name);
+            return None;
+        } else if COMPILERS.contains(&program_name.as_str()) {
+            return None;
+        } else if is_emulator(&program_name) {
+            let way_out = way_out(&program_name);
+            self.unreadable
+                .insert(format!("{program_name} runs a program where no probe reaches; {way_out}"));
             return None;
         }
         let key: Key = modules.iter().map(|module| Stamp::of(&module.image)).collect();
@@ -202,9 +218,10 @@ impl Programs {
     fn examine(&mut self, module: &Module, image: &Image, origin: Origin) -> bool {
         let binary = &image.binary;
         let lack = binary.require_debug_info().err().filter(|_| origin == Origin::Project);
-        // Nothing at all tells what such a program holds. A library still shows what it exports.
-        let is_stripped = module.is_program && !binary.has_local_symbols();
+        // Nothing tells what such a file holds besides what it exports.
+        let is_stripped = !binary.has_local_symbols();
         match lack {
+            Some(_) if self.ignores(&name(module)) => return false,
             Some(lack) if is_stripped || lack.is_partial() => {
                 let way_out = way_out(&name(module));
                 self.unreadable.insert(format!("{lack}; {}, or {way_out}", lack.help()));

@@ -1,6 +1,7 @@
 //! What a process got from whoever started it, and a launched target is to get in turn.
 
 use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::libc::{SIGHUP, SIGPIPE, c_int};
 use procfs::process::Process;
@@ -42,8 +43,21 @@ impl Inherited {
 
 /// The signals that a front end's own caller had ignored. To be called before any signal is handled.
 pub(super) fn ignored_by_caller() -> u64 {
-    // Rust's runtime ignores this one before `main`.
-    Inherited::now().ignored_signals & !bit(SIGPIPE)
+    let own = if CALLER_IGNORED_SIGPIPE.load(Ordering::Relaxed) { 0 } else { bit(SIGPIPE) };
+    Inherited::now().ignored_signals & !own
+}
+
+static CALLER_IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+/// To be called before `main`, where Rust's runtime begins to ignore that signal.
+pub(super) fn note_sigpipe() {
+    // SAFETY: the structure holds only integers, and without a new action the call only fills it in.
+    let action = unsafe {
+        let mut action: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(SIGPIPE, std::ptr::null(), &mut action);
+        action
+    };
+    CALLER_IGNORED_SIGPIPE.store(action.sa_sigaction == nix::libc::SIG_IGN, Ordering::Relaxed);
 }
 
 fn bit(signal: c_int) -> u64 {

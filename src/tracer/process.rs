@@ -41,7 +41,7 @@ pub(super) fn spawn(channel: UnixStream, streams: Streams) -> io::Result<Child> 
 extern "C" fn become_tracer_if_asked() {
     let Some(descriptor) = env::var(CHANNEL).ok().and_then(|number| number.parse::<RawFd>().ok())
     else {
-        return;
+        return super::inherited::note_sigpipe();
     };
     // SAFETY: before `main` no other thread reads the environment.
     unsafe { env::remove_var(CHANNEL) };

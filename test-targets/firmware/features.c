@@ -63,6 +63,12 @@ void raise_level(int by) {
     level += by;
 }
 
+#ifdef EARLY
+void board_before_main(void) {
+    in_ram(99);
+}
+#endif
+
 int main(void) {
     __asm__ volatile("" : : "r"(broken), "r"(endless), "r"(level_plus));
     for (int i = 0; i < 3; i++) level = in_ram(level);

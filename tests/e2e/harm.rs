@@ -44,6 +44,24 @@ fn a_query_harms_neither_a_small_stack_nor_a_lock_that_it_waits_for() {
 }
 
 #[test]
+fn sigpipe_is_ignored_just_if_the_caller_ignores_it() {
+    let source = "#include <signal.h>\nint work(int n) { return n; }
+        int main(void) { work(1); return signal(SIGPIPE, SIG_DFL) == SIG_IGN ? 7 : 0; }";
+    let scratch = Scratch::new();
+    build(&scratch, "gcc", "p", source, &[]);
+    scratch.write("p.req.toml", WORK);
+    for (action, status) in [("''", 7), ("-", 0)] {
+        let script = format!("trap {action} PIPE; \"$0\" run --pass-status -- ./p");
+        let output = scratch.execute(scratch.command("sh").args([
+            "-c",
+            &script,
+            env!("CARGO_BIN_EXE_reqprobe"),
+        ]));
+        assert_eq!(output.status, Some(status), "{}", output.stderr);
+    }
+}
+
+#[test]
 fn a_daemon_that_fails_is_red_and_a_wrapper_hides_no_status() {
     let source = r#"#include <unistd.h>
         int work(int n) { return n; }

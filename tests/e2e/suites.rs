@@ -69,7 +69,8 @@ fn a_suite_is_green_only_if_all_of_it_was_seen_and_went_well() {
     );
     shell(
         &scratch,
-        "gcc -rdynamic tank.c driver.c -o bare; strip -o stripped t; gcc tracer.c -o tracer",
+        "gcc -rdynamic tank.c driver.c -o bare; strip -o stripped t; gcc tracer.c -o tracer
+        gcc -shared -fPIC -s tank.c -o libbare.so",
     );
     for (more, options, expected, words) in [
         ("exit 3", &[][..], "1 passed passed", "sh exited with status 3"),
@@ -77,6 +78,13 @@ fn a_suite_is_green_only_if_all_of_it_was_seen_and_went_well() {
         ("./t drain -1 || true", &[], "1 passed unknown", "t was killed by SIGABRT"),
         ("./bare fill 500", &[], "1 unknown unknown", "in bare, `fill` has no debug information"),
         ("./stripped fill 500", &[], "1 unknown unknown", "--ignore stripped"),
+        ("LIBRARY=./libbare.so ./host fill 1", &[], "1 unknown unknown", "--ignore libbare.so"),
+        (
+            "tail --pid $PPID -s 0.1 -f /dev/null >/dev/null 2>&1 &",
+            &[],
+            "1 unknown unknown",
+            "outlived the command",
+        ),
         ("./tracer", &[], "1 unknown unknown", "--ignore tracer"),
         (
             "./tracer; ./stripped fill 1",

@@ -183,7 +183,8 @@ impl Placer {
         if !known.insert((function.entry, map.name.clone())) {
             return None;
         }
-        if !self.trust_optimised && !self.binary.folded_with(&function).is_empty() {
+        let is_shared = !self.trust_optimised && !self.binary.folded_with(&function).is_empty();
+        if is_shared || self.is_run_by_loader(&function) {
             (map.entry, map.is_exact) = (None, false);
         }
         let ranges = function.ranges.clone();

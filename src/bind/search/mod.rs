@@ -304,7 +304,11 @@ fn sought(node: &Node) -> Sought {
 }
 
 fn describe(file: &File, unseen: &Unseen) -> String {
-    format!("in {}, {unseen}; {}", file.name(), unseen.help())
+    let help = match file.name().as_str() {
+        "rust_out" => "for doctests, set RUSTDOCFLAGS=-Cdebuginfo=2",
+        _ => unseen.help(),
+    };
+    format!("in {}, {unseen}; {help}", file.name())
 }
 
 fn sources(placed: &Placed) -> Vec<&SourceSpan> {

@@ -11,6 +11,10 @@ void Reset_Handler(void) {
 #endif
     for (volatile uint32_t *to = data_start, *from = data_image; to < data_end;) *to++ = *from++;
     for (volatile uint32_t *to = bss_start; to < bss_end;) *to++ = 0;
+#ifdef EARLY
+    void board_before_main(void);
+    board_before_main();
+#endif
     board_exit(main());
 }
 

@@ -55,6 +55,16 @@ on_benches!(ram_pointers_and_floats:
 );
 
 #[test]
+fn code_in_ram_is_seen_before_main() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/features.c", &["-DEARLY"])
+    else {
+        return;
+    };
+    let requirements = "[[requirement]]\nid = \"RAM\" # failed entered=4\ncontract = { in = 'in_ram', pre = 'value < 9' }";
+    bench.verify(requirements, &[]).assert_as_commented(requirements);
+}
+
+#[test]
 fn a_breakpoint_that_the_firmware_overwrites_is_never_a_pass() {
     let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/features.c", &["-DRECOPY"])
     else {

@@ -95,7 +95,6 @@ impl CortexM {
             let main = self.firmware.main.filter(|&main| !self.firmware.is_copied(main));
             let main = main.ok_or_else(|| refuse("no `main` marks when this code is in RAM"))?;
             self.place(main, Purpose::Main)?;
-            self.note("code in RAM was watched from the start of `main` on");
             Kind::Deferred
         } else {
             self.patch(address)?.ok_or_else(|| refuse("the RAM does not hold this code"))?
@@ -110,8 +109,14 @@ impl CortexM {
             return Ok(());
         }
         self.breakpoints.clear(&mut self.core, pc, Purpose::Main)?;
-        let sites = self.breakpoints.sites.iter().filter(|(_, site)| site.kind == Kind::Deferred);
-        for address in sites.map(|(&address, _)| address).collect::<Vec<_>>() {
+        if self.watchpoints.is_for_copying {
+            self.clear_watchpoints()?;
+        }
+        self.patch_deferred()
+    }
+
+    pub(super) fn patch_deferred(&mut self) -> Result<(), LinkError> {
+        for address in self.breakpoints.deferred() {
             match (self.patch(address)?, self.breakpoints.sites.get_mut(&address)) {
                 (Some(kind), Some(site)) => site.kind = kind,
                 _ => self.breakpoints.lapses.push(overwritten(address)),
@@ -140,6 +145,12 @@ impl CortexM {
 impl Breakpoints {
     pub fn serves(&self, address: u32, purpose: Purpose) -> bool {
         self.sites.get(&address).is_some_and(|site| site.purposes.contains(&purpose))
+    }
+
+    /// Those that wait for their code, in ascending order.
+    pub fn deferred(&self) -> Vec<u32> {
+        let sites = self.sites.iter().filter(|(_, site)| site.kind == Kind::Deferred);
+        sites.map(|(&address, _)| address).collect()
     }
 
     /// Whether the core would halt here.

@@ -9,6 +9,7 @@ mod breakpoints;
 mod call;
 mod clock;
 mod compare;
+mod copying;
 mod core;
 mod exception;
 mod firmware;

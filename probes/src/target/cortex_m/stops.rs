@@ -67,6 +67,7 @@ impl CortexM {
                 self.restart()
             }
             Hold::Reset => {
+                self.watch_copying()?;
                 let pc = self.core.get(CoreRegister::PC)?;
                 self.arrive(pc)
             }

@@ -36,6 +36,14 @@ pub struct Watchpoints {
     /// Where the core stood at the latest stop that was reported.
     pub earlier_stop: Option<u32>,
     pub missed: Option<String>,
+    /// Whether the one block is ours, and tells when code has been copied into RAM.
+    pub is_for_copying: bool,
+}
+
+impl Watchpoints {
+    pub fn is_idle(&self) -> bool {
+        self.blocks.is_empty() || self.is_for_copying
+    }
 }
 
 impl CortexM {
@@ -104,7 +112,7 @@ impl CortexM {
             };
             self.watchpoints.blocks.pop();
         }
-        self.watchpoints.untold = None;
+        (self.watchpoints.untold, self.watchpoints.is_for_copying) = (None, false);
         Ok(())
     }
 
@@ -158,6 +166,9 @@ impl CortexM {
     /// Reports a write if the halted core has made one, and returns whether it has.
     pub(super) fn report_write(&mut self, stepped: Option<u32>) -> Result<bool, LinkError> {
         let Some(write) = self.find_write(stepped)? else { return Ok(false) };
+        if self.watchpoints.is_for_copying {
+            return self.on_copying().map(|()| false);
+        }
         self.watchpoints.untold = Some(write);
         self.watchpoints.earlier_stop = Some(self.core.get(CoreRegister::PC)?);
         self.hold = Some(Hold::Written);

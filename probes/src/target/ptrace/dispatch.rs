@@ -14,6 +14,7 @@ use crate::target::{End, Stop};
 const GRACE: Duration = Duration::from_millis(500);
 
 const UNREADABLE: &str = "is a 32-bit program or may not be read, so it was not verified";
+const OUTLIVED: &str = "outlived the command, so nothing that it started later was verified";
 
 impl PtraceTarget {
     pub(super) fn next(&mut self) -> Result<Stop> {
@@ -48,6 +49,10 @@ impl PtraceTarget {
             Some(self.wait()?)
         };
         let Some((tid, status)) = news else {
+            for tid in self.tasks_where(|task| self.awaits_plugins && task.state != State::Exiting)
+            {
+                self.note_unfollowed(tid, OUTLIVED);
+            }
             self.detach_all()?;
             self.end = Some(self.crash.take().or(self.first_end.take()).unwrap_or(End::Detached));
             return Ok(());
