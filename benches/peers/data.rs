@@ -1,6 +1,7 @@
 //! What it costs to check each write of a static, and how much memory samples take.
 
 use std::fs;
+use std::process::Command;
 
 use crate::calls::slope;
 use crate::measure::{ensure, gcc, gdb, measure, on_one_core, report, reqprobe};
@@ -29,8 +30,11 @@ pub fn writes() -> Result<()> {
         ensure(is_found, "gdb missed the violation", &measured)?;
         Ok(measured)
     };
-    let gdb = slope(500, under_gdb)?;
+    let trap = gcc("trap", &[&test_target("trap.c")], &["-O2"])?;
+    let only_trapped = |writes: u64| measure(Command::new(&trap).arg(writes.to_string()));
+    let gdb = slope(2000, under_gdb)?;
     for (name, cost) in [
+        ("the trap alone, on one core", on_one_core(|| slope(4000, only_trapped))?),
         ("reqprobe", slope(4000, under_reqprobe)?),
         ("the same, on one core as gdb is", on_one_core(|| slope(4000, under_reqprobe))?),
         ("gdb, a conditional watchpoint", gdb),

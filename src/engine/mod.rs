@@ -125,7 +125,9 @@ impl Engine {
             Stop::Reset => self.reset(),
             Stop::Ended(_) => {}
         }
-        self.take_samples(target);
+        if held.is_none() {
+            self.take_samples(target);
+        }
         self.arm(target)?;
         Ok(held)
     }

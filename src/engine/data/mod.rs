@@ -39,6 +39,8 @@ pub(super) struct DataWatches {
     /// The spaces in which other places may have to be watched than are.
     stale: BTreeSet<SpaceId>,
     began: Instant,
+    /// No sample is taken before then.
+    rest_ends: Instant,
     /// Whether any space has got past its start-up, once there has been one.
     has_run: Option<bool>,
     /// Whether the next space begins with a reset.
@@ -95,6 +97,7 @@ impl Default for DataWatches {
             places,
             stale,
             began: Instant::now(),
+            rest_ends: Instant::now(),
             has_run,
             was_reset,
         }

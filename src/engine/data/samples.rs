@@ -31,12 +31,15 @@ impl Engine {
             self.data.watches.iter().filter(|it| it.is_wanted && it.node.interval().is_some());
         let has_started =
             || self.data.spaces.values().any(|it| !matches!(it.stage, Stage::Starting(_)));
-        samplers.map(|watch| watch.due).min().filter(|_| has_started())
+        samplers.map(|watch| watch.due.max(self.data.rest_ends)).min().filter(|_| has_started())
     }
 
     /// Takes the samples that are due, in each process.
     pub(in crate::engine) fn take_samples(&mut self, target: &mut dyn Target) {
-        let Some(now) = self.next_sample().map(|_| Instant::now()) else { return };
+        let now = Instant::now();
+        if self.next_sample().is_none_or(|due| due > now) {
+            return;
+        }
         for index in 0..self.data.watches.len() {
             let watch = &self.data.watches[index];
             let Some(interval) =
@@ -46,12 +49,16 @@ impl Engine {
             };
             let spaces: Vec<_> = self.data.spaces.keys().copied().collect();
             spaces.into_iter().for_each(|space| self.sample(target, index, space));
-            // Samples that were missed are not made up for, and the target's stops get their turn.
+            // Samples that were missed are not made up for.
             let due = &mut self.data.watches[index].due;
             let later = |time: Instant, span| {
                 time.checked_add(span).unwrap_or(time + Duration::from_secs(1 << 30))
             };
             *due = later(*due, interval).max(later(Instant::now(), interval / 4));
+        }
+        // A target that can stop must not be kept waiting, so samples get at most half of the time.
+        if target.breakpoint_budget() != Some(0) {
+            self.data.rest_ends = Instant::now() + now.elapsed();
         }
     }
 

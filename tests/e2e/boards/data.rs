@@ -103,10 +103,34 @@ fn sample(bench: &Bench, requirements: &str, transfers: u64) -> Verified {
 #[test]
 fn the_rover_is_sampled_with_no_halt() {
     for (flags, verdict) in [(&[][..], "passed"), (&["-DFAULTS"], "failed")] {
-        let Some(bench) = Bench::new(Board::CORTEX_M4, Way::Swd, "robot/c", flags) else { return };
+        // The rover sleeps nearly all the time, so such a chip would show next to nothing.
+        let quirks = usual_quirks().without(Quirk::ZerosInSleep);
+        let Some(bench) = Bench::with_quirks(Board::CORTEX_M4, quirks, Way::Swd, "robot/c", flags)
+        else {
+            return;
+        };
         let run = sample(&bench, &fixture("robot/c/samples.req.toml"), 6000);
         assert_eq!(run.requirement("DRIVE-4")["verdict"], verdict, "{}", run.output.stderr);
     }
+}
+
+#[test]
+fn samples_that_are_always_due_leave_no_core_halted() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "firmware/data.c", &[]) else {
+        return;
+    };
+    let samples = ["{ sample = '10us', pre = 'motor.duty > 0 || motor.turns < 9' }"; 4].join(", ");
+    let requirements = format!(
+        "
+[[requirement]]
+id = 'written'
+contract = {{ writes = 'motor.turns' }}
+[[requirement]]
+id = 'sampled'
+contract = [{samples}]"
+    );
+    let run = bench.verify(&requirements, &[]);
+    assert_eq!(run.step("written")["entered"], 4, "{}", run.output.stderr);
 }
 
 #[test]

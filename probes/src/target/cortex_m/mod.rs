@@ -107,6 +107,8 @@ pub struct CortexM {
     /// and of a peripheral it could give another value.
     loaded: HashMap<(Address, usize), Vec<u8>>,
     paused: bool,
+    /// Whether the core was looked at since the last waking. Frequent ones must not leave it halted.
+    was_polled: bool,
     woken: Arc<AtomicBool>,
     /// Whether the chip is known to hold the firmware.
     has_begun: bool,
@@ -150,6 +152,7 @@ impl CortexM {
             timed_out: Vec::new(),
             loaded: HashMap::new(),
             paused: false,
+            was_polled: true,
             woken: Arc::default(),
             has_begun: false,
             end: None,
@@ -222,13 +225,18 @@ impl Target for CortexM {
             if let Some(end) = &self.end {
                 return Ok(Stop::Ended(end.clone()));
             }
-            if self.woken.swap(false, Ordering::Acquire) {
+            let is_held = self.hold.is_some() || self.paused;
+            let owes_poll =
+                !self.was_polled && !is_held && self.core.is_live() && self.core.may_halt();
+            if !owes_poll && self.woken.swap(false, Ordering::Acquire) {
+                self.was_polled = false;
                 self.breakpoints.inspect(&mut self.core)?;
                 self.admit_lapses();
                 self.stops.push_back(Stop::Woken);
-            } else if self.hold.is_some() || self.paused {
+            } else if is_held {
                 std::thread::park();
             } else {
+                self.was_polled = true;
                 self.watch()?;
             }
         }
