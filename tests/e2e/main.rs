@@ -44,4 +44,5 @@ mod scenarios;
 mod sessions;
 mod story;
 mod suites;
+mod surprises;
 mod tui;

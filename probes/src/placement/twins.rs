@@ -54,6 +54,13 @@ impl Placer {
         self.twins.borrow_mut().entry(function.die).or_insert_with(find).clone()
     }
 
+    /// Another function that the optimised code at `address` may run for.
+    pub fn twin_at(&self, address: FileAddress) -> Option<String> {
+        let function = self.binary.function_at(address).filter(|_| !self.trust_optimised)?;
+        self.binary.die(function.die).filter(|die| die.is_optimised())?;
+        self.binary.folded_with(&function).pop().or_else(|| self.lost_twin(&function))
+    }
+
     /// gcc still describes a lost function. It is ruled out if no caller of this one names it.
     fn twin_by_gcc(&self, die: Die<'_>, function: &Function) -> Option<String> {
         let lost = die.lost_lookalikes();

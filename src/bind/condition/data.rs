@@ -195,8 +195,8 @@ impl Binder {
         Bound::new(Request::new(&self.0, question.clone(), wants, sites, environment))
     }
 
-    /// Whether the line at `at` assigns to a field of that name.
-    pub fn assigns_field(&self, at: &SourceLocation, name: &str) -> bool {
+    /// Whether the line at `at` assigns to a field of that name; `None` if it assigns to no field.
+    pub fn assigns_field(&self, at: &SourceLocation, name: &str) -> Option<bool> {
         self.0.sources.assigns_field(at, name)
     }
 }

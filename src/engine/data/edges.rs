@@ -98,6 +98,12 @@ impl Engine {
             _ => {
                 // An object that may have ended is let go, since its memory may be put to other use.
                 let mut doubt = Ok(());
+                let own = space.objects.iter().filter(|it| it.watch == watch);
+                if own.filter(|it| crossing.sees(it) == Ok(true)).count() > 1 {
+                    doubt = Err("several watched objects are in scope at `until`; give the one \
+                        that ends the name that it has at `since`"
+                        .to_owned());
+                }
                 space.objects.retain(|object| {
                     object.watch != watch
                         || !crossing.sees(object).unwrap_or_else(|why| {

@@ -9,6 +9,8 @@ pub(in crate::engine) struct Readings {
     pub plots: Vec<Plot>,
     samples: u64,
     discarded: u64,
+    /// How many of the latest samples were false, and discarded.
+    pub suspects: u64,
     /// When the latest sample was judged, or else the first one was tried.
     latest: Option<Instant>,
     longest_gap: Duration,

@@ -19,6 +19,10 @@ use crate::engine::frame::Frame;
 /// that exclude each other and flicker all the time would pass the second in one of 4^16 samples.
 const READINGS_TO_HOLD: usize = 2;
 const READINGS_TO_FAIL: usize = 16;
+/// So many samples in a row that were false but torn are no mere accident of timing.
+const MOST_SUSPECTS: u64 = 32;
+const NEVER_STEADY: &str = "it was false in many samples in a row, but its values changed while they \
+    were read; check it at their writes";
 /// How long after a reset a chip that cannot be stopped at `main` is left to start.
 const BOOT: Duration = Duration::from_millis(100);
 const BOOTING: &str = "it did not hold soon after a reset, when the firmware may not have reached \
@@ -86,7 +90,14 @@ impl Engine {
             }
             (outcome, _) => outcome.is_some(),
         };
-        check.readings.entry(watch.watch).or_default().count_sample(now, is_judged);
+        let readings = check.readings.entry(watch.watch).or_default();
+        readings.count_sample(now, is_judged);
+        let was_false = visit.denied.contains(&(watch.data.questions.len() - 1));
+        let is_suspect = !is_judged && was_false && !visit.frame.overlay.is_void;
+        readings.suspects = if is_suspect { readings.suspects + 1 } else { 0 };
+        if readings.suspects == MOST_SUSPECTS {
+            check.monitor.incomplete(watch.watch, NEVER_STEADY.to_owned());
+        }
         if is_judged {
             visit.tell(check, self.data.began);
         }

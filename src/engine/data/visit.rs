@@ -1,11 +1,12 @@
 //! Answers a monitor's questions about one write, sample or reset.
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use reqprobe_probes::address::Address;
 use reqprobe_probes::plan::Context;
 use reqprobe_probes::target::Extent;
-use reqprobe_probes::watch::Change;
+use reqprobe_probes::watch::{Change, Loaded};
 use reqprobe_requirements::monitor::{Datum, Execution, Exit, Outcome, Process, Time};
 use reqprobe_requirements::report::{Evidence, Plot};
 
@@ -57,7 +58,15 @@ impl<'a> DataVisit<'a> {
         if let Occasion::Write { instruction, .. } = self.occasion
             && monitor.watches()[watch].reads("writer")
         {
-            self.writer = Some(Writer::find(&mut self.frame, instruction, false).name);
+            let Writer { stack, own, name } = Writer::find(&mut self.frame, instruction, false);
+            let image = &self.watch.data.image;
+            let twin = stack.get(own).and_then(|frame| {
+                let module = Loaded::holding(self.frame.modules(), frame.address)?;
+                let is_here = Rc::ptr_eq(&module.binary, &image.binary);
+                is_here.then(|| image.placer.twin_at(module.bias.in_file(frame.address)))?
+            });
+            let shared = |twin| Err(format!("the code that wrote may also be that of `{twin}`"));
+            self.writer = Some(twin.map_or(name, shared));
         }
         self.denied.clear();
         if matches!(self.occasion, Occasion::Found { .. }) {

@@ -10,6 +10,9 @@ use super::visit::Occasion;
 use super::{DataWatch, DataWatches, Object, Stage};
 use crate::engine::Engine;
 
+const MAYBE_MEANT: &str =
+    "a store left the bit-field as it was, and its line does not show which field it was meant for";
+
 /// Stands in where memory is read, and no thread has a part in that.
 pub(super) fn nobody(space: SpaceId) -> Thread {
     Thread { id: ThreadId(0), space }
@@ -90,9 +93,16 @@ impl Engine {
             let objects = self.data.spaces.get_mut(&id).into_iter().flat_map(|it| &mut it.objects);
             for object in objects.filter(|object| object.place == change.place) {
                 let watch = &self.data.watches[object.watch];
-                if watch.is_concerned(&change, self.watcher.modules(id)) {
-                    object.is_new = false;
-                    nodes.entry(watch.bits()).or_default().insert(object.watch);
+                let monitor = &mut self.dispatcher.check_mut(watch.check).monitor;
+                match watch.is_concerned(&change, self.watcher.modules(id)) {
+                    Some(true) => {
+                        object.is_new = false;
+                        nodes.entry(watch.bits()).or_default().insert(object.watch);
+                    }
+                    None if watch.is_wanted && monitor.watches()[watch.watch].reads("writer") => {
+                        monitor.incomplete(watch.watch, MAYBE_MEANT.to_owned());
+                    }
+                    _ => {}
                 }
             }
             for watches in nodes.into_values().map(Vec::from_iter) {
@@ -143,11 +153,11 @@ impl DataWatch {
     }
 
     /// A store to a bit-field's bytes may be meant for its neighbours. It counts if it changes the
-    /// field, or if its statement assigns to it.
-    fn is_concerned(&self, change: &Change, modules: &[Loaded]) -> bool {
+    /// field, or if its statement assigns to it. If that assigns to no field at all, it cannot be told.
+    fn is_concerned(&self, change: &Change, modules: &[Loaded]) -> Option<bool> {
         let (Some((shift, width)), Cause::Write { instruction, .. }) = (self.bits(), change.cause)
         else {
-            return true;
+            return Some(true);
         };
         let bit = |bytes: &[u8], index: usize| bytes[index / 8] >> (index % 8) & 1;
         let mut indices = (usize::from(shift)..).take(width.into());
@@ -157,9 +167,9 @@ impl DataWatch {
             };
             let Loaded { binary, bias } = Loaded::holding(modules, instruction?)?;
             let at = binary.location(bias.in_file(instruction?))?;
-            Some(self.data.image.binder.assigns_field(&at, &field.text))
+            self.data.image.binder.assigns_field(&at, &field.text)
         };
-        indices.any(|it| bit(&change.before, it) != bit(&change.after, it))
-            || is_assigned() == Some(true)
+        let has_changed = indices.any(|it| bit(&change.before, it) != bit(&change.after, it));
+        if has_changed { Some(true) } else { is_assigned() }
     }
 }

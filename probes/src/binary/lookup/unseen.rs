@@ -227,6 +227,10 @@ impl Survey<'_> {
             let mut known = self.sought.functions.keys().filter_map(|it| it.split_last());
             known.any(|(_, own)| Some(own) == scope)
         };
+        let means_own_function = || {
+            let mut known = self.sought.functions.keys().filter_map(|path| path.first());
+            known.any(|outermost| !STANDARD_NAMESPACES.contains(&outermost.as_str()))
+        };
         let is_in_file = |file: &String| {
             named.symbol.unit.is_some_and(|unit| file.rsplit('/').next() == Some(unit))
         };
@@ -234,6 +238,7 @@ impl Survey<'_> {
             && named.paths().any(|path| query.path.matches(&steps(path.clone())))
             && !(is_wild && (named.is_of_toolchain() || self.is_rust_entry(named)))
             && (!self.binary.is_of_system() || is_beside_known())
+            && (!is_in_standard_namespace(&named.readable) || !means_own_function())
             && self.sought.file.as_ref().is_none_or(is_in_file)
     }
 

@@ -19,7 +19,7 @@ use limit::{Limit, NO_CLOCK};
 use takes::Takes;
 
 const ESCAPED: &str = "an execution was never left: its thread ended inside it, or ended the \
-    process there, as by a crash, `exit` or `exec`";
+    process there, as by a crash, `exit`, `exec` or a reset";
 
 pub(super) struct ContractMonitor {
     name: String,

@@ -31,21 +31,31 @@ impl Sources {
 
     /// Whether the line at `at` of C or C++ may change the variable `name`.
     pub fn assigns(&self, at: &SourceLocation, name: &str) -> bool {
-        self.has_use(at, name, is_assigned)
+        self.has_word_where(at, |before, word, after| word == name && is_assigned(before, after))
     }
 
-    /// The same for a field of any object.
-    pub fn assigns_field(&self, at: &SourceLocation, name: &str) -> bool {
-        self.has_use(at, name, |_, after| is_assigned(&[], after))
+    /// The same for a field of any object, unless the line changes no field.
+    pub fn assigns_field(&self, at: &SourceLocation, name: &str) -> Option<bool> {
+        let is_field = |before: &[&str]| matches!(before, [.., "."] | [.., "-", ">"]);
+        let is_own =
+            self.has_word_where(at, |_, word, after| word == name && is_assigned(&[], after));
+        let is_any = || {
+            self.has_word_where(at, |before, _, after| is_field(before) && is_assigned(&[], after))
+        };
+        (is_own || is_any()).then_some(is_own)
     }
 
-    /// `fits` is given the words before a use of `name` on that line, and those after it.
-    fn has_use(&self, at: &SourceLocation, name: &str, fits: fn(&[&str], &[&str]) -> bool) -> bool {
+    /// `fits` is given each word on that line, with those before and after it.
+    fn has_word_where(
+        &self,
+        at: &SourceLocation,
+        fits: impl Fn(&[&str], &str, &[&str]) -> bool,
+    ) -> bool {
         let tokens = self.tokens(&self.moved(&at.file.path));
         let words = words(&tokens);
         let from = |line| tokens.partition_point(|(_, own)| *own < line);
         (from(at.line)..from(at.line.saturating_add(1)))
-            .any(|index| words[index] == name && fits(&words[..index], &words[index + 1..]))
+            .any(|index| fits(&words[..index], words[index], &words[index + 1..]))
     }
 
     /// Whether `name` stands in the parameter list of a function, or of a Rust closure.
