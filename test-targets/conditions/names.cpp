@@ -49,6 +49,11 @@ struct Named {
     char *name;
 };
 void rename(Named *named) { named->name[0] = 'X'; }
+struct Port {
+    virtual void close() {}
+};
+struct Hidden : Device, private Port {};
+void wipe(char (&key)[4], Device *device) {}
 void tick(unsigned now, unsigned fed) {}
 
 int main() {
@@ -63,5 +68,8 @@ int main() {
     char text[] = "abc";
     Named named{text};
     rename(&named);
+    char key[4] = {0, 'k'};
+    Hidden hidden;
+    wipe(key, &hidden);
     tick(5, 4000000000u);
 }

@@ -11,6 +11,11 @@ fn each_future_is_followed_from_its_first_poll_to_its_end() {
 }
 
 #[test]
+fn what_was_moved_or_freed_is_unknown() {
+    verify_fixture("rustc", "async/stale.rs", &[]);
+}
+
+#[test]
 fn a_tokio_service_with_attributes_and_select() {
     let crates = crates(None);
     verify_fixture("rustc", "async/service.rs", &Vec::from_iter(crates.iter().map(String::as_str)));

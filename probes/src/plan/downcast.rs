@@ -41,7 +41,7 @@ impl Downcast<'_, '_> {
         Err(DAMAGED.into())
     }
 
-    /// The `type_info` and the address of each direct base of the part at `part`.
+    /// The `type_info` and the address of each direct, public base of the part at `part`.
     fn bases(&mut self, info: u64, part: u64) -> Evaluated<Vec<(u64, u64)>> {
         let table = self.word_at(info, 0)?;
         let kind = self.word_at(table, -1)?;
@@ -53,7 +53,9 @@ impl Downcast<'_, '_> {
                 let list = info.wrapping_add(2 * u64::from(self.word) + 8);
                 let count = self.interpreter.load(self.when, list.wrapping_sub(4), 4)?;
                 let count = count.min(MAX_BASES as i128) as i64;
-                (0..count).map(|index| self.listed_base(list, index, part)).collect()
+                (0..count)
+                    .filter_map(|index| self.listed_base(list, index, part).transpose())
+                    .collect()
             }
             _ => Err(DAMAGED.into()),
         }
@@ -61,15 +63,17 @@ impl Downcast<'_, '_> {
 
     /// The lowest byte of a base's second word has flags. The rest is its offset, or for a virtual
     /// base where the virtual table has that.
-    fn listed_base(&mut self, list: u64, index: i64, part: u64) -> Evaluated<(u64, u64)> {
+    fn listed_base(&mut self, list: u64, index: i64, part: u64) -> Evaluated<Option<(u64, u64)>> {
         const VIRTUAL: i64 = 1;
+        const PUBLIC: i64 = 2;
         let flags = self.signed_at(list, 2 * index + 1)?;
         let mut offset = flags >> 8;
         if flags & VIRTUAL != 0 {
             let table = self.word_at(part, 0)?;
             offset = self.signed_at(table.wrapping_add_signed(offset), 0)?;
         }
-        Ok((self.word_at(list, 2 * index)?, part.wrapping_add_signed(offset)))
+        let base = (self.word_at(list, 2 * index)?, part.wrapping_add_signed(offset));
+        Ok((flags & PUBLIC != 0).then_some(base))
     }
 
     fn name(&mut self, info: u64) -> Evaluated<Rc<[u8]>> {

@@ -134,6 +134,17 @@ impl<'b> Variable<'b> {
         self.die.linkage_name().is_some_and(|name| self.die.binary().symbol(name).is_none())
     }
 
+    /// How far its one place lies from where the only pointer on the way there leads.
+    pub fn offset_behind_pointer(&self) -> Option<u64> {
+        let operations = first_operations(self.die);
+        let mut parts = operations.split(|it| matches!(it, Operation::Deref { .. })).skip(1);
+        let (Some(after), None) = (parts.next(), parts.next()) else { return None };
+        after.iter().try_fold(0, |sum: u64, operation| match operation {
+            Operation::PlusConstant { value } => sum.checked_add(*value),
+            _ => None,
+        })
+    }
+
     /// Whether its place changes with the instruction.
     pub fn moves(&self) -> bool {
         self.die.is_location_list(dw::DW_AT_location)

@@ -11,7 +11,7 @@ use reqprobe_requirements::condition::{
 
 use super::duration;
 use super::scope::Scope;
-use super::source::Constant;
+use super::source::{Constant, Item};
 use super::term::{Class, Term};
 
 /// The most constants that one may be worked out from.
@@ -37,6 +37,15 @@ impl Scope<'_> {
     }
 }
 
+/// Whether `module`, the last name before a constant's in a `use`, may be the one that has `constant`.
+fn may_come_from(module: &str, constant: &Constant) -> bool {
+    let is_package =
+        |folder: &std::ffi::OsStr| folder.to_string_lossy().replace('-', "_") == module;
+    matches!(module, "crate" | "super" | "self")
+        || constant.owner == module
+        || constant.owner == "lib" && constant.file.iter().any(is_package)
+}
+
 /// `number` as a value of the integer type `ty`.
 fn wrapped(number: plan::Expr, ty: &Type) -> Option<plan::Expr> {
     let bits = u8::try_from(8 * ty.size()?).ok().filter(|bits| *bits <= 64)?;
@@ -54,10 +63,17 @@ impl Evaluation<'_, '_> {
         let module = self.scope.module;
         let mut found = module.sources.constants(module.binary(), self.scope.function, name);
         found.retain(|it| match owner {
-            Some("Self") => it.is_associated,
+            Some("Self") => it.is_associated || it.doubt.is_some(),
             Some("crate" | "super" | "self") | None => true,
             Some(owner) => it.owner == owner,
         });
+        if let (None, Item::Used(modules)) = (owner, module.sources.rust_item_at(file, line, name))
+        {
+            found.retain(|it| modules.iter().any(|module| may_come_from(module, it)));
+            if found.is_empty() {
+                return Some(Err(format!("the sources of `{}` do not define it", modules[0])));
+            }
+        }
         let is_near = |it: &Constant| {
             let is_meant =
                 owner.is_none() && !it.is_associated || owner == Some("Self") && it.is_associated;

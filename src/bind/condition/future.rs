@@ -41,9 +41,30 @@ impl<'a> Scope<'a> {
     pub fn outlasts_drop(&self, variable: &Variable) -> bool {
         match self.pointers_to(variable) {
             0 => false,
-            1 => owns_nothing(&self.described(variable).ty),
+            // A reference that the body made may lead into a local that has been dropped.
+            1 => {
+                let is_given =
+                    |it: &Variable| it.storage == Storage::Captured && it.name == variable.name;
+                let ty = self.described(variable).ty;
+                let is_reference =
+                    matches!(ty.kind(), Kind::Pointer(_)) || ty.name().starts_with('&');
+                owns_nothing(&ty) && (!is_reference || self.variables.iter().any(is_given))
+            }
             _ => true,
         }
+    }
+
+    /// Whether a variable that is declared up to `line` has the room of this one in the future, as it may once this one is moved.
+    pub fn is_displaced(&self, variable: &Variable, line: u32) -> bool {
+        let room = |it: &Variable| {
+            let start = it.offset_behind_pointer()?;
+            Some(start..start.saturating_add(self.described(it).ty.size()?))
+        };
+        let Some(own) = room(variable) else { return false };
+        let later = self.variables.iter().filter(|it| {
+            it.depth > variable.depth && (variable.position().0..=line).contains(&it.position().0)
+        });
+        later.filter_map(room).any(|other| other.start.max(own.start) < other.end.min(own.end))
     }
 
     /// The body of an `async fn` starts by copying its arguments out of the future. If `variable` is

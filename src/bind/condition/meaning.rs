@@ -66,17 +66,17 @@ impl Scope<'_> {
         match sources.rust_item(function, name) {
             Item::Constant | Item::Renamed => found.clear(),
             Item::Static => {}
-            Item::Used(modules)
+            Item::Used(modules) | Item::Unnamed(modules)
                 if found.iter().any(|it| modules.iter().any(|of| is_in(of, it))) =>
             {
                 found.retain(|it| modules.iter().any(|module| is_in(module, it)));
             }
-            Item::Used(_) if sources.has_rust_constant(function, name) => {
+            _ if sources.has_rust_constant(function, name) => {
                 let help = format!("write more of its path, such as `{}`", found[0].die().path());
                 let problem = format!("both a static and a constant are called `{name}`");
                 return Err(Problem::new(problem).help(help));
             }
-            Item::Used(_) => {}
+            _ => {}
         }
         Ok(())
     }

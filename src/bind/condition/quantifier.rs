@@ -1,6 +1,6 @@
 //! `all` and `any`, over a range of integers or over a collection.
 
-use reqprobe_probes::plan::{self, BinaryOp, Local, Walk};
+use reqprobe_probes::plan::{self, BinaryOp, Encoding, Local, Walk};
 use reqprobe_probes::types::{Entries, View};
 use reqprobe_requirements::condition::{Bounds, Expr, ExprKind, Name, Quantifier};
 
@@ -9,6 +9,8 @@ use super::builtins::length;
 use super::lower::Lowering;
 use super::term::{Operand, Term};
 use super::{Checked, Problem};
+
+const BYTES_OR_TEXT: &str = "the `char` array differs past its first zero; go through `0..len(a)` for its text, or `0..len(bytes(a))` for all of it";
 
 /// The variable of a quantifier.
 pub struct Index<'a> {
@@ -63,9 +65,24 @@ impl<'a> Lowering<'a> {
         let items = self.lower(items);
         let is_array = matches!(&items, Term::Object(it) if it.is_standard_array());
         items.with(&mut |operand| {
-            let entries = entries(container(operand), is_array)?;
-            let index = Index { name: &item.text, term: Term::Object(entries.item()), range: None };
-            Ok(self.search(quantifier, index, entries.walk, entries.entry, body))
+            let operand = container(operand);
+            let bytes = match &operand {
+                Operand::Compound(_, View::Sequence(it))
+                    if it.text == Some(Encoding::Terminated) =>
+                {
+                    it.length.clone()
+                }
+                _ => None,
+            };
+            let entries = entries(operand, is_array)?;
+            let index =
+                || Index { name: &item.text, term: Term::Object(entries.item()), range: None };
+            let found = self.search(quantifier, index(), entries.walk.clone(), entries.entry, body);
+            let Some(count) = bytes else { return Ok(found) };
+            let whole = Walk { count, ..entries.walk.clone() };
+            let (in_all, _) =
+                self.aside(|it| it.search(quantifier, index(), whole, entries.entry, body));
+            Ok(Term::truth(found.into_plan().agreeing(in_all.into_plan(), BYTES_OR_TEXT)))
         })
     }
 

@@ -349,6 +349,17 @@ impl<'a> Scope<'a> {
             Some(Exit::At { point, .. }) => point.pc,
             _ => frame.pc,
         };
+        let line = || match (&self.site.extent, self.viewpoint) {
+            (Extent::Part { span, .. }, Viewpoint::After(_)) => span.end.line,
+            (Extent::Part { span, .. }, Viewpoint::Before) => span.start.line,
+            _ => self.line_at(frame.pc),
+        };
+        if function.is_async_body()
+            && !self.is_whole_function()
+            && self.is_displaced(variable, line())
+        {
+            return Some("has been moved, and another variable has its room in the future");
+        }
         let unsaved = self.module.unsaved(function, variable, object, read_at);
         unsaved
             .or_else(|| self.module.overwritten(function, variable, frame.pc))

@@ -227,6 +227,10 @@ impl Engine {
             self.watcher.keep_breakpoint(id, address, false);
             self.data.stale.insert(id);
             target.note_start();
+            // A brief process may be gone before it could be read at work.
+            if target.processes().is_some() {
+                self.take_samples(target);
+            }
         }
         // A chip that is halted anyway shows at little cost what DMA has written.
         if target.halts().is_some() && self.data.is_watching(id) {

@@ -132,7 +132,8 @@ impl Die<'_> {
     /// Whether a header defines this type, or its unit has an external name whose type leads to it.
     fn may_leave_its_unit(self) -> bool {
         let root = self.unit().root();
-        let file = root.name().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+        // A unit without a name holds types for other units.
+        let Some(file) = root.name().and_then(|name| name.rsplit('/').next()) else { return true };
         let leads_here = |user: Self| {
             let mut types =
                 std::iter::successors(user.type_of(), |it| it.type_of()).take(MAX_LINKS);

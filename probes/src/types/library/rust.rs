@@ -154,6 +154,19 @@ fn counted(pointer: &Object) -> Option<View> {
     let owners = block.number().load(When::Entry, pointer.ty.pointer_size(), false);
     let is_only = owners.equals(Expr::integer(1));
     let [owned, shared] = [Era::Copy, Era::Present].map(|era| Object { era, ..pointer.clone() });
+    // The other owners may have let go meanwhile. Freeing leaves a zero there, or the allocator's own pointer.
+    let left = block.number().load(When::Now, pointer.ty.pointer_size(), false);
+    let weak = block.number().offset(pointer.ty.pointer_size()).load(
+        When::Now,
+        pointer.ty.pointer_size(),
+        false,
+    );
+    let is_count = |count: Expr| {
+        count.clone().is_set().and(count.binary(BinaryOp::Less, Expr::integer(1 << 24)))
+    };
+    let is_alive = is_count(left).and(is_count(weak));
+    let shared =
+        shared.only_if(&is_alive, &"the value has been freed, as its last owner is gone".into());
     Some(View::Either(vec![(is_only.clone(), owned), (is_only.negated(), shared)]))
 }
 

@@ -1,5 +1,7 @@
 //! What a module's source declares or imports under a name.
 
+use std::path::Path;
+
 use reqprobe_probes::binary::Die;
 
 use super::Sources;
@@ -13,15 +15,21 @@ pub enum Item {
     Static,
     /// Something else, which a `use` has given this name.
     Renamed,
-    /// It comes from elsewhere: from one of the modules with these last names, if any.
+    /// A `use` takes it from one of the modules with these last names.
     Used(Vec<String>),
+    /// If it is in scope at all, one of these modules has given it with all its names.
+    Unnamed(Vec<String>),
 }
 
 impl Sources {
     pub fn rust_item(&self, function: Die, name: &str) -> Item {
-        let Some(at) = function.declared_at() else { return Item::Used(Vec::new()) };
-        let tokens = self.tokens(&self.moved(&at.file.path));
-        item(&words(&tokens), tokens.partition_point(|(_, line)| *line < at.line), name)
+        let Some(at) = function.declared_at() else { return Item::Unnamed(Vec::new()) };
+        self.rust_item_at(&self.moved(&at.file.path), at.line, name)
+    }
+
+    pub fn rust_item_at(&self, file: &Path, line: u32, name: &str) -> Item {
+        let tokens = self.tokens(file);
+        item(&words(&tokens), tokens.partition_point(|(_, own)| *own < line), name)
     }
 
     pub fn has_rust_constant(&self, near: Die, name: &str) -> bool {
@@ -90,7 +98,7 @@ fn item(words: &[&str], function: usize, name: &str) -> Item {
             }
         }
     }
-    Item::Used(if named.is_empty() { globs } else { named })
+    if named.is_empty() { Item::Unnamed(globs) } else { Item::Used(named) }
 }
 
 #[cfg(test)]
@@ -107,7 +115,7 @@ mod tests {
             ("fn f<const N: usize>() {}", Item::Constant),
             ("use a::{b::{M, N}, O}; use c::*; fn f() {}", used(&["b"])),
             ("use a::{b::M, N}; fn f() {}", used(&["a"])),
-            ("use a::N as M; use c::*; fn f() {}", used(&["c"])),
+            ("use a::N as M; use c::*; fn f() {}", Item::Unnamed(vec!["c".into()])),
             ("use a::M as N; fn f() {}", Item::Renamed),
         ] {
             let tokens = tokenise(source);

@@ -161,15 +161,22 @@ impl Sources {
 
 fn named_files<'a>(file: &'a Path, tokens: &'a [Token]) -> impl Iterator<Item = PathBuf> + 'a {
     let folder = file.parent().unwrap_or(file);
-    tokens.windows(2).flat_map(move |pair| match (pair[0].0.as_str(), pair[1].0.as_str()) {
-        ("include", name) if name.starts_with('"') => vec![folder.join(name.trim_matches('"'))],
-        ("mod", name) => [folder.to_owned(), file.with_extension("")]
-            .iter()
-            .flat_map(|folder| {
-                [folder.join(format!("{name}.rs")), folder.join(name).join("mod.rs")]
-            })
-            .collect(),
-        _ => Vec::new(),
+    // A module that a `cfg` may leave out counts only if it has code.
+    let is_certain = |index: usize| {
+        let attributes = tokens[..index].iter().rev().map(|(text, _)| text.as_str());
+        !attributes.take_while(|text| !matches!(*text, ";" | "{" | "}")).any(|text| text == "cfg")
+    };
+    tokens.windows(2).enumerate().flat_map(move |(index, pair)| {
+        match (pair[0].0.as_str(), pair[1].0.as_str()) {
+            ("include", name) if name.starts_with('"') => vec![folder.join(name.trim_matches('"'))],
+            ("mod", name) if is_certain(index) => [folder.to_owned(), file.with_extension("")]
+                .iter()
+                .flat_map(|folder| {
+                    [folder.join(format!("{name}.rs")), folder.join(name).join("mod.rs")]
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
     })
 }
 
