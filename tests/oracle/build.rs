@@ -85,9 +85,7 @@ impl Build {
         };
         let flags = match compiler {
             // gcc has no safe stack.
-            _ if compiler.starts_with('g') => {
-                flags.replace("-fsanitize=safe-stack", "-fsplit-stack")
-            }
+            _ if compiler.starts_with('g') => flags.replace("safe-stack", "address,undefined"),
             // clang 14 cannot link the hooks of what libstdc++ always inlines.
             "clang++" => {
                 flags.replace("-finstrument-functions", "-finstrument-functions-after-inlining")

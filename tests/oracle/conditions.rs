@@ -365,7 +365,10 @@ impl<'a> Writer<'a> {
             }
             (Form::Sequence(_, length, _) | Form::Set(length, _) | Form::Map(length, ..), _) => {
                 let literal = self.near((parts.len() / place.ty.arguments.len()) as i128, (0, 99));
-                self.compare(&self.widened(&place.text(["len($x)", length])), &literal)
+                // The length of a `char` array is that of its text.
+                let is_text = !self.language.is_rust() && element.row.spelling == "char";
+                let own = if is_text { "len(bytes($x))" } else { "len($x)" };
+                self.compare(&self.widened(&place.text([own, length])), &literal)
             }
             _ => panic!("{} is no container", place.ty.row.spelling),
         }

@@ -1,5 +1,5 @@
 //! What the types of the program's integers add to their exact values: a second reading of a
-//! negative difference, and literals that can never be equal.
+//! result that wraps, and literals that can never be equal.
 
 use reqprobe_probes::plan::{BinaryOp, Expr};
 use reqprobe_probes::types::{Kind, Object, Type, View};
@@ -12,13 +12,13 @@ use super::{Checked, Problem};
 pub struct Computed {
     pub exact: Expr,
     ty: IntegerType,
-    /// Set once it has a difference of unsigned values in it.
+    /// Set once it has a difference of unsigned values in it, or is modular.
     wrapping: Option<Wrapping>,
 }
 
 #[derive(Clone, Debug)]
 struct Wrapping {
-    /// Whether such a difference is negative.
+    /// Whether the program's result is not the exact one.
     occurs: Expr,
     /// The value, if each step wraps.
     value: Expr,
@@ -44,6 +44,10 @@ impl IntegerType {
             _ => return None,
         };
         Some(Self { bits, is_unsigned: !ty.is_signed(), is_modular: false })
+    }
+
+    fn name(self) -> String {
+        format!("{}{}", if self.is_unsigned { 'u' } else { 'i' }, self.bits)
     }
 
     fn wrap(self, value: Expr) -> Expr {
@@ -106,7 +110,11 @@ pub fn computed(
     let ty = arithmetic_type(left).max(arithmetic_type(right).filter(|_| !is_shift));
     let (Term::Value(Class::Integer, exact), Some(ty)) = (&result, ty) else { return Ok(result) };
     if ty.is_modular {
-        return Ok(Term::Computed(Computed { exact: ty.wrap(exact.clone()), ty, wrapping: None }));
+        let value = ty.wrap(exactly(&wrapped(left), &wrapped(right))?.into_plan());
+        let fits = exact.clone().equals(value.clone());
+        let exact = exact.clone().only_if(fits.clone(), overflow(ty));
+        let wrapping = Some(Wrapping { occurs: fits.negated(), value });
+        return Ok(Term::Computed(Computed { exact, ty, wrapping }));
     }
     let is_negative = (op == BinaryOp::Subtract && ty.is_unsigned)
         .then(|| exact.clone().binary(BinaryOp::Less, Expr::integer(0)));
@@ -133,15 +141,22 @@ pub fn complement(value: &Term, is_rust: bool) -> Checked<Term> {
 
 /// `value`, for a cast to a type of that `size`. Only a cast to its own width chooses between the readings of a negative difference.
 pub fn for_cast(value: Term, size: Option<u64>) -> Term {
+    let is_wider = |ty: &IntegerType| size.is_none_or(|it| it.saturating_mul(8) > ty.bits.into());
     match &value {
-        Term::Computed(Computed { exact, ty, wrapping: Some(wrapping) })
-            if size.is_none_or(|size| size.saturating_mul(8) > ty.bits.into()) =>
-        {
+        Term::Computed(Computed { ty, .. }) if ty.is_modular && !is_wider(ty) => wrapped(&value),
+        Term::Computed(Computed { exact, ty, wrapping: Some(wrapping) }) if is_wider(ty) => {
             let is_plain = wrapping.occurs.clone().negated();
             Term::integer(exact.clone().only_if(is_plain, two_readings(ty.bits)))
         }
         _ => value,
     }
+}
+
+fn overflow(ty: IntegerType) -> String {
+    format!(
+        "arithmetic on a `Wrapping` overflows; write `a as i128 + b as i128` for the exact result, or `(a + b) as {}` for the wrapped one",
+        ty.name()
+    )
 }
 
 fn two_readings(bits: u8) -> String {
@@ -184,7 +199,7 @@ pub fn check_literal(value: &Term, literal: &Term, text: &str) -> Checked<()> {
     {
         return Ok(());
     }
-    let cast = format!("{}{}", if integer.is_unsigned { 'u' } else { 'i' }, integer.bits);
+    let cast = integer.name();
     let help = match number.as_integer() {
         Some(byte @ 0x80..=0xff) if ty.is_char() => {
             Some(format!(r"write `'\x{byte:x}'`, which stands for those bits"))
