@@ -17,6 +17,7 @@ mod differential;
 mod firmware;
 mod generate;
 mod listing;
+mod markers;
 mod memory;
 mod shapes;
 mod sources;

@@ -1,4 +1,5 @@
 //! Compares counts on SQLite with gcov's. Needs `REQPROBE_SQLITE`, a folder with the amalgamation, in which it builds.
+//! `REQPROBE_LEVEL=-Os` counts in an optimised build.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -14,6 +15,8 @@ const FUNCTIONS: usize = 300;
 const OPENED: usize = 60;
 /// Hotter code would only make the run slow.
 const MOST_HITS: u64 = 500;
+/// These have no effect, and an optimiser removes a call whose result is unused or already known.
+const CALLED_LESS: [&str; 2] = ["sqlite3ExprIsVector", "sqlite3VdbeCurrentAddr"];
 
 fn run_in(folder: &Path, command: &str) -> String {
     let mut words = command.split(' ');
@@ -48,6 +51,14 @@ fn build(folder: &Path) -> Value {
     files.iter_mut().find(|file| file["file"] == "sqlite3.c").unwrap().take()
 }
 
+fn build_at(folder: &Path, level: &str) -> PathBuf {
+    let program = folder.join(format!("plain{level}"));
+    if !program.exists() {
+        run_in(folder, &format!("gcc {level} -g sqlite3.c workload.c -lm -o plain{level}"));
+    }
+    program
+}
+
 /// The step that `reqprobe nodes` prints on `listed`, and its line, if gcov's count of that line is the statement's:
 /// it is all of the line, or an `if` or `switch` whose head is. gcov counts the turns of loops.
 fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
@@ -67,7 +78,9 @@ fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
 #[ignore = "needs the SQLite amalgamation in REQPROBE_SQLITE"]
 fn sqlite_is_counted_as_gcov_counts_it() {
     let folder = amalgamation();
-    let (gcov, scratch, program) = (build(&folder), Scratch::new(), folder.join("plain"));
+    let (gcov, scratch) = (build(&folder), Scratch::new());
+    let level = std::env::var("REQPROBE_LEVEL").ok();
+    let program = level.as_ref().map_or(folder.join("plain"), |level| build_at(&folder, level));
     let source = std::fs::read_to_string(folder.join("sqlite3.c")).unwrap();
     let source: Vec<&str> = source.lines().collect();
     let number = |item: &Value, key: &str| item[key].as_u64().unwrap();
@@ -89,21 +102,26 @@ fn sqlite_is_counted_as_gcov_counts_it() {
     let mut expected: Vec<(String, u64)> = Vec::new();
     for (index, function) in functions.iter().take(FUNCTIONS).enumerate() {
         let name = function["name"].as_str().unwrap();
+        if level.is_some() && CALLED_LESS.contains(&name) {
+            continue;
+        }
         expected.push((format!("{{ in = \"{name}\" }}"), number(function, "execution_count")));
         if index < OPENED {
-            let listing = scratch.reqprobe(&["nodes", program.to_str().unwrap(), name]).stdout;
+            let plain = folder.join("plain");
+            let listing = scratch.reqprobe(&["nodes", plain.to_str().unwrap(), name]).stdout;
             let steps = listing.lines().filter_map(|listed| countable(listed, &source));
             let counted =
                 steps.filter_map(|(step, line)| Some((step.to_owned(), *lines.get(&line)?)));
             expected.extend(counted.filter(|(_, count)| *count <= MOST_HITS));
         }
     }
-    let mut requirements = String::new();
+    // gcov counts entries, which optimised code may show without the exits.
+    let (mut requirements, moment) = (String::new(), if level.is_some() { "pre" } else { "post" });
     for (index, (step, _)) in expected.iter().enumerate() {
         let keys = step.strip_suffix(" }").unwrap();
         writeln!(
             requirements,
-            "[[requirement]]\nid = \"{index}\"\ncontract = [{keys}, post = \"true\" }}]"
+            "[[requirement]]\nid = \"{index}\"\ncontract = [{keys}, {moment} = \"true\" }}]"
         )
         .unwrap();
     }
@@ -111,22 +129,31 @@ fn sqlite_is_counted_as_gcov_counts_it() {
 
     let verified = scratch.verify(&program, &requirements, &[]);
     let (mut unknown, mut wrong) = (0, 0);
+    // For functions and for statements that ran: how many are exact, seen in part, and refused.
+    let mut shares = [[0; 3]; 2];
     for (index, (name, count)) in expected.iter().enumerate() {
         let step = verified.step(&index.to_string());
-        if step["verdict"] == "unknown" {
-            println!("unknown: {name} {}: {}", step["location"], step["reason"]);
-            unknown += 1;
-        } else if step["entered"] != *count || step["left"] != *count {
+        let (entered, is_unknown) =
+            (step["entered"].as_u64().unwrap_or(0), step["verdict"] == "unknown");
+        if entered > *count
+            || !is_unknown && (entered != *count || level.is_none() && step["left"] != *count)
+        {
             println!(
-                "WRONG: {name} {}: gcov {count}, entered {}, left {}",
-                step["location"], step["entered"], step["left"]
+                "WRONG: {name} {}: gcov {count}, entered {entered}, left {}",
+                step["location"], step["left"]
             );
             wrong += 1;
+        } else if is_unknown {
+            println!("unknown: {name} {}, gcov {count}: {}", step["location"], step["reason"]);
+            unknown += 1;
         }
+        let share = if is_unknown { 1 + usize::from(entered == 0) } else { 0 };
+        shares[usize::from(name.contains(" at = "))][share] += usize::from(*count > 0);
     }
-    let executed = expected.iter().filter(|(_, count)| *count > 0).count();
-    println!("{} nodes, of which {executed} ran: {unknown} unknown, {wrong} wrong", expected.len());
-    assert!(wrong == 0 && unknown * 20 <= expected.len() && expected.len() > 2 * FUNCTIONS);
+    println!("{} nodes: {unknown} unknown, {wrong} wrong", expected.len());
+    println!("of the functions and statements that ran, [exact, in part, refused]: {shares:?}");
+    assert!(wrong == 0 && expected.len() > 2 * FUNCTIONS);
+    assert!(unknown * if level.is_some() { 1 } else { 20 } < expected.len());
 }
 
 #[test]

@@ -1,15 +1,17 @@
 //! The differential test on Cortex-M: the guarded copy runs here, and the plain one in QEMU.
 
+use std::path::Path;
 use std::process::Stdio;
 
 use debug_port::{Board, Quirks};
+use serde_json::Value;
 
 use crate::differential::seeds;
 use crate::firmware;
 use crate::generate::{Language, Tally, Truth, generate};
 use crate::support::{Running, Scratch, installed, test_target};
 
-const C_MAIN: &str = r#"
+pub const C_MAIN: &str = r#"
 #ifdef __cplusplus
 extern "C"
 #endif
@@ -24,6 +26,36 @@ fn rust_main() -> String {
         fn main() -> u32 {{ run(); board::print_number(unsafe {{ TICKS }}); 0 }}",
         test_target("robot/board/board.rs")
     )
+}
+
+/// The report of a run in QEMU, which must end as `log` does. `None` if a tool is missing.
+pub fn verify(
+    scratch: &Scratch,
+    board: Board,
+    source: &Path,
+    flags: &[&str],
+    requirements: &str,
+    log: &str,
+) -> Option<Value> {
+    let elf =
+        firmware::build(scratch, (board, Quirks::default()), &[source], flags, "firmware.elf")?;
+    let (mut qemu, address) = debug_port::qemu_server(board, Quirks::default(), &elf).unwrap();
+    let _qemu = Running::start(qemu.stderr(Stdio::null()));
+    scratch.write("test.req.toml", requirements);
+    let ran = scratch.reqprobe(&[
+        "remote",
+        "--json",
+        "report.json",
+        &address.to_string(),
+        "firmware.elf",
+    ]);
+    assert_eq!(
+        Some(&*format!("end {}", ran.stdout)),
+        log.lines().last(),
+        "{source:?} {flags:?}: {}",
+        ran.stderr
+    );
+    Some(serde_json::from_str(&scratch.read("report.json")).unwrap())
 }
 
 fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
@@ -52,7 +84,7 @@ fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
             _ => (program.plain.clone() + C_MAIN, ["-Os", "-O2", "-Og"]),
         };
         if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
-            std::fs::write(std::path::Path::new(&folder).join(&file), &text).unwrap();
+            std::fs::write(Path::new(&folder).join(&file), &text).unwrap();
         }
         let source = scratch.write(&file, text);
         for (level, tally) in
@@ -60,37 +92,11 @@ fn random_firmware_is_counted_exactly(language: Language, boards: &[Board]) {
         {
             let flags: Vec<&str> = flags.iter().copied().chain(level).collect();
             let build = format!("{file} {} {}", board.machine, level.unwrap_or_default());
-            let Some(elf) = firmware::build(
-                &scratch,
-                (board, Quirks::default()),
-                &[&source],
-                &flags,
-                "firmware.elf",
-            ) else {
+            let requirements = truth.requirements(&file, level.is_none());
+            let Some(report) = verify(&scratch, board, &source, &flags, &requirements, &log) else {
                 return;
             };
-            let (mut qemu, address) =
-                debug_port::qemu_server(board, Quirks::default(), &elf).unwrap();
-            let _qemu = Running::start(qemu.stderr(Stdio::null()));
-            scratch.write("test.req.toml", truth.requirements(&file, level.is_none()));
-            let ran = scratch.reqprobe(&[
-                "remote",
-                "--json",
-                "report.json",
-                &address.to_string(),
-                "firmware.elf",
-            ]);
-            assert_eq!(
-                Some(&*format!("end {}", ran.stdout)),
-                log.lines().last(),
-                "{build}: {}",
-                ran.stderr
-            );
-            truth.judge(
-                &serde_json::from_str(&scratch.read("report.json")).unwrap(),
-                &build,
-                tally,
-            );
+            truth.judge(&report, &build, tally);
         }
     }
     println!("{language:?}, unoptimised: {unoptimised:.4}{language:?}, optimised: {optimised}");

@@ -47,6 +47,13 @@ pub enum Condition {
 }
 
 impl Guard {
+    /// The guard that holds whenever this one does not.
+    pub fn negated(mut self) -> Self {
+        let (Self::Flags { negated, .. } | Self::Zero { negated, .. }) = &mut self;
+        *negated = !*negated;
+        self
+    }
+
     /// Whether the instruction at which `machine` stands will take effect.
     pub fn holds(&self, machine: &mut dyn Machine) -> Result<bool, ReadError> {
         match *self {

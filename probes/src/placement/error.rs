@@ -158,6 +158,8 @@ pub(crate) enum Refusal {
         "the function is optimised, where only whole functions and calls can be observed exactly"
     )]
     Optimised,
+    #[error("the function is optimised, where only statements and calls can be observed exactly")]
+    NoStatement,
     #[error("the function is optimised, and {0}")]
     Unproven(&'static str),
     #[error("the optimiser inlined `{0}`, so not every execution can be seen")]
@@ -226,11 +228,14 @@ impl Refusal {
                 "name a simple statement inside it by `at`, its line by `line`, or the whole function"
             }
             SeveralFunctions => "name the node by `in` and `at`",
-            Optimised | Unproven(_) => {
-                "build without optimisation, name a function, or pass `--trust-optimised` for approximate results"
+            Optimised => {
+                "pass `--trust-optimised` for approximate results, or build without optimisation or with gcc's `-Og` or `-Os`"
+            }
+            NoStatement | Unproven(_) => {
+                "pass `--trust-optimised` for approximate results, or build without optimisation"
             }
             Inlined(_) | InlinedWithoutTrace => {
-                "build without optimisation, mark the function `noinline` or `#[inline(never)]`, or pass `--trust-optimised`"
+                "pass `--trust-optimised`, mark the function `noinline` or `#[inline(never)]`, or build without optimisation"
             }
             RecursionAsLoop => {
                 "build without optimisation, or pass `--trust-optimised` to count the outermost calls"

@@ -179,6 +179,7 @@ impl Host {
             exits_unobservable: None,
             locals: Vec::new(),
             future: None,
+            marked: None,
         }
     }
 }

@@ -1,14 +1,75 @@
 //! Places all the code of one line, which needs no source file.
 
-use super::Instance;
+use std::rc::Rc;
+
 use super::code::members;
 use super::error::Refusal;
 use super::host::{Host, Site};
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
+use super::{Instance, PlaceError, Placement, Placer, closure, declaration};
 use crate::binary::{Binary, Compiler, Die};
 use crate::isa::{Effect, Flow};
 use crate::source::{Kind, SourceSpan};
+
+impl Placer {
+    pub(super) fn place_line(&self, span: SourceSpan) -> Result<Placement, PlaceError> {
+        let mut placement = Placement::empty(span.clone());
+        let mut hosts = self.hosts_on_line(&span).map_err(|refusal| refusal.at(span.clone()))?;
+        // An optimised copy may run the line without having an instruction on it.
+        if let Some(first) = hosts.iter().find(|host| self.uses_markers(host)).cloned() {
+            let mut copies = self.binary.functions_called(&first.name);
+            copies.retain(|it| !it.delegates && it.declared_at == first.function.declared_at);
+            for copy in &copies {
+                if hosts.iter().all(|host| host.function.die != copy.die) {
+                    hosts.push(self.host(copy).map_err(|refusal| refusal.at(span.clone()))?);
+                }
+            }
+            self.add_lost(&mut placement, &first.name, span.path.to_str(), &copies);
+        }
+        for host in hosts {
+            let exact = || {
+                if host.code.optimised {
+                    return Err(Refusal::Optimised);
+                }
+                check_awaits(&self.binary, &host, &span)?;
+                in_unoptimised_code(&host, self.annotated(&host.function).ok().as_deref(), &span)
+            };
+            let marked = || self.mark_line(&host, &span);
+            self.add(&mut placement, &host, &span, exact, marked, || approximately(&host, &span));
+        }
+        Ok(placement)
+    }
+
+    /// The copies of the function whose text has the line. A closure within the line runs as part of it.
+    fn hosts_on_line(&self, span: &SourceSpan) -> Result<Vec<Rc<Host>>, Refusal> {
+        let mut hosts = Vec::new();
+        for function in self
+            .binary
+            .functions_in_lines(&span.path.to_string_lossy(), span.start.line..=span.start.line)
+        {
+            let host = self.host(&function)?;
+            // The code that drops a future has rows on the lines at which the future may wait.
+            if !function.delegates
+                && !function.path.starts_with("core::ptr::drop_in_place")
+                && (0..host.code.len()).any(|index| is_on_line(&host, index, span))
+            {
+                hosts.push(host);
+            }
+        }
+        let depth = |host: &Rc<Host>| {
+            self.binary.die(host.function.die).map_or(0, |die| closure::nesting(die).0)
+        };
+        let outermost = hosts.iter().map(depth).min();
+        hosts.retain(|host| Some(depth(host)) == outermost);
+        let source = |host: &Rc<Host>| (host.name.clone(), declaration(&host.function).start.line);
+        if hosts.iter().any(|host| source(host) != source(&hosts[0])) {
+            Err(Refusal::SeveralFunctions)
+        } else {
+            Ok(hosts)
+        }
+    }
+}
 
 pub fn is_on_line(host: &Host, index: usize, line: &SourceSpan) -> bool {
     host.location(index)

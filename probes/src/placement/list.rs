@@ -41,7 +41,7 @@ pub struct Variable {
 }
 
 /// Statements, calls, and the expressions that stand for a statement in Rust.
-fn is_worth_listing(node: Node<'_>) -> bool {
+pub fn is_worth_listing(node: Node<'_>) -> bool {
     let parent = node.parent().map(Node::kind);
     node.is_outermost()
         && match node.core().kind() {
@@ -139,21 +139,22 @@ impl Placer {
     }
 }
 
+/// What names `node` alone, in the function that `function` names.
+pub fn selector_of(node: Node<'_>, function: &Selector) -> Option<Selector> {
+    let text = node.pattern();
+    let matches = Pattern::new(&text, node.syntax.language).find(node.syntax);
+    let nth = matches.iter().position(|found| *found == node)? + 1;
+    Some(Selector { at: Some(text), nth: (matches.len() > 1).then_some(nth), ..function.clone() })
+}
+
 fn nodes_in(host: &Annotated, function: &Selector) -> Vec<ListedNode> {
     let list = |node: Node<'_>| {
-        let text = node.pattern();
-        let matches = Pattern::new(&text, host.syntax.language).find(&host.syntax);
-        let nth = matches.iter().position(|found| *found == node)? + 1;
         Some(ListedNode {
-            selector: Selector {
-                at: Some(text.clone()),
-                nth: (matches.len() > 1).then_some(nth),
-                ..function.clone()
-            },
+            selector: selector_of(node, function)?,
             location: host.span(node),
             declared_at: super::declaration(&host.host.function),
             depth: node.lineage().filter(|outer| is_worth_listing(*outer)).count(),
-            text,
+            text: node.pattern(),
             variables: Vec::new(),
             unlisted: None,
         })

@@ -18,7 +18,9 @@ mod future;
 mod host;
 mod line;
 mod list;
+mod markers;
 mod memory;
+mod nearest;
 mod node;
 mod probe;
 mod project;
@@ -38,12 +40,13 @@ pub use coverage::{Arm, Branch, CodeMap};
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
 pub use memory::Viewpoint;
-pub use probe::{Future, Gap, Instance, Placement, Probe, Role};
+pub use probe::{Future, Gap, Instance, Marked, Placement, Probe, Role};
 
 pub(crate) use self::callee::Callees;
 pub(crate) use self::code::Code;
 use self::error::Refusal;
 use self::host::Host;
+use self::markers::Placed;
 use self::node::Subject;
 use self::sources::{Annotated, Sources};
 use crate::address::FileAddress;
@@ -86,11 +89,17 @@ pub struct Placer {
     codes: Cache<Code>,
     hosts: Cache<Host>,
     annotated: Cache<Annotated>,
+    proofs: Cache<markers::Proof>,
+    constants: Cache<Rc<[String]>>,
+    /// By origin, whether each call of an inlined function has left a trace.
+    traced: Cache<()>,
     memory: memory::Cache,
     outlines: RefCell<HashMap<PathBuf, Option<Rc<project::Outlined>>>>,
     projects: RefCell<HashMap<project::Key, Rc<project::Project>>>,
     references: OnceCell<references::References>,
     twins: RefCell<HashMap<DieId, Option<String>>>,
+    /// By unit, or for the whole program, the functions of which gcc left no code.
+    lost: RefCell<HashMap<Option<DieId>, Rc<[DieId]>>>,
     run_by_loader: OnceCell<HashSet<FileAddress>>,
     own_sources: OnceCell<Vec<Rc<SourceFile>>>,
 }
@@ -132,6 +141,14 @@ impl Placement {
         }
     }
 
+    fn unless_empty(self) -> Result<Self, PlaceError> {
+        match self.gaps.first() {
+            _ if !self.instances.is_empty() => Ok(self),
+            Some(gap) => Err(gap.error.clone()),
+            None => Err(Refusal::NoCode.at(self.location)),
+        }
+    }
+
     fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -150,11 +167,15 @@ impl Placer {
             codes: Cache::default(),
             hosts: Cache::default(),
             annotated: Cache::default(),
+            proofs: Cache::default(),
+            constants: Cache::default(),
+            traced: Cache::default(),
             memory: memory::Cache::default(),
             outlines: RefCell::default(),
             projects: RefCell::default(),
             references: OnceCell::new(),
             twins: RefCell::default(),
+            lost: RefCell::default(),
             run_by_loader: OnceCell::new(),
             own_sources: OnceCell::new(),
         }
@@ -171,26 +192,39 @@ impl Placer {
         selector: &Selector,
         files: &[Rc<Binary>],
     ) -> Result<Placement, PlaceError> {
-        let placement = match selector {
+        match selector {
             Selector { line: Some((file, line)), .. } => {
-                self.place_line(self.line_span(file, *line)?)?
+                self.place_line(self.line_span(file, *line)?)?.unless_empty()
             }
-            Selector { function: Some(name), at, nth, file, .. } => {
+            Selector { function: Some(name), file, .. } => {
                 let functions = self.functions(name, file.as_deref(), files)?;
-                let mut placement = match at {
-                    Some(at) => self.place_nodes(&functions, at, *nth)?,
-                    None => self.place_functions(&functions),
-                };
-                self.add_lost(&mut placement, name, file.as_deref(), &functions);
-                placement
+                self.place_in(&functions, selector).map_err(|mut error| {
+                    self.suggest(&mut error, selector, &functions);
+                    error
+                })
             }
-            _ => return Err(PlaceError::mistake(Key::In, "a node needs `in` or `line`", None)),
-        };
-        match placement.gaps.first() {
-            _ if !placement.instances.is_empty() => Ok(placement),
-            Some(gap) => Err(gap.error.clone()),
-            None => Err(Refusal::NoCode.at(placement.location)),
+            _ => Err(PlaceError::mistake(Key::In, "a node needs `in` or `line`", None)),
         }
+    }
+
+    /// `functions` are those that the selector's `in` names.
+    fn place_in(
+        &self,
+        functions: &[Function],
+        selector: &Selector,
+    ) -> Result<Placement, PlaceError> {
+        let mut placement = match &selector.at {
+            Some(at) => self.place_nodes(functions, at, selector.nth)?,
+            None => self.place_functions(functions),
+        };
+        let name = selector.function.as_deref().unwrap_or_default();
+        self.add_lost(&mut placement, name, selector.file.as_deref(), functions);
+        placement.unless_empty()
+    }
+
+    /// Whether the user vouches for what optimised code seems to do.
+    pub fn trusts_optimised(&self) -> bool {
+        self.trust_optimised
     }
 
     /// Where the file that was compiled as `path` is to be found.
@@ -242,6 +276,10 @@ impl Placer {
         {
             return Err(Refusal::Inlined(host.function.path.clone()));
         }
+        self.check_twins(host)
+    }
+
+    fn check_twins(&self, host: &Host) -> Result<(), Refusal> {
         if let Some(other) = self.binary.folded_with(&host.code.function).into_iter().next() {
             return Err(Refusal::Folded(other));
         }
@@ -249,30 +287,49 @@ impl Placer {
         twin.map_or(Ok(()), |twin| Err(Refusal::Merged(twin)))
     }
 
-    /// Adds the exact instance or, where optimisation is in the way and the user allows it, the
-    /// approximate one. A copy that has neither leaves a gap at `location`.
+    /// Adds the exact instance, else the one that markers give or, where optimisation is in the way
+    /// and the user allows it, the approximate one. A copy that has neither leaves a gap at `location`.
     fn add(
         &self,
         placement: &mut Placement,
         host: &Host,
         location: &SourceSpan,
         exact: impl FnOnce() -> Result<Instance, Refusal>,
+        marked: impl FnOnce() -> Result<Placed, Refusal>,
         approximate: impl FnOnce() -> Result<Instance, Refusal>,
     ) {
         let optimised = host.code.optimised;
         let exact = || exact().and_then(|instance| self.follow_future(host, instance));
-        let instance = match self.check_copy(host).and_then(|()| exact()) {
-            Err(_) if optimised && self.trust_optimised => {
-                placement.approximate = true;
-                match approximate() {
-                    Err(Refusal::NoCode) => return,
-                    instance => instance,
+        let mut placed = self.check_copy(host).and_then(|()| exact()).map(|it| (it, None));
+        let is_proven = placed.is_ok();
+        if !is_proven && self.uses_markers(host) {
+            placed = match (self.check_twins(host).and_then(|()| marked()), placed) {
+                // Why a call is refused says more than that it is no statement.
+                (
+                    Err(Refusal::NoStatement),
+                    first @ Err(Refusal::Unproven(_) | Refusal::Inlined(_)),
+                ) => first,
+                (marked, _) => marked,
+            };
+        }
+        if optimised && self.trust_optimised && !is_proven {
+            placement.approximate = true;
+            placed = match placed {
+                Ok((instance, None)) if instance.exits_unobservable.is_none() => {
+                    Ok((instance, None))
                 }
+                _ => match approximate() {
+                    Err(Refusal::NoCode) => return,
+                    instance => instance.map(|it| (it, None)),
+                },
+            };
+        }
+        match placed {
+            Ok((instance, gap)) => {
+                placement.instances.push(instance);
+                gap.into_iter()
+                    .for_each(|it| placement.refuse(&host.function, it, location.clone()));
             }
-            instance => instance,
-        };
-        match instance {
-            Ok(instance) => placement.instances.push(instance),
             Err(refusal) => return placement.refuse(&host.function, refusal, location.clone()),
         }
         if self.is_run_by_loader(&host.code.function) {
@@ -293,7 +350,15 @@ impl Placer {
             part.clone == Some(CloneKind::Part)
                 && host.is_some_and(|host| functions.iter().any(|it| it.die == host.die))
         };
-        for function in functions.iter().filter(|it| !is_rejoined(it)) {
+        // A part that is called from marked copies alone is the rest of their executions.
+        let is_continued = |part: &Function| {
+            let is_marked =
+                |it: &Function| self.host(it).is_ok_and(|host| self.uses_markers(&host));
+            part.clone == Some(CloneKind::Part)
+                && functions.iter().any(|it| it.inlined && it.clone.is_none())
+                && functions.iter().all(is_marked)
+        };
+        for function in functions.iter().filter(|it| !is_rejoined(it) && !is_continued(it)) {
             if let Err(refusal) = self.add_function(&mut placement, function) {
                 placement.refuse(function, refusal, declaration(function));
             }
@@ -333,10 +398,15 @@ impl Placer {
             _ => function::out_of_line(&host, source.as_deref(), location.clone()),
         };
         let known = placement.instances.len();
-        self.add(placement, &host, &declaration(function), place, place);
+        let marked = || match function.inlined {
+            true => self.mark_copy(&host, location.clone()),
+            false => self.check_copy(&host).and_then(|()| place()).map(|it| (it, None)),
+        };
+        self.add(placement, &host, &declaration(function), place, marked, place);
         // The outermost call is still seen, and is what it seems.
         let doubt = match source.as_deref() {
             _ if !host.code.optimised || placement.instances.len() == known => None,
+            _ if placement.instances[known].marked.is_some() => None,
             Some(source) => {
                 function::may_have_lost_recursion(source).then_some(Refusal::RecursionAsLoop)
             }
@@ -396,60 +466,13 @@ impl Placer {
                     subject.in_unoptimised_code()
                 }
             };
-            self.add(placement, &host.host, &host.span(node), exact, || subject.approximately());
+            let (marked, location) = (|| self.mark_statement(host, node), host.span(node));
+            self.add(placement, &host.host, &location, exact, marked, || subject.approximately());
             if host.file.is_unproven {
                 let path = host.file.path.display();
                 placement.note(format!("{path} is newer than the program; its layout fits, but no checksum shows that it is the same"));
             }
         }
         Ok(())
-    }
-
-    fn place_line(&self, span: SourceSpan) -> Result<Placement, PlaceError> {
-        let mut placement = Placement::empty(span.clone());
-        for host in self.hosts_on_line(&span).map_err(|refusal| refusal.at(span.clone()))? {
-            let exact = || {
-                if host.code.optimised {
-                    return Err(Refusal::Optimised);
-                }
-                line::check_awaits(&self.binary, &host, &span)?;
-                line::in_unoptimised_code(
-                    &host,
-                    self.annotated(&host.function).ok().as_deref(),
-                    &span,
-                )
-            };
-            self.add(&mut placement, &host, &span, exact, || line::approximately(&host, &span));
-        }
-        Ok(placement)
-    }
-
-    /// The copies of the function whose text has the line. A closure within the line runs as part of it.
-    fn hosts_on_line(&self, span: &SourceSpan) -> Result<Vec<Rc<Host>>, Refusal> {
-        let mut hosts = Vec::new();
-        for function in self
-            .binary
-            .functions_in_lines(&span.path.to_string_lossy(), span.start.line..=span.start.line)
-        {
-            let host = self.host(&function)?;
-            // The code that drops a future has rows on the lines at which the future may wait.
-            if !function.delegates
-                && !function.path.starts_with("core::ptr::drop_in_place")
-                && (0..host.code.len()).any(|index| line::is_on_line(&host, index, span))
-            {
-                hosts.push(host);
-            }
-        }
-        let depth = |host: &Rc<Host>| {
-            self.binary.die(host.function.die).map_or(0, |die| closure::nesting(die).0)
-        };
-        let outermost = hosts.iter().map(depth).min();
-        hosts.retain(|host| Some(depth(host)) == outermost);
-        let source = |host: &Rc<Host>| (host.name.clone(), declaration(&host.function).start.line);
-        if hosts.iter().any(|host| source(host) != source(&hosts[0])) {
-            Err(Refusal::SeveralFunctions)
-        } else {
-            Ok(hosts)
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! What placing a node yields.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::PlaceError;
 use crate::address::FileAddress;
@@ -61,6 +62,18 @@ pub struct Instance {
     pub locals: Vec<Local>,
     /// Set for an async body, and for a node in one that has an `await`.
     pub future: Option<Future>,
+    /// Set if its probes stand at gcc's statement markers.
+    pub marked: Option<Marked>,
+}
+
+/// What conditions need to know of a node that is placed by markers.
+#[derive(Clone, Debug)]
+pub struct Marked {
+    /// Its part of the proof of its function.
+    pub(super) vertices: Range<usize>,
+    /// The names that its function never assigns to after declaring them. Several markers can share an
+    /// instruction, so only of these variables is the place there sure to hold the value at each marker.
+    pub constants: Rc<[String]>,
 }
 
 /// How to find the future to which an execution belongs.

@@ -44,6 +44,24 @@ impl Project {
             file.outline.macros(name).iter().map(|body| file.outline.words(body.clone()).collect())
         })
     }
+
+    /// Adds the words that a macro called `name` may put in its place, other than its parameters.
+    pub fn expand<'p>(&'p self, name: &'p [u8], words: &mut HashSet<&'p [u8]>) {
+        let mut pending = vec![name];
+        while let Some(name) = pending.pop() {
+            for file in &self.files {
+                for range in file.outline.macros(name) {
+                    let body: Vec<_> = file.outline.words(range.clone()).collect();
+                    let has_list = file.outline.text.bytes().get(range.start) == Some(&b'(');
+                    let end = body.iter().position(|word| *word == b")").filter(|_| has_list);
+                    let (parameters, rest) = body.split_at(end.unwrap_or(0));
+                    pending.extend(
+                        rest.iter().filter(|it| !parameters.contains(it) && words.insert(**it)),
+                    );
+                }
+            }
+        }
+    }
 }
 
 pub fn language_of(unit: Unit<'_>) -> Option<Language> {

@@ -63,7 +63,12 @@ impl Placer {
 
     /// gcc still describes a lost function. It is ruled out if no caller of this one names it.
     fn twin_by_gcc(&self, die: Die<'_>, function: &Function) -> Option<String> {
-        let lost = die.lost_lookalikes();
+        let is_whole_program = die.unit() != die.origin().unit();
+        let find = || die.lost_neighbours(is_whole_program).into_iter().map(Die::id).collect();
+        let unit = (!is_whole_program).then(|| die.unit().root().id());
+        let lost = self.lost.borrow_mut().entry(unit).or_insert_with(find).clone();
+        let lost = lost.iter().filter_map(|&id| self.binary.die(id));
+        let lost: Vec<_> = lost.filter(|twin| die.looks_like(*twin)).collect();
         lost.first()?;
         let (code, data): (Vec<_>, Vec<_>) =
             self.uses_of(function.entry).into_iter().partition(|&at| self.binary.is_code(at));
@@ -72,9 +77,9 @@ impl Placer {
         // gcc keeps the addresses of functions apart, but not those of virtual methods.
         let may_be_used = |twin: &Die<'_>| {
             !data.is_empty() && twin.attr(gimli::DW_AT_virtuality).is_some()
-                || uses
-                    .iter()
-                    .any(|it| !it.names(name) || it.may_mean(plain_name(*twin).as_bytes()))
+                || uses.iter().any(|it| {
+                    it.is_call && !it.names(name) || it.may_mean(plain_name(*twin).as_bytes())
+                })
         };
         lost.into_iter().find(may_be_used).map(Die::function_path)
     }
@@ -154,10 +159,11 @@ impl Placer {
     fn use_at(&self, at: FileAddress) -> Use {
         let scopes = self.binary.scopes_at(at);
         let words_at = |place: SourceLocation, function: Die<'_>| {
+            let project = self.project(function);
             let file =
                 self.outlined(&place.file.path, super::project::language_of(function.unit())?)?;
             let line = file.outline.words(file.outline.text.line(place.line)?);
-            Some(line.map(<[u8]>::to_vec).collect())
+            Some(with_expansions(&project, line))
         };
         let line = self
             .binary
@@ -174,7 +180,7 @@ impl Placer {
             if let Some(definition) = self.definition(&project, function) {
                 around
                     .get_or_insert_with(HashSet::new)
-                    .extend(definition.body().map(<[u8]>::to_vec));
+                    .extend(with_expansions(&project, definition.body()));
             }
         }
         Use {
@@ -265,6 +271,18 @@ impl Placer {
             callers.any(|caller| self.copies_of(&file.path, &caller).into_iter().any(has_no_trace))
         })
     }
+}
+
+/// `words`, and then those that the macros among them stand for.
+fn with_expansions<'p>(
+    project: &'p Project,
+    words: impl Iterator<Item = &'p [u8]>,
+) -> Vec<Vec<u8>> {
+    let (words, mut expanded) = (Vec::from_iter(words), HashSet::new());
+    HashSet::<&[u8]>::from_iter(words.iter().copied())
+        .into_iter()
+        .for_each(|it| project.expand(it, &mut expanded));
+    words.into_iter().chain(expanded).map(<[u8]>::to_vec).collect()
 }
 
 /// Whether it is an instance of a generic for a number or a `bool`. Such instances often differ only

@@ -15,6 +15,7 @@ mod text;
 mod tree;
 
 pub(crate) use extent::Extent;
+pub(crate) use lexer::Lexer;
 pub use locals::Local;
 pub(crate) use outline::{Definition, Outline};
 pub(crate) use pattern::Pattern;

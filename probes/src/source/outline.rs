@@ -1,5 +1,6 @@
 //! What a whole file defines and includes, found by its tokens alone.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -27,12 +28,13 @@ struct Name {
     /// The heads of the blocks around it, outermost first.
     blocks: Rc<[Range<usize>]>,
     may_define: bool,
+    extent: OnceCell<Option<Rc<Extent>>>,
 }
 
 /// The definition of a function.
 pub(crate) struct Definition<'o> {
     pub outline: &'o Outline,
-    pub extent: Extent,
+    pub extent: Rc<Extent>,
     name: &'o Name,
 }
 
@@ -74,7 +76,8 @@ impl Outline {
                     };
                     outline.by_name.entry(word.into()).or_default().push(outline.names.len());
                     let (token, blocks) = (token.clone(), Rc::clone(&blocks));
-                    outline.names.push(Name { token, head, blocks, may_define });
+                    let extent = OnceCell::new();
+                    outline.names.push(Name { token, head, blocks, may_define, extent });
                 }
                 _ => {}
             }
@@ -134,13 +137,23 @@ impl Outline {
         self.macros.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether the text of some macro has that word.
+    pub fn has_macro_with(&self, word: &[u8]) -> bool {
+        let has = |body: &Range<usize>| {
+            memchr::memmem::find(&self.text.bytes()[body.clone()], word).is_some()
+                && self.words(body.clone()).any(|own| own == word)
+        };
+        self.macros.values().flatten().any(has)
+    }
+
     fn named(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<'_> {
         self.by_name.get(name).into_iter().flatten().copied()
     }
 
     fn definition(&self, index: usize) -> Option<Definition<'_>> {
         let name = self.names.get(index).filter(|name| name.may_define)?;
-        let extent = Extent::from_name(&self.text, self.language, name.token.start)?;
+        let find = || Extent::from_name(&self.text, self.language, name.token.start).map(Rc::new);
+        let extent = name.extent.get_or_init(find).clone()?;
         Some(Definition { outline: self, extent, name })
     }
 

@@ -111,7 +111,8 @@ impl Syntax {
         self.node(0)
     }
 
-    pub(super) fn node(&self, index: usize) -> Node<'_> {
+    /// The node of that [`Node::index`].
+    pub fn node(&self, index: usize) -> Node<'_> {
         Node { syntax: self, index }
     }
 
@@ -159,6 +160,11 @@ impl Syntax {
 impl<'s> Node<'s> {
     fn entry(self) -> &'s Entry {
         &self.syntax.entries[self.index]
+    }
+
+    /// Its number in its syntax.
+    pub fn index(self) -> usize {
+        self.index
     }
 
     pub fn kind(self) -> Kind {

@@ -248,6 +248,18 @@ impl Types {
         scopes.filter(|die| die.tag() != dw::DW_TAG_lexical_block).map(Die::id).collect()
     }
 
+    /// A function or an inlined copy, and then those that it is inlined into.
+    pub fn functions_around(&self, function: DieId) -> Vec<DieId> {
+        let outer = |die: &Die<'_>| die.tag() != dw::DW_TAG_subprogram;
+        let scopes = std::iter::successors(self.binary().die(function), |die| {
+            die.parent().filter(|_| outer(die))
+        });
+        let is_function = |die: &Die<'_>| {
+            matches!(die.tag(), dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine)
+        };
+        scopes.filter(is_function).map(Die::id).collect()
+    }
+
     /// Some functions with code that have a variable called `name`, looking in the unit of `near` first.
     pub fn functions_with(&self, name: &str, near: Die, limit: usize) -> Vec<DieId> {
         let roots =

@@ -17,10 +17,7 @@ impl<'a> Lowering<'a> {
     /// The function `levels` above the node's own, with its frame. Inlined calls count.
     pub fn frame_above(&self, levels: usize) -> Option<(Option<DieId>, Frame)> {
         let types = &self.module.types;
-        let own = types
-            .functions_at(self.site.enter.pc)
-            .into_iter()
-            .skip_while(|id| Some(*id) != self.site.function);
+        let own = self.site.function.into_iter().flat_map(|own| types.functions_around(own));
         let here = self.site.enter.frame(self.on_entering());
         let above = (1..).zip(self.callers).flat_map(|(depth, back)| {
             let frame = Frame { depth, ..Frame::at(back.offset(-1), self.on_entering()) };

@@ -20,6 +20,7 @@ mod integers;
 mod lower;
 mod machine;
 mod macros;
+mod marked;
 mod meaning;
 mod operators;
 mod program;

@@ -330,6 +330,11 @@ impl<'a> Scope<'a> {
     /// Why `object`, which the debug information gives for `variable` in `frame`, may not be its value.
     fn doubt(&self, variable: &Variable, object: &Object, frame: &Frame) -> Option<&'static str> {
         let is_real = !matches!(self.viewpoint, Viewpoint::Anywhere) && !object.is_missing();
+        if let Some(why) =
+            self.doubt_at_marker(variable, object).filter(|_| is_real && frame.depth == 0)
+        {
+            return Some(why);
+        }
         let is_in_frame = frame.stage != Stage::Called && variable.storage != Storage::Static;
         let function = self.function.filter(|_| is_real && is_in_frame)?;
         // The program's own statements may read an argument, so it is in place by then.
@@ -417,6 +422,13 @@ impl<'a> Scope<'a> {
                     ),
                 }
             }
+            (Viewpoint::After(exit), _) if self.has_same_value(&variable) => match exit {
+                Exit::At { point, .. } if self.is_declared_by_node(&variable) => {
+                    in_frame(point.frame(When::Now), self.era)
+                }
+                // At the exit, the next turn of a loop may have given it a new value already.
+                _ => in_frame(enter.frame(When::Entry), Era::Argument),
+            },
             (Viewpoint::After(Exit::Replaced), _) => {
                 lost("is gone, as the function ended in a tail call")
             }
@@ -437,12 +449,14 @@ impl<'a> Scope<'a> {
         let is_argument = self.is_whole_function()
             && matches!(variable.storage, Storage::Parameter | Storage::Local);
         match self.function.filter(|_| is_argument) {
-            Some(function) if enter.stage == Stage::Called => self.module.as_called(
-                function,
-                &variable,
-                object,
-                if self.exit().is_some() { When::Entry } else { when },
-            ),
+            Some(function) if enter.stage == Stage::Called && self.site.marked().is_none() => {
+                self.module.as_called(
+                    function,
+                    &variable,
+                    object,
+                    if self.exit().is_some() { When::Entry } else { when },
+                )
+            }
             Some(_)
                 if self.site.optimised
                     && !variable.moves()

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::DieId;
 use reqprobe_probes::machine::FrameRule;
-use reqprobe_probes::placement::{Instance, Local, Probe, Role, SourceSpan, Viewpoint};
+use reqprobe_probes::placement::{Instance, Local, Marked, Probe, Role, SourceSpan, Viewpoint};
 use reqprobe_probes::plan::When;
 use reqprobe_probes::types::{Frame, Stage};
 
@@ -93,7 +93,9 @@ impl Site {
                 None if is_leaving(probe.address) => Stage::Changing,
                 None => module.types.stage_at(probe.address),
             };
-            let is_after_call = instance.optimised && matches!(probe.role, Role::Leave { .. });
+            let is_after_call = instance.optimised
+                && instance.marked.is_none()
+                && matches!(probe.role, Role::Leave { .. });
             Point { pc: probe.address, rule: Some(probe.frame), stage, is_after_call }
         };
         let exit = |(index, probe): (usize, &Probe)| match probe.role {
@@ -135,6 +137,11 @@ impl Site {
             is_leaving,
             callers,
         })
+    }
+
+    /// Set if the node is placed by statement markers.
+    pub fn marked(&self) -> Option<&Marked> {
+        self.instance.as_ref()?.marked.as_ref()
     }
 
     /// Wherever data is looked at.

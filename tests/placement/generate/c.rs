@@ -3,6 +3,7 @@
 use super::{DEEPEST, Dice, FUNCTIONS, Scope, expression, function, sets, statement};
 
 const ACTIONS: usize = 8;
+const HELPERS: usize = 4;
 
 const PRELUDE: &str = "
 #define OPAQUE __attribute__((noinline))
@@ -10,8 +11,10 @@ const PRELUDE: &str = "
 #define SPIN(n) while (pick(n) > 1) sink = (n)
 #define EITHER(n) if (pick(n) & 1) TICKS = TICKS + 1; else TICKS = TICKS + 2
 #define LARGER(x, y) ((x) > (y) ? (x) : (y))
+#define CHECK(holds) do { if (!(holds)) return 9; } while (0)
 #define FOREVER for (;;)
 volatile unsigned TICKS, sink, fuel, state = 1, cells[4];
+unsigned LEVEL, spare;
 OPAQUE unsigned pick(unsigned n) {
     TICKS = TICKS + 1;
     if (fuel == 0) return 0;
@@ -34,6 +37,8 @@ struct Writer<'d> {
     dice: &'d mut Dice,
     is_cpp: bool,
     returns_value: bool,
+    /// How many helpers have been written.
+    helpers: usize,
 }
 
 pub fn program(dice: &mut Dice, is_cpp: bool) -> String {
@@ -49,8 +54,11 @@ pub fn program(dice: &mut Dice, is_cpp: bool) -> String {
         );
     }
     text += "unsigned (*volatile indirect)(unsigned) = act0;\n";
-    let mut writer = Writer { dice, is_cpp, returns_value: true };
+    let mut writer = Writer { dice, is_cpp, returns_value: true, helpers: 0 };
     let (rescue, mut calls) = (writer.rescue(), String::new());
+    for number in (0..HELPERS).filter(|_| writer.dice.tempts_optimiser).collect::<Vec<_>>() {
+        text += &writer.helper(number);
+    }
     for number in 0..FUNCTIONS {
         text += &writer.function(number);
         calls += &format!(
@@ -100,6 +108,45 @@ impl Writer<'_> {
             "{head} {result} f{number}(unsigned a) {{{}}}\n",
             function(&format!("f{number}"), format!("{start}{body}{end}\n"))
         )
+    }
+
+    /// Optimised code shows `a` only if it keeps its value.
+    fn assigned(&mut self, scope: &Scope) -> String {
+        match self.dice.choose(&scope.variables) {
+            "a" if self.dice.tempts_optimiser => "spare".into(),
+            other => other.into(),
+        }
+    }
+
+    /// A small function that the optimiser may inline.
+    fn helper(&mut self, number: usize) -> String {
+        let scope = Scope { depth: DEEPEST - 1, variables: vec!["a".into()], ..Scope::default() };
+        let body = self.statements(&scope, 2);
+        let end = statement(format!("return {};", self.pure(&scope)));
+        let head = ["static", "static inline", "static inline __attribute__((always_inline))"]
+            [self.dice.below(3)];
+        self.helpers += 1;
+        format!(
+            "{head} unsigned h{number}(unsigned a) {{{}}}\n",
+            function(&format!("h{number}"), format!("{body}{end}\n"))
+        )
+    }
+
+    /// A statement that is likely to have a twin, or to need no branch.
+    fn temptation(&mut self, scope: &Scope) -> String {
+        let (x, n) = (self.dice.choose(&scope.variables), self.dice.below(2));
+        statement(match self.dice.below(11) {
+            0 => format!("LEVEL = {n};"),
+            1 => format!("LEVEL = {};", self.pure(scope)),
+            2 => format!("LEVEL += {x};"),
+            3 => format!("spare = LEVEL + {n};"),
+            4 => format!("act{n}({n});"),
+            5 => format!("sink = {n};"),
+            6 if x != "a" => format!("{x} = {n};"),
+            7 if self.returns_value => format!("CHECK(pick({n}) != 4);"),
+            8.. if self.helpers > 0 => format!("spare = h{}({x});", self.dice.below(self.helpers)),
+            _ => "TICKS = TICKS + 1;".into(),
+        })
     }
 
     fn pure(&mut self, scope: &Scope) -> String {
@@ -152,6 +199,15 @@ impl Writer<'_> {
     }
 
     fn test(&mut self, scope: &Scope) -> String {
+        if self.dice.tempts_optimiser && self.dice.one_in(2) {
+            let (x, n) = (self.dice.choose(&scope.variables), self.dice.below(3));
+            return match self.dice.below(4) {
+                0 if self.helpers > 0 => format!("h{}({x}) & 1", self.dice.below(self.helpers)),
+                1 => format!("LEVEL > {n}"),
+                2 => format!("{x} & {}", n + 1),
+                _ => format!("{x} > {n}"),
+            };
+        }
         match self.dice.below(3) {
             0 => format!(
                 "({} + {}) % 3 == 1",
@@ -186,9 +242,9 @@ impl Writer<'_> {
                     declaration
                 }
                 2 => {
-                    let variable = self.dice.choose(&scope.variables);
+                    let variable = self.assigned(&scope);
                     sets(
-                        variable,
+                        &variable,
                         format!(
                             "{variable} {} {} + {n};",
                             ["=", "+=", "^="][self.dice.below(3)],
@@ -217,6 +273,9 @@ impl Writer<'_> {
     }
 
     fn simple(&mut self, scope: &Scope) -> String {
+        if self.dice.tempts_optimiser && self.dice.one_in(2) {
+            return self.temptation(scope);
+        }
         let n = self.dice.unique();
         statement(match self.dice.below(14) {
             0 | 1 => format!("TICKS = TICKS + 1 + {n} % 2;"),
@@ -225,7 +284,7 @@ impl Writer<'_> {
             4 => format!("cells[{n} % 4] = {};", self.value(scope)),
             5 | 6 if self.dice.unwinds => format!("risk({n});"),
             7 if self.is_cpp => format!("Noisy({n}).get({});", self.pure(scope)),
-            8 => format!("{} = {};", self.dice.choose(&scope.variables), self.pure(scope)),
+            8 => format!("{} = {};", self.assigned(scope), self.pure(scope)),
             9 if scope.function > 0 => format!("sink = {};", expression(format!("f0({n})"))),
             _ => format!("{};", self.call(scope, 0)),
         })
@@ -305,7 +364,14 @@ impl Writer<'_> {
                     self.statements(&inner, 1)
                 )
             }
-            19 if self.is_cpp => {
+            20..=22 if self.dice.tempts_optimiser => {
+                let (condition, first) = (self.condition(scope), self.temptation(&inner));
+                format!(
+                    "if ({condition}) {{ {first}{gap}{} }}",
+                    if self.dice.one_in(2) { self.jump(scope) } else { String::new() }
+                )
+            }
+            19 if self.is_cpp && !self.dice.tempts_optimiser => {
                 let outer = std::mem::replace(&mut self.returns_value, false);
                 let variables = vec!["x".into(), "a".into()];
                 let body = self.statements(&Scope { variables, ..scope.in_closure() }, 2);

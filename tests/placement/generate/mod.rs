@@ -29,7 +29,16 @@ const DEEPEST: usize = 3;
 
 /// With `unwinds`, the program also uses `longjmp`, exceptions or panics.
 pub fn generate(language: Language, seed: u64, unwinds: bool) -> Program {
-    let mut dice = Dice { random: fastrand::Rng::with_seed(seed), serial: 100, unwinds };
+    roll(language, Dice::new(seed, unwinds, false))
+}
+
+/// C or C++ that gives an optimiser more to do: small static functions, repeated statements that it
+/// can merge, cheap branches that it can remove, and stores to the global `LEVEL`, which is not volatile.
+pub fn generate_for_optimiser(language: Language, seed: u64) -> Program {
+    Program { logs_values: true, ..roll(language, Dice::new(seed, false, true)) }
+}
+
+fn roll(language: Language, mut dice: Dice) -> Program {
     let template = match language {
         Language::Rust | Language::AsyncRust => {
             rust::program(&mut dice, language == Language::AsyncRust)
@@ -43,9 +52,14 @@ struct Dice {
     random: fastrand::Rng,
     serial: u32,
     unwinds: bool,
+    tempts_optimiser: bool,
 }
 
 impl Dice {
+    fn new(seed: u64, unwinds: bool, tempts_optimiser: bool) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), serial: 100, unwinds, tempts_optimiser }
+    }
+
     /// A number that occurs nowhere else, which makes the text around it unique.
     fn unique(&mut self) -> u32 {
         self.serial += 1;

@@ -43,13 +43,16 @@ pub struct Program {
     /// The same with a `main`, printing `e` or `l`, a node's number, `TICKS` and a value for each entry and each exit that is no throw.
     pub guarded: String,
     pub nodes: Vec<Node>,
+    /// Whether `LEVEL`, which ends each line of a log in C and C++, and the argument `a` are worth checking.
+    pub logs_values: bool,
 }
 
 const C_GUARD: &str = r#"
 #include <stdio.h>
 extern volatile unsigned TICKS;
-static int entered(int node, unsigned value) { printf("e %d %u %u\n", node, TICKS, value); return node; }
-static void left_with(int node, unsigned value) { printf("l %d %u %u\n", node, TICKS, value); }
+extern unsigned LEVEL;
+static int entered(int node, unsigned value) { printf("e %d %u %u %u\n", node, TICKS, value, LEVEL); return node; }
+static void left_with(int node, unsigned value) { printf("l %d %u %u %u\n", node, TICKS, value, LEVEL); }
 #ifdef __cplusplus
 #include <exception>
 struct Guard { int node; ~Guard() { if (!std::uncaught_exceptions()) left_with(node, 0); } };
@@ -72,8 +75,13 @@ impl Drop for Guard {
 impl Program {
     pub(super) fn new(language: Language, template: &str) -> Self {
         let guard = if language == Language::Rust { RUST_GUARD } else { C_GUARD };
-        let mut program =
-            Self { language, plain: String::new(), guarded: guard.to_owned(), nodes: Vec::new() };
+        let mut program = Self {
+            language,
+            plain: String::new(),
+            guarded: guard.to_owned(),
+            nodes: Vec::new(),
+            logs_values: false,
+        };
         let (mut open, mut function) = (Vec::new(), String::new());
         let mut characters = template.chars();
         while let Some(character) = characters.next() {
@@ -135,8 +143,8 @@ impl Program {
                 (format!("({{ let _guard = entered({n}, 0); "), " })".into())
             }
             (_, Mark::Function) => (format!("GUARD({n}, a);"), String::new()),
-            (_, Mark::Statement) => (format!("{{ GUARD({n}, 0); "), " }".into()),
-            (_, Mark::Sets) => (format!("entered({n}, 0); "), format!(" left_with({n}, {value});")),
+            (_, Mark::Statement) => (format!("{{ GUARD({n}, a); "), " }".into()),
+            (_, Mark::Sets) => (format!("entered({n}, a); "), format!(" left_with({n}, {value});")),
             (_, Mark::Expression) => (format!("({{ GUARD({n}, 0); "), "; })".into()),
         }
     }

@@ -13,9 +13,15 @@ const LONGEST_LIST: usize = 150;
 
 #[derive(Default)]
 struct Log {
-    /// `TICKS` and the value at each entry.
-    entries: Vec<(u64, u64)>,
-    exits: Vec<(u64, u64)>,
+    entries: Vec<Moment>,
+    exits: Vec<Moment>,
+}
+
+struct Moment {
+    ticks: u64,
+    /// That of `a` on entering, and of the node's variable on leaving.
+    value: u64,
+    level: u64,
 }
 
 pub struct Truth<'p> {
@@ -27,6 +33,11 @@ pub struct Truth<'p> {
 #[derive(Default)]
 pub struct Tally {
     pub exact: usize,
+    /// Those of which only the entries are exact, and those that are seen in part.
+    pub only_entered: usize,
+    pub one_sided: usize,
+    /// By kind, how many nodes had each of their conditions known, of how many.
+    pub shares: BTreeMap<&'static str, (usize, usize)>,
     /// By reason, the nodes that were refused.
     pub refused: BTreeMap<String, Vec<String>>,
     pub wrong: Vec<String>,
@@ -46,18 +57,24 @@ impl<'p> Truth<'p> {
     pub fn new(program: &'p Program, output: &str) -> Self {
         let mut logs: Vec<Log> = program.nodes.iter().map(|_| Log::default()).collect();
         for line in output.lines() {
-            if let [event, node, ticks, value] = line.split(' ').collect::<Vec<_>>()[..] {
+            if let [event, node, ticks, value, ref rest @ ..] =
+                line.split(' ').collect::<Vec<_>>()[..]
+            {
                 let log = &mut logs[node.parse::<usize>().unwrap()];
                 let list = if event == "e" { &mut log.entries } else { &mut log.exits };
-                list.push((ticks.parse().unwrap(), value.parse().unwrap()));
+                let [ticks, value, level] =
+                    [ticks, value, rest.first().unwrap_or(&"0")].map(|it| it.parse().unwrap());
+                list.push(Moment { ticks, value, level });
             }
         }
         Self { program, logs }
     }
 
-    /// Each contract's id, its node, and whether it names that by its line.
+    /// Each contract's id, its node, and whether it names that by its line. Markers do not show expressions.
     fn contracts(&self) -> impl Iterator<Item = (String, &Node, &Log, bool)> {
         let nodes = self.program.nodes.iter().zip(&self.logs).enumerate();
+        let nodes = nodes
+            .filter(|(_, (node, _))| !self.program.logs_values || node.mark != Mark::Expression);
         nodes.flat_map(|(number, (node, log))| {
             let by_line = (number % 3 == 0 && self.program.fills_a_line(node))
                 .then(|| (format!("line-{number}"), node, log, true));
@@ -76,32 +93,52 @@ impl<'p> Truth<'p> {
             };
             let mut pre = one_of(
                 "$calls * 1000000 + TICKS",
-                log.entries.iter().zip(1..).map(|((ticks, _), call)| call * 1_000_000 + ticks),
+                log.entries.iter().zip(1..).map(|(it, call)| call * 1_000_000 + it.ticks),
             );
-            let mut post = one_of("TICKS", log.exits.iter().map(|(ticks, _)| *ticks));
+            let mut post = one_of("TICKS", log.exits.iter().map(|it| it.ticks));
             if checks_variables && node.mark == Mark::Function {
-                pre = format!(
-                    "{pre} && {}",
-                    one_of("a", log.entries.iter().map(|(_, value)| *value))
-                );
+                pre = format!("{pre} && {}", one_of("a", log.entries.iter().map(|it| it.value)));
             }
             if let Some(variable) = node.variable.as_ref().filter(|_| checks_variables) {
-                post = format!(
-                    "{post} && {}",
-                    one_of(variable, log.exits.iter().map(|(_, value)| *value))
-                );
+                post =
+                    format!("{post} && {}", one_of(variable, log.exits.iter().map(|it| it.value)));
             }
             writeln!(text, "[[requirement]]\nid = \"{id}\"\ncontract = [{{ {selector}, pre = \"{pre}\", post = \"{post}\", throws = \"true\" }}]").unwrap();
+            if checks_variables {
+                continue;
+            }
+            let mut add = |kind: &str, conditions: String| {
+                writeln!(text, "[[requirement]]\nid = \"{id}-{kind}\"\ncontract = [{{ {selector}, {conditions} }}]").unwrap();
+            };
+            add("entry", "pre = \"true\"".to_owned());
+            // These hold of any part of the executions too.
+            let with_ticks = |term: &str, moments: &[Moment], value: fn(&Moment) -> u64| {
+                let pairs = moments.iter().map(|it| (it.ticks << 32) + value(it));
+                one_of(&format!("TICKS * 4294967296 + {term}"), pairs)
+            };
+            if self.program.logs_values && !by_line && !log.entries.is_empty() {
+                let [pre, post] =
+                    [&log.entries, &log.exits].map(|it| with_ticks("LEVEL", it, |it| it.level));
+                add("memory", format!("pre = \"{pre}\", post = \"{post}\""));
+                let post =
+                    node.variable.as_ref().map(|name| with_ticks(name, &log.exits, |it| it.value));
+                let pre = with_ticks("a", &log.entries, |it| it.value);
+                add(
+                    "variables",
+                    format!("pre = \"{pre}\", post = \"{}\"", post.as_deref().unwrap_or("true")),
+                );
+            }
         }
         text
     }
 
     /// Compares the JSON report of a run with the truth. `build` names the build in messages.
     pub fn judge(&self, report: &Value, build: &str, tally: &mut Tally) {
-        for ((id, node, log, by_line), requirement) in
-            self.contracts().zip(report["requirements"].as_array().unwrap())
-        {
-            assert_eq!(requirement["id"], id);
+        let requirements = report["requirements"].as_array().unwrap().iter();
+        let by_id: BTreeMap<_, _> =
+            requirements.map(|it| (it["id"].as_str().unwrap(), it)).collect();
+        for (id, node, log, by_line) in self.contracts() {
+            let (requirement, beside) = (by_id[&*id], |kind| by_id.get(&*format!("{id}-{kind}")));
             let step = &requirement["verifications"][0]["steps"][0];
             let count = |key: &str| step[key].as_u64().unwrap_or(0) as usize;
             let (line, column) = self.program.position(node);
@@ -122,6 +159,25 @@ impl<'p> Truth<'p> {
                 && !step["location"]
                     .as_str()
                     .is_some_and(|at| at.ends_with(&format!(":{line}:{column}")));
+            let is_one_sided = beside("entry").is_some_and(|it| it["verdict"] == "unknown");
+            let lacks_exits = beside("entry").is_some() && count("unknowns") > 0 && found[1] < left;
+            for kind in ["memory", "variables"].into_iter().filter(|_| found[0] > 0) {
+                let Some(verdict) = beside(kind).map(|it| &it["verdict"]) else { continue };
+                tally
+                    .wrong
+                    .extend((verdict == "failed").then(|| format!("{name}: a value in {kind}")));
+                if !is_one_sided && !lacks_exits {
+                    tally.count(kind, verdict == "passed");
+                }
+            }
+            if entered > 0 && node.mark != Mark::Expression && beside("entry").is_some() {
+                let [entries, exits] = match node.mark {
+                    Mark::Function => ["function entries", "function exits"],
+                    _ => ["statement entries", "statement exits"],
+                };
+                tally.count(entries, !is_one_sided);
+                tally.count(exits, !is_one_sided && !lacks_exits);
+            }
             if requirement["verdict"] == "unknown" && found == [0; 4] {
                 let reason = step["reason"].as_str().expect("a refusal has a reason");
                 if entered > 0 {
@@ -131,6 +187,10 @@ impl<'p> Truth<'p> {
                         .or_default()
                         .push(name);
                 }
+            } else if is_one_sided && found[0] <= entered && found[1] <= left && !is_elsewhere {
+                tally.one_sided += 1;
+            } else if lacks_exits && [found[0], found[3]] == [entered, 0] && !is_elsewhere {
+                tally.only_entered += 1;
             } else if found != [entered, left, entered - left, 0] || is_elsewhere {
                 tally.wrong.push(format!("{name}: entered {entered} and left {left}, but [entered, left, thrown, failures] = {found:?}"));
             } else if count("unknowns") > 0 {
@@ -147,8 +207,21 @@ impl<'p> Truth<'p> {
 }
 
 impl Tally {
+    fn count(&mut self, kind: &'static str, is_known: bool) {
+        let (known, all) = self.shares.entry(kind).or_default();
+        (*known, *all) = (*known + usize::from(is_known), *all + 1);
+    }
+
+    pub fn percent(&self, kind: &str) -> f64 {
+        100.0 * self.shares[kind].0 as f64 / self.shares[kind].1 as f64
+    }
+
     pub fn executed(&self) -> usize {
-        self.exact + self.wrong.len() + self.refused.values().map(Vec::len).sum::<usize>()
+        self.exact
+            + self.only_entered
+            + self.one_sided
+            + self.wrong.len()
+            + self.refused.values().map(Vec::len).sum::<usize>()
     }
 
     pub fn percent_exact(&self) -> f64 {
@@ -166,6 +239,12 @@ impl fmt::Display for Tally {
             self.percent_exact(),
             self.wrong.len()
         )?;
+        if !self.shares.is_empty() {
+            writeln!(f, "  {} only entered, {} seen in part", self.only_entered, self.one_sided)?;
+        }
+        for (kind, (_, all)) in &self.shares {
+            writeln!(f, "  {kind}: {:.1}% of {all}", self.percent(kind))?;
+        }
         let examples = f.precision().unwrap_or(0);
         for (reason, nodes) in &self.refused {
             writeln!(f, "  {} refused: {reason}", nodes.len())?;

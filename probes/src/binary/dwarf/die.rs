@@ -130,6 +130,12 @@ impl<'b> Die<'b> {
         self.lineage().last().unwrap_or(self)
     }
 
+    /// The unit whose source defines it. Link-time optimisation puts its code in another.
+    pub fn definition_unit(self) -> Unit<'b> {
+        let copies = iter::successors(Some(self), |die| die.abstract_origin());
+        copies.take(MAX_LINKS).last().unwrap_or(self).unit
+    }
+
     /// The entry that has the attribute. Its value must be read against that entry's unit.
     pub(super) fn holder(self, name: DwAt) -> Option<Self> {
         let inherited = !matches!(

@@ -16,6 +16,8 @@ impl<'b> Die<'b> {
     /// leaves of one that it merged with another.
     fn is_lost(self) -> bool {
         !self.is_declaration()
+            // Link-time optimisation repeats the declaration of each function that is called.
+            && !self.abstract_origin().is_some_and(Self::is_declaration)
             && !self.states_code()
             && !self.has_own(gimli::DW_AT_inline)
             && self.unit().compiler() == Compiler::Gcc
@@ -33,17 +35,20 @@ impl<'b> Die<'b> {
             .any(|die| die == wanted)
     }
 
-    /// The lost functions that gcc may have merged with this one, by their parameters and result.
-    pub fn lost_lookalikes(self) -> Vec<Self> {
-        let shape = |die: Self| (Signature::of(die.origin()).count(), die.type_of().is_some());
-        let is_whole_program = self.unit() != self.origin().unit();
-        let units = self.binary().units().filter(|unit| is_whole_program || *unit == self.unit());
+    /// The lost functions of this unit, or with `everywhere` those of the whole program.
+    pub fn lost_neighbours(self, everywhere: bool) -> Vec<Self> {
+        let units = self.binary().units().filter(|unit| everywhere || *unit == self.unit());
         let functions =
             units.flat_map(|unit| unit.root().descendants(|tag| tag == gimli::DW_TAG_subprogram));
         functions
-            .filter(|die| die.is_lost() && !die.is_standard() && shape(*die) == shape(self))
-            .filter(|die| die.origin() != self.origin() && !die.has_code_elsewhere())
+            .filter(|it| it.is_lost() && !it.is_standard() && !it.has_code_elsewhere())
             .collect()
+    }
+
+    /// Whether gcc may have merged this function with `other`, by their parameters and result.
+    pub fn looks_like(self, other: Self) -> bool {
+        let shape = |die: Self| (Signature::of(die.origin()).count(), die.type_of().is_some());
+        self.origin() != other.origin() && shape(self) == shape(other)
     }
 
     /// Whether another unit has the code of this inline function.

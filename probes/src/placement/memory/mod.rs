@@ -9,12 +9,15 @@
 //! 4. No caller could look into the function ([`calls`]). Or each that could has its own stores to
 //!    the place where its source has them ([`order`]), and the place was settled when it was entered.
 //!
+//! At a statement's marker, [`marked`] takes the place of rules 2 and 3.
+//!
 //! [`flow`] follows pointers through the machine code, [`shape`] names a place by the program's
 //! types, and [`plans`] applies the rules to each read of a plan.
 
 mod assignments;
 mod calls;
 mod flow;
+mod marked;
 mod order;
 mod plans;
 mod pointer;
@@ -49,6 +52,7 @@ pub(super) struct Cache {
     linked_whole: RefCell<HashMap<DieId, bool>>,
     reads: Answers,
     writes: Answers,
+    courses: RefCell<HashMap<(FileAddress, Place), Rc<marked::Course>>>,
     read_statics: RefCell<HashMap<DieId, bool>>,
 }
 

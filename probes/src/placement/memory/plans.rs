@@ -1,5 +1,7 @@
 //! Makes unknown each read of a plan whose place is not known to be settled.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::Memory;
@@ -48,7 +50,12 @@ struct Guard<'a> {
     now: usize,
     locals: Vec<(Local, Seen)>,
     reasons: Vec<Reason>,
+    /// A plan may read one place many times.
+    doubts: RefCell<HashMap<Read, Option<&'static str>>>,
 }
+
+/// Whether it is made after the node, the frame's depth, the place, and for one in the frame the instruction.
+type Read = (bool, usize, Place, Option<usize>);
 
 impl Placer {
     /// `plan`, in which each read of memory that an optimiser may have left stale is unknown, and
@@ -56,6 +63,11 @@ impl Placer {
     pub fn guard_reads(&self, plan: &Expr, view: Viewpoint<'_>) -> (Expr, Vec<Reason>) {
         let Some(mut guard) = self.guard(view) else { return (plan.clone(), Vec::new()) };
         let ends: Vec<_> = match &guard.host {
+            Some((flow, _)) if view.is_leaving && view.instance.marked.is_some() => {
+                let is_exit = |role| matches!(role, Role::Leave { .. } | Role::Return);
+                let exits = view.instance.probes.iter().filter(|probe| is_exit(probe.role));
+                exits.filter_map(|probe| flow.code.index(probe.address)).collect()
+            }
             Some((flow, call)) if view.is_leaving && !view.instance.is_function => {
                 flow.code.successors[*call].first().copied().into_iter().collect()
             }
@@ -105,6 +117,9 @@ impl Placer {
         let (memory, (flow, index)) = (&guard.memory, guard.host.as_ref()?);
         let place = Place { start: guard.address(address).pointer, size };
         let is_noticed = match view.instance.is_function {
+            _ if view.instance.marked.is_some() => {
+                return Some("optimised code may have read that place before the node starts");
+            }
             true => !memory.has_seeing_callers(flow) || memory.may_write(flow, &place, 0),
             false => match memory.target(flow, *index) {
                 Target::Seen(callee) => {
@@ -124,7 +139,8 @@ impl Placer {
         let host =
             flow.and_then(|flow| flow.code.index(view.entered_at).map(|entry| (flow, entry)));
         let now = host.as_ref().map_or(0, |&(_, entry)| entry);
-        Some(Guard { memory, view, host, now, locals: Vec::new(), reasons: Vec::new() })
+        let (locals, reasons, doubts) = Default::default();
+        Some(Guard { memory, view, host, now, locals, reasons, doubts })
     }
 }
 
@@ -256,7 +272,17 @@ impl Guard<'_> {
 
     /// Why the `size` bytes at an address may be stale.
     fn doubt(&self, when: When, Seen { depth, pointer }: Seen, size: u64) -> Option<&'static str> {
-        let (memory, place) = (&self.memory, Place { start: pointer, size });
+        let is_after = self.view.is_leaving && when == When::Now;
+        let now = (pointer.root == Root::Frame).then_some(self.now);
+        let read = (is_after, depth, Place { start: pointer, size }, now);
+        let mut known = self.doubts.borrow_mut();
+        *known
+            .entry(read)
+            .or_insert_with_key(|(.., place, _)| self.judge(is_after, depth, place.clone()))
+    }
+
+    fn judge(&self, is_after: bool, depth: usize, place: Place) -> Option<&'static str> {
+        let memory = &self.memory;
         memory.entries.borrow_mut().clear();
         memory.questions.set(0);
         if memory.is_only_written(&place) {
@@ -266,9 +292,17 @@ impl Guard<'_> {
             // Unoptimised code makes each store, and is opaque to optimised callers.
             return (depth == 0 && self.view.instance.optimised).then_some(UNSETTLED);
         };
-        let is_after = self.view.is_leaving && when == When::Now;
         let is_settled = match (depth == 0 && self.view.instance.is_function, is_after) {
             _ if place.start.root == Root::Unknown => false,
+            _ if let Some(marked) = self.view.instance.marked.as_ref().filter(|_| depth == 0) => {
+                self.is_spill(&flow, if is_after { self.now } else { index }, &place)
+                    || memory.is_settled_at_marker(
+                        &flow,
+                        &marked.vertices,
+                        (index, is_after),
+                        &place,
+                    )
+            }
             (true, false) => memory.is_settled_on_entry(&flow, &place),
             (true, true) => memory.is_settled_on_return(&flow, &place),
             _ if self.is_spill(&flow, index, &place) => true,

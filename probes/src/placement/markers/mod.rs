@@ -1,0 +1,171 @@
+//! Places statements and inlined functions in code that gcc optimised, by its statement markers.
+//!
+//! A marker is an `is_stmt` row of the line table, which gcc writes where a statement, a loop's clause
+//! or an inlined function starts. [`expand`] builds the source's control flow, [`walk`] follows it along
+//! the machine code, and [`proof`] and [`order`] decide which markers can be trusted. A node is entered
+//! at its own marker, and left at that of whatever follows it.
+
+mod callers;
+mod expand;
+mod graph;
+mod order;
+mod probes;
+mod proof;
+mod text;
+mod walk;
+
+use std::rc::Rc;
+
+pub(super) use self::proof::{Proof, Step};
+use super::code::Code;
+use super::error::Refusal;
+use super::host::Host;
+use super::sources::Annotated;
+use super::{Instance, Marked, Placer, SourceSpan, cached, function};
+use crate::binary::{CloneKind, Compiler, Function};
+use crate::source::{Kind, Node, Position};
+
+/// The levels at which the proof has been measured to make no mistake.
+const LEVELS: [&str; 2] = ["-Og", "-Os"];
+
+/// An instance, and why it may miss executions.
+pub type Placed = (Instance, Option<Refusal>);
+
+/// Without markers, gcc calls each row a statement unless it repeats the position of the one before.
+fn has_markers(code: &Code) -> bool {
+    let mut pairs = code.rows.iter().zip(code.rows.iter().skip(1));
+    pairs
+        .any(|(before, row)| !row.is_stmt && (row.line, row.column) != (before.line, before.column))
+}
+
+impl Placer {
+    /// Whether nodes of `host` are placed by their markers.
+    pub(super) fn uses_markers(&self, host: &Host) -> bool {
+        let is_measured = || {
+            // With link-time optimisation a function keeps the level of the unit that defines it.
+            let unit = self.binary.die(host.code.function.die).map(|die| die.definition_unit());
+            let level =
+                unit.and_then(|it| it.producer().split(' ').rfind(|it| it.starts_with("-O")));
+            level.is_some_and(|level| LEVELS.contains(&level))
+        };
+        host.code.optimised
+            && host.code.compiler == Compiler::Gcc
+            && (self.trust_optimised || is_measured())
+            && has_markers(&host.code)
+    }
+
+    /// That of an out-of-line function.
+    pub(super) fn proof(&self, function: &Function) -> Result<Rc<Proof>, Refusal> {
+        cached(&self.proofs, function.die, || {
+            let (host, unproven) = (self.host(function)?, |why| Err(Refusal::Unproven(why)));
+            let code = &host.code;
+            if function.clone == Some(CloneKind::Part) {
+                return unproven("a part of it was split off");
+            }
+            if code.has_unknown_edges {
+                return Err(Refusal::IndirectJump);
+            }
+            let resumes = |name: &str| {
+                ["setjmp", "vfork", "context", "__cxa_begin_catch"]
+                    .iter()
+                    .any(|it| name.ends_with(it))
+            };
+            if code
+                .callees
+                .iter()
+                .flatten()
+                .any(|it| it.entry.is_none() && resumes(&it.name) || it.name.ends_with("setjmp"))
+            {
+                return unproven("a handler or a `longjmp` may resume it");
+            }
+            let graph = expand::graph(self, &host)?;
+            let calls_itself = |vertex: &&graph::Vertex| {
+                vertex.text.calls.iter().any(|name| **name == *host.name.as_bytes())
+            };
+            let is_recursion =
+                |&index: &usize| code.callee_name(index) == Some(host.name.as_bytes());
+            let written = graph
+                .vertices
+                .iter()
+                .enumerate()
+                .filter(|(at, it)| it.first == *at && calls_itself(it));
+            if written.count() > (0..code.len()).filter(is_recursion).count()
+                || function::may_have_lost_recursion(&*self.annotated(function)?)
+            {
+                return Err(Refusal::RecursionAsLoop);
+            }
+            let Some((stores, is_volatile)) = self.stores_of(code) else {
+                return unproven("it is too large for its stores to be followed");
+            };
+            Proof::new(code, graph, &stores, &is_volatile)
+        })
+    }
+
+    /// An inlined copy as a whole.
+    pub(super) fn mark_copy(&self, host: &Host, location: SourceSpan) -> Result<Placed, Refusal> {
+        let (instance, gap) = self.mark(host, None, location)?;
+        Ok((Instance { is_function: true, ..instance }, gap))
+    }
+
+    pub(super) fn mark_statement(
+        &self,
+        source: &Annotated,
+        node: Node<'_>,
+    ) -> Result<Placed, Refusal> {
+        let (instance, gap) = self.mark(&source.host, Some(node.whole()), source.span(node))?;
+        Ok((Instance { locals: node.locals(), ..instance }, gap))
+    }
+
+    /// A line that has one simple statement and nothing else.
+    pub(super) fn mark_line(&self, host: &Host, line: &SourceSpan) -> Result<Placed, Refusal> {
+        let source = self.annotated(&host.function)?;
+        let on_line = |at: Position| at.line == line.start.line;
+        let mut statements = source.syntax.root().subtree().filter(|node| {
+            node.is_statement()
+                && node.whole() == *node
+                && node.kind() != Kind::Block
+                && on_line(source.span(*node).start)
+        });
+        match (statements.next(), statements.next()) {
+            (Some(node), None)
+                if matches!(node.kind(), Kind::Statement | Kind::Declaration | Kind::Jump(_)) =>
+            {
+                let (instance, gap) = self.mark_statement(&source, node)?;
+                Ok((Instance { location: line.clone(), ..instance }, gap))
+            }
+            _ => Err(Refusal::NoStatement),
+        }
+    }
+
+    fn mark(
+        &self,
+        host: &Host,
+        node: Option<Node<'_>>,
+        location: SourceSpan,
+    ) -> Result<Placed, Refusal> {
+        let proof = self.proof(&host.code.function)?;
+        let body = proof.graph.bodies.iter().find(|body| body.die == host.function.die);
+        let body = body.ok_or_else(|| Refusal::Inlined(host.function.path.clone()))?;
+        let vertices = match node {
+            Some(node) => body.statements.get(&node.index()).ok_or(Refusal::NoStatement)?,
+            None => &body.vertices,
+        };
+        let declares = node.is_some_and(|node| node.kind() == Kind::Declaration);
+        let found = probes::find(&host.code, &proof, vertices, declares)?;
+        let instance = Instance {
+            exits_unobservable: found.lacks_exits.map(|refusal| refusal.to_string()),
+            marked: Some(Marked { vertices: vertices.clone(), constants: self.constants(body) }),
+            ..host.instance(location, found.probes, &found.code)
+        };
+        Ok((instance, found.gap.or_else(|| self.untraced_call(host))))
+    }
+
+    /// The names in a function that nothing can assign to after their declaration.
+    fn constants(&self, body: &graph::Body) -> Rc<[String]> {
+        let find = || {
+            let project = self.project(self.binary.die(body.die).ok_or(Refusal::NoCode)?);
+            Ok(text::constants(&project, &body.source.syntax).into())
+        };
+        cached(&self.constants, body.die, find).map_or_else(|_| Rc::default(), |it| Rc::clone(&*it))
+    }
+}

@@ -1,0 +1,322 @@
+//! Decides from a [`Walk`] which markers are passed exactly when the source says.
+//!
+//! gcc keeps a marker in its block, but drops it with a block that has become empty, keeps one of two
+//! when it merges their code, and may leave it in place when it removes the branch before it. Each
+//! of these shows as a marker that does not follow its source predecessor, or as a decision that
+//! does not reach all of its arms. What lies beyond is then suspect, until something vouches for it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use super::graph::{Graph, PostDominators, START};
+use super::order::{self, Order};
+use super::walk::Walk;
+use crate::placement::code::{Code, Set};
+use crate::placement::error::Refusal;
+
+/// What the source does between two instructions, for one way of getting to the first.
+pub struct Step {
+    /// `None` is the function's entry.
+    pub from: Option<usize>,
+    /// `None` is its return.
+    pub to: Option<usize>,
+    /// The last mark before it, and the last after it. Steps follow one another by these.
+    pub marks: (usize, usize),
+    /// The vertex that was running, and then those that start.
+    pub vertices: Vec<usize>,
+    /// The vertices that may have run in between.
+    pub uncertain: Vec<usize>,
+    /// Whether anything else may have.
+    pub is_obscure: bool,
+}
+
+pub struct Proof {
+    pub graph: Graph,
+    pub before: Vec<Vec<usize>>,
+    pub steps: Vec<Step>,
+    /// The vertices whose markers may be passed when they do not run.
+    pub suspect: Set,
+    /// The vertices that may run without their markers being passed.
+    pub missed: Set,
+    pub order: Order,
+}
+
+/// How one marker follows another.
+#[derive(Default)]
+struct Passage {
+    passed: Vec<usize>,
+    uncertain: Vec<usize>,
+    is_obscure: bool,
+}
+
+pub struct Judge<'w> {
+    pub walk: &'w Walk<'w>,
+    pub meetings: PostDominators,
+    before: &'w [Vec<usize>],
+    /// The vertices of which each marker is followed, with no branch between, by an effect of the same source block.
+    witnessed: Set,
+    marked: Set,
+    pub suspect: Set,
+    pub missed: Set,
+}
+
+impl Proof {
+    pub fn new(
+        code: &Code,
+        graph: Graph,
+        stores: &Set,
+        is_volatile: &dyn Fn(usize) -> bool,
+    ) -> Result<Self, Refusal> {
+        let (walk, before) = (Walk::new(code, &graph, stores)?, graph.predecessors());
+        let mut judge = Judge::new(&walk, &before);
+        let (mut following, mut branches) = (BTreeMap::<_, BTreeSet<_>>::new(), HashMap::new());
+        for edge in &walk.edges {
+            for pair in edge.marks.windows(2) {
+                following.entry(pair[0]).or_default().insert(walk.marks[pair[1]].vertex);
+            }
+            let branch = edge.from.filter(|&from| code.is_branch(from));
+            branches.entry(edge.marks[0]).or_insert_with(HashSet::new).extend(branch);
+        }
+        let mut passages = HashMap::new();
+        for (mark, next) in following {
+            let is_split = branches.get(&mark).is_some_and(|it| it.len() > 1);
+            let each = judge.passages(walk.marks[mark].vertex, &next, is_split);
+            passages.extend(each.into_iter().map(|(vertex, passage)| ((mark, vertex), passage)));
+        }
+        judge.repetitions();
+        let step = |edge: &super::walk::Edge| {
+            let marks = (edge.marks[0], edge.marks[edge.marks.len() - 1]);
+            let vertices = vec![walk.marks[marks.0].vertex];
+            let (from, to, uncertain) = (edge.from, edge.to, Vec::new());
+            let mut step = Step { from, to, marks, vertices, uncertain, is_obscure: false };
+            for pair in edge.marks.windows(2) {
+                let passage = &passages[&(pair[0], walk.marks[pair[1]].vertex)];
+                step.vertices.extend(&passage.passed);
+                step.uncertain.extend(&passage.uncertain);
+                step.is_obscure |= passage.is_obscure;
+            }
+            step
+        };
+        let steps: Vec<_> = walk.edges.iter().map(step).collect();
+        let order = order::check(&mut judge, &steps, is_volatile);
+        let Judge { suspect, missed, .. } = judge;
+        Ok(Self { graph, before, steps, suspect, missed, order })
+    }
+}
+
+impl Step {
+    /// The vertex that runs after it.
+    pub fn last(&self) -> usize {
+        self.vertices[self.vertices.len() - 1]
+    }
+
+    /// Where in `vertices` the node that is made of `node` starts.
+    pub fn entering(&self, node: &Range<usize>) -> Option<usize> {
+        (1..self.vertices.len()).find(|&at| self.vertices[at] == node.start)
+    }
+
+    /// The first place in `vertices`, from `from` on, at which that node has just ended.
+    pub fn leaving(&self, node: &Range<usize>, from: usize) -> Option<usize> {
+        (from + 1..self.vertices.len()).find(|&at| {
+            let vertex = self.vertices[at];
+            node.contains(&self.vertices[at - 1])
+                && (vertex == node.start || !node.contains(&vertex))
+        })
+    }
+}
+
+impl<'w> Judge<'w> {
+    fn new(walk: &'w Walk<'w>, before: &'w [Vec<usize>]) -> Self {
+        let (graph, code) = (walk.graph, walk.code);
+        let (blocks, none) = (graph.blocks(before), vec![false; graph.vertices.len()]);
+        let (mut witnessed, mut marked) = (vec![true; none.len()], none.clone());
+        for mark in &walk.marks {
+            let is_witness = |index: usize| {
+                let is_own =
+                    |&owner: &usize| owner >= mark.vertex && blocks[owner] == blocks[mark.vertex];
+                walk.effects[index].is_some_and(|owners| owners.iter().any(is_own))
+                    && !code.callees[index].as_ref().is_some_and(|callee| callee.may_be_pure)
+            };
+            let line = order::straight_on(code, mark.index);
+            let mut line = line.take_while(|&index| code.instructions[index].guard.is_none());
+            witnessed[mark.vertex] &= line.any(is_witness);
+            marked[mark.vertex] = true;
+        }
+        let mut suspect: Set = graph.vertices.iter().map(|it| it.is_suspect).collect();
+        let mut missed = none;
+        walk.ambiguous.iter().for_each(|&vertex| suspect[vertex] = true);
+        walk.bypassed.iter().for_each(|&vertex| missed[vertex] = true);
+        let meetings = PostDominators::new(graph, before);
+        Self { walk, meetings, before, witnessed, marked, suspect, missed }
+    }
+
+    /// How the markers of `next` follow one marker of `vertex`. With `is_split`, several branches lie between.
+    fn passages(
+        &mut self,
+        vertex: usize,
+        next: &BTreeSet<usize>,
+        is_split: bool,
+    ) -> Vec<(usize, Passage)> {
+        let (ways, vertices) = (self.walk.ways(vertex), &self.walk.graph.vertices);
+        let landing = |way: &[usize]| way.iter().position(|it| next.contains(it));
+        // For each decision on the ways, the arms that are reached.
+        let mut reached = BTreeMap::<usize, BTreeSet<usize>>::new();
+        let (mut passages, mut strangers) = (Vec::new(), Vec::new());
+        reached.extend((vertices[vertex].next.len() > 1).then_some((vertex, BTreeSet::new())));
+        for &goal in next {
+            let upto = |way: &'w Vec<usize>| Some(&way[..=way.iter().position(|&it| it == goal)?]);
+            let (sure, others): (Vec<_>, Vec<_>) =
+                ways.iter().filter_map(upto).partition(|way| landing(way) == Some(way.len() - 1));
+            let mut passage = Passage { passed: vec![goal], ..Passage::default() };
+            if let Some(first) = sure.first() {
+                let is_shared =
+                    |count: &usize| sure.iter().all(|way| way.ends_with(&first[*count..]));
+                passage.passed = first[(0..first.len()).find(is_shared).unwrap_or(0)..].to_vec();
+                for way in &sure {
+                    for (from, &to) in [vertex].iter().chain(*way).zip(*way) {
+                        if vertices[*from].next.len() > 1 {
+                            reached.entry(*from).or_default().insert(to);
+                        }
+                    }
+                }
+            } else if others.is_empty() {
+                strangers.push(goal);
+            }
+            // A decision with several branches may have merged an arm that it seems to skip with another.
+            let is_simple = !is_split && !vertices[vertex].text.chooses;
+            for way in if sure.is_empty() { &others } else { &sure } {
+                let skipped = &way[..way.len() - 1];
+                passage.uncertain.extend(&way[..way.len() - passage.passed.len()]);
+                let has_effects =
+                    |&it: &usize| !vertices[it].is_hidden && vertices[it].text.has_effects();
+                if !is_simple && vertices[vertex].next.len() > 1 && skipped.iter().any(has_effects)
+                {
+                    let rivals: Vec<_> =
+                        vertices[vertex].next.iter().copied().filter(|&it| it != way[0]).collect();
+                    self.confuse(&way[..1], &rivals, self.meetings.after(vertex));
+                }
+            }
+            passage.uncertain.iter().for_each(|&it| self.missed[it] = true);
+            passages.push((goal, passage));
+        }
+        let mut is_obscure = !strangers.is_empty();
+        let mut lost = vertices[vertex].next.clone();
+        for (&fork, arms) in &reached {
+            let missing: Vec<_> =
+                vertices[fork].next.iter().copied().filter(|it| !arms.contains(it)).collect();
+            let is_simple = !is_split && !vertices[fork].text.chooses;
+            let (arms, end) = (Vec::from_iter(arms.iter().copied()), self.meetings.after(fork));
+            if !is_simple {
+                self.spread(&arms, end, |it, vertex| it.is_vouched(vertex));
+            }
+            if missing.is_empty() {
+                continue;
+            }
+            is_obscure = true;
+            if fork == vertex && is_simple && !arms.is_empty() && !strangers.is_empty() {
+                lost = missing;
+            } else {
+                self.confuse(&missing, &arms, end);
+            }
+        }
+        for &stranger in &strangers {
+            let end = self.meetings.common(self.meetings.after(vertex), stranger);
+            self.confuse(&lost, &[stranger], end);
+            self.suspect_before(vertex);
+        }
+        passages.iter_mut().for_each(|(_, passage)| passage.is_obscure = is_obscure);
+        passages
+    }
+
+    fn is_vouched(&self, vertex: usize) -> bool {
+        self.marked[vertex] && self.witnessed[vertex]
+    }
+
+    fn is_anchored(&self, vertex: usize) -> bool {
+        self.walk.graph.vertices[vertex].text.always_calls && self.witnessed[vertex]
+    }
+
+    /// What `starts` lead to before `end`, up to and with the vertices at which it `stops`.
+    fn region(
+        &self,
+        starts: &[usize],
+        end: usize,
+        stops: impl Fn(&Self, usize) -> bool,
+    ) -> HashSet<usize> {
+        let (mut seen, mut pending) = (HashSet::new(), starts.to_vec());
+        while let Some(vertex) = pending.pop() {
+            if vertex != end && seen.insert(vertex) && !stops(self, vertex) {
+                pending.extend(&self.walk.graph.vertices[vertex].next);
+            }
+        }
+        seen
+    }
+
+    fn spread(&mut self, starts: &[usize], end: usize, stops: impl Fn(&Self, usize) -> bool) {
+        for vertex in self.region(starts, end, &stops) {
+            self.suspect[vertex] |= !stops(self, vertex);
+        }
+    }
+
+    /// The program may truly be at `unseen` where its markers say `seen`, until both come to `end`.
+    /// A call sets that right, unless the other side may make the same one.
+    pub fn confuse(&mut self, unseen: &[usize], seen: &[usize], end: usize) {
+        let [one, other] = [unseen, seen].map(|starts| self.region(starts, end, Self::is_anchored));
+        let text = |vertex: &usize| &self.walk.graph.vertices[*vertex].text;
+        let may_pass_for = |own: &HashSet<usize>, theirs: &HashSet<usize>| {
+            let anchors = theirs.iter().filter(|&&it| self.is_anchored(it));
+            let names: HashSet<_> = anchors.flat_map(|it| &text(it).calls).collect();
+            let is_alike = |it: &usize| {
+                text(it).hides_calls || text(it).calls.iter().any(|it| names.contains(it))
+            };
+            !names.is_empty() && own.difference(theirs).any(is_alike)
+        };
+        if may_pass_for(&one, &other) || may_pass_for(&other, &one) {
+            return self.spread(&[unseen, seen].concat(), end, |_, _| false);
+        }
+        // Code without any effect cannot have been merged with a store.
+        let is_quiet = !one.iter().any(|it| text(it).has_effects());
+        self.spread(unseen, end, Self::is_anchored);
+        self.spread(seen, end, |it, vertex| {
+            it.is_anchored(vertex) || is_quiet && it.is_vouched(vertex)
+        });
+    }
+
+    /// Markers that were moved above a branch show only where that branch leads elsewhere.
+    fn suspect_before(&mut self, mut vertex: usize) {
+        while vertex != START && !self.is_vouched(vertex) {
+            self.suspect[vertex] = true;
+            match self.before[vertex][..] {
+                [from] if from < vertex && self.walk.graph.vertices[from].next.len() == 1 => {
+                    vertex = from
+                }
+                _ => break,
+            }
+        }
+    }
+
+    /// A marker within its own vertex is one of a macro's, unless it can also be a new execution.
+    fn repetitions(&mut self) {
+        let walk = self.walk;
+        let vertices: BTreeSet<_> = walk.repeated.iter().map(|mark| mark.vertex).collect();
+        for vertex in vertices {
+            let next = &walk.graph.vertices[vertex].next;
+            let is_barrier = |_: &Self, it: usize| it == vertex || walk.barriers[it];
+            let around = self.region(next, walk.graph.end(), is_barrier);
+            let mut pending = Vec::from_iter(around.contains(&vertex).then_some(vertex));
+            let mut seen = HashSet::new();
+            while let Some(on_cycle) = pending.pop() {
+                self.suspect[on_cycle] = true;
+                let before = self.before[on_cycle].iter().copied();
+                pending.extend(
+                    before.filter(|&it| {
+                        around.contains(&it) && !walk.barriers[it] && seen.insert(it)
+                    }),
+                );
+            }
+        }
+        for mark in walk.marks.iter().filter(|mark| walk.repeated.contains(mark)) {
+            self.suspect[mark.vertex] = true;
+        }
+    }
+}

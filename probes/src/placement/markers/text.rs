@@ -1,0 +1,226 @@
+//! What the text of one statement or condition may do, macros included.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use crate::placement::code::Code;
+use crate::placement::project::Project;
+use crate::source::{Kind, Language, Lexer, Node, Part, Syntax};
+
+/// Words that a parenthesis follows, and that call nothing that could be taken for another call.
+const NO_CALLS: &str = "if for while switch return sizeof assert offsetof typeof __typeof__ asm __asm \
+    __asm__ volatile __volatile__ __attribute__ va_arg va_start va_end __builtin_expect";
+/// Functions whose calls gcc turns into one another's.
+const INTERCHANGED: &str = "printf puts putchar fprintf fputs fputc fwrite";
+
+#[derive(Clone, Default)]
+pub struct Text {
+    /// The functions that it calls by name, and that are not inlined.
+    pub calls: Vec<Box<[u8]>>,
+    /// Whether each of its executions makes a call that no optimiser can remove.
+    pub always_calls: bool,
+    /// Whether it may make other calls than those in `calls`.
+    pub hides_calls: bool,
+    pub assigns: bool,
+    /// Whether it has `&&`, `||` or `?:`, and so may take several branches to come to one decision.
+    pub chooses: bool,
+    /// Whether a macro in it may leave it by a jump.
+    pub may_jump: bool,
+    pub has_macro: bool,
+}
+
+/// Reads texts in the light of what one machine function calls.
+pub struct Reader<'c> {
+    /// By name, whether a call has an effect for certain.
+    called: HashMap<&'c [u8], bool>,
+    inlined: HashSet<&'c [u8]>,
+    calls_pointers: bool,
+    /// Whether a function of another unit may have been inlined.
+    is_linked_whole: bool,
+    macros: HashMap<Box<[u8]>, Option<Rc<Text>>>,
+}
+
+fn is_among(words: &str, word: &[u8]) -> bool {
+    words.split(' ').any(|it| it.as_bytes() == word)
+}
+
+fn is_name(word: &[u8]) -> bool {
+    word[0].is_ascii_alphabetic() || word[0] == b'_'
+}
+
+impl Text {
+    pub fn add(&mut self, other: &Self) {
+        self.calls.extend(other.calls.iter().cloned());
+        self.always_calls |= other.always_calls;
+        self.hides_calls |= other.hides_calls;
+        self.assigns |= other.assigns;
+        self.chooses |= other.chooses;
+        self.may_jump |= other.may_jump;
+        self.has_macro |= other.has_macro;
+    }
+
+    pub fn has_effects(&self) -> bool {
+        self.assigns || self.hides_calls || !self.calls.is_empty()
+    }
+}
+
+impl<'c> Reader<'c> {
+    pub fn new(code: &'c Code, inlined: &'c [String], is_linked_whole: bool) -> Self {
+        let callees = code.callees.iter().flatten();
+        Self {
+            called: callees.map(|it| (it.name.as_bytes(), !it.may_be_pure)).collect(),
+            inlined: inlined.iter().map(String::as_bytes).collect(),
+            calls_pointers: (0..code.len())
+                .any(|it| code.is_call(it) && code.callees[it].is_none()),
+            is_linked_whole,
+            macros: HashMap::new(),
+        }
+    }
+
+    /// Whether the call is made on each execution of `whole`, and only once.
+    pub fn is_unconditional(&mut self, project: &Project, call: Node<'_>, whole: Node<'_>) -> bool {
+        let is_macro = |it: Node<'_>| it.callee().is_some_and(|(name, _)| name == b"assert");
+        call.lineage().take_while(|it| whole.contains(*it)).all(|it| {
+            (it == whole || it.part() != Part::Branch)
+                && it.kind() != Kind::Block
+                && !is_macro(it)
+                && it.callee().is_none_or(|(name, _)| self.of_macro(project, name).is_none())
+        })
+    }
+
+    /// What `whole` may do, apart from the calls of the functions that are `expanded` in its place.
+    pub fn read(&mut self, project: &Project, whole: Node<'_>, expanded: &[&str]) -> Text {
+        let mut text = Text::default();
+        for node in whole.same_frame() {
+            match node.kind() {
+                Kind::Effect => text.assigns = true,
+                Kind::Choice => text.chooses = true,
+                Kind::Jump(_) => text.may_jump |= node != whole,
+                Kind::Call => match node.callee() {
+                    Some((name, _)) if expanded.iter().any(|it| it.as_bytes() == name) => {}
+                    Some((name, _)) => {
+                        text.always_calls |= self.called.get(name) == Some(&true)
+                            && !self.inlined.contains(name)
+                            && self.is_unconditional(project, node, whole);
+                        self.add_call(project, name, &mut text);
+                    }
+                    None => text.hides_calls = true,
+                },
+                _ => {}
+            }
+        }
+        for word in whole.words().filter(|word| is_name(word)) {
+            self.of_macro(project, word).inspect(|it| text.add(it));
+        }
+        text
+    }
+
+    fn add_call(&mut self, project: &Project, name: &[u8], text: &mut Text) {
+        if is_among(NO_CALLS, name) || project.macros(name).next().is_some() {
+            return;
+        }
+        let is_called = self.called.contains_key(name);
+        let may_be_inlined = || self.is_linked_whole || project.definitions(name).next().is_some();
+        // A macro whose header was not found can do anything.
+        if !is_called && project.lacks_files && name[0].is_ascii_uppercase() {
+            (text.may_jump, text.chooses, text.assigns) = (true, true, true);
+            (text.hides_calls, text.has_macro) = (true, true);
+        } else if self.inlined.contains(name)
+            || is_among(INTERCHANGED, name)
+            || !is_called && (self.calls_pointers || may_be_inlined())
+        {
+            text.hides_calls = true;
+        }
+        text.calls.push(name.into());
+    }
+
+    fn of_macro(&mut self, project: &Project, name: &[u8]) -> Option<Rc<Text>> {
+        if let Some(known) = self.macros.get(name) {
+            return known.clone();
+        }
+        // A macro is not expanded within itself.
+        self.macros.insert(name.into(), None);
+        let mut text = None;
+        for body in project.macros(name) {
+            let text = text.get_or_insert(Text { has_macro: true, ..Text::default() });
+            for (at, &word) in body.iter().enumerate() {
+                match (word, body.get(at + 1).copied().unwrap_or_default()) {
+                    (b"return" | b"goto" | b"break" | b"continue", _) => text.may_jump = true,
+                    (b"&", b"&") | (b"|", b"|") | (b"?", _) => text.chooses = true,
+                    (b"=", b"=") => {}
+                    (b"=", _) if at > 0 && matches!(body[at - 1], b"=" | b"!") => {}
+                    (b"=" | b"++" | b"--" | b"asm" | b"__asm" | b"__asm__", _) => {
+                        text.assigns = true
+                    }
+                    (_, b"(") if word == name => text.hides_calls = true,
+                    (_, b"(") if is_name(word) => self.add_call(project, word, text),
+                    _ => {}
+                }
+                if is_name(word) {
+                    self.of_macro(project, word).inspect(|it| text.add(it));
+                }
+            }
+            text.calls.sort();
+            text.calls.dedup();
+        }
+        let text = text.map(Rc::new);
+        self.macros.insert(name.into(), text.clone());
+        text
+    }
+}
+
+/// The names in a function that are never assigned to, given to a macro or taken the address of.
+/// In C++ a reference can be bound anywhere, so only a name that is plainly read stays one.
+pub fn constants(project: &Project, syntax: &Syntax) -> Vec<String> {
+    let (root, mut changed) = (syntax.root(), HashSet::new());
+    let mut expanded = HashSet::new();
+    for word in root.words().filter(|word| is_name(word)).collect::<HashSet<_>>() {
+        project.expand(word, &mut expanded);
+    }
+    let is_macro = |call: Node<'_>| {
+        call.callee().is_some_and(|(name, _)| {
+            let mut words = HashSet::new();
+            project.expand(name, &mut words);
+            let may_change = |word: &&[u8]| {
+                matches!(*word, b"=" | b"++" | b"--" | b"&" | b"asm" | b"__asm" | b"__asm__")
+            };
+            match project.macros(name).next() {
+                Some(_) => syntax.language == Language::Cpp || words.iter().any(may_change),
+                None => name.starts_with(b"va_") || name[0].is_ascii_uppercase(),
+            }
+        })
+    };
+    for name in root.subtree().filter(|node| node.kind() == Kind::Atom) {
+        let whole = name.lineage().take_while(|it| it.core() == name && !it.is_statement()).last();
+        let Some((whole, parent)) = whole.and_then(|it| it.parent().map(|parent| (it, parent)))
+        else {
+            continue;
+        };
+        let is_first = parent.children().next() == Some(whole);
+        let sign = parent.words().nth(whole.words().count()).filter(|_| is_first);
+        let is_read = match parent.kind() {
+            Kind::Effect => whole.part() == Part::Assigned,
+            Kind::Expression if parent.words().next() == Some(b"&") || sign == Some(b".") => false,
+            Kind::Expression | Kind::If | Kind::Switch | Kind::Loop | Kind::Jump(_) => true,
+            _ => syntax.language == Language::C,
+        };
+        let is_obscure = |it: Node<'_>| {
+            is_macro(it)
+                || it.kind() == Kind::Error
+                || it.words().next().is_some_and(|it| it.ends_with(b"asm") || it == b"__asm__")
+        };
+        if !is_read || name.lineage().any(is_obscure) {
+            changed.extend(name.words());
+        }
+    }
+    let head =
+        Lexer::new(syntax.bytes(&(0..syntax.body_start())), syntax.span.start, syntax.language);
+    let names: HashSet<_> = head.map(|token| syntax.bytes(&token)).chain(root.words()).collect();
+    let names = names
+        .into_iter()
+        .filter(|it| is_name(it) && !changed.contains(it) && !expanded.contains(it));
+    names
+        .map(|name| String::from_utf8_lossy(name).into_owned())
+        .chain(["this".to_owned()])
+        .collect()
+}
