@@ -11,6 +11,7 @@
 mod support;
 
 mod all_code;
+mod arguments;
 mod attach;
 #[cfg(feature = "swd")]
 mod boards;

@@ -163,6 +163,21 @@ impl<'b> Variable<'b> {
         named.filter(|(register, _)| Some(*register) != stack).collect()
     }
 
+    /// The registers that it is said to be in both at `first` and at `second`.
+    pub fn registers_at_both(&self, first: FileAddress, second: FileAddress) -> Vec<Register> {
+        let [first, second] = [first, second].map(|pc| {
+            let mut operations =
+                self.die.expression(dw::DW_AT_location, pc).map(|it| it.operations());
+            std::iter::from_fn(|| operations.as_mut()?.next().ok()?)
+                .filter_map(|operation| match operation {
+                    Operation::Register { register } => Some(Register(register.0)),
+                    _ => None,
+                })
+                .collect::<Vec<_>>()
+        });
+        first.into_iter().filter(|register| second.contains(register)).collect()
+    }
+
     /// Its value in `frame`.
     pub fn object(&self, types: &Types, frame: &Frame, era: Era) -> Object {
         let ty = types.get(self.die.type_of());

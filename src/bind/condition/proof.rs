@@ -3,7 +3,7 @@
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Compiler, Die};
 use reqprobe_probes::machine::Register;
-use reqprobe_probes::types::{Object, Place, Storage, Variable};
+use reqprobe_probes::types::{Kind, Object, Place, Storage, Variable};
 
 use super::Module;
 
@@ -48,6 +48,7 @@ impl Module {
     ///
     /// Unoptimised, gcc names one for the whole scope of a `register` variable, and of those that
     /// AddressSanitizer guards. Optimised, it names those in which an argument came if it has lost track of it.
+    /// For a struct, it can do so within a list of places, too.
     pub fn overwritten(
         &self,
         function: Die,
@@ -69,7 +70,17 @@ impl Module {
                 all.iter().all(|it| is_its_value && !is_optimised && assigns(it))
             })
         };
-        (is_at_risk && !variable.fixed_registers().into_iter().all(is_intact))
+        let mut registers = variable.fixed_registers();
+        let ty = self.types.get(variable.die().type_of());
+        if is_at_risk
+            && variable.moves()
+            && matches!(ty.kind(), Kind::Record | Kind::Union)
+            && let Some(code) = self.binary().function(function.id()).filter(|it| it.entry != pc)
+        {
+            let kept = variable.registers_at_both(code.entry, pc);
+            registers.extend(kept.into_iter().map(|register| (register, true)));
+        }
+        (is_at_risk && !registers.into_iter().all(is_intact))
             .then_some("is found through a register that has been reused by this point")
     }
 }
