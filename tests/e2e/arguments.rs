@@ -21,3 +21,22 @@ fn a_struct_is_not_read_from_a_register_that_it_has_left() {
         assert_ne!(verified.requirement("stale")["verdict"], "passed");
     }
 }
+
+fn the_address_of_an_argument_is_not_taken_for_it(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = r#"
+        struct Own { long n; Own(long n) : n(n) {} Own(const Own &it) : n(it.n) {} };
+        [[gnu::noinline]] void keep(const void *address) { asm volatile("" : : "r"(address) : "memory"); }
+        [[gnu::noinline]] void take(long a, long, long, long, long, long, Own seventh) { keep(&a); keep(&seventh); }
+        int main() { take(1, 2, 3, 4, 5, 6, Own(7)); }
+    "#;
+    let program = scratch.compile(compiler, &scratch.write("seventh.cpp", source), &["-O1"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "address"
+        contract = [{ in = "take", pre = "seventh.n != 7" }]
+    "#;
+    let verified = scratch.verify(&program, requirements, &[]);
+    assert_ne!(verified.requirement("address")["verdict"], "passed");
+}
+each_compiler!(the_address_of_an_argument_is_not_taken_for_it: gxx, clangxx);

@@ -2,6 +2,7 @@
 
 use gimli::{Operation, constants as dw};
 
+use super::convention::is_trivial_for_calls;
 use super::{Era, Frame, Link, Object, Place, Stage, Type, Types, location};
 use crate::address::FileAddress;
 use crate::binary::{Compiler, Die, DieId, Language};
@@ -143,6 +144,23 @@ impl<'b> Variable<'b> {
             Operation::PlusConstant { value } => sum.checked_add(*value),
             _ => None,
         })
+    }
+
+    /// Whether it is said to lie on the stack at `pc`, though its class is passed by address.
+    pub fn lacks_indirection(&self, types: &Types, pc: FileAddress) -> bool {
+        let Some(expression) = self.die.expression(dw::DW_AT_location, pc) else { return false };
+        let stack = crate::isa::of(self.die.binary().architecture()).map(|isa| isa.stack_pointer());
+        let mut operations = expression.operations();
+        let is_on_stack = match operations.next() {
+            Ok(Some(Operation::FrameOffset { .. })) => true,
+            Ok(Some(Operation::RegisterOffset { register, .. })) => {
+                Some(Register(register.0)) == stack
+            }
+            _ => false,
+        };
+        is_on_stack
+            && matches!(operations.next(), Ok(None))
+            && !is_trivial_for_calls(&types.get(self.die.type_of()), 0)
     }
 
     /// Whether its place changes with the instruction.

@@ -44,6 +44,22 @@ impl Module {
         is_at_risk.then_some("is not followed reliably in optimised code with AddressSanitizer")
     }
 
+    /// Why the place of an argument may hold only its address. Older versions of clang confuse the
+    /// two for a class that is passed by address, once that address is on the stack.
+    pub fn misplaced(
+        &self,
+        function: Die,
+        variable: &Variable,
+        pc: FileAddress,
+    ) -> Option<&'static str> {
+        let is_at_risk = function.is_optimised()
+            && function.unit().compiler() == Compiler::Clang
+            && variable.storage == Storage::Parameter
+            && self.binary().function(function.id()).is_none_or(|it| !it.inlined);
+        (is_at_risk && variable.lacks_indirection(&self.types, pc))
+            .then_some("is passed by address, which this version of clang describes wrongly")
+    }
+
     /// Why a register that leads to `variable` may hold something else at `pc`.
     ///
     /// Unoptimised, gcc names one for the whole scope of a `register` variable, and of those that

@@ -336,7 +336,11 @@ impl<'a> Scope<'a> {
             return Some(why);
         }
         let is_in_frame = frame.stage != Stage::Called && variable.storage != Storage::Static;
-        let function = self.function.filter(|_| is_real && is_in_frame)?;
+        let function = self.function.filter(|_| is_real)?;
+        let misplaced = self.module.misplaced(function, variable, frame.pc);
+        if misplaced.is_some() || !is_in_frame {
+            return misplaced;
+        }
         // The program's own statements may read an argument, so it is in place by then.
         let may_precede_stores = match (self.viewpoint, &self.site.extent) {
             (Viewpoint::Frame(_), _) | (_, Extent::Nothing) => false,

@@ -142,7 +142,7 @@ pub(super) fn aapcs(ty: &Type, hard_float: bool, is_result: bool) -> Classified 
 }
 
 /// Whether C++ lets copies of a type be made byte by byte. Clang says so; for gcc it is inferred.
-pub(super) fn is_trivial_for_calls(ty: &Type, depth: usize) -> bool {
+pub(in crate::types) fn is_trivial_for_calls(ty: &Type, depth: usize) -> bool {
     if let Kind::Array { .. } = ty.kind() {
         return depth < MAX_NESTING && is_trivial_for_calls(ty.target(), depth + 1);
     }

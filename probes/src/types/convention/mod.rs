@@ -9,6 +9,7 @@ use crate::binary::{Architecture, Binary, Die};
 use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
 
+pub(super) use c::is_trivial_for_calls;
 pub(super) use foresight::return_addresses;
 pub use foresight::{has_foreseen_result, is_declared_noreturn, never_returns};
 
