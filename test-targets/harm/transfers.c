@@ -60,7 +60,27 @@ static void transfer(const char *kind, int signal) {
     fflush(stdout);
 }
 
+// The peer's last bytes, its hang-up and its SIGCHLD come at once.
+static int receives_from_a_peer_that_ends(void) {
+    int ends[2];
+    char bytes[8];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    if (!fork()) {
+        write(ends[0], data, 4);
+        wake_parent(SIGCHLD);
+        _exit(write(ends[0], data, 4) != 4);
+    }
+    close(ends[0]);
+    long count = recv(ends[1], bytes, sizeof bytes, MSG_WAITALL);
+    close(ends[1]);
+    wait(0);
+    return count == sizeof bytes;
+}
+
 int main(void) {
+    for (int turn = 0; turn < 100; turn++)
+        if (!receives_from_a_peer_that_ends())
+            puts("the end was lost");
     for (int at = 0; at < SIZE; at++)
         data[at] = at % 251;
     const char *kinds[] = {"write", "writev", "send", "sendmsg", "recv"};

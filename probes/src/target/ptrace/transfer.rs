@@ -62,10 +62,13 @@ fn rest(call: &user_regs_struct, memory: &Memory) -> Option<[u64; 4]> {
 }
 
 /// Whether only an interruption can have ended a transfer on this descriptor early.
-fn waits_for_all(descriptor: OwnedFd) -> Option<bool> {
+fn waits_for_all(descriptor: OwnedFd, receives: bool) -> Option<bool> {
     let is_blocking = fcntl(&descriptor, FcntlArg::F_GETFL).ok()? & libc::O_NONBLOCK == 0;
     let mut polled = [PollFd::new(descriptor.as_fd(), PollFlags::empty())];
-    let is_broken = poll(&mut polled, PollTimeout::ZERO).ok()? > 0;
+    poll(&mut polled, PollTimeout::ZERO).ok()?;
+    // What a peer has sent before it hung up can still be received.
+    let harmless = if receives { PollFlags::POLLHUP } else { PollFlags::empty() };
+    let is_broken = !harmless.contains(polled[0].revents()?);
     let file = File::from(descriptor);
     let kind = file.metadata().ok()?.file_type();
     let is_patient = match kind.is_socket() {
@@ -113,7 +116,8 @@ impl PtraceTarget {
         let Some([number, start, length, flags]) = rest else { return Ok(()) };
         if signal.is_some_and(|signal| {
             Facts::of(tid).is_ok_and(|it| it.mask("SigCgt") & bit(signal) != 0)
-        }) || copy_of_descriptor(task.process, call.rdi as i32).and_then(waits_for_all)
+        }) || copy_of_descriptor(task.process, call.rdi as i32)
+            .and_then(|it| waits_for_all(it, number == libc::SYS_recvfrom as u64))
             != Some(true)
             || number != call.orig_rax && has_own_filter(tid)?
         {
