@@ -91,7 +91,7 @@ fn eigen_and_further_types_of_libcxx() {
 }
 
 #[test]
-#[ignore = "takes about half an hour"]
+#[ignore = "slow"]
 fn matrix() {
     let seeds = std::env::var("REQPROBE_SEEDS").unwrap_or_else(|_| "0..240".to_owned());
     let (first, end) = seeds.split_once("..").expect("REQPROBE_SEEDS is FIRST..END");
