@@ -457,3 +457,8 @@ fn a_name_means_what_it_does_in_its_function(compiler: &str) {
     check(compiler, if compiler == "rustc" { "modules.rs" } else { "names.cpp" }, &[]);
 }
 each_compiler!(a_name_means_what_it_does_in_its_function: gxx, clangxx, rustc);
+
+fn a_name_or_an_array_that_may_be_another_is_unknown(compiler: &str) {
+    check(compiler, "rivals.c", &[]);
+}
+each_compiler!(a_name_or_an_array_that_may_be_another_is_unknown: gcc, clang);

@@ -98,10 +98,16 @@ impl Object {
             Kind::Array { length } => {
                 // GNU C's arrays of length zero are open-ended.
                 let length = length.filter(|length| *length > 0 || self.ty.target().is_rust());
-                let mut sequence = Sequence::contiguous(
-                    self.retyped(self.ty.target().clone()),
-                    length.map(Expr::integer),
-                );
+                // Older C ends a struct with a `char[1]`, and lets its text run on.
+                let length = length.map(|length| match length == 1 && self.ty.target().is_char() {
+                    true => Expr::integer(1).only_if(
+                        self.bits().equals(Expr::integer(0)),
+                        "a `char[1]` without a zero may run on past its struct",
+                    ),
+                    false => Expr::integer(length),
+                });
+                let mut sequence =
+                    Sequence::contiguous(self.retyped(self.ty.target().clone()), length);
                 sequence.text = self.ty.target().is_char().then_some(Encoding::Terminated);
                 View::Sequence(sequence)
             }

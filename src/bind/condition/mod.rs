@@ -28,6 +28,7 @@ mod proof;
 mod quantifier;
 mod query;
 mod real;
+mod rivals;
 mod scope;
 mod site;
 mod source;

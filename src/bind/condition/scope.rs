@@ -33,7 +33,7 @@ pub struct Scope<'a> {
     pub function: Option<Die<'a>>,
     pub era: Era,
     pub site: &'a Site,
-    viewpoint: Viewpoint,
+    pub(super) viewpoint: Viewpoint,
     /// Where the frame returns to, if that is known.
     pub return_address: Option<FileAddress>,
     pub variables: Vec<Variable<'a>>,
@@ -79,6 +79,9 @@ impl<'a> Scope<'a> {
         let is_closure_itself =
             |object: &Object| name == "this" && object.receiver().ty.is_lambda();
         let lost = match self.sight(name) {
+            Some(Sight::Visible(variable)) if let Some(why) = self.rival(&variable) => {
+                Some(Term::unknown(format!("`{name}` {why}")))
+            }
             Some(Sight::Visible(variable)) => match self.object(self.kept_in_future(variable)) {
                 object if is_closure_itself(&object) => None,
                 object => return Some(Term::Object(object)),
@@ -187,7 +190,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The line of this function that is at work at `pc`, even if that is in code inlined into it.
-    fn line_at(&self, pc: FileAddress) -> u32 {
+    pub(super) fn line_at(&self, pc: FileAddress) -> u32 {
         let (binary, functions) = (self.module.binary(), self.module.types.functions_at(pc));
         let callee = functions.windows(2).find(|pair| Some(pair[1]) == self.function.map(Die::id));
         callee

@@ -79,6 +79,16 @@ impl Sources {
         head.any(|word| *word == name)
     }
 
+    /// Whether an `extern` declaration of `name` stands in `function`, up to the line `last`.
+    pub fn declares_extern(&self, function: Die, name: &str, last: u32) -> bool {
+        let Some(at) = function.declared_at() else { return false };
+        let tokens = self.tokens(&self.moved(&at.file.path));
+        let rest = &tokens[tokens.partition_point(|(_, line)| *line < at.line)..];
+        let words = words(&rest[..rest.partition_point(|(_, line)| *line <= last)]);
+        let mut statements = words.split(|word| matches!(*word, ";" | "{")).skip(1);
+        statements.any(|statement| statement.contains(&"extern") && statement.contains(&name))
+    }
+
     /// Whether the source of a Rust function gives it the result `Result<(), E>`.
     pub fn returns_unit_result(&self, function: Die) -> bool {
         let Some(at) = function.declared_at() else { return false };
