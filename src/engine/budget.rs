@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use reqprobe_probes::address::Address;
 use reqprobe_probes::placement::Role;
-use reqprobe_probes::target::Target;
+use reqprobe_probes::target::{Extent, Target, WatchLimits};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::monitor::Wants;
 use reqprobe_requirements::report::Kind;
@@ -30,6 +30,9 @@ struct Needs<'a> {
     /// They belong to every run, whatever `--only` picks.
     stubs: Vec<Turns>,
     budget: usize,
+    /// The places that are watched, each with the index of its requirement.
+    places: Vec<(Option<usize>, Extent)>,
+    limits: WatchLimits,
 }
 
 impl Engine {
@@ -59,7 +62,10 @@ impl Engine {
         let main = self.awaited_main().filter(|_| !target.joined_late());
         let main = main.map(|main| vec![Need { entries: [main.0].into(), exits: Vec::new() }]);
         let stubs = turns_of(None).into_iter().chain(main).collect();
-        Some(Needs { requirements: requirements.collect(), stubs, budget })
+        let limits = target.watch_limits().unwrap_or(WatchLimits::NONE);
+        let places = self.watched_places(limits).into_iter().map(|it| (it.check.entry, it.extent));
+        let (requirements, places) = (requirements.collect(), places.collect());
+        Some(Needs { requirements, stubs, budget, places, limits })
     }
 
     fn turns(&self, check: &Check, target: &dyn Target) -> Vec<Turns> {
@@ -141,7 +147,13 @@ impl<'a> Needs<'a> {
         own.chain(&self.stubs).collect()
     }
 
-    /// The ids for runs in which no requirement can take a comparator that another needs, and the
+    fn has_watchpoints_for(&self, chosen: &[usize]) -> bool {
+        let own =
+            self.places.iter().filter(|(index, _)| index.is_none_or(|it| chosen.contains(&it)));
+        self.limits.blocks(&Vec::from_iter(own.map(|it| it.1))).len() <= self.limits.count
+    }
+
+    /// The ids for runs in which no requirement can take a comparator or a watchpoint that another needs, and the
     /// ids that do not fit even alone.
     fn divide(&self) -> (Vec<Vec<&'a str>>, Vec<&'a str>) {
         let (mut runs, mut unfit) = (Vec::<Vec<usize>>::new(), Vec::new());
@@ -150,10 +162,12 @@ impl<'a> Needs<'a> {
         indices.sort_by_cached_key(|&index| Reverse(nested_demand(&self.of([index]))));
         for index in indices {
             let fits = |run: &&mut Vec<usize>| {
-                let joined = nested_demand(&self.of(run.iter().copied().chain([index])));
-                joined <= self.budget || self.requirements[index].1.is_empty()
+                let joined = [run.as_slice(), &[index]].concat();
+                let is_free = self.requirements[index].1.is_empty();
+                self.has_watchpoints_for(&joined)
+                    && (is_free || nested_demand(&self.of(joined)) <= self.budget)
             };
-            if demand(&self.of([index])) > self.budget {
+            if demand(&self.of([index])) > self.budget || !self.has_watchpoints_for(&[index]) {
                 unfit.push(index);
             } else if let Some(run) = runs.iter_mut().find(fits) {
                 run.push(index);
@@ -208,6 +222,14 @@ mod tests {
         }
     }
 
+    fn of_code(
+        requirements: Vec<(&str, Vec<Turns>)>,
+        stubs: Vec<Turns>,
+        budget: usize,
+    ) -> Needs<'_> {
+        Needs { requirements, stubs, budget, places: Vec::new(), limits: WatchLimits::NONE }
+    }
+
     #[test]
     fn steps_take_turns_and_addresses_are_shared() {
         let steps: Turns = (0..20).map(|step| need(&[step], &[step + 1])).collect();
@@ -222,7 +244,7 @@ mod tests {
         let watch = |entries: &[u64]| vec![vec![need(entries, &[])]];
         let needs = |stubs, budget| {
             let all = [("A", &[1, 2][..]), ("B", &[3, 4]), ("C", &[1]), ("D", &[5, 6, 7])];
-            Needs { requirements: all.map(|(id, at)| (id, watch(at))).into(), stubs, budget }
+            of_code(all.map(|(id, at)| (id, watch(at))).into(), stubs, budget)
         };
         assert_eq!(needs(Vec::new(), 7).conflict(), None);
         let help = needs(watch(&[9]), 3).conflict().unwrap().help.unwrap();
@@ -234,7 +256,7 @@ mod tests {
     fn nodes_that_may_nest_get_runs_of_their_own() {
         let follow = |entry, exit| vec![vec![need(&[entry], &[exit])]];
         let requirements = vec![("A", follow(1, 2)), ("UNLINKED", Vec::new()), ("B", follow(3, 4))];
-        let needs = Needs { requirements, stubs: Vec::new(), budget: 3 };
+        let needs = of_code(requirements, Vec::new(), 3);
         assert_eq!(needs.conflict(), None);
         assert_eq!(needs.divide().0, [vec!["A", "UNLINKED"], vec!["B"]]);
     }

@@ -119,7 +119,7 @@ impl Engine {
                 self.dispatcher.unfinished(suspended, Unfinished::Open);
                 self.dispatcher.space_ended(space);
                 self.padding.space_ended(space);
-                self.data.space_ended(space);
+                self.end_data_space(space);
             }
             Stop::Woken => self.tell_time(target, false),
             Stop::Reset => self.reset(),
@@ -142,6 +142,11 @@ impl Engine {
             self.tick(target);
         }
         self.dispatcher.unfinished(left, how);
+    }
+
+    /// The target may have run unseen, for this reason.
+    pub fn doubt_all(&mut self, reason: &str) {
+        self.dispatcher.doubt_all(reason);
     }
 
     /// To be called before the first stop of a target that had run before we came.

@@ -247,7 +247,11 @@ impl Run {
         let mut sums = Vec::new();
         self.engine.sum_files(&mut sums);
         let watched = self.watch(&mut steering);
+        let has_failed = watched.is_err();
         let (end, error) = self.settle(watched);
+        if has_failed || self.unrestored.is_some() {
+            self.engine.doubt_all("the run ended in an error, so executions may have been missed");
+        }
         let mut report = self.engine.finish(&mut *self.target, end);
         self.engine.sum_files(&mut sums);
         self.provenance.programs = sums.into_iter().map(PendingSum::finish).collect();

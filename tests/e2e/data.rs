@@ -57,6 +57,11 @@ fn writes_at_the_same_moment_are_put_in_order() {
 }
 
 #[test]
+fn an_object_in_an_array_or_on_the_move_earns_no_wrong_pass() {
+    verify_fixture("gcc", "data/objects.c", &[]);
+}
+
+#[test]
 fn rusts_atomics_and_locks_are_seen_through() {
     for level in ["-Copt-level=0", "-Copt-level=2"] {
         verify_fixture("rustc", "data/cells.rs", &[level]);

@@ -310,6 +310,11 @@ pub trait Target {
         Ok(Vec::new())
     }
 
+    /// Whether other processes can write the memory at `address`.
+    fn is_shared(&mut self, _space: SpaceId, _address: Address) -> Result<bool, TargetError> {
+        Ok(false)
+    }
+
     /// Why a write has passed a watchpoint untold, if one has since this was last asked.
     fn take_missed_write(&mut self) -> Option<String> {
         None

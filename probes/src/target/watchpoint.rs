@@ -48,6 +48,8 @@ pub struct WatchLimits {
 impl WatchLimits {
     /// The debug registers of x86-64.
     pub const X86_64: Self = Self { count: 4, widest: 8 };
+    /// Those of a target that has none.
+    pub const NONE: Self = Self { count: 0, widest: 8 };
     /// The DWT of a Cortex-M3, M4 or M7, than which few chips have more.
     pub const ARMV7_M: Self = Self { count: 4, widest: 1 << 15 };
 
@@ -79,6 +81,8 @@ pub struct Write {
     pub thread: ThreadId,
     /// The watchpoints that are known to have fired.
     pub fired: Vec<Extent>,
+    /// Those that may have fired too, where a server names only one.
+    pub unsure: Vec<Extent>,
     /// Which instruction it was.
     pub origin: Origin,
 }
@@ -95,6 +99,17 @@ pub enum Origin {
         /// Where the thread stood at the stop before, by which time all writes had been told.
         earlier_stop: Option<Address>,
     },
+}
+
+/// Whether `maps`, the list of a Linux process's mappings, has a shared one at `address`.
+pub(super) fn is_shared(maps: &[u8], address: Address) -> bool {
+    let holds = |line: &str| {
+        let (range, rest) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|it| u64::from_str_radix(it, 16).ok());
+        Some((start?..end?).contains(&address.0) && rest.get(3..4)? == "s")
+    };
+    String::from_utf8_lossy(maps).lines().any(|line| holds(line) == Some(true))
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub use pads::Cover;
 pub use space::Loaded;
 use space::Space;
 use stack::Stack;
-pub use writes::{Cause, Change, Places};
+pub use writes::{Cause, Change, Lost, Places};
 
 /// How much the enterings of a node matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,6 +2,7 @@
 
 use reqprobe_probes::address::{Address, LoadBias};
 use reqprobe_probes::binary::{Die, DieId, SourceLocation};
+use reqprobe_probes::placement::SourceSpan;
 use reqprobe_probes::plan::{self, BinaryOp, Fact, Op};
 use reqprobe_probes::types::{Era, Kind, Object, Place, Type, View};
 use reqprobe_requirements::condition::{Condition, ExprKind};
@@ -198,6 +199,11 @@ impl Binder {
     /// Whether the line at `at` assigns to a field of that name; `None` if it assigns to no field.
     pub fn assigns_field(&self, at: &SourceLocation, name: &str) -> Option<bool> {
         self.0.sources.assigns_field(at, name)
+    }
+
+    /// Expressions for the objects that the code in `span` may reach by the variable `name`.
+    pub fn objects_behind(&self, name: &str, span: &SourceSpan) -> Vec<String> {
+        self.0.sources.objects_behind(name, span)
     }
 }
 

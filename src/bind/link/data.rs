@@ -310,7 +310,11 @@ fn until(
     let BoundNode { image, instance, .. } = &*link.nodes[0];
     let entry = instance.probes.iter().find(|probe| probe.role == Role::Enter);
     let names = entry.map(|it| image.binder.complete("", it.address)).unwrap_or_default();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let objects: Vec<_> = names
+        .iter()
+        .flat_map(|name| image.binder.objects_behind(name, &instance.location))
+        .collect();
+    let names: Vec<_> = objects.iter().map(String::as_str).collect();
     let (watch, link) = link_edge((node, &writes.place), &names, scope, program, &mut Vec::new());
     let mut bound = link.nodes.iter().flat_map(|node| node.questions.iter().flatten());
     if !bound.any(|bound| bound.value_type().is_pointer()) {

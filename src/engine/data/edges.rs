@@ -12,6 +12,10 @@ use crate::engine::check::CheckId;
 use crate::engine::dispatch::Subscriber;
 use crate::engine::frame::Frame;
 
+const MOVED: &str = "an object never came to `until`, and another came there that `since` had not \
+    seen, so it may have been moved; begin to watch it where it stays";
+const SHARED: &str = "the place is in shared memory, where other processes can write it unseen";
+
 /// A thread has entered `since` or `until`.
 pub(in crate::engine) struct Crossing {
     check: CheckId,
@@ -41,6 +45,11 @@ impl Crossing {
         Self { check: subscriber.check, watch: subscriber.watch, edge, place, objects }
     }
 
+    /// Whether it surely has an object of the watched kind in its scope, as `free` need not.
+    fn has_object(&self) -> bool {
+        self.place.is_some()
+    }
+
     /// Whether it has the object in its scope.
     fn sees(&self, object: &Object) -> Result<bool, String> {
         if let Some(place) = &self.place {
@@ -66,7 +75,7 @@ impl Engine {
             if self.data.is_watching(id) {
                 self.judge_writes(target, id)?;
             }
-            if let Err(reason) = self.cross(id, &crossing) {
+            if let Err(reason) = self.cross(target, id, &crossing) {
                 let monitor = &mut self.dispatcher.check_mut(crossing.check).monitor;
                 monitor.incomplete(crossing.watch, reason);
             }
@@ -75,7 +84,23 @@ impl Engine {
         Ok(())
     }
 
-    fn cross(&mut self, id: SpaceId, crossing: &Crossing) -> Result<(), String> {
+    /// Of a space that ends.
+    pub(super) fn doubt_moved_objects(&mut self, id: SpaceId) {
+        let objects = self.data.spaces.get(&id).into_iter().flat_map(|space| &space.objects);
+        for watch in objects.filter(|it| it.may_have_moved).map(|it| &self.data.watches[it.watch]) {
+            self.dispatcher
+                .check_mut(watch.check)
+                .monitor
+                .incomplete(watch.watch, MOVED.to_owned());
+        }
+    }
+
+    fn cross(
+        &mut self,
+        target: &mut dyn Target,
+        id: SpaceId,
+        crossing: &Crossing,
+    ) -> Result<(), String> {
         let mut watches = self.data.watches.iter().enumerate();
         let found =
             watches.find(|(_, it)| (it.check, it.watch) == (crossing.check, crossing.watch));
@@ -90,16 +115,23 @@ impl Engine {
                     .map_err(|why| format!("the place is not known at `since`: {why}"))?;
                 let place = Extent { start: Address(*start), length: place.length };
                 let owner = crossing.objects.iter().flatten().next().copied();
-                if space.objects.iter().all(|it| (it.watch, it.place) != (watch, place)) {
-                    space.objects.push(Object { watch, place, owner, is_new: true });
+                match space.objects.iter().find(|it| (it.watch, it.place) == (watch, place)) {
+                    Some(known) if known.may_have_moved => return Err(MOVED.to_owned()),
+                    Some(_) => return Ok(()),
+                    None => space.objects.push(Object::new(watch, place, owner)),
                 }
-                Ok(())
+                let is_shared = target.is_shared(id, place.start).map_err(|it| it.to_string())?;
+                if is_shared { Err(SHARED.to_owned()) } else { Ok(()) }
             }
             _ => {
                 // An object that may have ended is let go, since its memory may be put to other use.
                 let mut doubt = Ok(());
                 let own = space.objects.iter().filter(|it| it.watch == watch);
-                if own.filter(|it| crossing.sees(it) == Ok(true)).count() > 1 {
+                let seen = own.filter(|it| crossing.sees(it) == Ok(true)).count();
+                for object in space.objects.iter_mut().filter(|it| it.watch == watch) {
+                    object.may_have_moved |= seen == 0 && crossing.has_object();
+                }
+                if seen > 1 {
                     doubt = Err("several watched objects are in scope at `until`; give the one \
                         that ends the name that it has at `since`"
                         .to_owned());

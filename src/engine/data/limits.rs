@@ -5,18 +5,26 @@ use std::rc::Rc;
 use reqprobe_probes::address::{Address, LoadBias};
 use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::target::{Extent, WatchLimits};
+use reqprobe_requirements::model::Writes;
 use reqprobe_requirements::report::Kind;
 use reqprobe_requirements::{Diagnostic, Severity};
 
 use crate::engine::Engine;
+use crate::engine::check::Check;
 
 /// Keeps apart the addresses of different files, and those that are made up for objects.
 const APART: u32 = 40;
 
+/// A place that is watched, with its verification.
+pub(in crate::engine) struct WatchedPlace<'a> {
+    pub check: &'a Check,
+    writes: &'a Writes,
+    pub extent: Extent,
+}
+
 impl Engine {
-    /// Refuses requirements whose places need more than `limits`. Of objects, one is counted for each `since`.
-    pub fn check_watchpoints(&self, limits: Option<WatchLimits>) -> Result<(), Diagnostic> {
-        let limits = limits.unwrap_or(WatchLimits { count: 0, ..WatchLimits::X86_64 });
+    /// Those that can be watched at once. Of objects, one is counted for each `since`.
+    pub(in crate::engine) fn watched_places(&self, limits: WatchLimits) -> Vec<WatchedPlace<'_>> {
         let (binaries, mut objects) = (self.program.images.binaries(), Vec::new());
         let mut needs = Vec::new();
         for check in self.dispatcher.checks() {
@@ -34,31 +42,42 @@ impl Engine {
                     let index = objects.iter().position(|it| *it == text).unwrap_or(0);
                     Address(((binaries.len() + index) as u64) << APART)
                 });
-                own.push((
-                    &check.scope.requirement,
+                own.push(WatchedPlace {
+                    check,
                     writes,
-                    Extent { start, length: place.length },
-                ));
+                    extent: Extent { start, length: place.length },
+                });
             }
             if check.kind == Kind::Steps {
-                own = Vec::from_iter(own.into_iter().max_by_key(|it| limits.blocks(&[it.2]).len()));
+                own = Vec::from_iter(
+                    own.into_iter().max_by_key(|it| limits.blocks(&[it.extent]).len()),
+                );
             }
             needs.extend(own);
         }
-        let total = limits.blocks(&needs.iter().map(|it| it.2).collect::<Vec<_>>()).len();
-        let Some((_, last, _)) = needs.last().filter(|_| total > limits.count) else {
+        needs
+    }
+
+    /// Refuses requirements whose places need more than `limits`.
+    pub fn check_watchpoints(&self, limits: Option<WatchLimits>) -> Result<(), Diagnostic> {
+        let limits = limits.unwrap_or(WatchLimits::NONE);
+        let needs = self.watched_places(limits);
+        let total = limits.blocks(&needs.iter().map(|it| it.extent).collect::<Vec<_>>()).len();
+        let Some(WatchedPlace { writes: last, .. }) = needs.last().filter(|_| total > limits.count)
+        else {
             return Ok(());
         };
         let mut message =
             format!("{total} watchpoints must stand at once, and the target has {}", limits.count);
-        for (id, writes, place) in &needs {
-            let (count, length) = (limits.blocks(&[*place]).len(), place.length);
+        for WatchedPlace { check, writes, extent } in &needs {
+            let (id, length) = (&check.scope.requirement, extent.length);
+            let count = limits.blocks(&[*extent]).len();
             message +=
                 &format!("\n{id} needs {count} for the {length} bytes of `{}`", writes.place);
         }
         let help = format!(
             "each covers an aligned block of up to {} bytes; watch single fields, verify some at a \
-             time with --only, or use `sample`",
+             time with --only or on a chip with --passes, or use `sample`",
             limits.widest
         );
         Err(Diagnostic::error(message).at(&last.place.text.span).help(help))

@@ -3,6 +3,7 @@
 use reqprobe_probes::address::Address;
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 use reqprobe_probes::target::{Extent, Stopped};
+use reqprobe_probes::watch::Lost;
 
 /// Bytes that count in place of the target's own.
 #[derive(Default)]
@@ -13,13 +14,13 @@ pub(in crate::engine) struct Overlay {
     pub is_sampling: bool,
     /// Whether a sampled read could not be believed.
     pub is_void: bool,
-    /// The registers that may have changed since the write.
-    pub lost: Vec<Register>,
+    /// What may have changed since the write.
+    pub lost: Lost,
 }
 
 impl Overlay {
     pub fn vouch_for(&self, register: Register) -> Result<(), ReadError> {
-        if self.lost.contains(&register) { Err(ReadError::Overtaken) } else { Ok(()) }
+        if self.lost.registers.contains(&register) { Err(ReadError::Overtaken) } else { Ok(()) }
     }
 
     pub fn read(
@@ -31,6 +32,9 @@ impl Overlay {
     ) -> Result<(), ReadError> {
         let wanted = Extent { start, length: buffer.len() as u64 };
         if self.known.iter().all(|(extent, _)| extent.overlap(wanted) != Some(wanted)) {
+            if self.lost.memory.iter().any(|it| it.overlap(wanted).is_some()) {
+                return Err(ReadError::Overtaken);
+            }
             match (self.is_sampling, is_named) {
                 (true, _) => self.sample(thread, wanted, buffer, is_named)?,
                 (false, true) => thread.read_named(start, buffer)?,

@@ -85,6 +85,14 @@ struct Object {
     owner: Option<u64>,
     /// Whether its first value is yet to be judged.
     is_new: bool,
+    /// Whether `until` was entered with another object, which may be this one at a new address.
+    may_have_moved: bool,
+}
+
+impl Object {
+    fn new(watch: usize, place: Extent, owner: Option<u64>) -> Self {
+        Self { watch, place, owner, is_new: true, may_have_moved: false }
+    }
 }
 
 impl Default for DataWatches {
@@ -117,11 +125,6 @@ impl DataWatch {
 }
 
 impl DataWatches {
-    pub fn space_ended(&mut self, space: SpaceId) {
-        self.spaces.remove(&space);
-        self.places.space_ended(space);
-    }
-
     fn is_watching(&self, space: SpaceId) -> bool {
         self.places.watched(space).next().is_some()
     }
@@ -199,6 +202,12 @@ impl Engine {
         }
     }
 
+    pub(super) fn end_data_space(&mut self, id: SpaceId) {
+        self.doubt_moved_objects(id);
+        self.data.spaces.remove(&id);
+        self.data.places.space_ended(id);
+    }
+
     /// The events that name it wait for the new space, in which their conditions can be judged.
     pub(super) fn reset(&mut self) {
         self.data.was_reset = true;
@@ -270,6 +279,9 @@ impl Engine {
 
     pub(super) fn finish_data(&mut self, target: &mut dyn Target) {
         self.admit_missed_write(target);
+        Vec::from_iter(self.data.spaces.keys().copied())
+            .into_iter()
+            .for_each(|id| self.doubt_moved_objects(id));
         for watch in self.data.watches.iter().filter(|it| it.is_timed_by_main()) {
             let check = self.dispatcher.check_mut(watch.check);
             if self.data.has_run == Some(false) {

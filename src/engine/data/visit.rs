@@ -6,7 +6,7 @@ use std::time::Instant;
 use reqprobe_probes::address::Address;
 use reqprobe_probes::plan::Context;
 use reqprobe_probes::target::Extent;
-use reqprobe_probes::watch::{Change, Loaded};
+use reqprobe_probes::watch::{Change, Loaded, Lost};
 use reqprobe_requirements::monitor::{Datum, Execution, Exit, Outcome, Process, Time};
 use reqprobe_requirements::report::{Evidence, Plot};
 
@@ -133,7 +133,7 @@ impl<'a> DataVisit<'a> {
                 }
                 ask(bound, 0, &saved, frame, variables)
             });
-        self.frame.overlay.lost.clear();
+        self.frame.overlay.lost = Lost::default();
         answers
     }
 

@@ -29,7 +29,7 @@ impl Engine {
         for (index, watch) in watches.iter().enumerate() {
             let place = watch.static_place(self.watcher.modules(id));
             if let Some(place) = place.filter(|_| space.placed.insert(index)) {
-                space.objects.push(Object { watch: index, place, owner: None, is_new: true });
+                space.objects.push(Object::new(index, place, None));
             }
         }
         let is_running = space.stage == Stage::Running;

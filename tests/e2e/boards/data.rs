@@ -67,6 +67,68 @@ contract = { writes = "guarded", post = "$ipsr == 0" }"#;
 }
 
 #[test]
+fn what_happens_before_a_late_halt_earns_no_pass() {
+    let quirks = Quirks::default().with(Quirk::LateWatchpoints);
+    let Some(bench) =
+        Bench::with_quirks(Board::CORTEX_M3, quirks, Way::Swd, "firmware/late.c", &[])
+    else {
+        return;
+    };
+    let requirements = r#"
+[[requirement]]
+id = "overtaken" # unknown
+contract = { writes = "tank.level", post = "$value <= tank.limit" }
+[[requirement]]
+id = "untouched" # passed entered=1
+contract = { writes = "tank.level", post = "$value == 0 || $value > tank.spare" }
+[[requirement]]
+id = "by-the-handler" # unknown
+contract = { writes = "mode", post = '$writer == "main"' }"#;
+    bench.verify(requirements, &[]).assert_as_commented(requirements);
+}
+
+#[test]
+fn a_write_by_dma_is_noticed_although_it_is_undone() {
+    let quirks = Quirks::default();
+    let Some(bench) = Bench::with_quirks(Board::CORTEX_M3, quirks, Way::Swd, "robot/c", &[]) else {
+        return;
+    };
+    let requirements = "[[requirement]]\nid = 'R'
+        contract = { writes = 'SystemCoreClock', post = '$value > 1' }";
+    let running = bench.start(requirements, &[]);
+    assert!(bench.rig().await_sleep(TIME_OUT));
+    for value in [Board::CORTEX_M3.clock, 1, Board::CORTEX_M3.clock] {
+        bench.rig().poke(bench.address_of("SystemCoreClock"), &value.to_le_bytes()).unwrap();
+        let goal = bench.rig().observe().unwrap().transfers + 600;
+        assert!(bench.rig().await_transfers(goal, TIME_OUT));
+    }
+    killpg(running.pid(), Signal::SIGINT).unwrap();
+    let run = bench.finish(running);
+    assert!(run.output.stderr.contains("as when DMA writes it"), "{}", run.output.stderr);
+    assert_eq!(run.requirement("R")["verdict"], "unknown");
+}
+
+#[test]
+fn passes_share_out_the_watchpoints() {
+    let Some(bench) = Bench::in_flash(Board::CORTEX_M0, Way::Swd, "firmware/data.c", &[]) else {
+        return;
+    };
+    let requirements = r#"
+[[requirement]]
+id = "duty" # failed entered=7 failures=1
+contract = { writes = "motor.duty", post = "$value <= 80" }
+[[requirement]]
+id = "turns" # passed entered=4
+contract = { writes = "motor.turns" }
+[[requirement]]
+id = "ticks" # passed entered=3
+contract = { writes = "ticks" }"#;
+    let run = bench.verify(requirements, &["--passes"]);
+    run.assert_as_commented(requirements);
+    assert!(run.output.stderr.contains("pass 2 of 2"), "{}", run.output.stderr);
+}
+
+#[test]
 fn the_rovers_faults_in_data_and_time_are_found() {
     let requirements = fixture("robot/c/data.req.toml");
     for (flags, verdict) in

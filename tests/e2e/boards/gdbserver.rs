@@ -186,8 +186,6 @@ fn writes_are_judged() {
     let program = crate::data::build_places(&scratch, "gcc", "-O0");
     let alone = scratch.execute(&mut scratch.command(&program)).stdout;
     for requirements in crate::data::parts("data/places.req.toml") {
-        // One store to the bit-fields changes nothing, and the server names only their other watchpoint.
-        let requirements = requirements.replace("\"gear\" # passed entered=3", "\"gear\" # passed");
         let (mut server, run) = verify(&scratch, &program, &program, &requirements, &[]);
         run.assert_as_commented(&requirements);
         server.wait();

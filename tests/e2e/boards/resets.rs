@@ -113,5 +113,49 @@ fn a_dip_that_pyocd_hides_makes_the_run_red() {
     killpg(running.pid(), Signal::SIGINT).unwrap();
     let run = bench.finish(running);
     assert!(run.output.stderr.contains("lost its breakpoints"), "{}", run.output.stderr);
-    assert_ne!(run.output.status, Some(0));
+    assert_eq!(run.requirement("STEP")["verdict"], "unknown");
+}
+
+const WORK: &str = r#"
+    [[requirement]]
+    id = "WORKS"
+    contract = { in = "work", pre = "n > 0" }
+    [[requirement]]
+    id = "STARTS-TWICE"
+    verification = [{ step = [{ in = "main" }, { in = "main" }] }]"#;
+
+fn a_reset_out_of_a_faults_handler_is_red(board: Board, way: Way) {
+    for (flag, status) in [("-DRESETS", 1), ("-DRECOVERS", 0)] {
+        let quirks = Quirks::default();
+        let Some(bench) = Bench::with_quirks(board, quirks, way, "firmware/faults.c", &[flag])
+        else {
+            return;
+        };
+        let run = bench.verify(WORK, &["--until-passed"]);
+        let said = &run.output.stderr;
+        assert_eq!(run.output.status, Some(status), "{flag}\n{said}");
+        assert_eq!(run.report["target"]["signal"] == "UsageFault", status == 1, "{said}");
+        assert!(said.contains("undefined instruction") && said.contains("in broken at"), "{said}");
+    }
+}
+on_benches!(a_reset_out_of_a_faults_handler_is_red:
+    m3_swd = CORTEX_M3 by Swd,
+    m3_qemu = CORTEX_M3 by Qemu,
+    m3_openocd = CORTEX_M3 by OpenOcd,
+);
+
+#[test]
+fn a_reset_is_unknown_where_a_server_may_have_hidden_a_fault() {
+    let quirks = Quirks::default().with(Quirk::ServerRewritesDemcr);
+    let Some(bench) =
+        Bench::with_quirks(Board::CORTEX_M3, quirks, Way::OpenOcd, "firmware/faults.c", &[])
+    else {
+        return;
+    };
+    let running = bench.attach(WORK, &[]);
+    bench.await_more_hits();
+    killpg(running.pid(), Signal::SIGINT).unwrap();
+    let run = bench.finish(running);
+    assert_eq!(run.requirement("WORKS")["verdict"], "unknown");
+    assert!(run.output.stderr.contains("cannot show whether a fault"), "{}", run.output.stderr);
 }

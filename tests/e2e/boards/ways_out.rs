@@ -111,6 +111,7 @@ fn the_server_is_gone() {
     assert_ne!(run.output.status, Some(0));
     assert!(run.output.stderr.contains("lost the connection"), "{}", run.output.stderr);
     assert!(run.step("STEP")["entered"].as_u64() > Some(0));
+    assert_eq!(run.requirement("STEP")["verdict"], "unknown");
     assert!(!run.output.stderr.contains("left running"), "{}", run.output.stderr);
 }
 

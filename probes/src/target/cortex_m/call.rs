@@ -175,7 +175,7 @@ impl CortexM {
 
     /// The core cannot be put back, so the run ends and the firmware's handler takes its course.
     fn abandon(&mut self, reason: &'static str) -> LinkError {
-        self.hold = Some(Hold::Fault { name: "HardFault", frame: None });
+        self.hold = Some(Hold::Fault { end: Some("HardFault"), frame: None });
         LinkError::Disobeyed(reason.to_owned())
     }
 }

@@ -12,6 +12,7 @@ mod compare;
 mod copying;
 mod core;
 mod exception;
+mod faults;
 mod firmware;
 pub(super) mod link;
 mod memory_map;
@@ -50,6 +51,7 @@ use crate::address::Address;
 use crate::machine::{ReadError, Register};
 use breakpoints::{Breakpoints, Purpose};
 use clock::{Clock, Frequency};
+use faults::Faults;
 use link::{Access, CoreRegister, Link};
 use memory_map::MemoryMap;
 use reset::Catches;
@@ -89,6 +91,7 @@ pub struct CortexM {
     watchpoints: Watchpoints,
     sleep: Sleep,
     catches: Catches,
+    faults: Faults,
     /// Or why there is none.
     clock: Result<Clock, &'static str>,
     clock_was_wanted: bool,
@@ -141,6 +144,7 @@ impl CortexM {
             watchpoints: Watchpoints::default(),
             sleep: Sleep::default(),
             catches: Catches::default(),
+            faults: Faults::default(),
             clock: Err(""),
             clock_was_wanted: false,
             space: SpaceId(0),

@@ -43,7 +43,6 @@ impl CortexM {
         if self.is_booting {
             self.note("no probe was hit after the reset; the boot loader may not start this image");
         }
-        // A fault with a handler of its own is not caught, since firmware may recover from it.
         let exception = self.core.word(ICSR)? & EXCEPTION_NUMBER;
         if !(HARD_FAULT..=LAST_FAULT).contains(&exception) {
             return Ok(End::Detached);

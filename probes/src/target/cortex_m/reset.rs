@@ -8,24 +8,28 @@ use std::time::{Duration, Instant};
 
 use super::CortexM;
 use super::breakpoints::Purpose;
+use super::faults::HANDLED_FAULTS;
 use super::link::{CoreRegister, LinkError, Status};
 use super::stops::Hold;
-use super::system::{DEMCR, FP_CTRL, FP_ENABLE, HARD_FAULT, RESET, VC_CORERESET, VC_HARDERR, VTOR};
+use super::system::{
+    DEMCR, FP_CTRL, FP_ENABLE, HARD_FAULT, RESET, VC_CORERESET, VC_FAULTS, VC_HARDERR, VTOR,
+};
 use crate::address::LoadBias;
 use crate::target::{End, Module, Stop, TargetError};
 
-const CATCHES: u32 = VC_CORERESET | VC_HARDERR;
 /// What a reset leaves in the link register.
 const NO_CALLER: u32 = u32::MAX;
 /// How long a boot loader is waited for, before the flash is compared all the same.
 const LONGEST_BOOT: Duration = Duration::from_secs(5);
 pub const LOST_BREAKPOINTS: &str = "the chip lost its breakpoints in a reset, and ran without them";
 
-/// What halts the core at a reset and at a HardFault, besides breakpoints.
+/// What halts the core at a reset and at a fault, besides breakpoints.
 #[derive(Default)]
 pub struct Catches {
     /// Whether the debug unit's vector catch does.
     vectors: bool,
+    /// Whether it or a breakpoint halts at each fault that has a handler of its own.
+    pub sees_all_faults: bool,
     /// Whether the breakpoint unit was seen to stay on through a halt, which is up to a server.
     unit_stays_on: bool,
 }
@@ -81,6 +85,16 @@ impl CortexM {
         let unseen = [(RESET, !self.core.is_live()), (HARD_FAULT, !catches_faults)];
         for (exception, _) in unseen.into_iter().filter(|&(_, is_unseen)| is_unseen) {
             if let Some(handler) = self.firmware.handler(exception) {
+                self.place(handler, Purpose::Catch)?;
+            }
+        }
+        let is_emulated = self.core.comparators().is_none();
+        self.catches.sees_all_faults =
+            catches_faults || is_emulated || !self.core.is_main_line()?;
+        for fault in HANDLED_FAULTS.filter(|_| is_emulated && !catches_faults) {
+            // Some vendors keep a checksum in a vector that their core lacks.
+            let is_code = |at: &u32| self.firmware.is_in_function((*at).into());
+            if let Some(handler) = self.firmware.handler(fault).filter(is_code) {
                 self.place(handler, Purpose::Catch)?;
             }
         }
@@ -160,6 +174,9 @@ impl CortexM {
             let reason = "the chip was reset at a probe, before its values were read";
             self.stops.push_back(Stop::Missed(reason.to_owned()));
         }
+        if let Some(end) = self.end_by_fault() {
+            return self.conclude(end);
+        }
         self.end_space();
         if self.firmware.entry().is_some_and(|at| self.is_in_ram(at)) && !self.firmware.holds(pc) {
             let reason = "the firmware runs from RAM, and a reset has started another program";
@@ -177,7 +194,7 @@ impl CortexM {
     pub(super) fn clear_catches(&mut self) -> Result<(), LinkError> {
         // A catch that was set before we came would only halt the core with no debugger to see it.
         if self.catches.vectors {
-            self.core.modify(DEMCR, CATCHES, 0)?;
+            self.core.modify(DEMCR, VC_CORERESET | VC_FAULTS, 0)?;
         }
         Ok(())
     }
@@ -185,7 +202,8 @@ impl CortexM {
     fn catch_vectors(&mut self) -> Result<(), LinkError> {
         if self.core.keeps_catches() {
             self.catches.vectors = true;
-            self.core.modify(DEMCR, CATCHES, CATCHES)?;
+            let faults = if self.core.is_main_line()? { VC_FAULTS } else { VC_HARDERR };
+            self.core.modify(DEMCR, VC_CORERESET | faults, u32::MAX)?;
         }
         Ok(())
     }

@@ -79,6 +79,7 @@ impl CortexM {
                     return self.fault("HardFault", Some(frame));
                 }
                 Some(frame) if frame.register(CoreRegister::PC) == Some(pc) => {
+                    self.enter_fault(true)?;
                     return self.retry_later(pc, frame.register(CoreRegister::SP));
                 }
                 _ => {}
@@ -123,7 +124,7 @@ impl CortexM {
                 return Ok(());
             }
         }
-        if !self.paused {
+        if !self.paused && self.hold.is_none() {
             self.core.run()?;
         }
         Ok(())

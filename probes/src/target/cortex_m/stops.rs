@@ -4,7 +4,7 @@ use super::CortexM;
 use super::breakpoints::{self, Purpose};
 use super::exception::{self, Frame};
 use super::link::{CoreRegister, LinkError, Status};
-use super::system::{BKPT, EXCEPTION_NUMBER, HARD_FAULT};
+use super::system::{BKPT, EXCEPTION_NUMBER, HARD_FAULT, LAST_FAULT};
 use crate::address::Address;
 use crate::target::{End, Stop, TargetError};
 
@@ -20,7 +20,8 @@ pub enum Hold {
     /// A watchpoint has fired. Whatever else may have halted the core is yet to be looked at.
     Written,
     Fault {
-        name: &'static str,
+        /// Its name, if it ends the run.
+        end: Option<&'static str>,
         frame: Option<Frame>,
     },
 }
@@ -50,12 +51,14 @@ impl CortexM {
             }
             Status::LockedUp => self.lock_up(),
             Status::Exited(status) => self.conclude(End::Exited(status)),
-            Status::Running => match &mut self.clock {
-                Ok(clock) if self.core.is_live() => {
-                    Ok(clock.follow(&mut self.core, self.clock_was_wanted)?)
+            Status::Running if self.core.is_live() => {
+                if let Ok(clock) = &mut self.clock {
+                    clock.follow(&mut self.core, self.clock_was_wanted)?;
                 }
-                _ => Ok(()),
-            },
+                self.look_at_blocks()?;
+                Ok(self.follow_fault()?)
+            }
+            Status::Running => Ok(self.follow_fault()?),
         }
     }
 
@@ -73,9 +76,9 @@ impl CortexM {
             }
             Hold::Breakpoint(address) => self.leave(address),
             Hold::Moved => self.run(),
-            Hold::Written => Ok(()),
+            Hold::Written | Hold::Fault { end: None, .. } => Ok(()),
             // The firmware's own handler gets its turn: it may have motors to stop.
-            Hold::Fault { name, .. } => self.conclude(End::Signalled(name.to_owned())),
+            Hold::Fault { end: Some(name), .. } => self.conclude(End::Signalled(name.to_owned())),
         }
     }
 
@@ -90,16 +93,24 @@ impl CortexM {
         if self.shows_reset(pc, halted_by_us)? {
             return self.restart();
         }
+        self.review_fault()?;
+        if !self.catches.sees_all_faults {
+            self.survey_faults()?;
+        }
         if self.report_write(None)? {
             return Ok(());
         }
         // If we halted the core at a breakpoint, that fires as soon as it runs, unless it is skipped.
         let has_arrived = !halted_by_us || self.core.skips_breakpoints();
         let trapped = has_arrived && self.breakpoints.stands_at(pc);
-        let is_at_handler = Some(pc) == self.firmware.handler(HARD_FAULT);
+        let is_at_handler =
+            (HARD_FAULT..=LAST_FAULT).any(|it| self.firmware.handler(it) == Some(pc));
         if !trapped || is_at_handler {
+            let at_entry = !halted_by_us || is_at_handler;
+            if self.enter_fault(at_entry)? {
+                return Ok(());
+            }
             if self.exception()? == HARD_FAULT {
-                let at_entry = !halted_by_us || is_at_handler;
                 let frame = if at_entry { Frame::read(&mut self.core)? } else { None };
                 return self.fault("HardFault", frame);
             }
@@ -154,7 +165,7 @@ impl CortexM {
             "BKPT" => "a BKPT instruction, which is a HardFault without a debugger".to_owned(),
             _ => exception::describe(&mut self.core, name)?,
         };
-        self.hold = Some(Hold::Fault { name, frame });
+        self.hold = Some(Hold::Fault { end: Some(name), frame });
         self.stops.push_back(Stop::Fault { thread: self.thread(), description });
         Ok(())
     }

@@ -17,6 +17,7 @@ pub const FP_ENABLE: u32 = 1;
 pub const CPUID: u32 = 0xe000_ed00;
 pub const ICSR: u32 = 0xe000_ed04;
 pub const VTOR: u32 = 0xe000_ed08;
+pub const SHCSR: u32 = 0xe000_ed24;
 pub const CFSR: u32 = 0xe000_ed28;
 pub const HFSR: u32 = 0xe000_ed2c;
 pub const MMFAR: u32 = 0xe000_ed34;
@@ -27,8 +28,8 @@ pub const CPACR: u32 = 0xe000_ed88;
 pub const DEMCR: u32 = 0xe000_edfc;
 pub const VC_CORERESET: u32 = 1;
 pub const VC_HARDERR: u32 = 1 << 10;
-/// Catches every kind of fault.
-pub const VC_FAULTS: u32 = 0x7f0;
+/// Catches every kind of fault, on a main-line core. Only ARMv8-M has the highest bit.
+pub const VC_FAULTS: u32 = 0xff0;
 pub const TRCENA: u32 = 1 << 24;
 
 /// The number of the active exception, in `xPSR` and `ICSR`.

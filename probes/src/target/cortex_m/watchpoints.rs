@@ -2,7 +2,9 @@
 //!
 //! Behind a server they are the server's to set, but the DWT still says which of them have matched.
 
-use super::link::{CoreRegister, LinkError, Status};
+use std::time::{Duration, Instant};
+
+use super::link::{Access, CoreRegister, LinkError, Status};
 use super::stops::Hold;
 use super::system::{DEMCR, DWT_COMP0, DWT_CTRL, DWT_DEVARCH, DWT_FUNCTION0, DWT_MASK0, TRCENA};
 use super::{CortexM, THREAD};
@@ -23,6 +25,10 @@ const V8_WATCH_WRITES: u32 = 0b01_0101;
 const V8_DWT: (u32, u32) = (0x0010_0fff, 0x0010_0a02);
 const EMULATED: WatchLimits = WatchLimits { count: 32, ..WatchLimits::ARMV7_M };
 const SWITCHED_OFF: &str = "the firmware has changed the DWT, whose comparators watch the data";
+const NOT_BY_CORE: &str = "watched memory changed with no watchpoint firing, as when DMA writes it";
+/// How often watched memory is read while the core runs, and how much of each block.
+const LOOK_PERIOD: Duration = Duration::from_millis(2);
+const LOOK_LENGTH: u64 = 64;
 
 #[derive(Default)]
 pub struct Watchpoints {
@@ -36,6 +42,8 @@ pub struct Watchpoints {
     /// Where the core stood at the latest stop that was reported.
     pub earlier_stop: Option<u32>,
     pub missed: Option<String>,
+    /// What the blocks held at the latest look since the core last halted, and when that was.
+    seen: Option<(Vec<u8>, Instant)>,
     /// Whether the one block is ours, and tells when code has been copied into RAM.
     pub is_for_copying: bool,
 }
@@ -112,7 +120,8 @@ impl CortexM {
             };
             self.watchpoints.blocks.pop();
         }
-        (self.watchpoints.untold, self.watchpoints.is_for_copying) = (None, false);
+        (self.watchpoints.untold, self.watchpoints.seen) = (None, None);
+        self.watchpoints.is_for_copying = false;
         Ok(())
     }
 
@@ -130,8 +139,36 @@ impl CortexM {
         Ok(())
     }
 
+    /// Only the core's own writes halt it. So what changes while it runs on was written by DMA or
+    /// another core, which may put the old value back before the next halt.
+    pub(super) fn look_at_blocks(&mut self) -> Result<(), LinkError> {
+        let is_early =
+            self.watchpoints.seen.as_ref().is_some_and(|it| it.1.elapsed() < LOOK_PERIOD);
+        if self.watchpoints.is_idle() || is_early {
+            return Ok(());
+        }
+        let mut now = Vec::new();
+        for Extent { start, length } in self.watchpoints.blocks.clone() {
+            let mut bytes = vec![0; length.min(LOOK_LENGTH) as usize];
+            // A peripheral may change by being read.
+            if self.map.follow(start, bytes.len()) == Ok(Access::Bulk)
+                && self.sample_memory(start, &mut bytes, Access::Bulk) != Ok(true)
+            {
+                return self.core.check();
+            }
+            now.extend(bytes);
+        }
+        let has_changed = self.watchpoints.seen.as_ref().is_some_and(|(before, _)| *before != now);
+        if has_changed && self.core.is_still_running()? {
+            self.watchpoints.missed = Some(NOT_BY_CORE.to_owned());
+        }
+        self.watchpoints.seen = Some((now, Instant::now()));
+        Ok(())
+    }
+
     /// Asks the halted core whether it has written. `stepped` is the one instruction that it has run.
     pub(super) fn find_write(&mut self, stepped: Option<u32>) -> Result<Option<Write>, LinkError> {
+        self.watchpoints.seen = None;
         let named = self.core.take_watch_hit();
         let mut starts = Vec::from_iter(named.map(|hit| hit.address));
         let mut fired = Vec::new();
@@ -160,7 +197,12 @@ impl CortexM {
             Some(instruction) => Origin::At(address(instruction)),
             None => Origin::Recent { earlier_stop: self.watchpoints.earlier_stop.map(address) },
         };
-        Ok((!fired.is_empty()).then_some(Write { thread: THREAD, fired, origin }))
+        Ok((!fired.is_empty()).then_some(Write {
+            thread: THREAD,
+            fired,
+            unsure: Vec::new(),
+            origin,
+        }))
     }
 
     /// Reports a write if the halted core has made one, and returns whether it has.

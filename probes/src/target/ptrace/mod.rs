@@ -311,6 +311,12 @@ impl Target for PtraceTarget {
         Ok(self.gather_writes(id)?)
     }
 
+    fn is_shared(&mut self, id: SpaceId, address: Address) -> Result<bool, TargetError> {
+        let member = self.tasks_where(|task| task.space == id && task.state.is_stopped()).pop();
+        let maps = proc::read(member.ok_or(ReadError::Gone)?, "maps")?;
+        Ok(super::watchpoint::is_shared(&maps, address))
+    }
+
     fn take_missed_write(&mut self) -> Option<String> {
         self.missed_write.take()
     }

@@ -191,7 +191,12 @@ impl PtraceTarget {
                 self.note_hits(tid, true)?;
             }
             let thread = ThreadId(tid as u32);
-            writes.extend(fired.map(|fired| Write { thread, fired, origin: Origin::Last }));
+            writes.extend(fired.map(|fired| Write {
+                thread,
+                fired,
+                unsure: Vec::new(),
+                origin: Origin::Last,
+            }));
         }
         Ok(writes)
     }

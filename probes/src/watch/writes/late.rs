@@ -18,6 +18,11 @@ const WINDOW: u32 = 4;
 const CONTEXT: usize = 12;
 /// How many registers and stack slots deep a value is traced.
 const DEPTH: u32 = 6;
+const ALL_MEMORY: Extent = Extent { start: Address(0), length: u64::MAX };
+/// The sizes of an exception's frame: with and without floating-point registers, and padding.
+const FRAME_SIZES: [u32; 4] = [0x20, 0x24, 0x68, 0x6c];
+/// The registers with which such a frame begins. The return address follows them.
+const STACKED: [u16; 6] = [0, 1, 2, 3, 12, 14];
 
 /// Instructions that may have run one after the other, the latest first.
 #[derive(Clone, Default)]
@@ -55,7 +60,8 @@ impl Inquiry<'_> {
         let by = |instruction| Cause::Write { thread, instruction };
         // A chip's firmware is never moved.
         let by_suspect = |suspect: &Suspect| by(Some(Address(suspect.address.0)));
-        let mut accounts = self.accounts(thread, write.origin).unwrap_or_default();
+        let (mut accounts, is_after_handler) =
+            self.accounts(thread, write.origin).unwrap_or_default();
         let is_sure = |suspects: &Vec<Suspect>| suspects.iter().any(|it| it.parts.is_some());
         if !has_fired {
             // Only an emulator, which names one watchpoint of several, leaves any out.
@@ -67,6 +73,11 @@ impl Inquiry<'_> {
         match (accounts.as_slice(), write.origin) {
             ([], _) if !has_fired => Ok(Vec::new()),
             (_, Origin::At(instruction)) => Ok(vec![(by(Some(instruction)), now.to_vec())]),
+            (all, _) if all.is_empty() || is_after_handler => {
+                self.lost.memory.push(ALL_MEMORY);
+                let is_single = all.iter().all(|suspects| suspects.len() == 1);
+                is_single.then(|| vec![(by(None), now.to_vec())]).ok_or(OVERTAKEN)
+            }
             ([only], _) if only.len() == 1 => Ok(vec![(by_suspect(&only[0]), now.to_vec())]),
             ([several], _) => {
                 let values = replay(several, self.place, before, now).ok_or(OVERTAKEN)?;
@@ -82,7 +93,8 @@ impl Inquiry<'_> {
     }
 
     /// For each way to where the thread stands, the suspects on it in the order in which they ran.
-    fn accounts(&mut self, thread: Thread, origin: Origin) -> Option<Vec<Vec<Suspect>>> {
+    /// Also says whether the write may be that of a handler which has just returned.
+    fn accounts(&mut self, thread: Thread, origin: Origin) -> Option<(Vec<Vec<Suspect>>, bool)> {
         let machine = &mut Stopped { target: self.target, thread };
         let pc = Address(machine.register(Register::PC).ok()? as u64);
         let Loaded { binary, bias } = Loaded::holding(self.modules, pc)?;
@@ -102,23 +114,28 @@ impl Inquiry<'_> {
             }
             Origin::Last => None,
         };
-        let mut accounts = Vec::new();
+        let (mut accounts, mut is_after_handler) = (Vec::new(), false);
         for trace in traces {
-            let suspects = retrace.suspects(trace.clone(), earlier_stop);
+            let trace = retrace.with_context(trace);
+            let suspects = retrace.suspects(&trace, earlier_stop);
+            is_after_handler |=
+                matches!(origin, Origin::Recent { .. }) && retrace.follows_handler(&trace, pc);
             let is_first = |(it, _): &(Instruction, _)| {
                 suspects.first().is_some_and(|first| first.address == it.address)
             };
-            let since = trace.instructions.iter().rposition(is_first).unwrap_or(0);
+            let since = trace.instructions[..trace.window].iter().rposition(is_first).unwrap_or(0);
             let steps = || trace.instructions[..since].iter().flat_map(|(_, steps)| steps);
             let is_changed = |it: &Register| steps().any(|step| changes(step, *it));
-            self.lost.extend([isa.stack_pointer(), Register::MASKS].into_iter().filter(is_changed));
+            let registers = [isa.stack_pointer(), Register::MASKS].into_iter().filter(is_changed);
+            self.lost.registers.extend(registers);
+            self.lost.memory.extend((0..since).flat_map(|index| retrace.stored(&trace, index)));
             accounts.push(suspects);
         }
-        Some(accounts)
+        Some((accounts, is_after_handler))
     }
 }
 
-fn changes(step: &Step, register: Register) -> bool {
+pub(super) fn changes(step: &Step, register: Register) -> bool {
     match *step {
         Step::Load { to, .. } => to == Some(register),
         Step::Set { to, .. } | Step::Clobber(to) => to == register,
@@ -198,8 +215,8 @@ impl Retrace<'_> {
         caller.iter().find(|it| it.end() == back && flows.contains(&it.flow)).cloned()
     }
 
-    fn suspects(&mut self, mut trace: Trace, earlier_stop: Option<FileAddress>) -> Vec<Suspect> {
-        // The context goes back for as long as there is only one way within the function.
+    /// The context goes back for as long as there is only one way within the function.
+    fn with_context(&mut self, mut trace: Trace) -> Trace {
         while let Some((first, _)) =
             trace.instructions.last().filter(|_| trace.instructions.len() < trace.window + CONTEXT)
         {
@@ -210,7 +227,45 @@ impl Retrace<'_> {
             }
             trace = self.with(&trace, only);
         }
-        let mut suspects: Vec<_> = (0..trace.window).map(|it| self.suspect(&trace, it)).collect();
+        trace
+    }
+
+    /// Whether the stack still has the frame of an exception that returned to `pc`, or into the
+    /// window after its last sure store. Such a store would have halted the core before a handler ran.
+    fn follows_handler(&mut self, trace: &Trace, pc: Address) -> bool {
+        let is_unsure =
+            |this: &mut Self, at| this.suspect(trace, at).is_none_or(|it| it.parts.is_none());
+        let later = (0..trace.window).take_while(|&index| is_unsure(self, index)).count();
+        [None].into_iter().chain((0..later).map(Some)).any(|point| {
+            let address = point.map_or(pc.0, |index| trace.instructions[index].0.address.0);
+            let value = |this: &mut Self, register| match point {
+                Some(index) => this.value(trace, index, register, DEPTH),
+                None => this.machine.register(register).ok().map(|it| it as u32),
+            };
+            let Some(top) = value(self, self.isa.stack_pointer()) else { return false };
+            FRAME_SIZES.into_iter().any(|size| {
+                let slot = |index: usize| top.wrapping_sub(size).wrapping_add(4 * index as u32);
+                self.word(slot(STACKED.len())) == Some(address as u32)
+                    && STACKED.into_iter().enumerate().all(|(index, number)| {
+                        value(self, Register(number))
+                            .is_none_or(|it| self.word(slot(index)) == Some(it))
+                    })
+            })
+        })
+    }
+
+    /// What the instruction at `index` may have stored to.
+    fn stored(&mut self, trace: &Trace, index: usize) -> Vec<Extent> {
+        let stores = trace.instructions[index].1.iter().filter_map(|step| {
+            let Step::Store { to, width, .. } = *step else { return None };
+            let extent = |it: u32| Extent { start: Address(it.into()), length: width.bytes.into() };
+            Some(self.sum(trace, index, to, DEPTH).map_or(ALL_MEMORY, extent))
+        });
+        stores.collect()
+    }
+
+    fn suspects(&mut self, trace: &Trace, earlier_stop: Option<FileAddress>) -> Vec<Suspect> {
+        let mut suspects: Vec<_> = (0..trace.window).map(|it| self.suspect(trace, it)).collect();
         // If straight code leads from the stop before to a sure store, that store has caused this halt.
         let window = &trace.instructions[..trace.window];
         if let Some(stop) = window.iter().position(|(it, _)| Some(it.address) == earlier_stop)
@@ -299,9 +354,13 @@ impl Retrace<'_> {
                 written.extend(start.map(|start| Extent { start, length: width.bytes.into() }));
             }
         }
-        let mut bytes = [0; 4];
         let is_intact = written.iter().all(|it| it.overlap(word).is_none());
-        (is_intact && self.machine.read(word.start, &mut bytes).is_ok())
-            .then(|| u32::from_le_bytes(bytes))
+        is_intact.then(|| self.word(word.start.0 as u32))?
+    }
+
+    fn word(&mut self, address: u32) -> Option<u32> {
+        let mut bytes = [0; 4];
+        self.machine.read(Address(address.into()), &mut bytes).ok()?;
+        Some(u32::from_le_bytes(bytes))
     }
 }

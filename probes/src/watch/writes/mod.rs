@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Loaded;
 use crate::address::Address;
-use crate::isa::{Operation, Update};
-use crate::machine::{ReadError, Register};
+use crate::isa::{Operation, Step, Update};
+use crate::machine::{Machine, ReadError, Register};
 use crate::target::{Extent, Origin, SpaceId, Stopped, Target, TargetError, Thread, Write};
 use code::Code;
 
@@ -22,6 +22,8 @@ const CONTESTED: &str = "several threads wrote it at the same moment, and not al
     can be worked out; a lock around the writes would keep them apart";
 const OVERTAKEN: &str = "the core halts a few instructions after a write, and within those it may \
     have been written again";
+const UNNAMED: &str = "a store to a watched place beside it may have covered it too, and the \
+    server names only one of them; verify them apart, with `--only`";
 
 /// A place has got a value.
 #[derive(Clone, Debug)]
@@ -34,8 +36,17 @@ pub struct Change {
     pub after: Vec<u8>,
     /// How that came about.
     pub cause: Cause,
-    /// Which of the stack pointer, the masks and the mode in the flags may have changed since.
-    pub lost: Vec<Register>,
+    /// What may have changed since.
+    pub lost: Lost,
+}
+
+/// What the instructions between a write and a late halt may have changed.
+#[derive(Clone, Debug, Default)]
+pub struct Lost {
+    /// Of the stack pointer, the masks and the mode in the flags.
+    pub registers: Vec<Register>,
+    /// What they may have stored to.
+    pub memory: Vec<Extent>,
 }
 
 /// Why a place has a new value.
@@ -133,15 +144,15 @@ impl Places {
             // Memory that is unmapped has no value to judge, and can have had no write.
             let Ok(now) = read(target, space, place) else { continue };
             let before = std::mem::replace(known, now.clone());
-            let (code, lost) = (&mut self.code, Vec::new());
+            let (code, lost) = (&mut self.code, Lost::default());
             let mut inquiry = Inquiry { target, space, modules, code, place, lost };
             let steps = inquiry.explain(&writes, &before, &now);
             let steps = steps.unwrap_or_else(|reason| vec![(Cause::Unknown(reason), now)]);
             steps.into_iter().fold(before, |before, (cause, after)| {
-                let lost = match cause {
-                    Cause::Write { instruction: None, .. } => inquiry.all_state(),
-                    _ => inquiry.lost.clone(),
-                };
+                let mut lost = inquiry.lost.clone();
+                if let Cause::Write { instruction: None, .. } = cause {
+                    lost.registers = inquiry.all_state();
+                }
                 changes.push(Change { place, before, after: after.clone(), cause, lost });
                 after
             });
@@ -165,7 +176,7 @@ struct Inquiry<'a> {
     modules: &'a [Loaded],
     code: &'a mut Code,
     place: Extent,
-    lost: Vec<Register>,
+    lost: Lost,
 }
 
 impl Inquiry<'_> {
@@ -185,9 +196,47 @@ impl Inquiry<'_> {
             [write] if write.origin != Origin::Last => {
                 self.explain_late(write, has_fired(&write), before, now)?
             }
-            _ => self.explain_exact(writes.iter().filter(has_fired).collect(), before, now)?,
+            _ => {
+                let mut own = Vec::new();
+                for write in writes {
+                    let is_unsure = write.unsure.iter().any(|it| it.overlap(place).is_some());
+                    if has_fired(&write) || is_unsure && self.has_reached(write).ok_or(UNNAMED)? {
+                        own.push(write);
+                    }
+                }
+                self.explain_exact(own, before, now)?
+            }
         };
         if story.is_empty() && before != now { Err(UNSEEN) } else { Ok(story) }
+    }
+
+    /// Whether the store that the thread has just made has covered the place too.
+    fn has_reached(&mut self, write: &Write) -> Option<bool> {
+        let thread = Thread { id: write.thread, space: self.space };
+        let machine = &mut Stopped { target: self.target, thread };
+        let pc = Address(machine.register(Register::PC).ok()? as u64);
+        let store = self.code.last_store(self.modules, pc);
+        let Loaded { binary, bias } = Loaded::holding(self.modules, store)?;
+        let steps = crate::isa::of(binary.architecture())?.steps(&**binary, bias.in_file(store));
+        let stores = steps.iter().filter_map(|step| match *step {
+            Step::Store { to, width, .. } => Some((to, width)),
+            _ => None,
+        });
+        let mut has_reached = None;
+        for (to, width) in stores {
+            let length = width.count.is_none().then_some(u64::from(width.bytes))?;
+            let is_kept = |base: &Register| !steps.iter().any(|step| late::changes(step, *base));
+            let base =
+                to.base.filter(is_kept).filter(|_| to.index.is_none() && !to.is_thread_local);
+            let by_base = || Some(Address(machine.register(base?).ok()? as u64).offset(to.offset));
+            let reaches = match to.fixed_address().map(|it| bias.loaded(it)).or_else(by_base) {
+                Some(start) => Extent { start, length }.overlap(self.place).is_some(),
+                // An element of an array is aligned, so it lies within a block of its size.
+                None => write.fired.iter().any(|it| it.length >= length).then_some(false)?,
+            };
+            *has_reached.get_or_insert(false) |= reaches;
+        }
+        has_reached
     }
 
     fn explain_exact(&mut self, writes: Vec<&Write>, before: &[u8], now: &[u8]) -> Story {

@@ -1,6 +1,7 @@
 //! What the source says of parameters.
 
 use reqprobe_probes::binary::{Binary, Die, SourceLocation};
+use reqprobe_probes::placement::SourceSpan;
 
 use super::{Sources, Token};
 
@@ -43,6 +44,23 @@ impl Sources {
             self.has_word_where(at, |before, _, after| is_field(before) && is_assigned(&[], after))
         };
         (is_own || is_any()).then_some(is_own)
+    }
+
+    /// A pointer that the code indexes leads to that element, and not to the first of its array.
+    pub fn objects_behind(&self, name: &str, span: &SourceSpan) -> Vec<String> {
+        let tokens = self.tokens(&self.moved(&span.path));
+        let words = words(&tokens);
+        let from = |line| tokens.partition_point(|(_, own)| *own < line);
+        let uses = (from(span.start.line)..from(span.end.line.saturating_add(1)))
+            .filter(|&index| words[index] == name);
+        let indices = uses.filter_map(|at| match &words[at + 1..] {
+            ["[", "]", ..] => None,
+            after @ ["[", ..] => Some(group(after)[1..].concat()),
+            ["+", index, ..] => Some((*index).to_owned()),
+            _ => None,
+        });
+        let elements = indices.flat_map(|index| ["&", ""].map(|it| format!("{it}{name}[{index}]")));
+        Some(Vec::from_iter(elements)).filter(|it| !it.is_empty()).unwrap_or(vec![name.to_owned()])
     }
 
     /// `fits` is given each word on that line, with those before and after it.

@@ -321,6 +321,13 @@ impl Target for Process {
         self.watch(space, blocks)
     }
 
+    fn is_shared(&mut self, space: SpaceId, address: Address) -> Result<bool, TargetError> {
+        let path = format!("/proc/{}/maps", self.select_space(space)?);
+        let maps = modules::download(&mut self.connection, &path)?;
+        let maps = maps.ok_or(TargetError::Unsupported("list its mappings"))?;
+        Ok(crate::target::watchpoint::is_shared(&maps, address))
+    }
+
     fn take_writes(&mut self, space: SpaceId) -> Result<Vec<Write>, TargetError> {
         self.gather_writes(space)
     }

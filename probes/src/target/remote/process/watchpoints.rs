@@ -107,19 +107,25 @@ impl Process {
         let writers =
             self.threads.values().filter(|it| it.task.process == process && it.written.is_some());
         let is_alone = writers.count() == 1;
-        let has_fired = |index: usize, address: Address| {
-            let is_near = blocks[index].start.0.abs_diff(address.0) < WIDEST_STORE;
-            blocks[index].contains(address)
-                || is_alone && is_near && before.get(index) != contents.get(index)
-        };
         let threads = self.threads.values_mut().filter(|thread| thread.task.process == process);
         let writes = threads.filter_map(|thread| {
             let address = Address(thread.written.take()?);
-            let fired = (0..blocks.len())
-                .filter(|&it| has_fired(it, address))
-                .map(|it| blocks[it])
-                .collect();
-            Some(Write { thread: ThreadId(thread.task.thread), fired, origin: Origin::Last })
+            let (mut fired, mut unsure) = (Vec::new(), Vec::new());
+            for (index, &block) in blocks.iter().enumerate() {
+                let is_near = block.start.0.abs_diff(address.0) < WIDEST_STORE;
+                let has_changed = is_alone && before.get(index) != contents.get(index);
+                if block.contains(address) || is_near && has_changed {
+                    fired.push(block);
+                } else if is_near {
+                    unsure.push(block);
+                }
+            }
+            Some(Write {
+                thread: ThreadId(thread.task.thread),
+                fired,
+                unsure,
+                origin: Origin::Last,
+            })
         });
         Ok(writes.collect())
     }
