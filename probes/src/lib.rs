@@ -3,6 +3,7 @@
 //! This crate knows no requirement.
 
 pub mod address;
+pub mod architecture;
 pub mod binary;
 pub mod file;
 pub mod fuzz;

@@ -5,7 +5,6 @@ mod data;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::placement::{Gap, Instance, Key, PlaceError, Placement};
 use reqprobe_requirements::model::Node;
 use reqprobe_requirements::monitor::{Moment, Question, VariableKind, Wants, Watch};
@@ -69,7 +68,7 @@ impl Link {
             }
             let (search, findings) = Search::start(&watch.node, program, faults);
             // On a chip a variable may be a register that changes when it is read.
-            let is_process = program.main.binary.architecture() != Architecture::Arm;
+            let is_process = !program.main.binary.architecture().is_firmware();
             let parts = Rc::new(Parts::of(watch, is_process));
             let mut link = Self { search, parts, ..Self::default() };
             let variables = variable_types(watch, &links);

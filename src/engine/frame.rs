@@ -20,7 +20,7 @@ const BACKTRACE_LIMIT: usize = 32;
 /// How long a query may run in the target.
 const QUERY_LIMIT: Duration = Duration::from_secs(2);
 
-/// How much a function may keep below its stack pointer.
+/// How much a function may keep below its stack pointer, on any architecture.
 const RED_ZONE: i64 = 128;
 
 pub(super) struct Frame<'a> {
@@ -185,10 +185,8 @@ pub(super) fn is_tail_called(
     return_address: Address,
     pc: Address,
 ) -> bool {
-    /// The lengths of a direct call on x86-64 and in Thumb, and of one through a slot.
-    const CALL_LENGTHS: [i64; 3] = [5, 4, 6];
     let (binary, end) = (&caller.binary, caller.bias.in_file(return_address));
-    let destination = CALL_LENGTHS.into_iter().find_map(|length| {
+    let destination = binary.architecture().abi().call_lengths.iter().find_map(|length| {
         let call = end.offset(-length)..end;
         match isa::of(binary.architecture())?.decode(&**binary, &[call]).ok()?.as_slice() {
             [

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use reqprobe_probes::address::{Address, FileAddress};
 use reqprobe_probes::binary::{Binary, Symbol, SymbolKind};
-use reqprobe_probes::isa;
 use reqprobe_probes::machine::Machine;
 use reqprobe_probes::target::{Stopped, Target, Thread, ThreadId};
 use reqprobe_probes::watch::{Loaded, Mark};
@@ -134,9 +133,9 @@ impl Engine {
         let modules = self.watcher.modules(thread.space);
         let Loaded { binary, bias } = Loaded::holding(modules, at)?;
         let stopped = &mut Stopped { target, thread };
-        let registers = isa::of(binary.architecture())?.argument_registers();
+        let registers = binary.architecture().abi().arguments;
         let [first, second] =
-            registers.map(|it| stopped.register(it).ok().map(|it| Address(it as u64)));
+            [0, 1].map(|it| stopped.register(registers[it]).ok().map(|it| Address(it as u64)));
         if binary.symbol_at(bias.in_file(at))?.name.starts_with(GOOGLE_TEST) {
             let is_libcxx = binary.needed().iter().any(|name| name.starts_with("libc++."));
             return google_test_name(stopped, first?, is_libcxx);

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use reqprobe_probes::address::LoadBias;
-use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::pad::{Function, Lane, Lanes, Obstacle, Open, Threads};
 use reqprobe_probes::target::{SpaceId, Target, TargetError, Thread, ThreadId};
 use reqprobe_probes::watch::{Cover, NodeId};
@@ -124,8 +123,8 @@ impl Padding {
 impl Engine {
     /// Makes the report say which nodes could get a pad, as far as that shows without a run.
     pub fn forecast_pads(&mut self) {
-        let is_x86 = self.program.main.binary.architecture() == Architecture::X86_64;
-        if !is_x86 || self.padding.probes == Probes::Breakpoints {
+        let has_pads = self.program.main.binary.architecture().abi().has_pads;
+        if !has_pads || self.padding.probes == Probes::Breakpoints {
             return;
         }
         self.padding.is_forecast = true;

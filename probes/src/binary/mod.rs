@@ -21,7 +21,7 @@ pub(crate) use dwarf::tidy;
 pub use dwarf::{
     Compiler, Die, DieId, Expression, Language, LineRow, SourceFile, SourceLocation, Unit,
 };
-pub use elf::{Architecture, Library, Segment, Symbol, SymbolKind, TlsSegment};
+pub use elf::{Library, Segment, Symbol, SymbolKind, TlsSegment};
 pub use error::{LookupError, NoDebugInfo, OpenError};
 pub use frames::{
     CallSite, CallerFrame, PROCESS_STACK_POINTER, StackFrame, UnwindError, backtrace,
@@ -33,6 +33,7 @@ pub use lookup::{
 pub use names::{demangle, short_name, symbol_path, written_name};
 
 use crate::address::FileAddress;
+pub use crate::architecture::Architecture;
 
 /// How gimli reads every section.
 pub type Reader<'b> = gimli::EndianSlice<'b, gimli::LittleEndian>;

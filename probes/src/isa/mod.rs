@@ -18,7 +18,8 @@ pub use update::{Operation, Update};
 pub use x86::X86_64;
 
 use crate::address::FileAddress;
-use crate::binary::{Architecture, Binary};
+use crate::architecture::{Abi, Architecture};
+use crate::binary::Binary;
 use crate::machine::{FrameRule, Machine, Register};
 
 /// The instruction set of an architecture, if its code can be decoded.
@@ -31,6 +32,9 @@ pub fn of(architecture: Architecture) -> Option<&'static dyn Isa> {
 
 /// What depends on the instruction set, calling conventions aside.
 pub trait Isa {
+    /// The table of its architecture.
+    fn abi(&self) -> &'static Abi;
+
     /// Every instruction of the function that occupies `ranges`, in address order, with its jump
     /// tables read. The first range starts at the entry. Data between instructions is left out.
     fn decode(
@@ -75,19 +79,22 @@ pub trait Isa {
     fn is_branch(&self, image: &dyn Image, address: FileAddress) -> bool;
 
     /// The general registers that a call passes its arguments in, in order.
-    fn all_argument_registers(&self) -> &'static [Register];
+    fn all_argument_registers(&self) -> &'static [Register] {
+        self.abi().arguments
+    }
 
     /// The stack pointer.
-    fn stack_pointer(&self) -> Register;
-
-    /// Where a C function finds its first two pointer arguments.
-    fn argument_registers(&self) -> [Register; 2];
-
-    /// Where a call leaves its return address, unless it pushes it.
-    fn link_register(&self) -> Option<Register>;
+    fn stack_pointer(&self) -> Register {
+        self.abi().stack_pointer
+    }
 
     /// The frame's rule at a function's first instruction, and at a tail call.
-    fn frame_at_entry(&self) -> FrameRule;
+    fn frame_at_entry(&self) -> FrameRule {
+        self.abi().frame_at_entry()
+    }
+
+    /// The GOT slot that the PLT stub at `stub` jumps through.
+    fn slot_of_stub(&self, image: &dyn Image, stub: FileAddress) -> Option<FileAddress>;
 
     /// The call that returns to `address`, in an instruction set that can be read backwards.
     fn call_before(&self, _image: &dyn Image, _address: FileAddress) -> Option<FileAddress> {

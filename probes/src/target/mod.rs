@@ -7,7 +7,6 @@ pub mod ptrace;
 pub mod remote;
 #[cfg(feature = "swd")]
 pub mod swd;
-mod ucontext;
 mod watchpoint;
 
 use std::path::PathBuf;

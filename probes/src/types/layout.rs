@@ -7,7 +7,7 @@ use gimli::{AttributeValue, Operation, constants as dw};
 use super::byte_order::{EnumOrder, enum_order, is_big_endian, is_of_enums};
 use super::{Kind, Link, MAX_NESTING, Node, Program, Type};
 use crate::address::FileAddress;
-use crate::binary::{Architecture, Die};
+use crate::binary::Die;
 use crate::plan::FloatFormat;
 
 /// A data member or a base class.
@@ -191,7 +191,7 @@ fn encoding(die: Die) -> Option<gimli::DwAte> {
 fn base_kind(die: Die, size: Option<u64>) -> Kind {
     let name = die.name().unwrap_or_default();
     let has_x87 = || {
-        die.binary().architecture() == Architecture::X86_64
+        die.binary().architecture().abi().has_x87
             && !die.unit().producer().contains("-mlong-double-128")
     };
     match (encoding(die), size) {

@@ -47,7 +47,7 @@ pub use time::{Clock, Scale, Time, Unit};
 pub use variable::{Storage, Variable};
 pub use view::{Case, Construction, Entries, Keys, Pointer, View};
 
-use crate::binary::{Architecture, Binary, Die, DieId, Language};
+use crate::binary::{Binary, Die, DieId, Language};
 use crate::placement::Callees;
 use crate::plan::FloatFormat;
 
@@ -203,7 +203,7 @@ impl Types {
 
     /// What a pointer to a function adds to its address: Thumb's lowest bit.
     pub fn code_tag(&self) -> i128 {
-        (self.binary.architecture() == Architecture::Arm).into()
+        self.binary.architecture().abi().code_pointer_bit.into()
     }
 
     /// Each enumerator that answers to `name`, with its type.

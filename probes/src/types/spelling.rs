@@ -3,7 +3,7 @@
 use gimli::constants as dw;
 
 use super::{Kind, MAX_NESTING};
-use crate::binary::{Architecture, Binary, Die};
+use crate::binary::{Binary, Die};
 use crate::plan::FloatFormat;
 
 /// The arguments of a template with a longer name are left out.
@@ -74,10 +74,10 @@ pub(super) fn primitive(name: &str, binary: &Binary) -> Option<(Kind, u64)> {
     Some(match name {
         "void" => (Kind::Void, 0),
         "bool" => (Kind::Bool, 1),
-        "char" => (Kind::Character { signed: binary.architecture() == Architecture::X86_64 }, 1),
+        "char" => (Kind::Character { signed: binary.architecture().abi().is_char_signed }, 1),
         "f32" | "float" => (Kind::Float(FloatFormat::Single), 4),
         "f64" | "double" => (Kind::Float(FloatFormat::Double), 8),
-        "long double" if binary.architecture() == Architecture::X86_64 => {
+        "long double" if binary.architecture().abi().has_x87 => {
             (Kind::Float(FloatFormat::Extended), 16)
         }
         "i8" | "int8_t" | "signed char" => (signed, 1),

@@ -113,7 +113,7 @@ impl<O: Observer> Hit<'_, O> {
         };
         let is_drop = self.nodes.probe(site).role == Role::Drop;
         let future = match is_drop {
-            true => Address(self.machine().register(isa.argument_registers()[0])? as u64),
+            true => Address(self.machine().register(isa.abi().arguments[0])? as u64),
             false => layout.address.frame(&mut self.machine())?,
         };
         if !self.suspended.contains_key(&(site.node, future)) {

@@ -13,9 +13,6 @@ use crate::machine::{Machine, ReadError, Register};
 use crate::placement::Role;
 use crate::target::{Stopped, Target, TargetError, Thread};
 
-/// The DWARF numbers of the general registers, on x86-64 and ARM alike.
-const GENERAL_REGISTERS: std::ops::Range<u16> = 0..16;
-
 const ABANDONED: &str = "its place on the stack was used again although no exit from it was seen, \
     as when a task is deleted in the middle of it";
 
@@ -78,8 +75,7 @@ impl<O: Observer> Hit<'_, O> {
     }
 
     pub fn stack_pointer(&mut self, module: &Loaded) -> Result<Address, ReadError> {
-        let register =
-            isa::of(module.binary.architecture()).ok_or(ReadError::Gone)?.stack_pointer();
+        let register = module.binary.architecture().abi().stack_pointer;
         Ok(Address(self.machine().register(register)? as u64))
     }
 
@@ -160,7 +156,7 @@ impl<O: Observer> Hit<'_, O> {
             return Ok(false);
         };
         let mut changes = Vec::new();
-        for register in GENERAL_REGISTERS.map(Register) {
+        for register in (0..module.binary.architecture().abi().general_registers).map(Register) {
             let restored = caller.on(&mut self.machine()).register(register);
             if restored != self.machine().register(register) {
                 changes.extend(restored.map(|value| (register, value)));

@@ -2,8 +2,7 @@
 
 use super::Loaded;
 use crate::address::Address;
-use crate::binary::Architecture;
-use crate::isa;
+use crate::architecture::{Architecture, Linux};
 use crate::machine::{Machine, ReadError, Register};
 
 /// A function of the language's runtime that every non-local exit goes through.
@@ -45,7 +44,7 @@ pub(super) fn hooks(module: &Loaded) -> Vec<(Address, Hook)> {
     let exceptions = hook("_Unwind_SetIP", Hook::SetIp).or(raise);
     let jumps = LONG_JUMPS.into_iter().filter_map(|name| hook(name, Hook::LongJump));
     let switches = SWITCHES.into_iter().filter_map(|name| hook(name, Hook::Switch));
-    let is_hosted = module.binary.architecture() == Architecture::X86_64;
+    let is_hosted = !module.binary.architecture().is_firmware();
     let ends = hook("_Unwind_ForcedUnwind", Hook::EndThread).filter(|_| is_hosted);
     jumps.chain(switches).chain(exceptions).chain(ends).collect()
 }
@@ -57,23 +56,18 @@ pub(super) fn landing(
     machine: &mut dyn Machine,
     modules: &[Loaded],
 ) -> Result<Option<Landing>, ReadError> {
-    let Some(isa) = isa::of(architecture) else { return Ok(None) };
-    let [first, second] = isa.argument_registers();
-    let from = Address(machine.register(isa.stack_pointer())? as u64);
+    let abi = architecture.abi();
+    let from = Address(machine.register(abi.stack_pointer)? as u64);
     let candidates = match hook {
-        Hook::SetIp => vec![machine.register(second)? as u64],
-        Hook::LongJump => {
-            let buffer = Address(machine.register(first)? as u64);
-            jump_targets(architecture, machine, buffer)?
-        }
-        Hook::EndThread => {
-            const THIRD_ARGUMENT: Register = Register(1);
-            let buffer = Address(machine.register(THIRD_ARGUMENT)? as u64);
+        Hook::SetIp => vec![machine.register(abi.arguments[1])? as u64],
+        Hook::LongJump | Hook::EndThread => {
+            let position = if matches!(hook, Hook::LongJump) { 0 } else { 2 };
+            let buffer = Address(machine.register(abi.arguments[position])? as u64);
             jump_targets(architecture, machine, buffer)?
         }
         Hook::Raise | Hook::Switch => Vec::new(),
     };
-    let callers = matches!((hook, architecture), (Hook::LongJump, Architecture::X86_64))
+    let callers = (matches!(hook, Hook::LongJump) && !architecture.is_firmware())
         .then(|| callers(machine, modules))
         .filter(|frames| frames.len() > 1);
     let mut addresses = candidates.into_iter().map(Address);
@@ -102,10 +96,9 @@ fn jump_targets(
 ) -> Result<Vec<u64>, ReadError> {
     match architecture {
         Architecture::X86_64 => {
-            const FS_BASE: Register = Register(58);
             // musl saves the address as it is; glibc mixes in a guard from the thread's control block.
             let saved = u64::from_le_bytes(read(machine, buffer.offset(56))?);
-            let control_block = Address(machine.register(FS_BASE)? as u64);
+            let control_block = Address(machine.register(Linux::X86_64.thread_pointer)? as u64);
             let guard = u64::from_le_bytes(read(machine, control_block.offset(0x30))?);
             Ok(vec![saved.rotate_right(17) ^ guard, saved])
         }

@@ -1,6 +1,5 @@
 //! Comparisons, `in` and `is`.
 
-use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::plan::{self, BinaryOp as Op};
 use reqprobe_probes::types::{Collation, Kind, Object, Pointer, View};
 use reqprobe_requirements::condition::{BinaryOp, Bounds, Expr, ExprKind, Name, Special};
@@ -129,7 +128,7 @@ impl<'a> Lowering<'a> {
             return Ok(());
         };
         let binary = self.module.binary();
-        if binary.architecture() == Architecture::Arm {
+        if binary.architecture().is_firmware() {
             Ok(())
         } else if name.len() > LONGEST {
             let kept = &name[..name.floor_char_boundary(LONGEST)];

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use reqprobe_probes::address::{Address, LoadBias};
-use reqprobe_probes::binary::Architecture;
 use reqprobe_probes::target::{Extent, WatchLimits};
 use reqprobe_requirements::model::Writes;
 use reqprobe_requirements::report::Kind;
@@ -86,16 +85,13 @@ impl Engine {
     /// The same before any target is known. A chip may have other watchpoints than most, so for
     /// firmware the result is only a warning.
     pub fn forecast_watchpoints(&self) -> Option<Diagnostic> {
-        match self.program.main.binary.architecture() {
-            Architecture::X86_64 => self.check_watchpoints(Some(WatchLimits::X86_64)).err(),
-            Architecture::Arm => {
-                let mut fault = self.check_watchpoints(Some(WatchLimits::ARMV7_M)).err()?;
-                fault.message =
-                    fault.message.replacen("the target has", "few chips have more than", 1);
-                fault.severity = Severity::Warning;
-                Some(fault)
-            }
+        let architecture = self.program.main.binary.architecture();
+        let mut fault = self.check_watchpoints(Some(architecture.abi().watchpoints)).err()?;
+        if architecture.is_firmware() {
+            fault.message = fault.message.replacen("the target has", "few chips have more than", 1);
+            fault.severity = Severity::Warning;
         }
+        Some(fault)
     }
 
     /// Refuses samples, for a target that cannot be read while it runs.

@@ -51,11 +51,12 @@ impl Evidence {
             return;
         }
         let location = variable.fixed_expression(gimli::DW_AT_location);
+        let abi = variable.binary().architecture().abi();
         let is_slot = |operation: &Operation<_>| match *operation {
             Operation::FrameOffset { .. } => true,
             // On ARMv6-M, LLVM reaches every slot from the stack pointer.
-            Operation::RegisterOffset { register: gimli::Arm::SP, .. } => {
-                variable.binary().architecture() == Architecture::Arm
+            Operation::RegisterOffset { register, .. } if register.0 == abi.stack_pointer.0 => {
+                abi.has_slots_by_stack_pointer
                     && location.is_some_and(|location| {
                         location.bytes.last() != Some(&gimli::DW_OP_stack_value.0)
                     })

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 
-use super::{Architecture, SymbolKind, span};
+use super::{SymbolKind, span};
 use crate::address::FileAddress;
 use crate::binary::Binary;
 
@@ -109,25 +109,6 @@ impl Binary {
 
     /// The GOT slot that a PLT stub jumps through.
     pub fn slot_of_stub(&self, stub: FileAddress) -> Option<FileAddress> {
-        if self.architecture() != Architecture::X86_64 {
-            return None;
-        }
-        let whole = self.bytes_from(stub)?;
-        let mut code = whole;
-        loop {
-            code = match code {
-                // endbr64, mold's `mov r11d, index`, and the `bnd` prefix.
-                [0xf3, 0x0f, 0x1e, 0xfa, rest @ ..]
-                | [0x41, 0xbb, _, _, _, _, rest @ ..]
-                | [0xf2, rest @ ..] => rest,
-                // jmp [rip + distance]
-                [0xff, 0x25, rest @ ..] => {
-                    let (distance, rest) = rest.split_first_chunk()?;
-                    let next = stub.offset(i64::try_from(whole.len() - rest.len()).ok()?);
-                    return Some(next.offset(i32::from_le_bytes(*distance).into()));
-                }
-                _ => return None,
-            };
-        }
+        crate::isa::of(self.architecture())?.slot_of_stub(self, stub)
     }
 }

@@ -4,18 +4,11 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::binary::Binary;
+use crate::binary::{Architecture, Binary};
 
 const LOADER_CONFIGURATION: &str = "/etc/ld.so.conf";
 const LOADER_CONFIGURATION_FOLDER: &str = "/etc/ld.so.conf.d";
-const DEFAULT_FOLDERS: [&str; 6] = [
-    "/lib/x86_64-linux-gnu",
-    "/usr/lib/x86_64-linux-gnu",
-    "/lib64",
-    "/usr/lib64",
-    "/lib",
-    "/usr/lib",
-];
+const DEFAULT_FOLDERS: [&str; 4] = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 
 /// A shared library that is loaded with the program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +56,7 @@ impl Binary {
     pub fn libraries(&self) -> Vec<Library> {
         let environment: Vec<_> =
             env::var_os("LD_LIBRARY_PATH").iter().flat_map(env::split_paths).collect();
-        let system = system_folders();
+        let system = system_folders(self.architecture());
         let mut libraries: Vec<Library> = Vec::new();
         let mut requests = VecDeque::from([Request::new(self, &[])]);
         while let Some(request) = requests.pop_front() {
@@ -96,7 +89,7 @@ impl Binary {
     }
 }
 
-fn system_folders() -> Vec<PathBuf> {
+fn system_folders(architecture: Architecture) -> Vec<PathBuf> {
     let included = fs::read_dir(LOADER_CONFIGURATION_FOLDER).into_iter().flatten().flatten();
     let mut files: Vec<_> = included.map(|entry| entry.path()).collect();
     files.sort();
@@ -107,5 +100,9 @@ fn system_folders() -> Vec<PathBuf> {
         .flat_map(|text| text.lines())
         .map(str::trim)
         .filter(|line| line.starts_with('/'));
-    configured.chain(DEFAULT_FOLDERS).map(PathBuf::from).collect()
+    let own =
+        architecture.abi().linux.into_iter().flat_map(|linux| {
+            ["/lib", "/usr/lib"].map(|root| Path::new(root).join(linux.multiarch))
+        });
+    configured.map(PathBuf::from).chain(own).chain(DEFAULT_FOLDERS.map(PathBuf::from)).collect()
 }

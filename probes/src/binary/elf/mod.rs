@@ -21,17 +21,8 @@ pub(super) use symbols::SymbolTable;
 pub use symbols::{Symbol, SymbolKind};
 
 use super::storage::Storage;
-use super::{Binary, OpenError, Ranges};
+use super::{Architecture, Binary, OpenError, Ranges};
 use crate::address::FileAddress;
-
-/// The instruction set of a binary.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Architecture {
-    /// 64-bit x86.
-    X86_64,
-    /// 32-bit little-endian ARM.
-    Arm,
-}
 
 /// A part of the file that is loaded into memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +121,10 @@ impl Layout {
         let mut layout = Self {
             data: file.data(),
             architecture,
-            hard_float: architecture == Architecture::X86_64 || float_in_registers,
+            hard_float: match architecture {
+                Architecture::X86_64 => true,
+                Architecture::Arm => float_in_registers,
+            },
             segments: Vec::new(),
             tls: None,
             code: Vec::new(),
@@ -213,10 +207,7 @@ impl Binary {
 
     /// The size of a pointer, in bytes.
     pub fn address_size(&self) -> u8 {
-        match self.architecture() {
-            Architecture::X86_64 => 8,
-            Architecture::Arm => 4,
-        }
+        self.architecture().abi().word
     }
 
     /// The GNU build id, in hexadecimal.
@@ -300,7 +291,7 @@ impl Binary {
 
     /// The instruction that a code pointer means: on ARM, without the Thumb bit.
     pub fn code_address(&self, pointer: u64) -> FileAddress {
-        FileAddress(if self.architecture() == Architecture::Arm { pointer & !1 } else { pointer })
+        FileAddress(pointer & !self.architecture().abi().code_pointer_bit)
     }
 
     /// The code from `start` to `end`, unless the linker discarded it.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use object::{Object, ObjectSymbol, SymbolFlags, elf};
 
-use super::{Architecture, span};
+use super::span;
 use crate::address::FileAddress;
 use crate::binary::range_map::RangeMap;
 use crate::binary::{Binary, Ranges};
@@ -97,7 +97,7 @@ impl SymbolTable {
         if symbol.is_undefined() {
             return self.imported.push(name);
         }
-        if binary.architecture() == Architecture::Arm
+        if binary.architecture().abi().has_mapping_symbols
             && let Some(mapping @ ("$a" | "$t" | "$d")) = name.split('.').next()
         {
             // Debug sections have mapping symbols too, at addresses that mean nothing.

@@ -11,7 +11,6 @@ use crate::machine::{Machine, ReadError, Register};
 /// Cortex-M's `PSP`, which has no DWARF number. It leads from a handler to the thread that it interrupted.
 pub const PROCESS_STACK_POINTER: Register = Register(u16::MAX - 2);
 
-const ARM_LINK_REGISTER: u16 = 14;
 const MAX_EXPRESSION_STEPS: u32 = 1000;
 
 /// Why a frame's caller cannot be told.
@@ -69,24 +68,6 @@ impl Machine for CallerMachine<'_> {
 
     fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
         self.memory.read(address, buffer)
-    }
-}
-
-impl Architecture {
-    /// Whether a call leaves the integer register of that DWARF number as it was.
-    pub(crate) fn preserves(self, register: u16) -> bool {
-        match self {
-            Self::X86_64 => matches!(register, 3 | 6 | 12..=15),
-            Self::Arm => matches!(register, 4..=11),
-        }
-    }
-
-    fn stack_pointer(self) -> Register {
-        Register(if self == Self::X86_64 { 7 } else { 13 })
-    }
-
-    fn program_counter(self) -> Register {
-        Register(if self == Self::X86_64 { 16 } else { 15 })
     }
 }
 
@@ -176,7 +157,8 @@ impl Step<'_> {
     ) -> Result<Unwound, UnwindError> {
         let (frame, mut registers) = (self.frame()?, Vec::new());
         let interrupted = self.rules.description.is_signal_trampoline();
-        for register in (0..16).map(gimli::Register).filter(|register| *register != link) {
+        let general = 0..architecture.abi().general_registers;
+        for register in general.map(gimli::Register).filter(|register| *register != link) {
             if (architecture.preserves(register.0)
                 || interrupted && self.rules.row.register(register).is_some())
                 && let Ok(value) = self.recover(register, frame)
@@ -188,13 +170,13 @@ impl Step<'_> {
     }
 
     fn by_instruction(&mut self, way_out: WayOut) -> Result<Unwound, UnwindError> {
-        let stack = self.register(gimli::Register(Architecture::Arm.stack_pointer().0))?;
+        let stack = self.register(gimli::Register(Architecture::Arm.abi().stack_pointer.0))?;
         let list = if let WayOut::Pops(list) = way_out { list } else { 0 };
         let slot = |number: u16| {
             stack.wrapping_add(4 * u64::from((list & ((1 << number) - 1)).count_ones()))
         };
         let mut registers = Vec::new();
-        for number in (0..16).filter(|&number| Architecture::Arm.preserves(number)) {
+        for &number in Architecture::Arm.abi().preserved {
             let value = match list >> number & 1 {
                 1 => self.load(slot(number), 4),
                 _ => self.register(gimli::Register(number)),
@@ -255,7 +237,7 @@ impl Binary {
         pc: FileAddress,
         is_return_address: bool,
     ) -> Result<CallerFrame, UnwindError> {
-        let architecture = self.architecture();
+        let (architecture, abi) = (self.architecture(), self.architecture().abi());
         let rules = self
             .frame_rules(pc.offset(-i64::from(is_return_address)))
             .ok_or(UnwindError::NoFrameInfo(pc))?;
@@ -264,16 +246,19 @@ impl Binary {
         match rules.row.register(link) {
             Some(RegisterRule::Undefined) => return Err(UnwindError::Outermost),
             // A function that made a call without saving its link register never returns.
-            None if is_return_address || link.0 != ARM_LINK_REGISTER => {
+            None if is_return_address || abi.link_register != Some(Register(link.0)) => {
                 return Err(UnwindError::Outermost);
             }
             _ => {}
         }
         let mut step = Step { machine, rules, pc, word_size: self.address_size() };
-        // Compilers for Thumb describe few epilogues, so there the instruction itself is asked.
-        let way_out = (architecture == Architecture::Arm && !is_return_address)
-            .then(|| Thumb.way_out(self, self.frame_range(pc)?, pc));
-        let (frame, return_address, registers) = match way_out.flatten() {
+        let way_out = match architecture {
+            _ if is_return_address => None,
+            Architecture::X86_64 => None,
+            // Compilers for Thumb describe few epilogues, so there the instruction itself is asked.
+            Architecture::Arm => self.frame_range(pc).and_then(|it| Thumb.way_out(self, it, pc)),
+        };
+        let (frame, return_address, registers) = match way_out {
             Some(way_out) => step.by_instruction(way_out)?,
             None => step.by_rules(architecture, link)?,
         };
@@ -283,7 +268,7 @@ impl Binary {
             interrupted,
             registers,
         };
-        caller.set(architecture.stack_pointer(), frame);
+        caller.set(abi.stack_pointer, frame);
         match (architecture, return_address) {
             (_, 0) | (Architecture::Arm, 0xffff_ffff) => return Err(UnwindError::Outermost),
             (Architecture::Arm, 0xffff_ff00..) => {
@@ -292,9 +277,9 @@ impl Binary {
             (Architecture::Arm, _) if self.is_planted(self.code_address(return_address)) => {
                 return Err(UnwindError::Outermost);
             }
-            _ => {}
+            (Architecture::X86_64 | Architecture::Arm, _) => {}
         }
-        caller.set(architecture.program_counter(), caller.pc.0);
+        caller.set(abi.program_counter, caller.pc.0);
         Ok(caller)
     }
 

@@ -19,6 +19,7 @@ use std::ops::Range;
 
 use super::{DecodeError, Destination, Effect, Flow, Image, Instruction, Isa};
 use crate::address::FileAddress;
+use crate::architecture::{Abi, Architecture};
 use crate::machine::{FrameRule, Register};
 use operation::{Control, FP, LR, Operation, SP, Source};
 use tables::{Entries, Table};
@@ -29,6 +30,10 @@ use values::{Value, Values, array};
 pub struct Thumb;
 
 impl Isa for Thumb {
+    fn abi(&self) -> &'static Abi {
+        Architecture::Arm.abi()
+    }
+
     fn decode(
         &self,
         image: &dyn Image,
@@ -87,24 +92,8 @@ impl Isa for Thumb {
         data::is_branch(image, address)
     }
 
-    fn all_argument_registers(&self) -> &'static [Register] {
-        &[Register(0), Register(1), Register(2), Register(3)]
-    }
-
-    fn stack_pointer(&self) -> Register {
-        Register(SP.into())
-    }
-
-    fn argument_registers(&self) -> [Register; 2] {
-        [Register(0), Register(1)]
-    }
-
-    fn link_register(&self) -> Option<Register> {
-        Some(Register(LR.into()))
-    }
-
-    fn frame_at_entry(&self) -> FrameRule {
-        FrameRule { register: self.stack_pointer(), offset: 0, load: None }
+    fn slot_of_stub(&self, _: &dyn Image, _: FileAddress) -> Option<FileAddress> {
+        None
     }
 
     fn frame_rule(

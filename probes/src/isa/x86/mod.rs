@@ -15,7 +15,8 @@ use capstone::prelude::*;
 use self::indirect::{Memory, Operand, Step};
 use super::{Condition, DecodeError, Destination, Effect, Flow, Guard, Image, Instruction, Isa};
 use crate::address::FileAddress;
-use crate::machine::{FrameRule, Machine, Register};
+use crate::architecture::{Abi, Architecture};
+use crate::machine::{Machine, Register};
 
 /// The x86-64 instruction set, as System V uses it.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +30,10 @@ const RBP: usize = 6;
 const RSP: usize = 7;
 
 impl Isa for X86_64 {
+    fn abi(&self) -> &'static Abi {
+        Architecture::X86_64.abi()
+    }
+
     fn update(
         &self,
         image: &dyn Image,
@@ -109,24 +114,24 @@ impl Isa for X86_64 {
         data::is_branch(image, address)
     }
 
-    fn all_argument_registers(&self) -> &'static [Register] {
-        &[Register(5), Register(4), Register(1), Register(2), Register(8), Register(9)]
-    }
-
-    fn stack_pointer(&self) -> Register {
-        Register(RSP as u16)
-    }
-
-    fn argument_registers(&self) -> [Register; 2] {
-        [Register(RDI as u16), Register(RSI as u16)]
-    }
-
-    fn link_register(&self) -> Option<Register> {
-        None
-    }
-
-    fn frame_at_entry(&self) -> FrameRule {
-        FrameRule { register: self.stack_pointer(), offset: 8, load: None }
+    fn slot_of_stub(&self, image: &dyn Image, stub: FileAddress) -> Option<FileAddress> {
+        let whole = image.bytes_from(stub)?;
+        let mut code = whole;
+        loop {
+            code = match code {
+                // endbr64, mold's `mov r11d, index`, and the `bnd` prefix.
+                [0xf3, 0x0f, 0x1e, 0xfa, rest @ ..]
+                | [0x41, 0xbb, _, _, _, _, rest @ ..]
+                | [0xf2, rest @ ..] => rest,
+                // jmp [rip + distance]
+                [0xff, 0x25, rest @ ..] => {
+                    let (distance, rest) = rest.split_first_chunk()?;
+                    let next = stub.offset(i64::try_from(whole.len() - rest.len()).ok()?);
+                    return Some(next.offset(i32::from_le_bytes(*distance).into()));
+                }
+                _ => return None,
+            };
+        }
     }
 }
 

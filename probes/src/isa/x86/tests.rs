@@ -1,6 +1,6 @@
 use super::*;
 use crate::address::Address;
-use crate::machine::{Machine, ReadError};
+use crate::machine::{FrameRule, Machine, ReadError};
 
 /// Bytes that start at address 0.
 struct Bytes(Vec<u8>);

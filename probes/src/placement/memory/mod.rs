@@ -219,12 +219,10 @@ impl<'p> Memory<'p> {
 
     /// Whether it is in a result that is returned in memory, or is reached from there.
     fn is_in_result(&self, flow: &Flow, pointer: &Pointer) -> bool {
-        let first = self.isa.all_argument_registers().first().copied();
-        first.is_some_and(|first| {
-            pointer.origin().root == Root::Argument(first)
-                && flow.parameter_in(self.binary, first).is_none()
-                && flow.function(self.binary).and_then(Die::type_of).is_some()
-        })
+        let register = self.isa.abi().result_pointer;
+        pointer.origin().root == Root::Argument(register)
+            && flow.parameter_in(self.binary, register).is_none()
+            && flow.function(self.binary).and_then(Die::type_of).is_some()
     }
 
     /// Whether the place is settled whenever the function returns. Its own stores are done by then,
@@ -284,7 +282,7 @@ impl<'p> Memory<'p> {
             // On Arm, one address in a literal pool serves several statics.
             let others =
                 variable.die.unit().functions().filter_map(|it| Some(it.ranges().first()?.start));
-            let shares = self.binary.architecture() == crate::binary::Architecture::Arm;
+            let shares = self.isa.abi().has_section_anchors;
             users.iter().any(|&at| !self.binary.is_code(at))
                 || users
                     .into_iter()

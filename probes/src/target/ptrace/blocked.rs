@@ -7,9 +7,10 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use nix::libc::{self, user_regs_struct};
+use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::{General, SYS_EPOLL_WAIT};
 use super::error::{PtraceError, Result, unless_gone};
 use super::memory::Memory;
 use super::registers::ERESTARTNOHAND;
@@ -18,7 +19,7 @@ use super::task::Task;
 
 /// Calls that have done nothing when they fail with `EINTR`, as they do after any stop (signal(7)).
 const NEVER_RESTARTED: [i64; 9] = [
-    libc::SYS_epoll_wait,
+    SYS_EPOLL_WAIT,
     libc::SYS_epoll_pwait,
     libc::SYS_epoll_pwait2,
     libc::SYS_rt_sigtimedwait,
@@ -53,35 +54,36 @@ const SECOND_TRY: Duration = Duration::from_millis(5);
 /// it ourselves; and the signal that next wakes it may be taken by another thread, with no stop of this one.
 #[derive(Clone, Copy)]
 pub struct Wait {
-    number: u64,
+    number: i64,
     sp: u64,
     /// When its time is up, and what it returns then.
     expiry: Option<(Instant, i64)>,
 }
 
 impl Wait {
-    pub fn is_in(&self, call: &user_regs_struct) -> bool {
-        (self.number, self.sp) == (call.orig_rax, call.rsp)
+    pub fn is_in(&self, call: &General) -> bool {
+        (self.number, self.sp) == (call.call_number(), call.sp())
     }
 }
 
 /// The time-out of a call, and what it returns when that is up.
-fn time_out(process: Tid, call: &user_regs_struct, memory: &Memory) -> Option<(Duration, i32)> {
+fn time_out(process: Tid, call: &General, memory: &Memory) -> Option<(Duration, i32)> {
     let timespec = |at: u64| {
         let [seconds, nanoseconds] = [0, 8].map(|it| memory.word(at.wrapping_add(it)).ok());
         Duration::from_secs(seconds?).checked_add(Duration::from_nanos(nanoseconds?))
     };
-    let of_socket = |option| socket_time_out(process, call.rdi as i32, option);
-    Some(match call.orig_rax as i64 {
-        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
-            (Duration::from_millis(u64::try_from(call.r10 as i32).ok()?), 0)
+    let [first, second, third, fourth, fifth, _] = call.call_arguments();
+    let of_socket = |option| socket_time_out(process, first as i32, option);
+    Some(match call.call_number() {
+        SYS_EPOLL_WAIT | libc::SYS_epoll_pwait => {
+            (Duration::from_millis(u64::try_from(fourth as i32).ok()?), 0)
         }
-        libc::SYS_epoll_pwait2 => (timespec(call.r10)?, 0),
-        libc::SYS_io_getevents => (timespec(call.r8)?, 0),
-        libc::SYS_rt_sigtimedwait => (timespec(call.rdx)?, -libc::EAGAIN),
-        libc::SYS_semtimedop => (timespec(call.r10)?, -libc::EAGAIN),
+        libc::SYS_epoll_pwait2 => (timespec(fourth)?, 0),
+        libc::SYS_io_getevents => (timespec(fifth)?, 0),
+        libc::SYS_rt_sigtimedwait => (timespec(third)?, -libc::EAGAIN),
+        libc::SYS_semtimedop => (timespec(fourth)?, -libc::EAGAIN),
         libc::SYS_connect => {
-            let is_local = memory.word(call.rsi).ok()? as u16 == libc::AF_UNIX as u16;
+            let is_local = memory.word(second).ok()? as u16 == libc::AF_UNIX as u16;
             (
                 of_socket(libc::SO_SNDTIMEO)?,
                 if is_local { -libc::EAGAIN } else { -libc::EINPROGRESS },
@@ -110,7 +112,7 @@ fn socket_time_out(process: Tid, descriptor: i32, option: i32) -> Option<Duratio
 
 fn has_left_such_a_call(task: &Task) -> bool {
     let calls = [&NEVER_RESTARTED[..], &RECEIVING, &SENDING];
-    let number = task.registers.get().orig_rax as i64;
+    let number = task.registers.get().call_number();
     task.registers.is_64_bit() && calls.iter().any(|calls| calls.contains(&number))
 }
 
@@ -128,7 +130,7 @@ impl PtraceTarget {
             let expiry = limit.and_then(|(limit, result)| {
                 Some((self.timekeeper.asleep_since(tid).checked_add(limit)?, result.into()))
             });
-            Wait { number: call.orig_rax, sp: call.rsp, expiry }
+            Wait { number: call.call_number(), sp: call.sp(), expiry }
         };
         let result = match task.wait.get_or_insert_with(start).expiry {
             Some((deadline, result)) if Instant::now() >= deadline => {
@@ -140,7 +142,7 @@ impl PtraceTarget {
                 -ERESTARTNOHAND
             }
         };
-        task.registers.edit().rax = result as u64;
+        task.registers.edit().set_result(result);
         Ok(())
     }
 
@@ -172,13 +174,14 @@ pub fn let_fail(task: &mut Task) {
     let results = [libc::EINTR, ERESTARTNOHAND as i32];
     if has_left_such_a_call(task) && results.iter().any(|&it| task.registers.has_failed_with(it)) {
         let call = task.registers.edit();
-        (call.rax, call.orig_rax) = (-i64::from(libc::EINTR) as u64, u64::MAX);
+        call.set_result(-i64::from(libc::EINTR));
+        call.set_call_number(-1);
     }
 }
 
 /// At a system call's entry or exit. Says whether the thread was sent on, still inside the kernel.
 pub fn follow(tid: Tid, task: &mut Task) -> Result<bool> {
-    if task.registers.has_failed_with(libc::ENOSYS) {
+    if task.registers.get().is_entering() {
         sys::resume(tid, task.way_on(), 0)?;
     } else if task.registers.has_failed_with(libc::EINTR) {
         sys::interrupt(tid)?;

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::{ABI, SYS_FORK, SYS_VFORK, SavedVectors};
 use super::error::{PtraceError, Result};
 use super::loader::Loader;
 use super::proc::Facts;
 use super::registers::Position;
-use super::remote::{RED_ZONE, has_own_filter};
+use super::remote::has_own_filter;
 use super::space::Purpose;
 use super::sys::{self, FAULTS, Resume, Status, Tid};
 use super::task::StopKind;
@@ -19,8 +20,6 @@ use crate::target::{CallError, Stop, TargetError};
 
 /// Returning here faults, and an unwinder takes it for the end of the stack.
 const RETURN_ADDRESS: u64 = 0;
-const FIRST_ARGUMENT: Register = Register(5);
-const DIRECTION_FLAG: u64 = 1 << 10;
 /// Finding `errno` is no part of the time that the caller grants.
 const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
 const STACK_SIZE: u64 = 8 << 20;
@@ -104,7 +103,7 @@ fn forbidden(system_call: i64) -> Option<&'static str> {
     match system_call {
         libc::SYS_exit | libc::SYS_exit_group => Some("exit"),
         libc::SYS_execve | libc::SYS_execveat => Some("start another program"),
-        libc::SYS_fork | libc::SYS_vfork | libc::SYS_clone | libc::SYS_clone3 => {
+        SYS_FORK | SYS_VFORK | libc::SYS_clone | libc::SYS_clone3 => {
             Some("start a thread or process")
         }
         libc::SYS_kill | libc::SYS_tkill | libc::SYS_tgkill => Some("send a signal"),
@@ -220,7 +219,7 @@ impl PtraceTarget {
 
     /// Runs `work` with all signals kept waiting, and then restores the thread.
     fn with_thread_saved<T>(&mut self, tid: Tid, work: impl FnOnce(&mut Self) -> T) -> Result<T> {
-        let extended = sys::extended_state(tid)?;
+        let vectors = SavedVectors::fetch(tid)?;
         let task = self.task(tid)?;
         let (general, passing, mask) = (*task.registers.get(), task.passing, task.mask);
         let mut signals = std::mem::take(&mut task.signals);
@@ -229,7 +228,7 @@ impl PtraceTarget {
         let guarded = |this: &mut Self| {
             let outcome = work(this);
             // Before the kernel can act on what the function left in the registers.
-            sys::set_extended_state(tid, &extended)?;
+            vectors.restore(tid)?;
             *this.task(tid)?.registers.edit() = general;
             this.settle(tid, 0)?;
             let task = this.task(tid)?;
@@ -249,15 +248,16 @@ impl PtraceTarget {
         let Some(function) = support.errno_location else { return Ok(None) };
         let task = self.task(tid)?;
         let before = *task.registers.get();
-        let known = task.errno_address.filter(|&(pointer, _)| pointer == before.fs_base);
+        let thread_pointer = task.registers.thread_pointer(tid)?;
+        let known = task.errno_address.filter(|&(pointer, _)| pointer == thread_pointer);
         let address = match known {
             Some((_, address)) => address,
             None => {
                 let call = Call { function, arguments: &[], results: &[], limit: LOOKUP_LIMIT };
                 self.run_call(tid, &call, support)?;
                 let task = self.task(tid)?;
-                let address = std::mem::replace(task.registers.edit(), before).rax;
-                task.errno_address = Some((before.fs_base, address));
+                let address = std::mem::replace(task.registers.edit(), before).result() as u64;
+                task.errno_address = Some((thread_pointer, address));
                 address
             }
         };
@@ -274,15 +274,12 @@ impl PtraceTarget {
     ) -> Result<Vec<u128>, CallError> {
         let (task, space) = self.task_and_space(tid)?;
         let before = *task.registers.get();
-        let stack = space.call_stack.map_or(before.rsp, |start| start + STACK_SIZE);
-        let frame = stack.wrapping_sub(RED_ZONE + Unwinding::SPARE_EXCEPTION) & !15;
-        let top = frame.wrapping_sub(8);
-        space.memory.write(top, &RETURN_ADDRESS.to_le_bytes())?;
+        let stack = space.call_stack.map_or(before.sp(), |start| start + STACK_SIZE);
+        let frame = stack.wrapping_sub(ABI.red_zone + Unwinding::SPARE_EXCEPTION) & !15;
         let it = task.registers.edit();
-        (it.rip, it.rsp, it.orig_rax) = (call.function, top, u64::MAX);
-        it.eflags &= !DIRECTION_FLAG;
-        // A variadic function is told how many vector registers to look at.
-        it.rax = 8;
+        it.set_call_number(-1);
+        it.set_sp(frame);
+        it.enter(call.function, RETURN_ADDRESS, &space.memory)?;
         for &(register, value) in call.arguments {
             task.registers.write(tid, register, value)?;
         }
@@ -295,7 +292,7 @@ impl PtraceTarget {
             // This is `catch (...) {}`, which frees the exception and counts it as caught.
             for function in [begin, end] {
                 *self.task(tid)?.registers.edit() = before;
-                let arguments = &[(FIRST_ARGUMENT, exception.into())];
+                let arguments = &[(ABI.arguments[0], exception.into())];
                 self.run_call(tid, &Call { function, arguments, results: &[], ..*call }, support)?;
             }
         }
@@ -327,15 +324,14 @@ impl PtraceTarget {
             let task = self.task(tid)?;
             let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             let call = task.registers.get();
-            let is_entering =
-                task.stop == StopKind::Syscall && task.registers.has_failed_with(libc::ENOSYS);
-            let refusal = forbidden(call.orig_rax as i64).filter(|_| is_entering);
+            let is_entering = task.stop == StopKind::Syscall && call.is_entering();
+            let refusal = forbidden(call.call_number()).filter(|_| is_entering);
             if refusal.is_none() && (!is_late || signal != 0) {
                 continue;
             }
             // A wait for a lock cannot be cut off without harm, and its holder may stand at a probe.
             let may_wait = grace_ends
-                .map_or(call.orig_rax as i64 == libc::SYS_futex, |end| Instant::now() < end);
+                .map_or(call.call_number() == libc::SYS_futex, |end| Instant::now() < end);
             if refusal.is_none()
                 && may_wait
                 && (self.wave_others_through()? || grace_ends.is_some())
@@ -345,7 +341,7 @@ impl PtraceTarget {
                 continue;
             }
             if is_entering {
-                self.task(tid)?.registers.edit().orig_rax = libc::SYS_getpid as u64;
+                self.task(tid)?.registers.edit().set_call_number(libc::SYS_getpid);
                 self.advance_past_halts(tid, Resume::ToSyscall)?;
             }
             self.drop_waiting_fault(tid)?;
@@ -377,7 +373,7 @@ impl PtraceTarget {
         if self.claim_trap(tid, &info)? {
             let (task, space) = self.task_and_space(tid)?;
             let registers = task.registers.edit();
-            let escape = support.escapes.iter().find(|(address, _)| *address == registers.rip);
+            let escape = support.escapes.iter().find(|(address, _)| *address == registers.pc());
             match escape.map(|&(_, escape)| escape) {
                 Some(Escape::Throw) => unwinding.on_throw(registers, space)?,
                 Some(Escape::Panic) => return unwinding.on_panic(registers, space),

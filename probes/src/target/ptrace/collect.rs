@@ -5,10 +5,11 @@ use nix::libc;
 
 use super::PtraceTarget;
 use super::blocked;
+use super::cpu::{BREAKPOINT_CODE, LINUX, SYSTEM_CALL_LENGTH};
 use super::error::{Result, unless_gone};
-use super::instruction::{INT3, Kind};
+use super::instruction::Kind;
 use super::proc::Facts;
-use super::registers::{Position, Registers};
+use super::registers::Position;
 use super::sigtrap::TRAP;
 use super::sys::{self, FAULTS, Resume, SignalInfo, Status, Tid};
 use super::task::{Awaited, Reason, State, StopKind};
@@ -50,9 +51,9 @@ impl PtraceTarget {
 
     fn note_stop(&mut self, tid: Tid, status: Status) -> Result<()> {
         let task = self.task(tid)?;
-        task.registers = Registers::fetch(tid)?;
+        task.registers.refresh(tid, status)?;
         task.passing = false;
-        let is_entering = status == Status::Syscall && task.registers.has_failed_with(libc::ENOSYS);
+        let is_entering = status == Status::Syscall && task.registers.get().is_entering();
         task.watching.is_in_call =
             is_entering && task.watching.is_on() && !task.watching.is_in_call;
         if !is_entering && task.sum_up_transfer() && status == Status::Syscall {
@@ -86,10 +87,12 @@ impl PtraceTarget {
                 task.group_stopped = group_stop;
                 // A halt overtakes the signal of a breakpoint that the thread has just run into.
                 // The same goes for a fault in a pad.
-                let pc = task.registers.get().rip;
+                let pc = task.registers.pc();
                 let overtaken = match space.patches.stretch(pc) {
                     Some(_) => FAULTS,
-                    None if space.sites.contains_key(&pc.wrapping_sub(1)) => TRAP,
+                    None if space.sites.contains_key(&pc.wrapping_sub(LINUX.after_breakpoint)) => {
+                        TRAP
+                    }
                     None => 0,
                 };
                 if overtaken != 0 && Facts::of(tid)?.deliverable() & overtaken != 0 {
@@ -116,7 +119,7 @@ impl PtraceTarget {
                     return Ok(());
                 }
                 let task = self.task(tid)?;
-                let has_set_action = task.registers.get().orig_rax as i64 == libc::SYS_rt_sigaction;
+                let has_set_action = task.registers.get().call_number() == libc::SYS_rt_sigaction;
                 task.awaited.take_if(|awaited| has_set_action && *awaited == Awaited::Sigaction);
                 task.stop = StopKind::Syscall
             }
@@ -156,9 +159,9 @@ impl PtraceTarget {
     pub(super) fn claim_trap(&mut self, tid: Tid, info: &SignalInfo) -> Result<bool> {
         // A breakpoint unblocks SIGTRAP, and then a watchpoint's that was waiting takes its place.
         let (task, space) = self.task_and_space(tid)?;
-        let is_behind_trap =
-            || space.memory.byte(task.registers.get().rip.wrapping_sub(1)) == Some(INT3);
-        let has_come_instead = info.is_late_write() && is_behind_trap();
+        let address = task.registers.pc().wrapping_sub(LINUX.after_breakpoint);
+        let has_come_instead =
+            info.is_late_write() && space.memory.holds(address, LINUX.breakpoint);
         let info = if has_come_instead { &SignalInfo::breakpoint() } else { info };
         if self.claim_in_pad(tid, info)? {
             return Ok(true);
@@ -167,12 +170,11 @@ impl PtraceTarget {
             return Ok(false);
         }
         let (task, space) = self.task_and_space(tid)?;
-        let address = task.registers.get().rip.wrapping_sub(1);
         let Some(site) = space.sites.get(&address) else { return Ok(false) };
         if site.instruction.kind == Kind::Trap && !site.is_armed() {
             return Ok(false);
         }
-        if info.code != libc::SI_KERNEL {
+        if info.code != BREAKPOINT_CODE {
             // The kernel drops our signal if one that was sent to this thread is still queued.
             // After a one-byte instruction, the thread may also just be where we left it.
             let merged = matches!(info.code, libc::SI_TKILL | libc::SI_QUEUE)
@@ -183,16 +185,16 @@ impl PtraceTarget {
             }
             task.signals.push_back(*info);
         }
-        task.registers.edit().rip = address;
-        self.mend_after_trap(tid, info, address + 1)?;
+        task.registers.edit().set_pc(address);
+        self.mend_after_trap(tid, info, address + LINUX.after_breakpoint)?;
         Ok(true)
     }
 
     /// Moves a thread from a slot or a pad to the program's own address for that point.
     pub(super) fn leave_slot(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        if let Some((address, unfinished)) = space.scratch.origin(task.registers.get().rip) {
-            task.registers.edit().rip = address;
+        if let Some((address, unfinished)) = space.scratch.origin(task.registers.pc()) {
+            task.registers.edit().set_pc(address);
             task.passing = unfinished;
         }
         self.leave_pad(tid)
@@ -205,7 +207,7 @@ impl PtraceTarget {
         if task.returning.take_if(|position| *position == here).is_some() {
             task.passing = true;
         } else if task.registers.may_restart() {
-            let call = Position { pc: here.pc.wrapping_sub(2), ..here };
+            let call = Position { pc: here.pc.wrapping_sub(SYSTEM_CALL_LENGTH), ..here };
             if space.armed_site(call.pc).is_some() {
                 task.returning = Some(call);
             }

@@ -102,7 +102,7 @@ impl PtraceTarget {
 
     fn on_trap(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        let Some(site) = space.armed_site(task.registers.get().rip) else { return self.go_on(tid) };
+        let Some(site) = space.armed_site(task.registers.pc()) else { return self.go_on(tid) };
         (task.passing, task.was_forestalled) = (true, false);
         let [action, mask, handler, loader] =
             [Purpose::SignalAction, Purpose::SignalMask, Purpose::HandlerReturn, Purpose::Loader]
@@ -110,7 +110,7 @@ impl PtraceTarget {
         let [fork, exit, leak_check] =
             [Purpose::Fork, Purpose::Exit, Purpose::LeakCheck].map(|purpose| site.serves(purpose));
         if exit || leak_check {
-            let status = exit.then_some(task.registers.get().rdi as u8);
+            let status = exit.then_some(task.registers.get().arguments::<1>()[0] as u8);
             task.awaited = Some(Awaited::LeakCheck(status.map(i32::from)));
         }
         if (fork || loader)
@@ -137,7 +137,7 @@ impl PtraceTarget {
 
     fn on_probe(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        let address = task.registers.get().rip;
+        let address = task.registers.pc();
         let is_probe = |site: &Site| site.serves(Purpose::Probe) || site.serves(Purpose::Checked);
         if !space.sites.get(&address).is_some_and(is_probe) {
             return self.go_on(tid);

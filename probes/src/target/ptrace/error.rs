@@ -76,7 +76,7 @@ pub enum Refusal {
     #[error("it has ended, and only waits for its parent to collect its status")]
     Ended,
     /// Kernel threads, 32-bit programs and the tracer itself.
-    #[error("it is not an x86-64 program that can be probed")]
+    #[error("it is not an {} program that can be probed", super::cpu::ABI.name)]
     Unsuitable,
     /// Yama's scope 1.
     #[error(

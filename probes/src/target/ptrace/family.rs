@@ -6,7 +6,6 @@ use super::PtraceTarget;
 use super::error::{Result, unless_gone};
 use super::pads::Area;
 use super::proc::{self, Facts};
-use super::registers::Registers;
 use super::rescue::Installation;
 use super::sigtrap::TrapAction;
 use super::space::Space;
@@ -71,9 +70,10 @@ impl PtraceTarget {
         task.stop = if vfork { StopKind::Vfork } else { StopKind::Syscall };
         let child = sys::event_thread(tid)?;
         let call = task.registers.get();
-        let flags = match call.orig_rax as i64 {
-            libc::SYS_clone if task.registers.is_64_bit() => Some(call.rdi),
-            libc::SYS_clone3 if task.registers.is_64_bit() => space.memory.word(call.rdi).ok(),
+        let [first, ..] = call.call_arguments();
+        let flags = match call.call_number() {
+            libc::SYS_clone if task.registers.is_64_bit() => Some(first),
+            libc::SYS_clone3 if task.registers.is_64_bit() => space.memory.word(first).ok(),
             _ => None,
         };
         let flags = flags.unwrap_or_else(|| {
@@ -147,7 +147,7 @@ impl PtraceTarget {
         self.add_task(pid, Task { stop: StopKind::Syscall, paused, ..Task::new(pid, space) });
         self.process_of(pid)?.trap_action = action.unwrap_or_default().after_exec();
         self.process_of(pid)?.parent = parent;
-        self.task(pid)?.registers = Registers::fetch(pid)?;
+        self.task(pid)?.registers.refresh(pid, Status::Event(libc::PTRACE_EVENT_EXEC))?;
         self.enqueue(pid, Reason::Executed);
         Ok(())
     }
@@ -163,11 +163,13 @@ impl PtraceTarget {
     /// Of a thread that is about to end: whether it asked for that or crashed, rather than being
     /// taken along. A stop that we miss is no loss here, as that happens only to one that is killed.
     fn ends_itself(&mut self, tid: Tid) -> Result<bool> {
-        let call = sys::registers(tid)?;
-        let sent = match call.orig_rax as i64 {
+        let before = self.task(tid)?.registers.get();
+        let call = before.fetch(tid, Status::Event(libc::PTRACE_EVENT_EXIT))?;
+        let [_, second, third, ..] = call.call_arguments();
+        let sent = match call.call_number() {
             libc::SYS_exit | libc::SYS_exit_group => return Ok(true),
-            libc::SYS_kill | libc::SYS_tkill => Some(call.rsi as i32),
-            libc::SYS_tgkill => Some(call.rdx as i32),
+            libc::SYS_kill | libc::SYS_tkill => Some(second as i32),
+            libc::SYS_tgkill => Some(third as i32),
             _ => None,
         };
         let Status::Killed(signal) = sys::coming_end(tid)? else { return Ok(false) };

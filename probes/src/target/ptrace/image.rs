@@ -9,7 +9,7 @@ use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as Le, pod};
 
-use super::memory::{Memory, PAGE};
+use super::memory::{Memory, PAGE, page_size};
 use super::proc::{self, Mapping};
 use super::sys::Tid;
 use crate::address::LoadBias;
@@ -58,7 +58,7 @@ impl Image {
         let headers = program_headers(memory, start.range.start)?;
         let of_type = |kind| headers.iter().filter(move |it| it.p_type.get(Le) == kind);
         let lowest = of_type(elf::PT_LOAD).next()?.p_vaddr.get(Le);
-        let bias = start.range.start.wrapping_sub(lowest & !(PAGE - 1));
+        let bias = start.range.start.wrapping_sub(lowest & !(page_size() - 1));
         let segment = |header: &ProgramHeader64<Le>| Segment {
             address: bias.wrapping_add(header.p_vaddr.get(Le)),
             file_size: header.p_filesz.get(Le),
@@ -144,10 +144,10 @@ impl Image {
 
     /// The code that the file has for the page at `page`, and where that begins.
     pub fn code_in_file(&self, page: u64) -> Option<(u64, Vec<u8>)> {
-        let mut segments = self.code.iter().zip(&self.code_offsets);
-        let (code, offset) = segments.find(|(it, _)| it.start < page + PAGE && page < it.end)?;
+        let (mut segments, end) = (self.code.iter().zip(&self.code_offsets), page + page_size());
+        let (code, offset) = segments.find(|(it, _)| it.start < end && page < it.end)?;
         let start = code.start.max(page);
-        let mut bytes = vec![0; (code.end.min(page + PAGE) - start) as usize];
+        let mut bytes = vec![0; (code.end.min(end) - start) as usize];
         let file = File::open(&self.module.image).ok()?;
         file.read_exact_at(&mut bytes, offset + (start - code.start)).ok()?;
         Some((start, bytes))

@@ -13,7 +13,14 @@ use super::sys::Tid;
 use crate::address::Address;
 use crate::machine::ReadError;
 
+/// The smallest size that a page can have.
 pub const PAGE: u64 = 4096;
+
+/// The size that pages have under this kernel.
+pub fn page_size() -> u64 {
+    // SAFETY: no argument is a pointer.
+    unsafe { nix::libc::getauxval(nix::libc::AT_PAGESZ) }.max(PAGE)
+}
 
 pub struct Memory {
     /// Ignores the protection of pages, and outlives any one thread. A program that the user may
@@ -74,6 +81,12 @@ impl Memory {
     pub fn byte(&self, address: u64) -> Option<u8> {
         let mut byte = [0];
         (self.peek(address, &mut byte) == 1).then_some(byte[0])
+    }
+
+    /// Whether `bytes` lie at `address`, readable or not.
+    pub fn holds(&self, address: u64, bytes: &[u8]) -> bool {
+        let mut found = vec![0; bytes.len()];
+        self.peek(address, &mut found) == bytes.len() && found == bytes
     }
 
     /// Writes into code.

@@ -1,4 +1,4 @@
-//! Processes on x86-64 Linux, through `ptrace`.
+//! Processes on Linux, through `ptrace`.
 //!
 //! News from the kernel is first only recorded (`collect`); then each stopped thread gets its turn
 //! (`dispatch`) and goes on (`resume`). So any step may wait for one thread (`remote`) or for all
@@ -8,7 +8,7 @@ mod attach;
 mod blocked;
 mod call;
 mod collect;
-mod debug_registers;
+mod cpu;
 mod delays;
 mod detach;
 mod dispatch;
@@ -17,7 +17,6 @@ mod family;
 mod find;
 mod halt;
 mod image;
-mod instruction;
 mod launch;
 mod loader;
 mod memory;
@@ -54,6 +53,7 @@ pub use launch::Launch;
 pub use refusal::explain_refusal;
 pub use untraced::UntracedProcess;
 
+use self::cpu::{ABI, instruction};
 use self::delays::ProcessClock;
 use self::error::{Result, unless_gone};
 use self::family::{Newborn, Process};
@@ -247,11 +247,11 @@ impl Target for PtraceTarget {
         value: u128,
     ) -> Result<(), TargetError> {
         let task = self.stopped_task(thread)?;
-        task.registers.write(thread.0 as Tid, register, value)?;
-        if matches!(register, Register::PC | Register(16)) {
+        if [Register::PC, ABI.program_counter].contains(&register) {
             task.passing = false;
-            // Or the kernel might move it back, to restart a system call.
-            task.registers.edit().orig_rax = u64::MAX;
+            task.registers.edit().jump(value as u64);
+        } else {
+            task.registers.write(thread.0 as Tid, register, value)?;
         }
         Ok(())
     }
@@ -300,7 +300,7 @@ impl Target for PtraceTarget {
     }
 
     fn watch_limits(&self) -> Option<WatchLimits> {
-        Some(WatchLimits::X86_64)
+        Some(ABI.watchpoints)
     }
 
     fn set_watchpoints(&mut self, id: SpaceId, blocks: &[Extent]) -> Result<(), TargetError> {
@@ -381,7 +381,7 @@ impl Target for PtraceTarget {
         module: LoadBias,
         offset: u64,
     ) -> Result<Address, TargetError> {
-        let pointer = self.stopped_task(thread.id)?.registers.get().fs_base;
+        let pointer = self.stopped_task(thread.id)?.registers.thread_pointer(thread.id.0 as Tid)?;
         let space = self.spaces.get_mut(&thread.space).ok_or(ReadError::Gone)?;
         let is_module = |image: &image::Image| image.module.bias == module;
         thread_local::locate(&mut space.loader, &space.memory, pointer, is_module, offset)

@@ -7,9 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::SYSTEM_CALL_LENGTH;
 use super::error::{Result, unless_gone};
 use super::image::Image;
-use super::memory::PAGE;
+use super::memory::page_size;
 use super::proc::{self, Facts};
 use super::space::Purpose;
 use super::sys::{self, Resume, Tid};
@@ -20,8 +21,6 @@ use crate::target::{End, SpaceId, Stop, ThreadId, Unfollowed};
 const SPARE_FILES: u64 = 64;
 const SANITIZERS: [&str; 3] = ["libasan", "liblsan", "libclang_rt."];
 const LEAK_CHECKS: [&str; 2] = ["__lsan_do_leak_check", "__lsan_do_recoverable_leak_check"];
-/// The length of `syscall`.
-const SYSCALL: u64 = 2;
 const NOT_TRACEABLE: &str =
     "cannot do its work while it is traced, so nothing that it started was verified";
 const CLOSED: &str =
@@ -40,9 +39,9 @@ impl Task {
     pub(super) fn starts_own_tracer(&self) -> bool {
         let call = self.registers.get();
         matches!(self.awaited, Some(Awaited::LeakCheck(_)))
-            && self.registers.has_failed_with(libc::ENOSYS)
-            && call.orig_rax as i64 == libc::SYS_clone
-            && call.rdi & libc::CLONE_UNTRACED as u64 != 0
+            && call.is_entering()
+            && call.call_number() == libc::SYS_clone
+            && call.call_arguments()[0] & libc::CLONE_UNTRACED as u64 != 0
     }
 }
 
@@ -75,8 +74,7 @@ impl PtraceTarget {
     pub(super) fn on_leak_check(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
         let Some(Awaited::LeakCheck(status)) = task.awaited.take() else { return self.go_on(tid) };
-        let call = task.registers.edit();
-        (call.rip, call.rax, call.orig_rax) = (call.rip - SYSCALL, call.orig_rax, u64::MAX);
+        task.registers.edit().repeat_call();
         if status.is_none() && !space.ignored {
             let reason = "the process checked itself for leaks, for which it had to be let go";
             self.reports.push_back(Stop::Missed(reason.to_owned()));
@@ -109,17 +107,17 @@ impl PtraceTarget {
     /// library. It takes the pages that have breakpoints from their files again.
     pub(super) fn free_closed_child(&mut self, child: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(child)?;
-        let call = task.registers.get().rip.wrapping_sub(SYSCALL);
+        let call = task.registers.pc().wrapping_sub(SYSTEM_CALL_LENGTH);
         let of_files = |at: &u64| space.loader.modules.iter().any(|it| it.has_code_at(*at));
         let mut pages: Vec<_> = space.sites.keys().copied().filter(of_files).collect();
-        pages.iter_mut().for_each(|address| *address -= *address % PAGE);
+        pages.iter_mut().for_each(|address| *address -= *address % page_size());
         pages.dedup();
         self.lose_sight(
             child,
             format!("the memory of the child process {child} cannot be opened"),
         )?;
         for page in pages {
-            let arguments = [page, PAGE, libc::MADV_DONTNEED as u64, 0, 0, 0];
+            let arguments = [page, page_size(), libc::MADV_DONTNEED as u64, 0, 0, 0];
             self.system_call_at(child, call, libc::SYS_madvise, arguments)?;
         }
         self.space_of(child)?.announced = false;
@@ -188,9 +186,8 @@ impl PtraceTarget {
         let (Ok(count), Some(instruction)) = (count, self.find_syscall_instruction(tid)?) else {
             return Ok(false);
         };
-        let call = self.task(tid)?.registers.edit();
-        (call.rip, call.rax, call.orig_rax) = (instruction, libc::SYS_execve as u64, u64::MAX);
-        (call.rdi, call.rsi, call.rdx) = (name, stack + 8, stack + 8 * (count + 2));
+        let arguments = [name, stack + 8, stack + 8 * (count + 2), 0, 0, 0];
+        self.task(tid)?.registers.edit().prepare_call(instruction, libc::SYS_execve, arguments);
         Ok(true)
     }
 

@@ -7,16 +7,12 @@ use std::time::Instant;
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::{LINUX, rescue};
 use super::error::{PtraceError, Result};
 use super::proc::{self, Facts};
-use super::registers::Registers;
 use super::rescue::code;
 use super::sys::{self, Resume, Status, Tid, bit};
 use super::task::StopKind;
-
-const SYSCALL: [u8; 2] = [0x0f, 0x05];
-/// The bytes below the stack pointer that a function may use without saying so.
-pub const RED_ZONE: u64 = 128;
 
 impl PtraceTarget {
     /// Lets a borrowed thread run to its next stop of any kind; at `deadline` it is interrupted.
@@ -32,7 +28,7 @@ impl PtraceTarget {
         self.resume_thread(tid, how, signal)?;
         let status = self.wait_for(tid, deadline)?;
         let task = self.task(tid)?;
-        task.registers = Registers::fetch(tid)?;
+        task.registers.refresh(tid, status)?;
         task.stop = match status {
             Status::Signal(_) => StopKind::Signal,
             Status::Halted { group_stop } => {
@@ -134,7 +130,7 @@ impl PtraceTarget {
         if self.task(tid)?.stop == StopKind::Syscall {
             self.settle(tid, 0)?;
         }
-        let saved = self.task(tid)?.registers.as_resumed();
+        let saved = self.task(tid)?.registers.get().resumed();
         let code = code::system_call(&saved, sys::signal_mask(tid)?);
         let Some(place) = self.place_code(tid, &code)? else {
             let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
@@ -156,7 +152,7 @@ impl PtraceTarget {
         Ok(self.remote_syscall(tid, number, arguments)?.and_then(|it| u64::try_from(it).ok()))
     }
 
-    /// Has the thread run the `syscall` at `instruction`, and puts it back where it was.
+    /// Has the thread run the system call at `instruction`, and puts it back where it was.
     pub(super) fn system_call_at(
         &mut self,
         tid: Tid,
@@ -167,8 +163,7 @@ impl PtraceTarget {
         let registers = &mut self.task(tid)?.registers;
         let it = registers.edit();
         let saved = *it;
-        [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9] = arguments;
-        (it.rip, it.rax, it.orig_rax) = (instruction, number as u64, u64::MAX);
+        it.prepare_call(instruction, number, arguments);
         // Signals are blocked only while the thread stands in code that would unblock them.
         registers.flush(tid)?;
         let enter_and_leave = |this: &mut Self| {
@@ -176,9 +171,9 @@ impl PtraceTarget {
                 && this.advance_past_halts(tid, Resume::ToSyscall)? == Status::Syscall)
         };
         let made = self.with_mask(tid, |_| u64::MAX, enter_and_leave)?;
-        let result = std::mem::replace(self.task(tid)?.registers.edit(), saved).rax;
+        let result = std::mem::replace(self.task(tid)?.registers.edit(), saved).result();
         self.settle(tid, 0)?;
-        Ok(made.then_some(result as i64))
+        Ok(made.then_some(result))
     }
 
     /// In a process that is to outlive us, writes `code` where it can run: beside the rescue
@@ -189,7 +184,7 @@ impl PtraceTarget {
         }
         let space = self.space_of(tid)?;
         let place = match &space.rescue {
-            Some(rescue) => Some(rescue.address + code::SYSTEM_CALL),
+            Some(it) => Some(it.address + rescue::SYSTEM_CALL),
             None => {
                 let mappings = proc::visible_mappings(tid)?.unwrap_or_default().into_iter();
                 let of_files = mappings.filter(|it| it.executable && !it.deleted && it.inode != 0);
@@ -204,7 +199,7 @@ impl PtraceTarget {
         Ok(place.filter(|&place| space.memory.patch(place, code).is_ok()))
     }
 
-    /// Any two bytes of code that read as `syscall` will do, so nothing has to be patched.
+    /// Any code that reads as a system call will do, so nothing has to be patched.
     pub(super) fn find_syscall_instruction(&mut self, tid: Tid) -> Result<Option<u64>> {
         let mut mappings = proc::visible_mappings(tid)?.unwrap_or_default();
         mappings.retain(|mapping| mapping.executable);
@@ -215,7 +210,7 @@ impl PtraceTarget {
         let mut block = [0; 4096];
         Ok(code.flat_map(|range| range.step_by(4096)).find_map(|start| {
             let length = space.memory.peek(start, &mut block);
-            let offset = block[..length].windows(2).position(|bytes| bytes == SYSCALL)?;
+            let offset = LINUX.find_system_call(&block[..length])?;
             Some(start + offset as u64)
         }))
     }

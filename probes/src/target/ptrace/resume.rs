@@ -6,9 +6,9 @@
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::{self, LINUX};
 use super::error::{PtraceError, Result};
-use super::instruction::{Displaced, INT3, Kind};
-use super::proc::Facts;
+use super::instruction::{Displaced, Kind};
 use super::sigtrap::TRAP;
 use super::sys::{self, FAULTS, Resume, SignalInfo, Status, Tid, bit};
 use super::task::{State, StopKind};
@@ -85,7 +85,7 @@ impl PtraceTarget {
     /// The displaced instruction that the thread has to run next, if any.
     fn displaced(&mut self, tid: Tid) -> Result<Option<(u64, Displaced)>> {
         let (task, space) = self.task_and_space(tid)?;
-        let address = task.registers.get().rip;
+        let address = task.registers.pc();
         let site = space.armed_site(address).filter(|_| task.passing);
         task.passing = site.is_some();
         Ok(site.map(|site| (address, site.instruction.clone())))
@@ -97,10 +97,10 @@ impl PtraceTarget {
         let Some((address, instruction)) = self.displaced(tid)? else { return Ok(()) };
         if instruction.kind == Kind::Trap {
             let task = self.task(tid)?;
-            task.registers.edit().rip = address + 1;
+            task.registers.edit().set_pc(address + LINUX.after_breakpoint);
             task.signals.push_back(SignalInfo::breakpoint());
         } else if let Some(slot) = self.slot_for(tid, address)? {
-            self.task(tid)?.registers.edit().rip = slot;
+            self.task(tid)?.registers.edit().set_pc(slot);
         } else if !self.emulate(tid, &instruction)? {
             return self.run_in_place(tid, address, &instruction);
         }
@@ -122,7 +122,7 @@ impl PtraceTarget {
         }
         self.pass(tid)?;
         let (task, space) = self.task_and_space(tid)?;
-        if space.scratch.origin(task.registers.get().rip).is_some() {
+        if space.scratch.origin(task.registers.pc()).is_some() {
             self.run_briefly(tid, Resume::Step)?;
             self.leave_slot(tid)?;
         }
@@ -139,8 +139,7 @@ impl PtraceTarget {
         if instruction.kind != Kind::Branch {
             return Ok(false);
         }
-        let has_shadow_stack =
-            || Facts::of(tid).is_ok_and(|it| it.text("x86_Thread_features").contains("shstk"));
+        let has_shadow_stack = || cpu::has_shadow_stack(tid);
         if instruction.is_call() && *space.shadow_stack.get_or_insert_with(has_shadow_stack) {
             return Ok(false);
         }
@@ -152,32 +151,36 @@ impl PtraceTarget {
         self.halt(Some(id))?;
         let memory = &self.space_of(tid)?.memory;
         let next = address + instruction.length();
-        // A pad's door may have replaced more than the first byte.
-        let bytes = (address..).zip(instruction.bytes());
-        let changes = bytes.filter_map(|(at, &byte)| Some((at, byte, memory.byte(at)?)));
-        let mut changes: Vec<_> = changes.filter(|(_, own, now)| own != now).collect();
+        // A pad's door may have replaced more than a breakpoint does.
+        let mut changes = vec![(address, instruction.bytes())];
         let how = match instruction.kind {
             Kind::SystemCall => Resume::ToSyscall,
             Kind::Unsteppable => {
-                changes.extend(memory.byte(next).map(|byte| (next, INT3, byte)));
+                changes.extend(memory.byte(next).map(|_| (next, LINUX.breakpoint)));
                 Resume::Continue
             }
             _ => Resume::Step,
         };
-        let patched = changes.iter().try_for_each(|&(at, byte, _)| memory.patch(at, &[byte]));
+        let mut undo = Vec::new();
+        let patched = changes.into_iter().try_for_each(|(at, bytes)| {
+            let mut before = vec![0; bytes.len()];
+            memory.peek(at, &mut before);
+            undo.push((at, before));
+            memory.patch(at, bytes)
+        });
         let finished =
             patched.map_err(|_| PtraceError::Gone).and_then(|()| self.run_briefly(tid, how));
         if let Some(space) = self.spaces.get(&id) {
             // What could be written a moment ago fails only if the process has died.
-            let _ = changes.iter().try_for_each(|&(at, _, byte)| space.memory.patch(at, &[byte]));
+            let _ = undo.iter().try_for_each(|(at, bytes)| space.memory.patch(*at, bytes));
         }
         self.release_halted()?;
         let finished = finished?;
         let task = self.task(tid)?;
         if finished && how == Resume::Continue {
-            task.registers.edit().rip = next;
+            task.registers.edit().set_pc(next);
         }
-        task.passing = !finished && task.registers.get().rip == address;
+        task.passing = !finished && task.registers.pc() == address;
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu;
 use super::error::Result;
 use super::memory::Memory;
 use super::proc::{self, Mapping};
@@ -16,8 +17,8 @@ use super::sys::Tid;
 pub const CHUNK: u64 = 256 * 1024;
 /// The usual `vm.mmap_min_addr`.
 const LOWEST: u64 = 0x1_0000;
-/// What a 32-bit displacement spans, from anywhere in a chunk.
-const REACH: u64 = (1 << 31) - 2 * CHUNK;
+/// What an instruction can reach from anywhere in a chunk.
+const REACH: u64 = cpu::REACH - 2 * CHUNK;
 /// Room for the longest instruction and the jump back.
 const SLOT: u64 = 32;
 
@@ -82,7 +83,7 @@ fn free_place(mappings: &[Mapping], near: u64) -> Option<u64> {
 
 impl PtraceTarget {
     /// Reserves `size` bytes, with the help of the stopped thread `tid` if more must be mapped.
-    /// They are within a 32-bit displacement of `near` if `must_reach`.
+    /// They are within an instruction's reach of `near` if `must_reach`.
     pub(super) fn allocate_scratch(
         &mut self,
         tid: Tid,

@@ -6,12 +6,12 @@
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::LINUX;
 use super::error::Result;
 use super::proc::Facts;
 use super::registers::Position;
 use super::space::Purpose;
 use super::sys::{self, FAULTS, Tid, bit};
-use crate::target::ucontext::{SAVED_MASK, SAVED_PC, SAVED_SP};
 
 /// Handlers that leave by `longjmp` never return, so the oldest frames are dropped.
 const MOST_FRAMES: usize = 4096;
@@ -22,7 +22,7 @@ const DUMPS_CORE: u64 =
 /// A signal handler whose return we wait for.
 #[derive(Clone)]
 pub struct HandlerFrame {
-    /// The address of its `ucontext_t`.
+    /// The stack pointer that it returns with.
     context: u64,
     /// The instruction that it interrupted after its breakpoint was dealt with.
     pub interrupted: Option<Position>,
@@ -36,7 +36,7 @@ impl PtraceTarget {
         if std::mem::take(&mut task.passing) {
             task.returning = Some(task.registers.position());
         }
-        let sp = task.registers.get().rsp;
+        let sp = task.registers.get().sp();
         let interrupted = task.returning.filter(|position| position.sp == sp);
         if space.ignored || interrupted.is_none() && DUMPS_CORE & bit(info.signal) == 0 {
             return Ok(());
@@ -67,7 +67,7 @@ impl PtraceTarget {
         let signal = self.load_signal(tid)?;
         self.settle(tid, signal)?;
         let (task, space) = self.task_and_space(tid)?;
-        let sp = task.registers.get().rsp;
+        let sp = task.registers.get().sp();
         if sp == before.sp {
             // There was no room for the handler's frame.
             return Ok(());
@@ -75,9 +75,10 @@ impl PtraceTarget {
         task.mask = sys::signal_mask(tid)?;
         space.mask_watch.note(task.mask);
         task.returning.take_if(|position| Some(*position) == interrupted);
-        let Ok(way_out) = space.memory.word(sp) else { return Ok(()) };
+        let Ok((way_out, context)) = task.registers.get().way_back(&space.memory) else {
+            return Ok(());
+        };
         if space.arm(way_out, Purpose::HandlerReturn).is_ok() {
-            let context = sp + 8;
             space.handler_frames.retain(|frame| frame.context != context);
             if space.handler_frames.len() == MOST_FRAMES {
                 space.handler_frames.remove(0);
@@ -91,7 +92,9 @@ impl PtraceTarget {
         let (task, space) = self.task_and_space(tid)?;
         let Position { pc: way_out, sp: context } = task.registers.position();
         let saved = |offset| space.memory.word(context.wrapping_add(offset));
-        if let (Ok(pc), Ok(sp), Ok(mask)) = (saved(SAVED_PC), saved(SAVED_SP), saved(SAVED_MASK)) {
+        if let (Ok(pc), Ok(sp), Ok(mask)) =
+            (saved(LINUX.saved_pc), saved(LINUX.saved_sp), saved(LINUX.saved_mask))
+        {
             task.mask = mask;
             let ours = space.handler_frames.iter().find(|frame| frame.context == context);
             if ours.is_some_and(|frame| frame.interrupted == Some(Position { pc, sp }))

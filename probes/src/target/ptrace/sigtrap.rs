@@ -1,4 +1,4 @@
-//! Hides what `int3` does to the program's own use of SIGTRAP.
+//! Hides what a breakpoint does to the program's own use of SIGTRAP.
 //!
 //! If a thread blocks SIGTRAP or the process ignores it, the kernel unblocks it and resets its
 //! action before it tells us of a breakpoint, and keeps no record. So we follow both through the C
@@ -7,9 +7,10 @@
 use nix::libc;
 
 use super::PtraceTarget;
+use super::cpu::ABI;
 use super::error::Result;
 use super::proc::Facts;
-use super::remote::{RED_ZONE, has_own_filter};
+use super::remote::has_own_filter;
 use super::space::Purpose;
 use super::sys::{self, SignalInfo, Tid, bit};
 use super::task::Awaited;
@@ -128,9 +129,9 @@ impl PtraceTarget {
     /// At the entry of `sigprocmask(how, set, old)`.
     pub(super) fn on_sigmask(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        let call = task.registers.get();
+        let [how, set] = task.registers.get().arguments();
         let now = sys::signal_mask(tid)?;
-        task.mask = match (call.rdi as i32, space.memory.word(call.rsi)) {
+        task.mask = match (how as i32, space.memory.word(set)) {
             (libc::SIG_BLOCK, Ok(set)) => now | set,
             (libc::SIG_UNBLOCK, Ok(set)) => now & !set,
             (libc::SIG_SETMASK, Ok(set)) => set,
@@ -148,10 +149,10 @@ impl PtraceTarget {
     /// At the entry of `sigaction(signal, new, old)`.
     pub(super) fn on_sigaction(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        let call = *task.registers.get();
-        let handler = space.memory.word(call.rsi);
-        let flags = space.memory.word(call.rsi.wrapping_add(FLAGS_OFFSET));
-        let action = match call.rdi as i32 {
+        let [signal, new] = task.registers.get().arguments();
+        let handler = space.memory.word(new);
+        let flags = space.memory.word(new.wrapping_add(FLAGS_OFFSET));
+        let action = match signal as i32 {
             libc::SIGTRAP => {
                 if space.rescue.is_some() {
                     task.awaited = Some(Awaited::Sigaction);
@@ -262,7 +263,7 @@ impl PtraceTarget {
         let action = self.process_of(tid)?.trap_action;
         let task = self.task(tid)?;
         let (space, known) = (task.space, task.mask);
-        // The program's own `int3` is fatal where SIGTRAP is blocked or ignored.
+        // The program's own breakpoint is fatal where SIGTRAP is blocked or ignored.
         if info.is_fault() && was_blocked(known, sys::signal_mask(tid)?, TRAP) {
             return Ok(true);
         }
@@ -288,7 +289,7 @@ impl PtraceTarget {
     ) -> Result<Option<KernelAction>> {
         let (task, space) = self.task_and_space(tid)?;
         // Below a fibre's small stack there may be anything, so the bytes are only borrowed.
-        let place = task.registers.get().rsp.wrapping_sub(RED_ZONE + 32);
+        let place = task.registers.get().sp().wrapping_sub(ABI.red_zone + 32);
         let (mut borrowed, bytes) = ([0; 32], new.unwrap_or_default().map(u64::to_le_bytes));
         let memory = &space.memory;
         if memory.read(place, &mut borrowed).and(memory.write(place, bytes.as_flattened())).is_err()

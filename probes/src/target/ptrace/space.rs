@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::cpu::LINUX;
 use super::error::{PtraceError, Result};
-use super::instruction::{self, Displaced, INT3};
+use super::instruction::{self, Displaced};
 use super::loader::Loader;
-use super::memory::{Memory, PAGE};
+use super::memory::{Memory, page_size};
 use super::pads::Patches;
 use super::proc;
 use super::rescue::Rescue;
@@ -75,8 +76,9 @@ impl Site {
         self.purposes & !OF_PADS == 0
     }
 
-    fn byte(&self) -> u8 {
-        if self.is_armed() { INT3 } else { self.instruction.first_byte() }
+    /// The program's bytes that a breakpoint replaces.
+    fn original(&self) -> &[u8] {
+        &self.instruction.bytes()[..LINUX.breakpoint.len()]
     }
 }
 
@@ -189,9 +191,12 @@ impl Space {
     fn hide_breakpoints(&self, start: u64, buffer: &mut [u8]) {
         let end = start.saturating_add(buffer.len() as u64);
         self.patches.hide_doors(start, buffer);
-        for (address, site) in self.sites.range(start..end).filter(|(_, site)| site.is_armed()) {
-            if let Some(byte) = buffer.get_mut((address - start) as usize) {
-                *byte = site.instruction.first_byte();
+        let first = start.saturating_sub(LINUX.breakpoint.len() as u64 - 1);
+        for (&address, site) in self.sites.range(first..end).filter(|(_, site)| site.is_armed()) {
+            for (at, &original) in (address..).zip(site.original()) {
+                if let Some(byte) = buffer.get_mut(at.wrapping_sub(start) as usize) {
+                    *byte = original;
+                }
             }
         }
     }
@@ -214,7 +219,7 @@ impl Space {
             if length == 0 {
                 return Err(ReadError::Gone.into());
             }
-            self.prepare_rescue_of(address - address % PAGE);
+            self.prepare_rescue_of(address - address % page_size());
             let instruction = Displaced::decode(address, &code[..length])
                 .ok_or_else(|| refusal("no known instruction starts there"))?;
             self.sites.insert(address, Site { instruction, slot: None, purposes: 0, version: 0 });
@@ -317,13 +322,14 @@ impl Space {
 
 /// Makes the memory agree with `site`, unless something else is mapped there by now.
 fn rewrite(memory: &Memory, address: u64, site: &Site) -> Result<(), ReadError> {
-    match memory.byte(address) {
-        Some(byte) if byte == site.byte() => Ok(()),
-        Some(byte) if byte == INT3 || byte == site.instruction.first_byte() => {
-            memory.patch(address, &[site.byte()])
-        }
-        _ if memory.is_accessible() => Ok(()),
-        _ => Err(ReadError::Memory(Address(address))),
+    let (own, ours) = (site.original(), LINUX.breakpoint);
+    let (wanted, other) = if site.is_armed() { (ours, own) } else { (own, ours) };
+    if memory.holds(address, other) {
+        memory.patch(address, wanted)
+    } else if memory.is_accessible() {
+        Ok(())
+    } else {
+        Err(ReadError::Memory(Address(address)))
     }
 }
 

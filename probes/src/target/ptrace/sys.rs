@@ -3,16 +3,15 @@
 use std::mem::MaybeUninit;
 
 use nix::errno::Errno;
-use nix::libc::{self, c_long, c_uint, user_fpregs_struct, user_regs_struct};
+use nix::libc::{self, c_long, c_uint};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+use super::cpu::BREAKPOINT_CODE;
 use super::error::{PtraceError, Result};
 use super::rescue::code::MARK;
 
 /// The kernel's number for a thread. A process has that of its first thread.
 pub type Tid = i32;
-
-const NT_X86_XSTATE: usize = 0x202;
 
 /// What `waitpid` says of a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,14 +88,14 @@ pub const fn bit(signal: i32) -> u64 {
 }
 
 impl SignalInfo {
-    /// What `int3` raises.
+    /// What a breakpoint raises.
     pub fn breakpoint() -> Self {
-        Self { signal: libc::SIGTRAP, code: libc::SI_KERNEL, ..Self::default() }
+        Self { signal: libc::SIGTRAP, code: BREAKPOINT_CODE, ..Self::default() }
     }
 
     /// As a breakpoint's, with two fields that such a signal leaves unused set to these values.
     pub fn marked(&self, errno: i32, address: u64) -> Self {
-        Self { errno, address, code: libc::SI_KERNEL, ..*self }
+        Self { errno, address, code: BREAKPOINT_CODE, ..*self }
     }
 
     /// Whether one of our watchpoints raised it. A perf event puts its mark after the address.
@@ -131,7 +130,7 @@ pub fn signal_name(signal: i32) -> String {
 
 /// # Safety
 /// Where `request` takes `address` or `data` as a pointer into this process, it must be valid.
-unsafe fn ptrace(request: c_uint, tid: Tid, address: usize, data: usize) -> Result<c_long> {
+pub unsafe fn ptrace(request: c_uint, tid: Tid, address: usize, data: usize) -> Result<c_long> {
     // SAFETY: the caller vouches for the pointers.
     match Errno::result(unsafe { libc::ptrace(request, tid, address, data) }) {
         Err(Errno::ESRCH) => Err(PtraceError::Gone),
@@ -141,7 +140,7 @@ unsafe fn ptrace(request: c_uint, tid: Tid, address: usize, data: usize) -> Resu
 
 /// # Safety
 /// `request` must fill exactly one `T`.
-unsafe fn fetch<T>(request: c_uint, tid: Tid, address: usize) -> Result<T> {
+pub unsafe fn fetch<T>(request: c_uint, tid: Tid, address: usize) -> Result<T> {
     let mut value = MaybeUninit::<T>::uninit();
     // SAFETY: there is room for one `T`, and the kernel has filled it if the call succeeds.
     unsafe {
@@ -152,7 +151,7 @@ unsafe fn fetch<T>(request: c_uint, tid: Tid, address: usize) -> Result<T> {
 
 /// # Safety
 /// `request` must read at most one `T`.
-unsafe fn store<T>(request: c_uint, tid: Tid, address: usize, value: &T) -> Result<()> {
+pub unsafe fn store<T>(request: c_uint, tid: Tid, address: usize, value: &T) -> Result<()> {
     // SAFETY: `value` is readable for as much as the kernel takes.
     unsafe { ptrace(request, tid, address, std::ptr::from_ref(value) as usize) }.map(drop)
 }
@@ -185,58 +184,21 @@ pub fn resume(tid: Tid, how: Resume, signal: i32) -> Result<()> {
     }
 }
 
-pub fn registers(tid: Tid) -> Result<user_regs_struct> {
-    // SAFETY: that is the request's type.
-    unsafe { fetch(libc::PTRACE_GETREGS, tid, 0) }
-}
-
-pub fn set_registers(tid: Tid, registers: &user_regs_struct) -> Result<()> {
-    // SAFETY: that is the request's type.
-    unsafe { store(libc::PTRACE_SETREGS, tid, 0, registers) }
-}
-
-/// A word of the thread's `struct user`.
-pub fn peek_user(tid: Tid, offset: usize) -> Result<u64> {
-    let (request, mut word) = (libc::PTRACE_PEEKUSER, 0_u64);
-    // SAFETY: unlike the C library's function, the system call stores the word, for which there is room.
-    match Errno::result(unsafe {
-        libc::syscall(libc::SYS_ptrace, request, tid, offset, &raw mut word)
-    }) {
-        Err(Errno::ESRCH) => Err(PtraceError::Gone),
-        result => result.map(|_| word).map_err(PtraceError::system("ptrace")),
-    }
-}
-
-pub fn poke_user(tid: Tid, offset: usize, word: u64) -> Result<()> {
-    // SAFETY: no argument is a pointer.
-    unsafe { ptrace(libc::PTRACE_POKEUSER, tid, offset, word as usize) }.map(drop)
-}
-
-pub fn float_registers(tid: Tid) -> Result<user_fpregs_struct> {
-    // SAFETY: that is the request's type.
-    unsafe { fetch(libc::PTRACE_GETFPREGS, tid, 0) }
-}
-
-pub fn set_float_registers(tid: Tid, registers: &user_fpregs_struct) -> Result<()> {
-    // SAFETY: that is the request's type.
-    unsafe { store(libc::PTRACE_SETFPREGS, tid, 0, registers) }
-}
-
-/// All that `xsave` keeps.
-pub fn extended_state(tid: Tid) -> Result<Vec<u8>> {
+/// The registers of the kind that a core file has in a note of type `note`.
+pub fn register_set(tid: Tid, note: i32) -> Result<Vec<u8>> {
     let mut state = vec![0; 16 * 1024];
     let mut place = libc::iovec { iov_base: state.as_mut_ptr().cast(), iov_len: state.len() };
     // SAFETY: `place` describes `state`, and the kernel only shortens it.
-    unsafe { ptrace(libc::PTRACE_GETREGSET, tid, NT_X86_XSTATE, &raw mut place as usize) }?;
+    unsafe { ptrace(libc::PTRACE_GETREGSET, tid, note as usize, &raw mut place as usize) }?;
     state.truncate(place.iov_len);
     Ok(state)
 }
 
-pub fn set_extended_state(tid: Tid, state: &[u8]) -> Result<()> {
+pub fn set_register_set(tid: Tid, note: i32, state: &[u8]) -> Result<()> {
     let mut place =
         libc::iovec { iov_base: state.as_ptr().cast_mut().cast(), iov_len: state.len() };
     // SAFETY: `place` describes `state`, which the kernel only reads.
-    unsafe { ptrace(libc::PTRACE_SETREGSET, tid, NT_X86_XSTATE, &raw mut place as usize) }.map(drop)
+    unsafe { ptrace(libc::PTRACE_SETREGSET, tid, note as usize, &raw mut place as usize) }.map(drop)
 }
 
 pub fn signal_info(tid: Tid) -> Result<SignalInfo> {

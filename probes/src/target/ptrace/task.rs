@@ -120,7 +120,7 @@ impl Task {
     }
 
     pub fn new(process: Tid, space: SpaceId) -> Self {
-        let registers = Registers::unknown();
+        let registers = Registers::default();
         Self {
             process,
             space,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::cpu::LINUX;
 use super::image::{Image, Segment};
 use super::loader::{Loader, pointer};
 use super::memory::Memory;
@@ -97,13 +98,6 @@ fn musl_block(loader: &Loader, memory: &Memory, thread_pointer: u64, map: u64) -
     pointer(memory, vector, (index as u64 + 1) * 8).map(Block::At)
 }
 
-/// The ABI puts the program's block right below the thread pointer, aligned as in the file.
-fn program_block(thread_pointer: u64, segment: Segment) -> Block {
-    let end = segment.address.wrapping_add(segment.size);
-    let padding = end.wrapping_neg() & segment.alignment.saturating_sub(1);
-    Block::At(thread_pointer.wrapping_sub(segment.size).wrapping_sub(padding))
-}
-
 /// Where the thread's value of the thread-local at `offset` in a module's block can be read.
 pub fn locate(
     loader: &mut Loader,
@@ -115,7 +109,9 @@ pub fn locate(
     let image = loader.modules.iter().find(|image| is_module(image))?;
     let segment = image.thread_locals.filter(|_| thread_pointer != 0)?;
     let block = if image.module.is_program {
-        program_block(thread_pointer, segment)
+        let Segment { address, size, alignment, .. } = segment;
+        let distance = LINUX.thread_locals.program_block(address, size, alignment);
+        Block::At(thread_pointer.wrapping_add_signed(distance))
     } else {
         let map = image.link_map?;
         let layout = loader.thread_local_layout.unwrap_or_else(|| Layout::of(loader, memory));

@@ -9,11 +9,12 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 
 use nix::fcntl::{FcntlArg, fcntl};
-use nix::libc::{self, user_regs_struct};
+use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::PtraceTarget;
 use super::blocked::copy_of_descriptor;
+use super::cpu::General;
 use super::error::Result;
 use super::memory::Memory;
 use super::proc::Facts;
@@ -27,13 +28,15 @@ const MAX_BUFFERS: u64 = 1024;
 
 /// The program's own call, with the count so far as its result.
 #[derive(Clone, Copy)]
-pub struct Transfer(user_regs_struct);
+pub struct Transfer(General);
 
 /// The call that goes on where `call` has ended: its number, buffer, length and flags.
-fn rest(call: &user_regs_struct, memory: &Memory) -> Option<[u64; 4]> {
+fn rest(call: &General, memory: &Memory) -> Option<(i64, [u64; 3])> {
+    let [_, second, third, fourth, ..] = call.call_arguments();
+    let moved = u64::try_from(call.result()).ok().filter(|&moved| moved > 0)?;
     let word = |address: u64, offset: u64| memory.word(address.wrapping_add(offset)).ok();
     let in_buffers = |list: u64, count: u64| {
-        let mut done = call.rax;
+        let mut done = moved;
         for index in 0..count.min(MAX_BUFFERS) {
             let (start, length) = (word(list, 16 * index)?, word(list, 16 * index + 8)?);
             match done.checked_sub(length) {
@@ -43,22 +46,21 @@ fn rest(call: &user_regs_struct, memory: &Memory) -> Option<[u64; 4]> {
         }
         None
     };
-    let plain = || Some((call.rsi.wrapping_add(call.rax), call.rdx.checked_sub(call.rax)?));
-    let (number, (start, length), flags) = match call.orig_rax as i64 {
-        _ if call.rax as i64 <= 0 => return None,
+    let plain = || Some((second.wrapping_add(moved), third.checked_sub(moved)?));
+    let (number, (start, length), flags) = match call.call_number() {
         libc::SYS_write => (libc::SYS_write, plain()?, 0),
-        libc::SYS_writev => (libc::SYS_write, in_buffers(call.rsi, call.rdx)?, 0),
-        libc::SYS_sendto => (libc::SYS_sendto, plain()?, call.r10),
+        libc::SYS_writev => (libc::SYS_write, in_buffers(second, third)?, 0),
+        libc::SYS_sendto => (libc::SYS_sendto, plain()?, fourth),
         libc::SYS_sendmsg => {
-            (libc::SYS_sendto, in_buffers(word(call.rsi, 16)?, word(call.rsi, 24)?)?, call.rdx)
+            (libc::SYS_sendto, in_buffers(word(second, 16)?, word(second, 24)?)?, third)
         }
-        libc::SYS_recvfrom if call.r10 as i32 & libc::MSG_WAITALL != 0 => {
-            (libc::SYS_recvfrom, plain()?, call.r10)
+        libc::SYS_recvfrom if fourth as i32 & libc::MSG_WAITALL != 0 => {
+            (libc::SYS_recvfrom, plain()?, fourth)
         }
         _ => return None,
     };
     let may_end_early = flags as i32 & (libc::MSG_DONTWAIT | libc::MSG_PEEK | libc::MSG_OOB) != 0;
-    (length > 0 && !may_end_early).then_some([number as u64, start, length, flags])
+    (length > 0 && !may_end_early).then_some((number, [start, length, flags]))
 }
 
 /// Whether only an interruption can have ended a transfer on this descriptor early.
@@ -96,10 +98,10 @@ impl Task {
     /// Gives the thread the registers with which its own call would end now. Says whether more may follow.
     pub(super) fn sum_up_transfer(&mut self) -> bool {
         let Some(Transfer(mut call)) = self.transfer.take() else { return false };
-        let has_run = self.registers.get().rip == call.rip;
-        let moved = (self.registers.get().rax as i64).max(0) as u64 * u64::from(has_run);
+        let has_run = self.registers.pc() == call.pc();
+        let moved = self.registers.get().result().max(0) * i64::from(has_run);
         let was_woken = self.registers.may_restart() || !has_run;
-        call.rax += moved;
+        call.set_result(call.result() + moved);
         *self.registers.edit() = call;
         moved > 0 || was_woken
     }
@@ -111,22 +113,24 @@ impl PtraceTarget {
         let (task, space) = self.task_and_space(tid)?;
         let call = *task.registers.get();
         let is_own_code =
-            space.scratch.origin(call.rip).is_none() && space.patches.stretch(call.rip).is_none();
+            space.scratch.origin(call.pc()).is_none() && space.patches.stretch(call.pc()).is_none();
         let rest = rest(&call, &space.memory).filter(|_| is_own_code && task.registers.is_64_bit());
-        let Some([number, start, length, flags]) = rest else { return Ok(()) };
+        let Some((number, [start, length, flags])) = rest else { return Ok(()) };
+        let [descriptor, ..] = call.call_arguments();
         if signal.is_some_and(|signal| {
             Facts::of(tid).is_ok_and(|it| it.mask("SigCgt") & bit(signal) != 0)
-        }) || copy_of_descriptor(task.process, call.rdi as i32)
-            .and_then(|it| waits_for_all(it, number == libc::SYS_recvfrom as u64))
+        }) || copy_of_descriptor(task.process, descriptor as i32)
+            .and_then(|it| waits_for_all(it, number == libc::SYS_recvfrom))
             != Some(true)
-            || number != call.orig_rax && has_own_filter(tid)?
+            || number != call.call_number() && has_own_filter(tid)?
         {
             return Ok(());
         }
         task.transfer = Some(Transfer(call));
         let next = task.registers.edit();
-        (next.orig_rax, next.rax) = (number, -ERESTARTNOHAND as u64);
-        [next.rsi, next.rdx, next.r10, next.r8, next.r9] = [start, length, flags, 0, 0];
+        next.set_call_number(number);
+        next.set_result(-ERESTARTNOHAND);
+        next.set_call_arguments([descriptor, start, length, flags, 0, 0]);
         Ok(())
     }
 }

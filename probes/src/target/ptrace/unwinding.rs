@@ -3,8 +3,7 @@
 //! Nothing catches the exception, since the stack ends at our call. The runtime would end the
 //! process without running a destructor, so it is sent into `_Unwind_ForcedUnwind` instead.
 
-use nix::libc::user_regs_struct;
-
+use super::cpu::General;
 use super::space::{Purpose, Space};
 use crate::target::CallError;
 
@@ -49,31 +48,26 @@ impl Unwinding {
     }
 
     /// At the entry of `_Unwind_RaiseException`. The function may catch the exception itself.
-    pub fn on_throw(&mut self, at: &user_regs_struct, space: &mut Space) -> Result<(), CallError> {
-        let way_back = space.memory.word(at.rsp)?;
+    pub fn on_throw(&mut self, at: &General, space: &mut Space) -> Result<(), CallError> {
+        let (way_back, _) = at.way_back(&space.memory)?;
         space.arm(way_back, Purpose::CutOff)?;
-        self.thrown = Some((at.rdi, way_back));
+        self.thrown = Some((at.arguments::<1>()[0], way_back));
         Ok(())
     }
 
     /// Says whether the thread stands where a throw has failed, and then starts the unwinding.
-    pub fn on_failed_throw(
-        &mut self,
-        at: &mut user_regs_struct,
-        space: &Space,
-    ) -> Result<bool, CallError> {
-        let Some((exception, way_back)) = self.thrown.take_if(|(_, it)| *it == at.rip) else {
+    pub fn on_failed_throw(&mut self, at: &mut General, space: &Space) -> Result<bool, CallError> {
+        let Some((exception, way_back)) = self.thrown.take_if(|(_, it)| *it == at.pc()) else {
             return Ok(false);
         };
-        at.rsp = at.rsp.wrapping_sub(8);
-        space.memory.write(at.rsp, &way_back.to_le_bytes())?;
+        at.enter(way_back, way_back, &space.memory)?;
         self.uncaught = Some(exception);
         self.begin(exception, at).map(|()| true)
     }
 
     /// At the entry of a function that starts a panic. The thread does not count as panicking yet,
     /// so no message is printed and no lock is poisoned.
-    pub fn on_panic(&mut self, at: &mut user_regs_struct, space: &Space) -> Result<(), CallError> {
+    pub fn on_panic(&mut self, at: &mut General, space: &Space) -> Result<(), CallError> {
         // A frame that may not unwind answers with another panic.
         if self.has_begun {
             return Err(CallError::Threw);
@@ -82,29 +76,32 @@ impl Unwinding {
         self.begin(self.spare, at)
     }
 
-    /// With a return address on the stack.
-    fn begin(&mut self, exception: u64, at: &mut user_regs_struct) -> Result<(), CallError> {
+    /// For a thread that stands as at a function's first instruction.
+    fn begin(&mut self, exception: u64, at: &mut General) -> Result<(), CallError> {
         self.has_begun = true;
-        at.rip = self.forced_unwind.ok_or(CallError::Threw)?;
-        (at.rdi, at.rsi, at.rdx) = (exception, STOP_FUNCTION, 0);
+        at.set_pc(self.forced_unwind.ok_or(CallError::Threw)?);
+        at.set_arguments(&[exception, STOP_FUNCTION, 0]);
         Ok(())
     }
 
     /// Says whether the thread has called the stop function, and then lets it go on to the end of the stack.
     pub fn answer_stop_function(
         &mut self,
-        at: &mut user_regs_struct,
+        at: &mut General,
         space: &Space,
     ) -> Result<bool, CallError> {
-        if !self.has_begun || at.rip != STOP_FUNCTION {
+        if !self.has_begun || at.pc() != STOP_FUNCTION {
             return Ok(false);
         }
-        self.has_ended = at.rsi & END_OF_STACK != 0;
+        let [_version, actions] = at.arguments();
+        self.has_ended = actions & END_OF_STACK != 0;
         if self.has_ended {
             return Err(CallError::Threw);
         }
-        (at.rip, at.rax) = (space.memory.word(at.rsp)?, 0);
-        at.rsp = at.rsp.wrapping_add(8);
+        let (pc, sp) = at.way_back(&space.memory)?;
+        at.set_pc(pc);
+        at.set_sp(sp);
+        at.set_result(0);
         Ok(true)
     }
 }

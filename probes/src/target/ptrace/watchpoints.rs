@@ -6,7 +6,7 @@
 use nix::libc;
 
 use super::PtraceTarget;
-use super::debug_registers::DebugRegisters;
+use super::cpu::{BREAKPOINT_CODE, DebugRegisters};
 use super::error::{PtraceError, Result, unless_gone};
 use super::memory::Memory;
 use super::proc::Facts;
@@ -117,7 +117,7 @@ impl PtraceTarget {
     /// Notes the write behind a SIGTRAP, if there is one. Returns whether that is all that the
     /// signal means, since a step or a signal that was sent may have swallowed the watchpoint's.
     pub(super) fn claim_write(&mut self, tid: Tid, info: &SignalInfo) -> Result<bool> {
-        if info.signal != libc::SIGTRAP || info.code == libc::SI_KERNEL {
+        if info.signal != libc::SIGTRAP || info.code == BREAKPOINT_CODE {
             return Ok(false);
         }
         self.note_hits(tid, info.is_late_write())?;
@@ -158,7 +158,7 @@ impl PtraceTarget {
         let is_routine = task.watching.written.is_none()
             && task.awaited.is_none()
             && !(task.paused || task.group_stopped)
-            && space.scratch.origin(task.registers.get().rip).is_none();
+            && space.scratch.origin(task.registers.pc()).is_none();
         if is_routine {
             // The clock must learn of the stop.
             self.set_state(tid, State::Held);

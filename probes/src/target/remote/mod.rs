@@ -43,6 +43,9 @@ pub enum RemoteError {
     /// The server has no target of the kind that the ELF file is for.
     #[error("the server does not hold {0}")]
     OtherTarget(&'static str),
+    /// The server has no process of the architecture that the ELF file is for.
+    #[error("the server does not hold an {0} Linux process, as gdbserver does")]
+    OtherProcess(&'static str),
     /// The server refused a command of its own.
     #[error("the server refused the command `{0}`")]
     Monitor(String),

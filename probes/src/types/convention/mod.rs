@@ -122,22 +122,18 @@ impl<'a> Convention<'a> {
         Self { rust, ..Self::c(function.binary()) }
     }
 
-    fn is_arm(&self) -> bool {
-        self.architecture == Architecture::Arm
-    }
-
     fn word(&self) -> u64 {
-        if self.is_arm() { 4 } else { 8 }
+        self.architecture.abi().word.into()
     }
 
     /// The register in which a function is told where to put a result in memory.
     pub fn result_pointer(&self) -> Register {
-        Register(if self.is_arm() { 0 } else { 5 })
+        self.architecture.abi().result_pointer
     }
 
     /// The register in which it gives that address back, if it must.
     pub fn returned_pointer(&self) -> Option<Register> {
-        (!self.is_arm()).then_some(Register(0))
+        self.architecture.abi().returned_pointer
     }
 
     fn classify(&self, ty: &Type, is_result: bool) -> Classified {
@@ -145,32 +141,32 @@ impl<'a> Convention<'a> {
             (None, _) => Err(unknown_passing(ty)),
             (Some(0), _) => Ok(Some(Vec::new())),
             (_, Some(rustc)) => rustc.classify(ty, self.word()),
-            _ if self.is_arm() => c::aapcs(ty, self.hard_float, is_result),
-            _ => c::system_v(ty),
+            _ => match self.architecture {
+                Architecture::X86_64 => c::system_v(ty),
+                Architecture::Arm => c::aapcs(ty, self.hard_float, is_result),
+            },
         }
     }
 
     /// How a result of this type travels.
     pub fn result(&self, ty: &Type) -> Result<Passing, Reason> {
         let Some(slots) = self.classify(ty, true)? else { return Ok(Passing::Memory) };
-        let mut free = match self.is_arm() {
-            true => Registers { integer: vec![0, 1], float: (64..72).collect() },
-            false => Registers { integer: vec![0, 1], float: vec![17, 18] },
-        };
+        let float = self.architecture.abi().float_results.clone().collect();
+        let mut free = Registers { integer: vec![0, 1], float };
         self.assign(&slots, &mut free).map(Passing::Registers).ok_or_else(|| unknown_passing(ty))
     }
 
     /// The registers that pass integers and pointers, in order.
     pub(super) fn integer_arguments(&self) -> Vec<u16> {
-        if self.is_arm() { (0..4).collect() } else { vec![5, 4, 1, 2, 8, 9] }
+        self.architecture.abi().arguments.iter().map(|register| register.0).collect()
     }
 
     /// How each argument travels.
     pub fn arguments(&self, parameters: &[Type], result: &Passing) -> Vec<Argument> {
-        let float = if self.is_arm() { 64..80 } else { 17..25 };
+        let float = self.architecture.abi().float_arguments.clone();
         let mut free = Registers { integer: self.integer_arguments(), float: float.collect() };
         if *result == Passing::Memory {
-            free.integer.remove(0);
+            free.integer.retain(|&number| number != self.result_pointer().0);
         }
         let mut stack = 0;
         // Past an argument that may or may not have taken registers, nothing is known.
@@ -201,23 +197,28 @@ impl<'a> Convention<'a> {
         }
         // Only System V's stack is described here, and compilers disagree on its 128-bit integers.
         let is_huge = matches!(ty.kind(), Kind::Integer { .. }) && ty.size()? > 8;
-        if self.is_arm() || self.rust.is_some() || is_huge {
+        let is_described = match self.architecture {
+            Architecture::X86_64 => !is_huge,
+            Architecture::Arm => false,
+        };
+        if !is_described || self.rust.is_some() {
             return None;
         }
-        let isa = crate::isa::of(self.architecture)?;
+        let entry = self.architecture.abi().frame_at_entry();
         let start = stack.checked_next_multiple_of(ty.alignment()?.max(self.word()))?;
         *stack = start.checked_add(ty.size()?)?;
-        let offset = start.checked_add_signed(isa.frame_at_entry().offset)?;
-        Some(Argument::Stack(isa.stack_pointer(), offset))
+        let offset = start.checked_add_signed(entry.offset)?;
+        Some(Argument::Stack(entry.register, offset))
     }
 
     /// Where each parameter of a function is at its first instruction, as far as that is known.
     pub fn places(&self, signature: &Signature, when: When) -> Vec<Option<Place>> {
-        // Arm passes no argument of a variadic function in a floating-point register.
-        let convention = Self {
-            hard_float: self.hard_float && !(signature.is_variadic && self.is_arm()),
-            ..*self
+        let hard_float = match self.architecture {
+            Architecture::X86_64 => true,
+            // Arm passes no argument of a variadic function in a floating-point register.
+            Architecture::Arm => self.hard_float && !signature.is_variadic,
         };
+        let convention = Self { hard_float, ..*self };
         let result = convention.result(&signature.result).ok();
         let result = result.filter(|_| signature.is_complete && !signature.is_altered);
         let arguments = result.map(|result| convention.arguments(&signature.parameters, &result));
@@ -235,7 +236,11 @@ impl<'a> Convention<'a> {
             let pool = if is_float { &mut free.float } else { &mut free.integer };
             // On Arm, a double word starts at an even register. Only float registers fill the gap later.
             let mut next = 0;
-            if self.is_arm() && size == 8 {
+            let starts_even = match self.architecture {
+                Architecture::X86_64 => false,
+                Architecture::Arm => size == 8,
+            };
+            if starts_even {
                 next = pool.iter().position(|register| register.is_multiple_of(2))?;
                 if !is_float {
                     pool.drain(..std::mem::take(&mut next));

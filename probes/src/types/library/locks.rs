@@ -1,7 +1,6 @@
 //! Whether the thread at hand holds a lock.
 
-use crate::binary::Architecture;
-use crate::machine::Register;
+use crate::architecture::{Architecture, Linux};
 use crate::plan::{BinaryOp, Expr};
 use crate::types::{Object, View};
 
@@ -68,13 +67,14 @@ fn guarded(guard: &Object) -> Option<Expr> {
 
 /// glibc notes the id of a mutex's owner, and of the writer of a lock that readers share.
 fn of_glibc(data: &Object) -> Option<Expr> {
-    /// Where a thread's control block has its id, as the process itself sees it.
-    const THREAD_ID: (Register, i32) = (Register(58), 0x2d0);
-    if data.ty.0.binary.architecture() != Architecture::X86_64 {
-        return None;
-    }
     let when = data.era.when();
-    let thread = Expr::register(when, THREAD_ID.0).offset(THREAD_ID.1).load(when, 4, true);
+    let thread = match data.ty.0.binary.architecture() {
+        // The thread's control block has its id, as the process itself sees it.
+        Architecture::X86_64 => {
+            Expr::register(when, Linux::X86_64.thread_pointer).offset(0x2d0).load(when, 4, true)
+        }
+        Architecture::Arm => return None,
+    };
     if let Some(owner) = data.field("__owner") {
         return Some(owner.number().equals(thread));
     }

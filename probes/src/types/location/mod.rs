@@ -11,6 +11,7 @@ use word::{Sort, Word};
 
 use super::{Piece, Place, call_site, layout};
 use crate::address::FileAddress;
+use crate::architecture::Abi;
 use crate::binary::{Architecture, Die, Expression, Language, Reader};
 use crate::machine::{FrameRule, Register};
 use crate::plan::{Expr, Op, When};
@@ -337,27 +338,36 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn is_arm(&self) -> bool {
-        self.variable.binary().architecture() == Architecture::Arm
+    fn abi(&self) -> &'static Abi {
+        self.variable.binary().architecture().abi()
+    }
+
+    /// Whether each double register is a pair of single ones, which have numbers of their own.
+    fn has_paired_floats(&self) -> bool {
+        match self.variable.binary().architecture() {
+            Architecture::X86_64 => false,
+            Architecture::Arm => true,
+        }
     }
 
     fn is_vector(&self, register: u16) -> bool {
-        register > 16
+        register > self.abi().general_registers
     }
 
     /// Whether the register holds an argument at this instruction.
     fn is_argument(&self, register: u16) -> bool {
-        let passes = match self.is_arm() {
-            true => matches!(register, 0..=3 | 64..=79 | 256..=263),
-            false => matches!(register, 1 | 2 | 4 | 5 | 8 | 9 | 17..=24),
-        };
+        let abi = self.abi();
+        let passes = abi.arguments.contains(&Register(register))
+            || abi.result_pointer.0 == register
+            || abi.float_arguments.contains(&register)
+            || self.has_paired_floats() && matches!(register, 256..=263);
         passes && self.frame.stage == Stage::Called
     }
 
     /// A register's bits. Arm's double registers are read as the two single ones that they overlap.
     fn wide(&self, register: u16) -> Expr {
         match register {
-            256..=271 if self.is_arm() => {
+            256..=271 if self.has_paired_floats() => {
                 let half = |half| self.frame.register(Register(64 + 2 * (register - 256) + half));
                 half(0).indexed(half(1), 1 << 32)
             }
@@ -370,7 +380,7 @@ impl<'a> Evaluation<'a> {
             return Err(OPTIMISED_OUT);
         }
         // gcc describes a double by the first of its two single registers.
-        if self.is_arm() && matches!(register, 64..=95) && register.is_multiple_of(2) {
+        if self.has_paired_floats() && matches!(register, 64..=95) && register.is_multiple_of(2) {
             let half = |start, register| Piece {
                 start,
                 width: 32,

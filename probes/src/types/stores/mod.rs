@@ -27,8 +27,6 @@ use crate::plan::{Expr, Op, When};
 
 /// What is certain settles within a few passes over the code, one for each level of loops.
 const MAX_PASSES: usize = 16;
-/// No architecture has more general registers.
-const MAX_REGISTERS: u16 = 16;
 /// A value counts as stored once so many of its parts are.
 const MAX_PARTS: usize = 64;
 
@@ -238,7 +236,8 @@ impl Stores {
         when: When,
     ) -> Option<Expr> {
         let state = self.state_at(self.index(pc)?)?;
-        let (holder, offset) = state.holder((Base::Entry(register.0), 0), MAX_REGISTERS)?;
+        let registers = self.types.binary().architecture().abi().general_registers;
+        let (holder, offset) = state.holder((Base::Entry(register.0), 0), registers)?;
         let value = Expr::new(Op::Register { when, depth: 0, register: holder });
         Some(match offset {
             Some(offset) => value.offset(offset).load(when, self.entry.word, false),

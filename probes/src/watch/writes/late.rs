@@ -208,7 +208,7 @@ impl Retrace<'_> {
 
     /// The call by which the function at `entry` was entered, if the link register still shows it.
     fn call_of(&mut self, entry: FileAddress) -> Option<Instruction> {
-        let back = self.machine.register(self.isa.link_register()?).ok()?;
+        let back = self.machine.register(self.isa.abi().link_register?).ok()?;
         let back = self.binary.code_address(back as u64);
         let caller = self.code.function(self.binary, back.offset(-1));
         let flows = [Flow::Call(Destination::Direct(entry)), Flow::Call(Destination::Unknown)];

@@ -1,174 +1,30 @@
 //! The code that a process runs by itself if we die while it has our breakpoints.
 //!
-//! It is never run here, only copied. Addresses in it are relative to its own start.
+//! It is never run here, only copied. Addresses in it are relative to its own start. Each
+//! processor's module has the assembly, with these labels and this layout.
 
-use std::arch::global_asm;
+use std::ops::Range;
 
-use nix::libc;
-
-use super::super::memory::PAGE;
+use super::super::cpu::{General, LARGEST_PAGE, rescue};
 use super::super::scratch::CHUNK;
-use crate::target::ucontext::{SAVED_FLAGS, SAVED_PC};
 
-/// The handler is on the first page. The others list the pages of code to restore, up to a zero.
+/// The size of the mapping, whose first page has the handler.
 pub const SIZE: u64 = CHUNK;
+/// From here on it lists the pages of code to restore, up to a zero.
+pub const PAGES: u64 = LARGEST_PAGE;
 /// Where the restorer and the handler start. The bytes before them are [`MAGIC`].
 pub const RESTORER: u64 = 16;
 pub const HANDLER: u64 = 32;
 pub const MAGIC: [u8; 16] = *b"reqprobe rescue1";
-/// Room for the code of [`system_call`].
-pub const SYSTEM_CALL: u64 = 512;
 /// The program's own `struct sigaction`, and then one with the default action.
 pub const OWN_ACTION: u64 = 768;
 /// The chunks of scratch memory, up to a zero.
-pub const CHUNKS: u64 = 1024;
+pub const CHUNKS: Range<u64> = 1024..4096;
 /// In `si_errno` of a trap whose thread we may have moved since. Its `si_addr` is where the trap left it.
 /// Also in `si_perf_data` of a watchpoint's signal.
 pub const MARK: i32 = 0x7270;
 
-const MADV_DONTNEED_LOCKED: i32 = 24;
-const TRAP_FLAG_BIT: u32 = 8;
-
-// `MADV_DONTNEED` discards the private copy that our writing made of a page, so the file's page
-// is back. That needs no permission and no lock, and any number of threads may do it at once.
-global_asm!(
-    ".pushsection .rodata",
-    ".balign 16",
-    ".globl reqprobe_rescue, reqprobe_rescue_end, reqprobe_system_call, reqprobe_system_call_end",
-    ".hidden reqprobe_rescue, reqprobe_rescue_end, reqprobe_system_call, reqprobe_system_call_end",
-    "reqprobe_rescue:",
-    "20: .skip {restorer}",
-    // Unwinders know a signal's frame by these very bytes.
-    "    mov rax, {sigreturn}",
-    "    syscall",
-    "    .balign 16",
-    "    mov r8, rsi",
-    "    mov r9, rdx",
-    "    lea r10, [rip + 20b + {page}]",
-    "2:  mov rdi, [r10]",
-    "    test rdi, rdi",
-    "    jz 3f",
-    "    add r10, 8",
-    "    mov esi, {page}",
-    "    mov edx, {discard}",
-    "    mov eax, {madvise}",
-    "    syscall",
-    "    test eax, eax",
-    "    jz 2b",
-    "    mov edx, {discard_locked}",
-    "    mov eax, {madvise}",
-    "    syscall",
-    "    jmp 2b",
-    // The list is discarded too, since its pages may one day be mapped for something else.
-    "3:  lea rdi, [rip + 20b + {page}]",
-    "    mov esi, {size} - {page}",
-    "    mov edx, {discard}",
-    "    mov eax, {madvise}",
-    "    syscall",
-    "    mov rcx, [r9 + {pc}]",
-    "    cmp dword ptr [r8 + 8], {stepped}",
-    "    jne 4f",
-    "    btr qword ptr [r9 + {flags}], {trap_flag}",
-    "    ret",
-    // A watchpoint is gone with its descriptor, but its signal may have been on its way.
-    "4:  cmp dword ptr [r8 + 8], {watched}",
-    "    jne 14f",
-    "    cmp qword ptr [r8 + 24], {mark}",
-    "    je 9f",
-    "14: cmp dword ptr [r8 + 8], {trapped}",
-    "    jne 8f",
-    "    cmp dword ptr [r8 + 4], {mark}",
-    "    jne 5f",
-    "    cmp rcx, [r8 + 16]",
-    "    jne 9f",
-    // Behind a trap in a pad, the code leads on by itself.
-    "5:  lea r10, [rip + 20b + {chunks}]",
-    "6:  mov rax, rcx",
-    "    sub rax, [r10]",
-    "    cmp rax, {chunk}",
-    "    jb 9f",
-    "    add r10, 8",
-    "    cmp qword ptr [r10 - 8], 0",
-    "    jne 6b",
-    // An `int3` or `int 3` that is still there is the program's.
-    "    cmp byte ptr [rcx - 1], 0xcc",
-    "    je 8f",
-    "    cmp byte ptr [rcx - 1], 3",
-    "    jne 7f",
-    "    cmp byte ptr [rcx - 2], 0xcd",
-    "    je 8f",
-    "7:  dec qword ptr [r9 + {pc}]",
-    "    ret",
-    // The signal is the program's own.
-    "8:  mov edi, {signal}",
-    "    mov rax, [rip + 20b + {own_action}]",
-    "    cmp rax, {ignore}",
-    "    jb 12f",
-    "    je 13f",
-    "    mov rsi, r8",
-    "    mov rdx, r9",
-    "    jmp rax",
-    "13: cmp dword ptr [r8 + 8], 0",
-    "    jle 9f",
-    "12: lea rsi, [rip + 20b + {own_action} + 32]",
-    "    xor edx, edx",
-    "    mov r10d, 8",
-    "    mov eax, {sigaction}",
-    "    syscall",
-    "    mov eax, {gettid}",
-    "    syscall",
-    "    mov edi, eax",
-    "    mov esi, {signal}",
-    "    mov eax, {tkill}",
-    "    syscall",
-    "9:  ret",
-    "reqprobe_rescue_end:",
-    "reqprobe_system_call:",
-    "    syscall",
-    "    mov eax, {sigprocmask}",
-    "    mov edi, {set_mask}",
-    "    lea rsi, [rip + 2f]",
-    "    mov edx, 0",
-    "    mov r10d, 8",
-    "    syscall",
-    "    mov rax, [rip + 2f + 8]",
-    "    mov rcx, [rip + 2f + 16]",
-    "    mov rdx, [rip + 2f + 24]",
-    "    mov rsi, [rip + 2f + 32]",
-    "    mov rdi, [rip + 2f + 40]",
-    "    mov r8, [rip + 2f + 48]",
-    "    mov r9, [rip + 2f + 56]",
-    "    mov r10, [rip + 2f + 64]",
-    "    mov r11, [rip + 2f + 72]",
-    "    jmp [rip + 2f + 80]",
-    "2:",
-    "reqprobe_system_call_end:",
-    ".popsection",
-    restorer = const RESTORER,
-    page = const PAGE,
-    size = const SIZE,
-    chunks = const CHUNKS,
-    chunk = const CHUNK,
-    own_action = const OWN_ACTION,
-    mark = const MARK,
-    pc = const SAVED_PC,
-    flags = const SAVED_FLAGS,
-    trap_flag = const TRAP_FLAG_BIT,
-    signal = const libc::SIGTRAP,
-    ignore = const libc::SIG_IGN,
-    stepped = const libc::TRAP_TRACE,
-    watched = const libc::TRAP_PERF,
-    trapped = const libc::SI_KERNEL,
-    discard = const libc::MADV_DONTNEED,
-    discard_locked = const MADV_DONTNEED_LOCKED,
-    set_mask = const libc::SIG_SETMASK,
-    madvise = const libc::SYS_madvise,
-    gettid = const libc::SYS_gettid,
-    tkill = const libc::SYS_tkill,
-    sigaction = const libc::SYS_rt_sigaction,
-    sigprocmask = const libc::SYS_rt_sigprocmask,
-    sigreturn = const libc::SYS_rt_sigreturn,
-);
+pub const MADV_DONTNEED_LOCKED: i32 = 24;
 
 unsafe extern "C" {
     static reqprobe_rescue: u8;
@@ -191,25 +47,8 @@ pub fn handler() -> Vec<u8> {
 
 /// Code that makes a system call, and then, if nobody stops it, takes the thread back to `saved`
 /// with the signal mask `mask`.
-pub fn system_call(saved: &libc::user_regs_struct, mask: u64) -> Vec<u8> {
-    let &libc::user_regs_struct { rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip, .. } = saved;
+pub fn system_call(saved: &General, mask: u64) -> Vec<u8> {
     let mut code = between(&raw const reqprobe_system_call, &raw const reqprobe_system_call_end);
-    let words = [mask, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip];
-    code.extend(words.into_iter().flat_map(u64::to_le_bytes));
+    code.extend(rescue::way_back(saved, mask).into_iter().flat_map(u64::to_le_bytes));
     code
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::super::registers::Registers;
-    use super::*;
-
-    #[test]
-    fn each_part_fits_its_place() {
-        let (handler, call) = (handler(), system_call(Registers::unknown().get(), 0));
-        // mov r8, rsi
-        assert_eq!(handler[HANDLER as usize..][..3], [0x49, 0x89, 0xf0]);
-        assert!(handler.len() as u64 <= SYSTEM_CALL);
-        assert!(SYSTEM_CALL + call.len() as u64 <= OWN_ACTION);
-    }
 }

@@ -17,10 +17,10 @@ use std::time::{Duration, Instant};
 
 use nix::libc;
 
-use self::code::{CHUNKS, HANDLER, MAGIC, OWN_ACTION, RESTORER, SIZE};
+use self::code::{CHUNKS, HANDLER, MAGIC, OWN_ACTION, PAGES, RESTORER, SIZE};
 use super::PtraceTarget;
 use super::error::Result;
-use super::memory::{Memory, PAGE};
+use super::memory::{Memory, page_size};
 use super::proc::{self, Facts};
 use super::remote::has_own_filter;
 use super::sigtrap::{self, DEFAULT, KernelAction, TRAP, TrapAction};
@@ -51,11 +51,16 @@ impl Rescue {
     }
 
     pub fn add_page(&mut self, page: u64, memory: &Memory) {
-        append(&mut self.pages, page, self.address + PAGE..self.address + SIZE, memory);
+        append(&mut self.pages, page, self.address + PAGES..self.address + SIZE, memory);
     }
 
     pub fn add_chunk(&mut self, chunk: u64, memory: &Memory) {
-        append(&mut self.chunks, chunk, self.address + CHUNKS..self.address + PAGE, memory);
+        append(
+            &mut self.chunks,
+            chunk,
+            self.address + CHUNKS.start..self.address + CHUNKS.end,
+            memory,
+        );
     }
 
     /// Leaves alone what was unmapped.
@@ -66,8 +71,8 @@ impl Rescue {
     }
 
     pub fn write_lists(&self, memory: &Memory) {
-        write(memory, self.address + PAGE, &self.pages);
-        write(memory, self.address + CHUNKS, &self.chunks);
+        write(memory, self.address + PAGES, &self.pages);
+        write(memory, self.address + CHUNKS.start, &self.chunks);
     }
 }
 
@@ -141,11 +146,11 @@ impl PtraceTarget {
             }
             let word = |offset| memory.word(start + offset).unwrap_or(0);
             let own = [0, 8, 16, 24].map(|offset| word(OWN_ACTION + offset));
-            let pages = (PAGE..SIZE).step_by(8).map(word).take_while(|&it| it != 0);
+            let pages = (PAGES..SIZE).step_by(8).map(word).take_while(|&it| it != 0);
             for page in pages.collect::<Vec<_>>() {
-                self.discard(tid, page..page + PAGE)?;
+                self.discard(tid, page..page + page_size())?;
             }
-            self.discard(tid, start + PAGE..start + SIZE)?;
+            self.discard(tid, start + PAGES..start + SIZE)?;
             let now = self.exchange_action(tid, libc::SIGTRAP, None)?;
             if now.is_some_and(|[handler, ..]| handler == start + HANDLER) {
                 self.exchange_action(tid, libc::SIGTRAP, Some(own))?;

@@ -7,10 +7,10 @@ use super::super::connection::PATIENCE;
 use super::super::reply::{Reason, Reply, TRAP, Task, signal_name};
 use super::{Process, Space, State, Traced};
 use crate::address::Address;
+use crate::machine::Register;
 use crate::target::cortex_m::LinkError;
 use crate::target::{End, SpaceId, Stop, Thread, ThreadId};
 
-const INT3: u8 = 0xcc;
 /// After this long without a thread's stop, we ask whether it still lives.
 const DOUBT: Duration = Duration::from_millis(200);
 
@@ -135,8 +135,9 @@ impl Process {
         }
         let mut arguments = None;
         if self.spaces.get(&task.process).is_some_and(|space| space.action_hook == Some(at)) {
-            let signal = self.named_register(task.thread, "rdi")?.map(|it| u64::from(it as u32));
-            arguments = signal.zip(self.named_register(task.thread, "rsi")?.map(|it| it as u64));
+            let registers = self.architecture.abi().arguments;
+            let signal = self.value(task.thread, registers[0])?.map(|it| u64::from(it as u32));
+            arguments = signal.zip(self.value(task.thread, registers[1])?.map(|it| it as u64));
         }
         self.plant(at, false)?;
         self.threads.entry(task.thread).and_modify(|thread| thread.is_trapped = true);
@@ -330,18 +331,18 @@ impl Process {
         self.go_on(task, Some(pc))
     }
 
-    /// The trap is one of ours that was cleared since, or an `int3` of the program's own.
+    /// The trap is one of ours that was cleared since, or a breakpoint of the program's own.
     fn pass_stray_trap(&mut self, task: Task, pc: u64) -> Result<(), LinkError> {
-        let mut byte = [0];
+        let mut code = vec![0; self.linux.breakpoint.len()];
         self.select(task)?;
         self.plant(pc, false)?;
-        self.connection.read(pc, &mut byte)?;
-        match self.threads.get_mut(&task.thread).filter(|_| byte == [INT3]) {
+        self.connection.read(pc, &mut code)?;
+        match self.threads.get_mut(&task.thread).filter(|_| code == self.linux.breakpoint) {
             Some(thread) => {
-                let after = u128::from(pc) + 1;
-                self.description.write(&mut self.connection, &mut thread.known, "rip", after)?;
                 // What this trap has done to SIGTRAP, it would also have done without us.
                 thread.is_trapped = false;
+                let after = pc + self.linux.after_breakpoint;
+                self.set_values(task.thread, &[(Register::PC, after.into())])?;
                 self.deliver_trap(task, true)
             }
             None => self.run_from_trap(task, None),
@@ -417,8 +418,8 @@ impl Process {
 
     /// The program counter and the stack pointer.
     pub(super) fn position(&mut self, task: Task) -> Result<Option<(u64, u64)>, LinkError> {
-        let (pc, sp) =
-            (self.named_register(task.thread, "rip")?, self.named_register(task.thread, "rsp")?);
+        let pc = self.value(task.thread, Register::PC)?;
+        let sp = self.value(task.thread, self.architecture.abi().stack_pointer)?;
         Ok(pc.zip(sp).map(|(pc, sp)| (pc as u64, sp as u64)))
     }
 

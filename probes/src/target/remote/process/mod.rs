@@ -1,10 +1,11 @@
-//! A process on x86-64 Linux behind `gdbserver`, with its threads and children.
+//! A process on Linux behind `gdbserver`, with its threads and children.
 //!
 //! The server runs in its non-stop mode, in which each thread stops and goes on by itself. In the
 //! other mode, the only way to stop a process is a `SIGINT` to its whole process group.
 
 mod events;
 mod modules;
+mod names;
 mod signals;
 mod sigtrap;
 mod watchpoints;
@@ -19,6 +20,7 @@ use super::connection::Connection;
 use super::registers::{Description, Known};
 use super::reply::{Reply, TRAP, Task};
 use crate::address::{Address, LoadBias};
+use crate::architecture::{Architecture, Linux};
 use crate::binary::Binary;
 use crate::machine::{ReadError, Register};
 use crate::target::clock::{Clock, Time};
@@ -41,6 +43,8 @@ const SIGNALS: u8 = 152;
 const LATENCY: Duration = Duration::from_millis(10);
 
 pub struct Process {
+    architecture: Architecture,
+    linux: &'static Linux,
     connection: Connection,
     description: Description,
     files: Files,
@@ -110,7 +114,9 @@ enum State {
 
 impl Process {
     pub fn new(mut connection: Connection, program: &Binary) -> Result<Self, RemoteError> {
-        let other = || RemoteError::OtherTarget("an x86-64 Linux process, as gdbserver does");
+        let architecture = program.architecture();
+        let other = || RemoteError::OtherProcess(architecture.abi().name);
+        let linux = architecture.abi().linux.ok_or_else(other)?;
         let passed = passed_signals();
         if !(connection.supports("multiprocess")
             && connection.command("QNonStop:1")?
@@ -123,6 +129,8 @@ impl Process {
         // Without this, the server drops a SIGINT that is pending at a detach.
         connection.command(&format!("QProgramSignals:{passed}"))?;
         let mut process = Self {
+            architecture,
+            linux,
             connection,
             description: Description::default(),
             files: Files::new(program),
@@ -143,7 +151,9 @@ impl Process {
         let first = process.take_over()?.ok_or_else(other)?;
         process.select(first)?;
         let description = Description::fetch(&mut process.connection)?;
-        process.description = description.filter(|names| names.has("rip")).ok_or_else(other)?;
+        process.description = description.ok_or_else(other)?;
+        // Other architectures have a `pc` too, but none has the same name for its first register.
+        process.name(Register(0)).ok_or_else(other)?;
         process.first_process = first.process;
         let attached = process.connection.request(&format!("qAttached:{:x}", first.process))?;
         process.joined_late = attached != b"0";
@@ -179,6 +189,29 @@ impl Process {
         if self.select_process(process)? { Ok(process) } else { Err(ReadError::Gone) }
     }
 
+    /// The server's name for a register, if it has that.
+    fn name(&self, register: Register) -> Option<String> {
+        names::of(self.architecture, register).into_iter().find(|name| self.description.has(name))
+    }
+
+    fn value(&mut self, thread: u32, register: Register) -> Result<Option<u128>, LinkError> {
+        self.name(register).map_or(Ok(None), |name| self.named_register(thread, &name))
+    }
+
+    /// Changes registers of the selected thread, and returns whether the server took them all.
+    fn set_values(&mut self, thread: u32, values: &[(Register, u128)]) -> Result<bool, LinkError> {
+        let mut are_taken = true;
+        for &(register, value) in values {
+            are_taken &= match (self.name(register), self.threads.get_mut(&thread)) {
+                (Some(name), Some(thread)) => {
+                    self.description.write(&mut self.connection, &mut thread.known, &name, value)?
+                }
+                _ => false,
+            };
+        }
+        Ok(are_taken)
+    }
+
     fn named_register(&mut self, thread: u32, name: &str) -> Result<Option<u128>, LinkError> {
         let Some(task) = self.threads.get(&thread).map(|thread| thread.task) else {
             return Ok(None);
@@ -194,7 +227,8 @@ impl Process {
     /// Returns whether the server did it. Its process must be selected.
     fn plant(&mut self, address: u64, set: bool) -> Result<bool, LinkError> {
         self.ever_planted.insert(address);
-        self.connection.command(&format!("{}0,{address:x},1", if set { 'Z' } else { 'z' }))
+        let (letter, length) = (if set { 'Z' } else { 'z' }, self.linux.breakpoint.len());
+        self.connection.command(&format!("{letter}0,{address:x},{length}"))
     }
 
     fn release(&mut self) -> Result<(), LinkError> {
@@ -254,8 +288,7 @@ impl Target for Process {
     }
 
     fn register(&mut self, thread: ThreadId, register: Register) -> Result<u128, ReadError> {
-        let name = name(register).ok_or(ReadError::Register(register))?;
-        self.named_register(thread.0, &name)?.ok_or(ReadError::Register(register))
+        self.value(thread.0, register)?.ok_or(ReadError::Register(register))
     }
 
     fn set_register(
@@ -264,13 +297,12 @@ impl Target for Process {
         register: Register,
         value: u128,
     ) -> Result<(), TargetError> {
-        let name = name(register).ok_or(ReadError::Register(register))?;
         self.select(self.threads.get(&thread.0).ok_or(ReadError::Gone)?.task)?;
-        let thread = self.threads.get_mut(&thread.0).ok_or(ReadError::Gone)?;
-        if register == Register::PC && matches!(thread.state, State::Held(_)) {
-            thread.state = State::Held(None);
+        let traced = self.threads.get_mut(&thread.0).ok_or(ReadError::Gone)?;
+        if register == Register::PC && matches!(traced.state, State::Held(_)) {
+            traced.state = State::Held(None);
         }
-        let done = self.description.write(&mut self.connection, &mut thread.known, &name, value)?;
+        let done = self.set_values(thread.0, &[(register, value)])?;
         if done { Ok(()) } else { Err(ReadError::Register(register).into()) }
     }
 
@@ -314,7 +346,7 @@ impl Target for Process {
     }
 
     fn watch_limits(&self) -> Option<WatchLimits> {
-        Some(WatchLimits::X86_64)
+        Some(self.architecture.abi().watchpoints)
     }
 
     fn set_watchpoints(&mut self, space: SpaceId, blocks: &[Extent]) -> Result<(), TargetError> {
@@ -367,10 +399,9 @@ impl Target for Process {
         if !modules.any(|loaded| loaded.is_program && loaded.bias == module) {
             return Err(TargetError::Unsupported("read the thread-locals of a library"));
         }
-        // The program's own block ends at the thread pointer.
-        let pointer = self.named_register(thread.id.0, "fs_base")?;
+        let pointer = self.value(thread.id.0, self.linux.thread_pointer)?;
         let pointer = pointer.ok_or(TargetError::Unsupported("read thread-locals"))? as u64;
-        Ok(Address(pointer.wrapping_sub(self.files.thread_local_size).wrapping_add(offset)))
+        Ok(Address(pointer.wrapping_add(offset)).offset(self.files.thread_local_block))
     }
 
     fn clock(&mut self) -> Option<Time> {
@@ -401,18 +432,4 @@ impl Space {
 fn passed_signals() -> String {
     let passed = (1..SIGNALS).filter(|number| ![TRAP, STOP, UNKNOWN].contains(number));
     passed.map(|number| format!("{number:x}")).collect::<Vec<_>>().join(";")
-}
-
-/// The server's name for a DWARF register.
-fn name(register: Register) -> Option<String> {
-    const FIRST: [&str; 8] = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"];
-    Some(match register {
-        Register::PC | Register(16) => "rip".to_owned(),
-        Register::FLAGS | Register(49) => "eflags".to_owned(),
-        Register(number @ 8..=15) => format!("r{number}"),
-        Register(number @ 17..=32) => format!("xmm{}", number - 17),
-        Register(number @ 33..=40) => format!("st{}", number - 33),
-        Register(58) => "fs_base".to_owned(),
-        Register(number) => (*FIRST.get(usize::from(number))?).to_owned(),
-    })
 }

@@ -16,7 +16,6 @@ use crate::target::cortex_m::LinkError;
 
 const AT_BASE: u64 = 7;
 const AT_ENTRY: u64 = 9;
-const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// The most bytes that are fetched of one library.
 const LARGEST_FILE: usize = 512 << 20;
 
@@ -24,8 +23,8 @@ pub struct Files {
     program: Identity,
     entry: FileAddress,
     interpreter: Option<PathBuf>,
-    /// How far below the thread pointer the program's thread-locals begin.
-    pub thread_local_size: u64,
+    /// How far from the thread pointer the program's thread-locals begin.
+    pub thread_local_block: i64,
     /// By the path that the process has for it. `None` for what is no file, such as the vDSO.
     libraries: HashMap<PathBuf, Option<Identity>>,
     downloads: Vec<NamedTempFile>,
@@ -40,21 +39,20 @@ struct Identity {
     code: Option<Range<FileAddress>>,
     loader_hook: Option<FileAddress>,
     sigaction: Option<FileAddress>,
-    /// Two bytes of code that read as `syscall`.
+    /// Code that reads as a system call.
     syscall: Option<FileAddress>,
 }
 
 impl Files {
     pub fn new(program: &Binary) -> Self {
-        let size = program.tls_segment().and_then(|block| {
-            let end = block.address.0.checked_add(block.size)?;
-            Some(end.checked_next_multiple_of(block.align.max(1))? - block.address.0)
-        });
+        let block = program.tls_segment().zip(program.architecture().abi().linux);
+        let block = block
+            .map(|(it, linux)| linux.thread_locals.program_block(it.address.0, it.size, it.align));
         Self {
             program: Identity::of(program),
             entry: program.entry(),
             interpreter: program.interpreter().map(Path::to_owned),
-            thread_local_size: size.unwrap_or(0),
+            thread_local_block: block.unwrap_or(0),
             libraries: HashMap::new(),
             downloads: Vec::new(),
             replaced: Vec::new(),
@@ -185,7 +183,8 @@ impl Identity {
         let code = binary.section(".text");
         let range = binary.section(".note.gnu.build-id").or(code.clone()).unwrap_or_default();
         let syscall = code.clone().and_then(|code| {
-            let offset = memchr::memmem::find(binary.bytes(code.clone())?, &SYSCALL)?;
+            let linux = binary.architecture().abi().linux?;
+            let offset = linux.find_system_call(binary.bytes(code.clone())?)?;
             Some(code.start.offset(offset as i64))
         });
         Self {

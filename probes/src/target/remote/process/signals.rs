@@ -6,7 +6,6 @@
 use super::super::reply::{TRAP, Task};
 use super::Process;
 use crate::target::cortex_m::LinkError;
-use crate::target::ucontext::{SAVED_PC, SAVED_SP};
 
 impl Process {
     /// Delivers `signal` to a thread that stands at the breakpoint and stack pointer of `hit`.
@@ -26,7 +25,7 @@ impl Process {
         };
         let is_in_handler = here != hit;
         if is_in_handler
-            && let Some(returns_to) = self.word(task, here.1)?
+            && let Some(returns_to) = self.return_address(task, here.1)?
             && let Some(space) = self.spaces.get_mut(&task.process)
         {
             let is_planted = space.stands_at(returns_to);
@@ -48,13 +47,21 @@ impl Process {
         (pc, stack): (u64, u64),
     ) -> Result<(), LinkError> {
         if self.spaces.get(&task.process).is_some_and(|space| space.signal_returns.contains(&pc))
-            && let Some(saved_pc) = self.word(task, stack.wrapping_add(SAVED_PC))?
-            && let Some(saved_stack) = self.word(task, stack.wrapping_add(SAVED_SP))?
+            && let Some(saved_pc) = self.word(task, stack.wrapping_add(self.linux.saved_pc))?
+            && let Some(saved_stack) = self.word(task, stack.wrapping_add(self.linux.saved_sp))?
             && let Some(thread) = self.threads.get_mut(&task.thread)
         {
             thread.interrupted_hits.entry((saved_pc, saved_stack)).and_modify(|back| *back = true);
         }
         Ok(())
+    }
+
+    /// Of a thread that stands at a function's first instruction, with the stack pointer `stack`.
+    fn return_address(&mut self, task: Task, stack: u64) -> Result<Option<u64>, LinkError> {
+        match self.architecture.abi().link_register {
+            Some(link) => Ok(self.value(task.thread, link)?.map(|address| address as u64)),
+            None => self.word(task, stack),
+        }
     }
 
     pub(super) fn word(&mut self, task: Task, address: u64) -> Result<Option<u64>, LinkError> {

@@ -7,6 +7,8 @@
 use super::super::reply::{Reason, Reply, TRAP, Task};
 use super::Process;
 use super::modules::download;
+use crate::architecture::Architecture;
+use crate::machine::Register;
 use crate::target::cortex_m::LinkError;
 
 const SIGTRAP: u64 = 5;
@@ -18,10 +20,7 @@ const IGNORE: u64 = 1;
 const SA_RESETHAND: u64 = 1 << 31;
 /// Where `sa_flags` is in the C library's `struct sigaction`.
 const FLAGS_OFFSET: u64 = 136;
-const RT_SIGACTION: u64 = 13;
-const RT_SIGPROCMASK: u64 = 14;
 const SIG_BLOCK: u64 = 0;
-const RESTART_SYSCALL: u64 = 219;
 /// How far below the stack pointer a call's data goes: past the red zone.
 const SCRATCH: u64 = 128 + 32;
 
@@ -75,7 +74,7 @@ impl Process {
             }
             if was_blocked {
                 let arguments = |data| [SIG_BLOCK, data, 0];
-                self.system_call(task, RT_SIGPROCMASK, arguments, [TRAP_BIT, 0, 0, 0])?;
+                self.system_call(task, self.linux.rt_sigprocmask, arguments, [TRAP_BIT, 0, 0, 0])?;
             }
         }
         if let Some((SIGTRAP, new)) = arguments
@@ -83,7 +82,7 @@ impl Process {
             && let Some(flags) = self.word(task, new.wrapping_add(FLAGS_OFFSET))?
         {
             // Until the kernel has the action, its absence would look like a reset.
-            self.await_system_call(task, RT_SIGACTION)?;
+            self.await_system_call(task, self.linux.rt_sigaction)?;
             self.set_trap_action(task, handler, flags);
         }
         Ok(())
@@ -150,13 +149,13 @@ impl Process {
     fn restore_handler(&mut self, task: Task) -> Result<(), LinkError> {
         if let Some(mut action) = self.read_action(task)? {
             action[0] = self.trap_action(task).handler;
-            self.system_call(task, RT_SIGACTION, |data| [SIGTRAP, data, 0], action)?;
+            self.system_call(task, self.linux.rt_sigaction, |data| [SIGTRAP, data, 0], action)?;
         }
         Ok(())
     }
 
     fn read_action(&mut self, task: Task) -> Result<Option<[u64; 4]>, LinkError> {
-        self.system_call(task, RT_SIGACTION, |data| [SIGTRAP, 0, data], [0; 4])
+        self.system_call(task, self.linux.rt_sigaction, |data| [SIGTRAP, 0, data], [0; 4])
     }
 
     /// Has a stopped thread make a call whose `arguments` may point to `data`, and returns what
@@ -181,14 +180,15 @@ impl Process {
         self.rewind_interrupted_call(task)?;
         let Some(thread) = self.threads.get_mut(&task.thread) else { return Ok(None) };
         let (registers, state) = (thread.known.all(&mut self.connection)?.clone(), thread.state);
-        let [rdi, rsi, rdx] = arguments(scratch);
         // The last argument is the size of a set of signals.
-        let call = [("rax", number), ("rdi", rdi), ("rsi", rsi), ("rdx", rdx), ("r10", 8)];
-        self.set_named_registers(task, &[&call[..], &[("rip", instruction)]].concat())?;
+        let values = arguments(scratch).into_iter().chain([8]);
+        let call = (self.linux.call_arguments.into_iter().zip(values))
+            .chain([(self.linux.call_number, number), (Register::PC, instruction)]);
+        self.set_values(task.thread, &Vec::from_iter(call.map(|(at, it)| (at, it.into()))))?;
         self.connection.write(scratch, data.map(u64::to_le_bytes).as_flattened())?;
         let mut result = [[0; 8]; 4];
         let is_done = self.await_system_call(task, number)?
-            && self.named_register(task.thread, "rax")? == Some(0)
+            && self.value(task.thread, Register(0))? == Some(0)
             && self.connection.read(scratch, result.as_flattened_mut())?;
         if self.select(task)?
             && let Some(thread) = self.threads.get_mut(&task.thread)
@@ -202,6 +202,11 @@ impl Process {
 
     /// The kernel restarts an interrupted call only on its way from the stop that interrupted it.
     fn rewind_interrupted_call(&mut self, task: Task) -> Result<(), LinkError> {
+        const RESTART_SYSCALL: u64 = 219;
+        match self.architecture {
+            Architecture::X86_64 => {}
+            Architecture::Arm => return Ok(()),
+        }
         let mut read = |name| Ok(self.named_register(task.thread, name)?.unwrap_or(0) as u64);
         let (number, result, pc) = (read("orig_rax")?, read("rax")?, read("rip")?);
         let again = match result.cast_signed() {
@@ -210,7 +215,8 @@ impl Process {
             -516 => RESTART_SYSCALL,
             _ => return Ok(()),
         };
-        self.set_named_registers(task, &[("rax", again), ("rip", pc.wrapping_sub(2))])
+        let values = [(Register(0), again.into()), (Register::PC, pc.wrapping_sub(2).into())];
+        self.set_values(task.thread, &values).map(drop)
     }
 
     /// Runs a thread to the end of its next call with this number. Returns whether it got there.
@@ -237,20 +243,6 @@ impl Process {
     /// A thread can only be given a signal at the stop that the signal caused.
     fn holds_signal(&self, task: Task) -> bool {
         self.has_event(task, |reason| matches!(reason, Reason::Signal(1..)))
-    }
-
-    fn set_named_registers(&mut self, task: Task, values: &[(&str, u64)]) -> Result<(), LinkError> {
-        for &(name, value) in values {
-            if let Some(thread) = self.threads.get_mut(&task.thread) {
-                self.description.write(
-                    &mut self.connection,
-                    &mut thread.known,
-                    name,
-                    value.into(),
-                )?;
-            }
-        }
-        Ok(())
     }
 
     /// Whether a sandbox that the server is not in may kill the program for a call of ours.

@@ -12,10 +12,10 @@ use std::os::fd::FromRawFd;
 use nix::errno::Errno;
 use nix::libc;
 
-use super::error::{PtraceError, Result};
-use super::rescue::code::MARK;
-use super::sys::{self, Tid};
 use crate::target::Extent;
+use crate::target::ptrace::error::{PtraceError, Result};
+use crate::target::ptrace::rescue::code::MARK;
+use crate::target::ptrace::sys::{self, Tid};
 
 const STATUS: usize = 6;
 const CONTROL: usize = 7;
@@ -41,15 +41,15 @@ impl DebugRegisters {
             let events = blocks.iter().map(|&block| Ok((open_event(tid, block)?, 0)));
             self.events = events.collect::<Result<_>>()?;
         } else {
-            sys::poke_user(tid, register(CONTROL), 0)?;
+            poke_user(tid, register(CONTROL), 0)?;
             let mut control = 0;
             for (index, block) in blocks.iter().enumerate() {
-                sys::poke_user(tid, register(index), block.start.0)?;
+                poke_user(tid, register(index), block.start.0)?;
                 // The Intel manual, 18.2.4: the local enable bit, then "writes only" and the length.
                 let length = if block.length == 8 { 0b10 } else { block.length - 1 };
                 control |= 1 << (2 * index) | (0b01 | length << 2) << (16 + 4 * index);
             }
-            sys::poke_user(tid, register(CONTROL), control)?;
+            poke_user(tid, register(CONTROL), control)?;
         }
         self.blocks = blocks.to_vec();
         Ok(())
@@ -66,11 +66,11 @@ impl DebugRegisters {
             hits.extend(std::iter::repeat_n(*block, new.min(2) as usize));
         }
         if self.events.is_empty() && !self.blocks.is_empty() {
-            let status = sys::peek_user(tid, register(STATUS))?;
+            let status = peek_user(tid, register(STATUS))?;
             let fired = (0..).zip(&self.blocks).filter(|(index, _)| status >> index & 1 == 1);
             hits.extend(fired.map(|(_, block)| *block));
             if !hits.is_empty() {
-                sys::poke_user(tid, register(STATUS), status & !0xf)?;
+                poke_user(tid, register(STATUS), status & !0xf)?;
             }
         }
         Ok(hits)
@@ -80,6 +80,23 @@ impl DebugRegisters {
     pub fn can_be_blocked(&self) -> bool {
         !self.events.is_empty()
     }
+}
+
+/// A word of the thread's `struct user`.
+fn peek_user(tid: Tid, offset: usize) -> Result<u64> {
+    let (request, mut word) = (libc::PTRACE_PEEKUSER, 0_u64);
+    // SAFETY: unlike the C library's function, the system call stores the word, for which there is room.
+    match Errno::result(unsafe {
+        libc::syscall(libc::SYS_ptrace, request, tid, offset, &raw mut word)
+    }) {
+        Err(Errno::ESRCH) => Err(PtraceError::Gone),
+        result => result.map(|_| word).map_err(PtraceError::system("ptrace")),
+    }
+}
+
+fn poke_user(tid: Tid, offset: usize, word: u64) -> Result<()> {
+    // SAFETY: no argument is a pointer.
+    unsafe { sys::ptrace(libc::PTRACE_POKEUSER, tid, offset, word as usize) }.map(drop)
 }
 
 /// Where `ptrace` shows a debug register.

@@ -6,7 +6,7 @@ use iced_x86::{
 };
 use nix::libc::user_regs_struct;
 
-use super::memory::Memory;
+use crate::target::ptrace::memory::Memory;
 
 pub const INT3: u8 = 0xcc;
 pub const LONGEST: usize = 15;
@@ -57,10 +57,6 @@ impl Displaced {
         bytes.get_mut(..decoded.len())?.copy_from_slice(code.get(..decoded.len())?);
         let displacement_at = decoder.get_constant_offsets(&decoded).displacement_offset();
         Some(Self { decoded, bytes, displacement_at, kind: classify(&decoded) })
-    }
-
-    pub fn first_byte(&self) -> u8 {
-        self.bytes[0]
     }
 
     pub fn bytes(&self) -> &[u8] {
