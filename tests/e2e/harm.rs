@@ -38,6 +38,20 @@ fn a_blocking_transfer_is_cut_short_only_by_a_handler() {
 }
 
 #[test]
+fn a_transfer_may_finish_before_its_thread_is_let_go() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &test_target("harm/draining.c"), &[]);
+    scratch.write("p.req.toml", WORK);
+    let mut peer = Peer::start(&mut scratch.command(program));
+    let mut attached = Attached::start(&scratch, &peer.running.pid().to_string(), &[]);
+    attached.await_probes();
+    peer.assert_answers();
+    kill(attached.reqprobe.pid(), Signal::SIGINT).unwrap();
+    attached.finish();
+    assert_eq!(peer.next_byte(), Some(b'y'));
+}
+
+#[test]
 fn a_query_harms_neither_a_small_stack_nor_a_lock_that_it_waits_for() {
     let output = verify_fixture("gcc", "harm/queries.c", &["-Wl,-z,now"]).output;
     assert_eq!(output.stdout, "2 items, damaged: 0\n");

@@ -8,12 +8,13 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use nix::libc;
+use nix::sys::termios::{LocalFlags, SpecialCharacterIndices, tcgetattr};
 
 use super::PtraceTarget;
 use super::cpu::{General, SYS_EPOLL_WAIT};
 use super::error::{PtraceError, Result, unless_gone};
 use super::memory::Memory;
-use super::registers::ERESTARTNOHAND;
+use super::registers::{ERESTARTNOHAND, ERESTARTSYS};
 use super::sys::{self, Resume, Tid};
 use super::task::Task;
 
@@ -48,6 +49,10 @@ const SENDING: [i64; 6] = [
     libc::SYS_sendfile,
 ];
 
+/// The flags of `io_uring_enter` that say how its time-out is given, and those of a relative one.
+const RING_TIME_FLAGS: u64 = 0b110_1000;
+const RING_EXTENDED_ARGUMENT: u64 = 0b1000;
+
 const SECOND_TRY: Duration = Duration::from_millis(5);
 
 /// A restarted call, which we follow to its end. Each restart begins its time-out afresh, so we end
@@ -61,6 +66,15 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// A transfer that ends at `deadline` with its count so far.
+    pub fn of_transfer(call: &General, deadline: Instant) -> Self {
+        Self { number: call.call_number(), sp: call.sp(), expiry: Some((deadline, 0)) }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.expiry.map(|(deadline, _)| deadline)
+    }
+
     pub fn is_in(&self, call: &General) -> bool {
         (self.number, self.sp) == (call.call_number(), call.sp())
     }
@@ -82,6 +96,14 @@ fn time_out(process: Tid, call: &General, memory: &Memory) -> Option<(Duration, 
         libc::SYS_io_getevents => (timespec(fifth)?, 0),
         libc::SYS_rt_sigtimedwait => (timespec(third)?, -libc::EAGAIN),
         libc::SYS_semtimedop => (timespec(fourth)?, -libc::EAGAIN),
+        libc::SYS_io_uring_enter if fourth & RING_TIME_FLAGS == RING_EXTENDED_ARGUMENT => {
+            (timespec(memory.word(fifth.wrapping_add(16)).ok()?)?, -libc::ETIME)
+        }
+        libc::SYS_read | libc::SYS_readv
+            if let Some(limit) = terminal_time_out(process, first as i32) =>
+        {
+            (limit, 0)
+        }
         libc::SYS_connect => {
             let is_local = memory.word(second).ok()? as u16 == libc::AF_UNIX as u16;
             (
@@ -110,6 +132,29 @@ fn socket_time_out(process: Tid, descriptor: i32, option: i32) -> Option<Duratio
     if option == libc::SO_RCVTIMEO { socket.read_timeout() } else { socket.write_timeout() }.ok()?
 }
 
+/// `VMIN` and `VTIME`, of a terminal or a serial port that is not read by lines.
+pub fn terminal_limits(descriptor: &OwnedFd) -> Option<(u64, Duration)> {
+    let settings = tcgetattr(descriptor).ok()?;
+    let [least, tenths] = [SpecialCharacterIndices::VMIN, SpecialCharacterIndices::VTIME]
+        .map(|index| u64::from(settings.control_chars[index as usize]));
+    let is_raw = !settings.local_flags.contains(LocalFlags::ICANON);
+    is_raw.then(|| (least, Duration::from_millis(100 * tenths)))
+}
+
+fn terminal_time_out(process: Tid, descriptor: i32) -> Option<Duration> {
+    let (least, limit) = terminal_limits(&copy_of_descriptor(process, descriptor)?)?;
+    (least == 0).then_some(limit)
+}
+
+/// The kernel restarts such a read by itself, but also begins its time-out afresh.
+fn has_left_a_timed_read(task: &Task) -> bool {
+    let call = task.registers.get();
+    let has_limit = || terminal_time_out(task.process, call.call_arguments()[0] as i32).is_some();
+    call.result() == -ERESTARTSYS
+        && [libc::SYS_read, libc::SYS_readv].contains(&call.call_number())
+        && (task.wait.is_some() || has_limit())
+}
+
 fn has_left_such_a_call(task: &Task) -> bool {
     let calls = [&NEVER_RESTARTED[..], &RECEIVING, &SENDING];
     let number = task.registers.get().call_number();
@@ -121,9 +166,12 @@ impl PtraceTarget {
     /// the kernel turns the result back.
     pub(super) fn restart_call(&mut self, tid: Tid) -> Result<()> {
         let task = self.tasks.get_mut(&tid).ok_or(PtraceError::Gone)?;
-        if !task.registers.has_failed_with(libc::EINTR) || !has_left_such_a_call(task) {
-            return Ok(());
-        }
+        let restart = match task.registers.has_failed_with(libc::EINTR) {
+            _ if !has_left_such_a_call(task) => return Ok(()),
+            true => ERESTARTNOHAND,
+            false if has_left_a_timed_read(task) => ERESTARTSYS,
+            false => return Ok(()),
+        };
         let (call, space) = (task.registers.get(), self.spaces.get(&task.space));
         let start = || {
             let limit = space.and_then(|space| time_out(task.process, call, &space.memory));
@@ -139,7 +187,7 @@ impl PtraceTarget {
             }
             expiry => {
                 expiry.into_iter().for_each(|(deadline, _)| self.timekeeper.ring_by(deadline));
-                -ERESTARTNOHAND
+                -restart
             }
         };
         task.registers.edit().set_result(result);
@@ -152,10 +200,8 @@ impl PtraceTarget {
             return Ok(());
         }
         for (&tid, task) in &self.tasks {
-            match task.wait.and_then(|wait| wait.expiry) {
-                Some((deadline, _)) if deadline > Instant::now() => {
-                    self.timekeeper.ring_by(deadline)
-                }
+            match task.wait.and_then(|wait| wait.deadline()) {
+                Some(deadline) if deadline > Instant::now() => self.timekeeper.ring_by(deadline),
                 Some(_) => {
                     unless_gone(sys::interrupt(tid))?;
                     // The interruption can come before the call has begun again.
@@ -183,11 +229,18 @@ pub fn let_fail(task: &mut Task) {
 pub fn follow(tid: Tid, task: &mut Task) -> Result<bool> {
     if task.registers.get().is_entering() {
         sys::resume(tid, task.way_on(), 0)?;
-    } else if task.registers.has_failed_with(libc::EINTR) {
+    } else if task.registers.has_failed_with(libc::EINTR)
+        || task.wait.is_some() && has_left_a_timed_read(task)
+    {
         sys::interrupt(tid)?;
         sys::resume(tid, Resume::Continue, 0)?;
     } else {
-        task.wait = None;
+        // To the kernel, a `connect` that we have restarted is the program's second one.
+        let was_connecting = task.wait.take().is_some_and(|it| it.number == libc::SYS_connect);
+        if was_connecting && task.registers.has_failed_with(libc::EALREADY) {
+            task.registers.edit().set_result(-i64::from(libc::EINPROGRESS));
+            task.registers.flush(tid)?;
+        }
         return Ok(false);
     }
     Ok(true)

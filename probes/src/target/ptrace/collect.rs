@@ -66,7 +66,7 @@ impl PtraceTarget {
             return sys::resume(tid, Resume::Continue, 0);
         }
         let (task, space) = self.task_and_space(tid)?;
-        task.wait.take_if(|wait| !wait.is_in(task.registers.get()));
+        task.wait.take_if(|wait| task.transfer.is_none() && !wait.is_in(task.registers.get()));
         let mut reason = Reason::Nothing;
         match status {
             Status::Signal(_) => {

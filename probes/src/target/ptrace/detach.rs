@@ -15,6 +15,9 @@ use crate::target::SpaceId;
 /// How long we wait for threads that cannot be stopped. The kernel frees them when we exit.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long a thread may take to finish a transfer, which it would otherwise find cut short.
+const LAST_TRANSFER: Duration = Duration::from_secs(1);
+
 /// A parent learns of its child's end only after we have. The end of a first thread is told only
 /// after that of all others, which may run on.
 fn will_be_heard_of(tid: Tid, task: &Task) -> bool {
@@ -50,18 +53,34 @@ impl PtraceTarget {
             outcome = outcome.and(self.restore(space));
         }
         // A parent in `vfork` stops only once its child has gone on.
-        let deadline = Instant::now() + PATIENCE;
+        let (deadline, transfers_end) = (Instant::now() + PATIENCE, Instant::now() + LAST_TRANSFER);
+        let transferring = self.tasks_where(|task| task.transfer.is_some());
         loop {
+            let may_transfer = Instant::now() < transfers_end;
+            if !may_transfer {
+                outcome = outcome.and(self.halt_where(|task| task.state == State::Running));
+            }
             for tid in self.tasks_where(|task| task.state.is_stopped()) {
-                outcome = outcome.and(unless_gone(self.let_go(tid, Resume::Detach)));
-                self.forget_task(tid);
+                let stays = may_transfer && self.task(tid).is_ok_and(|it| it.transfer.is_some());
+                let how = if stays { Resume::Continue } else { Resume::Detach };
+                outcome = outcome.and(unless_gone(self.let_go(tid, how)));
+                if !stays {
+                    self.forget_task(tid);
+                }
             }
             if !self.tasks.iter().any(|(&tid, task)| will_be_heard_of(tid, task)) {
                 break;
             }
-            let Some((tid, status)) = self.wait_until(deadline)? else { break };
+            let (tid, status) =
+                match self.wait_until(if may_transfer { transfers_end } else { deadline })? {
+                    Some(news) => news,
+                    None if may_transfer => continue,
+                    None => break,
+                };
             outcome = outcome.and(self.collect(tid, status));
-            if let Ok(space) = self.task(tid).map(|task| task.space) {
+            if let Ok(space) = self.task(tid).map(|task| task.space)
+                && !transferring.contains(&tid)
+            {
                 outcome = outcome.and(self.restore(space));
             }
         }

@@ -9,8 +9,10 @@ use crate::machine::{ReadError, Register};
 
 /// The kernel's own result for "start the call again, unless a handler runs".
 pub const ERESTARTNOHAND: i64 = 514;
+/// The same, which a handler with `SA_RESTART` does not prevent.
+pub const ERESTARTSYS: i64 = 512;
 const ERESTART_RESTARTBLOCK: i64 = 516;
-const RESTART_RESULTS: [i64; 4] = [-512, -513, -ERESTARTNOHAND, -ERESTART_RESTARTBLOCK];
+const RESTART_RESULTS: [i64; 4] = [-ERESTARTSYS, -513, -ERESTARTNOHAND, -ERESTART_RESTARTBLOCK];
 /// Where functions and system calls leave an integer.
 const RESULT: Register = Register(0);
 

@@ -7,13 +7,14 @@ use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::PtraceTarget;
-use super::blocked::copy_of_descriptor;
+use super::blocked::{Wait, copy_of_descriptor, terminal_limits};
 use super::cpu::General;
 use super::error::Result;
 use super::memory::Memory;
@@ -31,8 +32,8 @@ const MAX_BUFFERS: u64 = 1024;
 pub struct Transfer(General);
 
 /// The call that goes on where `call` has ended: its number, buffer, length and flags.
-fn rest(call: &General, memory: &Memory) -> Option<(i64, [u64; 3])> {
-    let [_, second, third, fourth, ..] = call.call_arguments();
+fn rest(process: Tid, call: &General, memory: &Memory) -> Option<(i64, [u64; 3])> {
+    let [first, second, third, fourth, ..] = call.call_arguments();
     let moved = u64::try_from(call.result()).ok().filter(|&moved| moved > 0)?;
     let word = |address: u64, offset: u64| memory.word(address.wrapping_add(offset)).ok();
     let in_buffers = |list: u64, count: u64| {
@@ -57,14 +58,20 @@ fn rest(call: &General, memory: &Memory) -> Option<(i64, [u64; 3])> {
         libc::SYS_recvfrom if fourth as i32 & libc::MSG_WAITALL != 0 => {
             (libc::SYS_recvfrom, plain()?, fourth)
         }
+        libc::SYS_read if moved < third.min(u8::MAX.into()) => {
+            let (least, gap) = terminal_limits(&copy_of_descriptor(process, first as i32)?)?;
+            // With a limit on the gap between two bytes, the read may have ended by itself.
+            let length = least.min(third).checked_sub(moved).filter(|_| gap.is_zero())?;
+            (libc::SYS_read, (second.wrapping_add(moved), length), 0)
+        }
         _ => return None,
     };
     let may_end_early = flags as i32 & (libc::MSG_DONTWAIT | libc::MSG_PEEK | libc::MSG_OOB) != 0;
     (length > 0 && !may_end_early).then_some((number, [start, length, flags]))
 }
 
-/// Whether only an interruption can have ended a transfer on this descriptor early.
-fn waits_for_all(descriptor: OwnedFd, receives: bool) -> Option<bool> {
+/// For how long a transfer on this descriptor waits for all of its bytes, if it does.
+fn patience(descriptor: OwnedFd, receives: bool) -> Option<Duration> {
     let is_blocking = fcntl(&descriptor, FcntlArg::F_GETFL).ok()? & libc::O_NONBLOCK == 0;
     let mut polled = [PollFd::new(descriptor.as_fd(), PollFlags::empty())];
     poll(&mut polled, PollTimeout::ZERO).ok()?;
@@ -73,15 +80,13 @@ fn waits_for_all(descriptor: OwnedFd, receives: bool) -> Option<bool> {
     let is_broken = !harmless.contains(polled[0].revents()?);
     let file = File::from(descriptor);
     let kind = file.metadata().ok()?.file_type();
-    let is_patient = match kind.is_socket() {
-        true => {
-            let socket = UnixStream::from(OwnedFd::from(file));
-            is_stream(&socket)
-                && socket.read_timeout().ok()?.or(socket.write_timeout().ok()?).is_none()
-        }
-        false => kind.is_fifo() || std::io::IsTerminal::is_terminal(&file),
+    let limit = if kind.is_socket() {
+        let socket = Some(UnixStream::from(OwnedFd::from(file))).filter(is_stream)?;
+        if receives { socket.read_timeout() } else { socket.write_timeout() }.ok()?
+    } else {
+        (kind.is_fifo() || std::io::IsTerminal::is_terminal(&file)).then_some(None)?
     };
-    Some(is_blocking && is_patient && !is_broken)
+    (is_blocking && !is_broken).then_some(limit.unwrap_or(Duration::MAX))
 }
 
 fn is_stream(socket: &UnixStream) -> bool {
@@ -100,7 +105,8 @@ impl Task {
         let Some(Transfer(mut call)) = self.transfer.take() else { return false };
         let has_run = self.registers.pc() == call.pc();
         let moved = self.registers.get().result().max(0) * i64::from(has_run);
-        let was_woken = self.registers.may_restart() || !has_run;
+        let was_woken =
+            self.registers.may_restart() || self.registers.has_failed_with(libc::EINTR) || !has_run;
         call.set_result(call.result() + moved);
         *self.registers.edit() = call;
         moved > 0 || was_woken
@@ -114,18 +120,25 @@ impl PtraceTarget {
         let call = *task.registers.get();
         let is_own_code =
             space.scratch.origin(call.pc()).is_none() && space.patches.stretch(call.pc()).is_none();
-        let rest = rest(&call, &space.memory).filter(|_| is_own_code && task.registers.is_64_bit());
+        let earlier = task.wait.take_if(|_| call.result() > 0).and_then(|wait| wait.deadline());
+        let is_possible = is_own_code && task.registers.is_64_bit();
+        let rest = is_possible.then(|| rest(task.process, &call, &space.memory)).flatten();
         let Some((number, [start, length, flags])) = rest else { return Ok(()) };
         let [descriptor, ..] = call.call_arguments();
+        let limit = copy_of_descriptor(task.process, descriptor as i32)
+            .and_then(|it| patience(it, number == libc::SYS_recvfrom));
+        let Some(limit) = limit else { return Ok(()) };
+        let deadline = earlier.or_else(|| self.timekeeper.asleep_since(tid).checked_add(limit));
         if signal.is_some_and(|signal| {
             Facts::of(tid).is_ok_and(|it| it.mask("SigCgt") & bit(signal) != 0)
-        }) || copy_of_descriptor(task.process, descriptor as i32)
-            .and_then(|it| waits_for_all(it, number == libc::SYS_recvfrom))
-            != Some(true)
+        }) || deadline.is_some_and(|deadline| deadline <= Instant::now())
             || number != call.call_number() && has_own_filter(tid)?
         {
             return Ok(());
         }
+        deadline.into_iter().for_each(|deadline| self.timekeeper.ring_by(deadline));
+        let task = self.task(tid)?;
+        task.wait = deadline.map(|deadline| Wait::of_transfer(&call, deadline));
         task.transfer = Some(Transfer(call));
         let next = task.registers.edit();
         next.set_call_number(number);
