@@ -11,6 +11,7 @@ mod operation;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod values;
 mod wide;
 

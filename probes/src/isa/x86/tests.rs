@@ -1,6 +1,7 @@
 use super::*;
 use crate::address::Address;
-use crate::machine::{FrameRule, Machine, ReadError};
+use crate::isa::{Destination, Effect, Flow};
+use crate::machine::{FrameRule, Machine, ReadError, Register};
 
 /// Bytes that start at address 0.
 struct Bytes(Vec<u8>);
