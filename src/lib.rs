@@ -20,7 +20,7 @@
 //!
 //! Sessions need no installed `reqprobe`, may run in parallel, and leave the test's other children
 //! alone: each has a tracer process of its own, which is a second copy of the test's executable
-//! that never reaches `main`.
+//! that never reaches `main`. They need Linux: on other hosts, starting one gives an [`Error`].
 
 mod bind;
 #[doc(hidden)]

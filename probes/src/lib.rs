@@ -9,6 +9,7 @@ pub mod file;
 pub mod fuzz;
 pub mod isa;
 pub mod machine;
+#[cfg_attr(not(target_os = "linux"), allow(unused, reason = "only ptrace installs pads"))]
 pub mod pad;
 pub mod placement;
 pub mod plan;

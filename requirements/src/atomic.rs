@@ -1,6 +1,5 @@
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 /// Replaces the file at `path`, so that it holds either all of its old contents or all of the new.
@@ -15,10 +14,10 @@ pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<(
     let folder = path.parent().unwrap_or(&path);
     // Checked first, so that the error does not name the temporary file.
     fs::metadata(folder)?;
+    // Opened as any new file is, since a temporary one would be private to its owner.
     let mut file = tempfile::Builder::new()
         .prefix(".reqprobe")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
+        .make_in(folder, |path| fs::File::create_new(path))?;
     if let Some(metadata) = existing {
         file.as_file().set_permissions(metadata.permissions())?;
     }
@@ -28,8 +27,11 @@ pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<(
     Ok(())
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     #[test]

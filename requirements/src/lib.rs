@@ -3,7 +3,6 @@
 //! This crate knows no process and no debug information.
 
 mod atomic;
-pub mod channel;
 pub mod condition;
 mod diagnostic;
 pub mod diff;

@@ -3,11 +3,11 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::time::SystemTime;
 
+use file_id::FileId;
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{Binary, OpenError};
 use reqprobe_probes::placement::{self, Placer, SourceSpan};
@@ -130,24 +130,32 @@ impl Images {
 }
 
 /// A file's device and inode, with its size and age, since a plugin may be overwritten and loaded again.
-type Identity = (u64, u64, u64, Option<SystemTime>);
+type Identity = (FileId, u64, Option<SystemTime>);
 
 fn identity(path: &Path) -> Option<Identity> {
-    fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.len(), file.modified().ok()))
+    let file = fs::metadata(path).ok()?;
+    Some((file_id::get_file_id(path).ok()?, file.len(), file.modified().ok()))
 }
 
 /// One version of a file. Unlike its age, the time of its last change cannot be set back by `cp -p`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Stamp(Identity, i64, i64);
+pub(crate) struct Stamp(Identity, [i64; 2]);
 
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
-        let file = fs::metadata(path).ok()?;
-        Some(Self(identity(path)?, file.ctime(), file.ctime_nsec()))
+        #[cfg(unix)]
+        let changed = {
+            use std::os::unix::fs::MetadataExt;
+            fs::metadata(path).map(|file| [file.ctime(), file.ctime_nsec()]).ok()?
+        };
+        // Only suites run long enough for that to matter.
+        #[cfg(not(unix))]
+        let changed = [0; 2];
+        Some(Self(identity(path)?, changed))
     }
 
     /// In bytes.
     pub fn size(self) -> u64 {
-        self.0.2
+        self.0.1
     }
 }

@@ -2,11 +2,9 @@
 
 use std::process::ExitCode;
 
-use reqprobe_probes::target::ptrace::find_process;
-
 use super::Failure;
 use super::verify::Verify;
-use crate::tracer::TargetSpec;
+use crate::tracer::{TargetSpec, local};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  reqprobe attach -r server.req.toml --timeout 30s my-server")]
@@ -20,6 +18,5 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { process, verify }: Arguments) -> Result<ExitCode, Failure> {
-    let pid = process.parse().or_else(|_| find_process(&process, &[]).map(i32::cast_unsigned))?;
-    verify.run(TargetSpec::Attach { pid })
+    verify.run(TargetSpec::Attach { pid: local::find_process(&process)? })
 }

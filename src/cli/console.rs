@@ -17,7 +17,10 @@ pub(super) fn err(text: &str) {
 
 /// Whether what is written to `stream` may be coloured.
 pub(super) fn colour(stream: impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    // A Windows console shows escape sequences as text until it is told otherwise.
+    stream.is_terminal()
+        && !anstyle_query::no_color()
+        && anstyle_query::windows::enable_ansi_colors() != Some(false)
 }
 
 /// Writes errors and warnings to standard error.

@@ -1,11 +1,10 @@
 //! `reqprobe doctor`: test a chip and its probe for all that verifying relies on.
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
+use reqprobe_channel::signals::{Latest, Signal};
 use reqprobe_probes::target::swd::doctor::{self, Finding, Outcome};
 use reqprobe_requirements::terminal::safe_line;
-use signal_hook::consts::TERM_SIGNALS;
 
 use super::chip::frequency;
 use super::swd::WiringOptions;
@@ -41,9 +40,7 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let Arguments { wiring, clock, reset, allow_halt } = arguments;
     let wiring = wiring.agreed(reset || allow_halt)?.find().map_err(diagnose)?;
     // The tests take seconds, and a signal between two of their steps would leave the core halted.
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register(signal, Arc::default())?;
-    }
+    Latest::of(&Signal::ENDING)?;
     let findings =
         doctor::examine(wiring, doctor::Options { hertz: clock, reset }).map_err(diagnose)?;
     let (version, system) = (env!("CARGO_PKG_VERSION"), std::env::consts::OS);

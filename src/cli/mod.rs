@@ -37,6 +37,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::tracer;
 use failure::Failure;
 use verify::Verify;
 
@@ -63,9 +64,9 @@ enum Command {
     Init(init::Arguments),
     /// Start a Linux program and verify it
     Run(run::Arguments),
-    /// Run a test suite, and verify every program that it starts
+    /// Run a test suite on Linux, and verify every program that it starts
     Suite(suite::Arguments),
-    /// Verify a running process, then leave it running as it was
+    /// Verify a running Linux process, then leave it running as it was
     Attach(attach::Arguments),
     /// Verify firmware on a Cortex-M through a debug probe
     #[cfg(feature = "swd")]
@@ -102,6 +103,24 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if !cfg!(windows) {
+        return run_command();
+    }
+    // The limits on nesting are made for the stack that Linux and macOS give a main thread.
+    match std::thread::Builder::new().stack_size(8 << 20).spawn(run_command) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => Failure::from(error).report(),
+    }
+}
+
+fn run_command() -> ExitCode {
+    // It is kept from clap, which would offer even a hidden subcommand in completions.
+    if let [_, name, pipes] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && name == tracer::SUBCOMMAND
+    {
+        // SAFETY: nothing has been opened yet.
+        unsafe { tracer::become_tracer(pipes) }
+    }
     let command = match CommandLine::try_parse() {
         Ok(line) => line.command,
         Err(error) => {

@@ -98,10 +98,11 @@ impl Outputs {
                 _ if path.is_dir() => {
                     Some(cannot_write(path, "it is a folder").help("name a file in it"))
                 }
-                _ if path == Path::new("-") => Some(
-                    cannot_write(path, "a report needs a file")
-                        .help("name /dev/stdout for standard output"),
-                ),
+                _ if path == Path::new("-") => {
+                    Some(cannot_write(path, "a report needs a file").maybe_help(
+                        cfg!(unix).then(|| "name /dev/stdout for standard output".into()),
+                    ))
+                }
                 _ if is_input(path) => spare_input(path).err(),
                 _ if self.files().take(index).any(|(other, _)| other == path) => Some(
                     cannot_write(path, "two reports would go there").help("give each its own file"),

@@ -1,11 +1,10 @@
 //! `--passes`: verifies requirements that do not fit a chip at once, in several runs from its reset.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use reqprobe_requirements::channel::{Command, Update};
+use reqprobe_channel::signals::{Latest, Signal};
+use reqprobe_channel::{Command, Update};
 use reqprobe_requirements::merge::merge;
 use reqprobe_requirements::report::{Halts, Report};
 use reqprobe_requirements::terminal::safe_line;
@@ -20,12 +19,9 @@ const GLANCE: Duration = Duration::from_millis(50);
 /// The ids for each pass, and the report before any of them.
 type Division = (Vec<Vec<String>>, Report);
 
-/// Gives one report for all passes. Any of `signals` ends the present pass, and leaves out the rest.
-pub(super) fn run(mut job: Job, signals: &[i32]) -> Result<Report, Failure> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for &signal in signals {
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
+/// Gives one report for all passes. A signal ends the present pass, and leaves out the rest.
+pub(super) fn run(mut job: Job) -> Result<Report, Failure> {
+    let stop = Latest::of(&Signal::ENDING)?;
     job.options.may_divide = true;
     let (first, division) = attend(&job, &stop)?;
     let Some((passes, blank)) = division else { return Ok(first) };
@@ -35,7 +31,7 @@ pub(super) fn run(mut job: Job, signals: &[i32]) -> Result<Report, Failure> {
     }
     let (mut reports, mut error) = (vec![first], None);
     for (index, only) in passes.iter().enumerate().skip(1) {
-        if stop.load(Ordering::Relaxed) {
+        if stop.get().is_some() {
             break;
         }
         announce(&passes, index);
@@ -58,10 +54,10 @@ pub(super) fn run(mut job: Job, signals: &[i32]) -> Result<Report, Failure> {
 }
 
 /// Makes one run. Only the first can find that there must be more.
-fn attend(job: &Job, stop: &AtomicBool) -> Result<(Report, Option<Division>), Failure> {
+fn attend(job: &Job, stop: &Latest) -> Result<(Report, Option<Division>), Failure> {
     let (tracer, mut division) = (Tracer::start(job, Streams::inherited())?, None);
     loop {
-        if stop.load(Ordering::Relaxed) {
+        if stop.get().is_some() {
             tracer.commands().send(&Command::Finish);
         }
         match tracer.update_before(Instant::now() + GLANCE)? {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use super::Failure;
 use super::verify::Verify;
-use crate::tracer::{Launch, TargetSpec};
+use crate::tracer::{Launch, TargetSpec, local};
 
 #[derive(clap::Args)]
 #[command(
@@ -26,5 +26,5 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { command, program, verify }: Arguments) -> Result<ExitCode, Failure> {
-    verify.run(TargetSpec::Launch(Launch { program, ..Launch::new(command) }))
+    verify.run(TargetSpec::Launch(Launch { program, ..local::new_launch(command)? }))
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::Failure;
 use super::verify::Verify;
-use crate::tracer::{Launch, TargetSpec};
+use crate::tracer::{Launch, TargetSpec, local};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,5 +26,5 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { command, ignore, verify }: Arguments) -> Result<ExitCode, Failure> {
-    verify.run(TargetSpec::Launch(Launch { suite: Some(ignore), ..Launch::new(command) }))
+    verify.run(TargetSpec::Launch(Launch { suite: Some(ignore), ..local::new_launch(command)? }))
 }

@@ -1,8 +1,8 @@
 //! Joins the terminal UI to tracers.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::thread::{self, JoinHandle};
 
 use reqprobe_requirements::Diagnostic;
@@ -39,7 +39,7 @@ struct Tracers {
 }
 
 impl Launcher for Tracers {
-    fn start(&mut self, terminal: OwnedFd, updates: UpdateSink) -> Result<CommandSink, Diagnostic> {
+    fn start(&mut self, terminal: File, updates: UpdateSink) -> Result<CommandSink, Diagnostic> {
         let start = || -> Result<_, Box<dyn std::error::Error>> {
             let stream = || io::Result::Ok(terminal.try_clone()?.into());
             let streams = Streams { input: stream()?, output: stream()?, error: stream()? };

@@ -5,19 +5,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 use std::{io, thread};
 
-use reqprobe_requirements::channel::{Command, Update};
+use reqprobe_channel::signals::{Received, Signal, Signals};
+use reqprobe_channel::{Command, Update};
 use reqprobe_requirements::report::{End, ExpectedStatus, Report};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::options::Selection;
 use super::outputs::Outputs;
 use super::{Failure, console};
 use crate::report::text;
-use crate::tracer::{Cancellation, Commands, Inherited, Job, Streams, TargetSpec, Tracer};
-
-const ENDING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+use crate::tracer::{Cancellation, Commands, Job, Streams, TargetSpec, Tracer};
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
@@ -84,16 +80,16 @@ impl Verify {
         let Self { selection, course, outputs, in_passes } = self;
         let Course { tui, timeout, until_passed, strict, pass_status, .. } = course;
         outputs.check()?;
-        let (mut options, inherited) = (selection.options(course.allow_changes), Inherited::now());
+        let mut options = selection.options(course.allow_changes);
         options.coverage = outputs.has_coverage();
         refuse_misfit(&target, options.coverage, tui || until_passed)?;
-        let cancellation = Cancellation::watch(&target, &inherited)?;
+        let cancellation = Cancellation::watch(&target)?;
         let expected_status = course.expect_status;
         let job = Job { options, target, expected_status, timeout, until_passed, interactive: tui };
         let mut report = match tui {
             true => super::tui::steer(job),
-            false if in_passes => super::passes::run(job, &inherited.ending(&ENDING)),
-            false => headless(&job, &inherited),
+            false if in_passes => super::passes::run(job),
+            false => headless(&job),
         }?;
         // The terminal UI stays open after the program's end.
         if !tui || report.target.end == End::Stopped {
@@ -133,8 +129,8 @@ fn refuse_misfit(target: &TargetSpec, covers: bool, is_steered: bool) -> Result<
     }
 }
 
-fn headless(job: &Job, inherited: &Inherited) -> Result<Report, Failure> {
-    let signals = SignalsInfo::new(inherited.ending(&ENDING))?;
+fn headless(job: &Job) -> Result<Report, Failure> {
+    let signals = Signals::catch(&Signal::ENDING)?;
     let tracer = Tracer::start(job, Streams::inherited())?;
     let (commands, launched) =
         (tracer.commands().clone(), matches!(job.target, TargetSpec::Launch(_)));
@@ -155,16 +151,13 @@ fn headless(job: &Job, inherited: &Inherited) -> Result<Report, Failure> {
     }
 }
 
-fn end_run_on(mut signals: SignalsInfo<WithRawSiginfo>, commands: &Commands, launched: bool) {
-    for (earlier, signal) in signals.forever().enumerate() {
+fn end_run_on(signals: Signals, commands: &Commands, launched: bool) {
+    let mut is_first = true;
+    signals.for_each(|Received { from_terminal, .. }| {
         // The terminal signals the whole process group, so a launched target may be shutting down.
-        let from_terminal = signal.si_code == nix::libc::SI_KERNEL;
-        commands.send(if launched && from_terminal && earlier == 0 {
-            &Command::Interrupt
-        } else {
-            &Command::Finish
-        });
-    }
+        let may_end_itself = std::mem::take(&mut is_first) && launched && from_terminal;
+        commands.send(if may_end_itself { &Command::Interrupt } else { &Command::Finish });
+    });
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -39,6 +39,10 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub fn refused(reason: Diagnostic) -> Self {
+        Self::Refused(vec![reason])
+    }
+
     pub fn no_such_requirement<'a>(id: &str, known: impl Iterator<Item = &'a String>) -> Self {
         Self::NoSuchRequirement { id: id.to_owned(), help: did_you_mean(id, known) }
     }

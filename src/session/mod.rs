@@ -9,7 +9,7 @@ mod verdicts;
 use std::io::{PipeWriter, Write};
 use std::time::{Duration, Instant};
 
-use reqprobe_requirements::channel::{Command, Update};
+use reqprobe_channel::{Command, Update};
 use reqprobe_requirements::report::Report as Results;
 
 use crate::tracer::{Tracer, TracerError};

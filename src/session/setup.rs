@@ -6,10 +6,11 @@ use std::process::{Command, Stdio};
 
 use reqprobe_requirements::report::ExpectedStatus;
 
+use super::error::Fault;
 use super::output::Output;
 use super::{Error, Session};
 use crate::engine::Options;
-use crate::tracer::{Job, Launch, Streams, TargetSpec, Tracer, TracerError};
+use crate::tracer::{Entry, Job, Launch, Streams, TargetSpec, Tracer, TracerError, local};
 
 /// The requirements and options for a [`Session`]. Each method stands for an option of `reqprobe run`.
 #[derive(Clone, Debug)]
@@ -87,24 +88,21 @@ impl Setup {
                 .get_envs()
                 .map(|(name, value)| (name.into(), value.map(Into::into)))
                 .collect(),
-            ..Launch::new(
+            ..local::new_launch(
                 [command.get_program()]
                     .into_iter()
                     .chain(command.get_args())
                     .map(Into::into)
                     .collect(),
             )
+            .map_err(Fault::refused)?
         };
         let start = || {
             let ((programs_input, input), (output, programs_output)) = (io::pipe()?, io::pipe()?);
             let error = programs_output.try_clone()?.into();
             let streams =
                 Streams { input: programs_input.into(), output: programs_output.into(), error };
-            Ok::<_, TracerError>((
-                Tracer::start(&self.job(TargetSpec::Launch(launch)), streams)?,
-                input,
-                output,
-            ))
+            Ok::<_, TracerError>((self.start(TargetSpec::Launch(launch), streams)?, input, output))
         };
         let (tracer, input, output) = start()?;
         Session::start(tracer, Some(input), Output::collect(output))
@@ -112,24 +110,22 @@ impl Setup {
 
     /// Attaches to a running process. The probes are in place when this returns.
     pub fn attach(&self, pid: u32) -> Result<Session, Error> {
+        local::require().map_err(Fault::refused)?;
         let streams =
             Streams { input: Stdio::null(), output: Stdio::null(), error: Stdio::inherit() };
-        Session::start(
-            Tracer::start(&self.job(TargetSpec::Attach { pid }), streams)?,
-            None,
-            Output::default(),
-        )
+        Session::start(self.start(TargetSpec::Attach { pid }, streams)?, None, Output::default())
     }
 
-    fn job(&self, target: TargetSpec) -> Job {
+    fn start(&self, target: TargetSpec, streams: Streams) -> Result<Tracer, TracerError> {
         let (options, expected_status) = (self.options.clone(), self.expected_status.clone());
-        Job {
+        let job = Job {
             options,
             target,
             expected_status,
             timeout: None,
             until_passed: false,
             interactive: false,
-        }
+        };
+        Tracer::start_by(Entry::Constructor, &job, streams)
     }
 }

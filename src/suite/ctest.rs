@@ -8,8 +8,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fs, iter};
 
-use procfs::process::Process;
-
 const TEST_FILE: &str = "CTestTestfile.cmake";
 
 struct Test {
@@ -28,6 +26,32 @@ pub(super) struct CTest {
 impl CTest {
     /// `None` also if several tests have the same command.
     pub fn test_of(&mut self, pid: u32) -> Option<Rc<str>> {
+        let Start { runner, command, places } = Start::of(pid)?;
+        if std::mem::replace(&mut self.runner, runner) != runner {
+            self.tests.clear();
+        }
+        places.into_iter().find_map(|place| {
+            let top = place.ancestors().filter(|folder| folder.join(TEST_FILE).is_file()).last()?;
+            let tests = self.tests.entry(top.to_owned()).or_insert_with(|| read(top));
+            let mut fitting = tests.iter().filter(|test| test.started(&command));
+            let name = &fitting.next()?.name;
+            fitting.all(|other| other.name == *name).then(|| name.clone())
+        })
+    }
+}
+
+/// How `ctest` started the test that a process belongs to.
+struct Start {
+    runner: i32,
+    command: Vec<String>,
+    /// Paths that may lie in the build's folder.
+    places: Vec<PathBuf>,
+}
+
+impl Start {
+    #[cfg(target_os = "linux")]
+    fn of(pid: u32) -> Option<Self> {
+        use procfs::process::Process;
         let parent = |child: &Process| {
             let parent = child.stat().ok()?.ppid;
             Process::new(parent).ok().filter(|_| parent.cast_unsigned() != std::process::id())
@@ -36,18 +60,14 @@ impl CTest {
             iter::successors(Process::new(pid.cast_signed()).ok(), parent).collect();
         let is_runner = |process: &Process| process.stat().is_ok_and(|stat| stat.comm == "ctest");
         let [child, runner] = ancestors.array_windows().find(|[_, parent]| is_runner(parent))?;
-        if std::mem::replace(&mut self.runner, runner.pid) != runner.pid {
-            self.tests.clear();
-        }
-        let command = child.cmdline().ok()?;
         let places = [runner.cwd(), child.cwd(), ancestors.first()?.exe()];
-        places.into_iter().flatten().find_map(|place| {
-            let top = place.ancestors().filter(|folder| folder.join(TEST_FILE).is_file()).last()?;
-            let tests = self.tests.entry(top.to_owned()).or_insert_with(|| read(top));
-            let mut fitting = tests.iter().filter(|test| test.started(&command));
-            let name = &fitting.next()?.name;
-            fitting.all(|other| other.name == *name).then(|| name.clone())
-        })
+        let places = places.into_iter().flatten().collect();
+        Some(Self { runner: runner.pid, command: child.cmdline().ok()?, places })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn of(_pid: u32) -> Option<Self> {
+        None
     }
 }
 

@@ -1,34 +1,25 @@
 //! Notices the signals by which a job is cancelled, so that a run cut short is never green.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
+use reqprobe_channel::signals::{Latest, Signal};
 use reqprobe_requirements::report::Target;
-use signal_hook::consts::{SIGHUP, SIGTERM};
-use signal_hook::low_level::signal_name;
 
-use super::{Inherited, TargetSpec};
+use super::TargetSpec;
 
 /// The front end and the tracer each have one, since a signal may reach either alone.
-#[derive(Default)]
-pub(crate) struct Cancellation(Arc<AtomicUsize>);
+pub(crate) struct Cancellation(Latest);
 
 impl Cancellation {
     /// Only a launched program has an end to wait for. Any other run is normally ended by a signal.
-    pub fn watch(target: &TargetSpec, inherited: &Inherited) -> io::Result<Self> {
-        let cancellation = Self::default();
-        if matches!(target, TargetSpec::Launch(_)) {
-            for signal in inherited.ending(&[SIGTERM, SIGHUP]) {
-                signal_hook::flag::register_usize(signal, cancellation.0.clone(), signal as usize)?;
-            }
-        }
-        Ok(cancellation)
+    pub fn watch(target: &TargetSpec) -> io::Result<Self> {
+        let is_launched = matches!(target, TargetSpec::Launch(_));
+        Latest::of(if is_launched { &[Signal::Terminate, Signal::HangUp] } else { &[] }).map(Self)
     }
 
     pub fn record(&self, target: &mut Target) {
-        if let Some(name) = signal_name(self.0.load(Ordering::SeqCst) as i32) {
-            target.cancelled_by = Some(name.to_owned());
+        if let Some(signal) = self.0.get() {
+            target.cancelled_by = Some(signal.name().to_owned());
         }
     }
 }

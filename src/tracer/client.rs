@@ -1,17 +1,16 @@
 //! The front end's side of the tracer.
 
-use std::io::{self, BufReader};
-use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufReader, PipeWriter};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Instant;
 
-use reqprobe_requirements::channel::{Command, Update};
+use reqprobe_channel::{Command, Update};
 
-use super::{Job, process, wire};
+use super::process::{self, Channel};
+use super::{Entry, Job, wire};
 
 /// The tracer could not do its part.
 #[derive(Debug, thiserror::Error)]
@@ -37,12 +36,17 @@ impl Streams {
 
 /// Sends commands to a tracer, from any thread.
 #[derive(Clone)]
-pub(crate) struct Commands(Arc<Mutex<UnixStream>>);
+pub(crate) struct Commands(Arc<Mutex<Option<PipeWriter>>>);
 
 impl Commands {
     pub fn send(&self, command: &Command) {
         // A tracer that has ended says why in its last update.
-        let _ = wire::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), command);
+        let _ = self.pipe().as_ref().map(|pipe| wire::send(pipe, command));
+    }
+
+    /// `None` once it is closed.
+    fn pipe(&self) -> MutexGuard<'_, Option<PipeWriter>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -54,18 +58,23 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
+    /// Starts one for the command line.
     pub fn start(job: &Job, streams: Streams) -> Result<Self, TracerError> {
-        let (socket, tracers_end) = UnixStream::pair()?;
-        let mut incoming = BufReader::new(socket.try_clone()?);
-        let outgoing = socket.try_clone()?;
-        let process = process::spawn(tracers_end, streams)?;
+        Self::start_by(Entry::Subcommand, job, streams)
+    }
+
+    pub fn start_by(entry: Entry, job: &Job, streams: Streams) -> Result<Self, TracerError> {
+        let (process, Channel { incoming, outgoing }) = process::spawn(entry, streams)?;
+        let mut incoming = BufReader::new(incoming);
         let (sender, updates) = mpsc::channel();
         thread::spawn(move || {
             std::iter::from_fn(|| wire::receive(&mut incoming))
                 .try_for_each(|update| sender.send(update).ok())
         });
-        let tracer = Self { process, commands: Commands(Arc::new(Mutex::new(socket))), updates };
-        wire::send(&outgoing, job)?;
+        let sent = wire::send(&outgoing, job);
+        let tracer =
+            Self { process, commands: Commands(Arc::new(Mutex::new(Some(outgoing)))), updates };
+        sent?;
         Ok(tracer)
     }
 
@@ -90,12 +99,9 @@ impl Tracer {
 
 impl Drop for Tracer {
     fn drop(&mut self) {
-        let _ = self
-            .commands
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .shutdown(Shutdown::Write);
+        // Closing alone would go unseen while a child that a test has forked holds the pipe too.
+        self.commands.send(&Command::Finish);
+        self.commands.pipe().take();
         let _ = self.process.wait();
     }
 }

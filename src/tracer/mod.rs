@@ -6,9 +6,17 @@
 mod alarm;
 mod cancellation;
 mod client;
-mod fatal;
-mod inherited;
 mod job;
+/// The processes of this machine.
+#[cfg_attr(
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
+    path = "linux/mod.rs"
+)]
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "elsewhere.rs"
+)]
+pub(crate) mod local;
 mod process;
 mod progress;
 mod remote;
@@ -21,8 +29,8 @@ mod wire;
 
 pub(crate) use cancellation::Cancellation;
 pub(crate) use client::{Commands, Streams, Tracer, TracerError};
-pub(crate) use inherited::Inherited;
 pub(crate) use job::{Job, Launch, TargetSpec};
+pub(crate) use process::{Entry, SUBCOMMAND, become_tracer};
 pub(crate) use remote::Remote;
 #[cfg(feature = "swd")]
 pub(crate) use swd::{Swd, Wiring, diagnose};

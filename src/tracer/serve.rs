@@ -1,25 +1,22 @@
 //! The tracer's main loop.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, BufReader};
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufReader, PipeReader, PipeWriter};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigHandler, Signal, signal};
+use reqprobe_channel::signals::{Signal, Signals};
+use reqprobe_channel::{Command, Request, Update};
 use reqprobe_probes::target::{End, Stop, Target, TargetError, Waker};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Command, Request, Update};
 use reqprobe_requirements::report::{ExpectedStatus, Provenance, Report};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use super::alarm::Alarm;
 use super::job::Opened;
+use super::process::Channel;
 use super::steer::Steering;
-use super::{Cancellation, Inherited, Job, Launch, TargetSpec, fatal, wire};
+use super::{Cancellation, Job, Launch, TargetSpec, local, wire};
 use crate::engine::{Engine, Live, Options, Probes};
 use crate::provenance::{self, PendingSum};
 use crate::suite::Suite;
@@ -32,26 +29,22 @@ const LEAST_WAIT: Duration = Duration::from_millis(1);
 /// How long the front end may take to say that it got the signal that killed the target too.
 const SIGNAL_SKEW: Duration = Duration::from_millis(250);
 
-/// Does the job that arrives on `channel`.
-pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
-    let mut incoming = BufReader::new(channel.try_clone()?);
+/// Does the job that arrives from the front end.
+pub(super) fn serve(Channel { incoming, outgoing: channel }: Channel) -> io::Result<()> {
+    let mut incoming = BufReader::new(incoming);
     let job: Job = wire::receive(&mut incoming).ok_or(io::ErrorKind::UnexpectedEof)?;
-    let inherited = Inherited::now();
-    let cancellation = Cancellation::watch(&job.target, &inherited)?;
-    let signals =
-        Signals::new(inherited.ending(&[SIGINT, SIGTERM, SIGHUP]).into_iter().chain([SIGPIPE]))?;
-    fatal::catch()?;
-    // SAFETY: the default action is no handler. An ignored SIGCHLD would hide the target's end.
-    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+    let cancellation = Cancellation::watch(&job.target)?;
+    let signals = Signals::catch(&[&Signal::ENDING[..], &[Signal::BrokenPipe]].concat())?;
+    local::prepare_signals()?;
     let provenance = provenance::begin(job.target.command());
     let setting = Setting { job: &job, incoming, signals, cancellation, provenance };
     if let TargetSpec::Launch(Launch { suite: Some(ignored), .. }) = &job.target {
-        return match prepare_suite(&job, ignored, inherited, &channel) {
+        return match prepare_suite(&job, ignored, &channel) {
             Ok((suite, opened)) => run(setting, channel, suite, opened, Run::complete_suite),
             Err(diagnostics) => wire::send(&channel, &Update::Refused(diagnostics)),
         };
     }
-    let (mut engine, live, opened) = match prepare(&job, inherited, &channel) {
+    let (mut engine, live, opened) = match prepare(&job, &channel) {
         Ok(prepared) => prepared,
         Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
     };
@@ -65,7 +58,7 @@ pub(super) fn serve(channel: UnixStream) -> io::Result<()> {
 /// What a run needs, whatever it verifies.
 struct Setting<'a> {
     job: &'a Job,
-    incoming: BufReader<UnixStream>,
+    incoming: BufReader<PipeReader>,
     signals: Signals,
     cancellation: Cancellation,
     provenance: Provenance,
@@ -73,16 +66,11 @@ struct Setting<'a> {
 
 fn run<V>(
     Setting { job, incoming, signals, cancellation, provenance }: Setting<'_>,
-    channel: UnixStream,
+    channel: PipeWriter,
     engine: V,
     opened: Opened,
     complete: impl FnOnce(Run<V>),
 ) -> io::Result<()> {
-    // What is no process of this machine prints through us.
-    if opened.pid.is_some() {
-        let_go_of_standard_streams()?;
-    }
-
     // A front end that is slow or suspended must never hold up the target.
     let (updates, outgoing) = mpsc::channel();
     let writer =
@@ -116,19 +104,17 @@ fn run<V>(
 fn prepare_suite(
     job: &Job,
     ignored: &[String],
-    inherited: Inherited,
-    channel: &UnixStream,
+    channel: &PipeWriter,
 ) -> Result<(Suite, Opened), Vec<Diagnostic>> {
     let (suite, warnings) = Suite::new(job.target.options(&job.options), ignored.to_vec())?;
     let _ = wire::send(channel, &Update::Warnings(warnings));
-    Ok((suite, job.target.open(inherited, false).map_err(|diagnostic| vec![diagnostic])?))
+    Ok((suite, job.target.open(false).map_err(|diagnostic| vec![diagnostic])?))
 }
 
 /// Finds every fault in the requirements before the target is touched.
 fn prepare(
     job: &Job,
-    inherited: Inherited,
-    channel: &UnixStream,
+    channel: &PipeWriter,
 ) -> Result<(Engine, Option<Live>, Opened), Vec<Diagnostic>> {
     let (options, program) = (job.target.options(&job.options), job.target.program());
     let (mut engine, live, warnings) = if job.interactive {
@@ -145,7 +131,7 @@ fn prepare(
         engine.refuse_samples().map_err(|diagnostic| vec![diagnostic])?;
     }
     let only_samples = !job.interactive && engine.has_only_samples();
-    let opened = job.target.open(inherited, only_samples).map_err(|diagnostic| vec![diagnostic])?;
+    let opened = job.target.open(only_samples).map_err(|diagnostic| vec![diagnostic])?;
     if let Some(passes) = engine.passes(&*opened.target).filter(|_| job.options.may_divide) {
         let only = passes.first().cloned().unwrap_or_default();
         let _ = wire::send(channel, &Update::Divided { passes, report: engine.report() });
@@ -156,17 +142,10 @@ fn prepare(
     Ok((engine, live, opened))
 }
 
-/// Whoever reads or feeds the target must see it close its streams.
-fn let_go_of_standard_streams() -> io::Result<()> {
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    nix::unistd::dup2_stdin(&null)?;
-    Ok(nix::unistd::dup2_stdout(&null)?)
-}
-
 /// Passes commands on. The front end's death, and a signal to the tracer itself, end the run.
 fn listen(
-    mut incoming: BufReader<UnixStream>,
-    mut signals: Signals,
+    mut incoming: BufReader<PipeReader>,
+    signals: Signals,
     waker: &Waker,
 ) -> Receiver<Command> {
     let (sender, commands) = mpsc::channel();
@@ -182,7 +161,7 @@ fn listen(
             .chain([Command::Finish])
             .for_each(pass_on)
     });
-    thread::spawn(move || signals.forever().for_each(|_| pass_on_too(Command::Finish)));
+    thread::spawn(move || signals.for_each(|_| pass_on_too(Command::Finish)));
     commands
 }
 
@@ -317,7 +296,7 @@ impl<V: Verifier> Run<V> {
     /// How the run has ended, and what cut it short. After an error the target is let go.
     pub fn settle(&mut self, watched: Result<End, TargetError>) -> (End, Option<String>) {
         match watched {
-            Ok(end) => (end, fatal::caught()),
+            Ok(end) => (end, local::fatal_signal()),
             Err(error) => (self.let_go(), Some(error.to_string())),
         }
     }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use reqprobe_channel::{Command, Event, News, Pause, Request, Until, Update};
 use reqprobe_probes::target::{TargetError, Thread};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Command, Event, News, Pause, Request, Until, Update};
 use reqprobe_requirements::report::Report;
 
 use super::serve::Run;

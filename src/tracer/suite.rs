@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use reqprobe_channel::Update;
 use reqprobe_probes::target::{End, Stop, Target, TargetError};
-use reqprobe_requirements::channel::Update;
 use reqprobe_requirements::report::Report;
 
 use super::serve::{Run, Verifier};

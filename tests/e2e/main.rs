@@ -8,6 +8,9 @@
 )]
 
 #[macro_use]
+extern crate harness;
+
+#[macro_use]
 mod support;
 
 mod all_code;
@@ -47,3 +50,6 @@ mod story;
 mod suites;
 mod surprises;
 mod tui;
+mod windows_paths;
+
+use harness::main;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
+pub use harness::installed;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -30,17 +31,6 @@ macro_rules! each_compiler {
             })+
         }
     };
-}
-
-/// Whether `tool` is on the path. A test skips without it, except in CI.
-pub fn installed(tool: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).any(|folder| folder.join(tool).is_file());
-    if !found {
-        assert!(std::env::var_os("CI").is_none(), "{tool} is not installed");
-        eprintln!("skipped: {tool} is not installed");
-    }
-    found
 }
 
 /// `REQPROBE_PROBES=pads` or `=breakpoints` runs the tests with that kind of probe alone, except

@@ -11,6 +11,9 @@
     reason = "a test fails by panicking"
 )]
 
+#[macro_use]
+extern crate harness;
+
 #[allow(dead_code, unused_macros, reason = "shared with the end-to-end tests")]
 #[path = "../e2e/support.rs"]
 mod support;
@@ -23,6 +26,7 @@ mod tally;
 mod values;
 
 use build::Build;
+use harness::main;
 use tally::Tally;
 
 /// One test for each build: its name, seed, compiler and flags.

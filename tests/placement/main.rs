@@ -8,6 +8,9 @@
 )]
 
 #[macro_use]
+extern crate harness;
+
+#[macro_use]
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../e2e/support.rs"]
 mod support;
@@ -23,3 +26,5 @@ mod shapes;
 mod sources;
 mod sqlite;
 mod thumb;
+
+use harness::main;

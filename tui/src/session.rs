@@ -1,13 +1,13 @@
 //! Connects the screen of a run to its tracer, its target's terminal and its files.
 
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use crossterm::event::Event;
 use ratatui::Frame;
+use reqprobe_channel::{Command, News, Request, Update};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Command, News, Request, Update};
 use reqprobe_requirements::report::Report;
 use reqprobe_requirements::terminal::safe_line;
 
@@ -25,7 +25,7 @@ pub type CommandSink = Box<dyn Fn(&Command)>;
 /// Starts tracers for an interactive job: one at first, and another for each restart.
 pub trait Launcher {
     /// Starts a tracer that has `terminal` as its standard streams.
-    fn start(&mut self, terminal: OwnedFd, updates: UpdateSink) -> Result<CommandSink, Diagnostic>;
+    fn start(&mut self, terminal: File, updates: UpdateSink) -> Result<CommandSink, Diagnostic>;
 }
 
 /// Shows a run until the user quits, and gives its report. If nothing could be verified, gives the reasons.
@@ -152,7 +152,7 @@ impl Session<'_> {
     fn update(&mut self, update: Option<Update>) {
         match update {
             Some(Update::News(news)) => {
-                if let (News::Loaded { watched, .. }, Some(watcher)) = (&news, &self.watcher) {
+                if let (News::Loaded { watched, .. }, Some(watcher)) = (&news, &mut self.watcher) {
                     watcher.watch(watched);
                 }
                 self.has_changes |= matches!(news, News::Changes(_));

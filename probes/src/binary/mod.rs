@@ -10,6 +10,7 @@ mod frames;
 mod lookup;
 mod names;
 mod range_map;
+mod source_path;
 mod storage;
 
 use std::cell::OnceCell;
@@ -17,7 +18,6 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-pub(crate) use dwarf::tidy;
 pub use dwarf::{
     Compiler, Die, DieId, Expression, Language, LineRow, SourceFile, SourceLocation, Unit,
 };
@@ -31,6 +31,7 @@ pub use lookup::{
     is_standard_source, may_name,
 };
 pub use names::{demangle, short_name, symbol_path, written_name};
+pub use source_path::{SourceMap, find_as_on_windows, is_windows_path, last_name, path_ends_with};
 
 use crate::address::FileAddress;
 pub use crate::architecture::Architecture;
@@ -56,6 +57,7 @@ pub struct Binary {
     damage: OnceCell<String>,
     index: OnceCell<lookup::Index>,
     frames: OnceCell<frames::FrameTables>,
+    spellings: source_path::Spellings,
     /// Last, so that it is dropped after everything that borrows from it.
     storage: storage::Storage,
 }
@@ -79,6 +81,7 @@ impl Binary {
             damage: OnceCell::new(),
             index: OnceCell::new(),
             frames: OnceCell::new(),
+            spellings: Default::default(),
             storage,
         })
     }
@@ -109,7 +112,7 @@ impl Binary {
 
     /// The file's path without symbolic links, which is what its companions lie next to.
     fn real_path(&self) -> PathBuf {
-        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+        dunce::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
     }
 }
 

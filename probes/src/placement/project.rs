@@ -12,6 +12,9 @@ use crate::source::{Definition, Language, Outline};
 const MAX_FILES: usize = 4096;
 /// Where the system's headers are, which define none of the program's own names.
 const SYSTEM_HEADERS: &str = "/usr/include/";
+/// Those of the C standard that do not begin with `std`, for a host without that folder.
+const C_HEADERS: &str = "assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp \
+                         signal string tgmath threads time uchar wchar wctype";
 /// Where Cargo keeps the sources of dependencies.
 const DEPENDENCIES: &str = "/registry/src/";
 
@@ -168,8 +171,11 @@ impl Placer {
                         .collect(),
                     _ => [&beside].into_iter().chain(&folders).map(|it| it.join(name)).collect(),
                 };
-                match places.into_iter().find(|place| self.sources.path(place).is_file()) {
-                    Some(found) => pending.push(crate::binary::tidy(&found)),
+                let as_compiled = |place: &PathBuf| {
+                    self.binary.source_path(&[place.as_os_str().as_encoded_bytes()])
+                };
+                match places.iter().find(|place| self.sources.path(place).is_file()) {
+                    Some(found) => pending.push(as_compiled(found)),
                     None => project.lacks_files |= may_be_own_header(name),
                 }
             }
@@ -191,5 +197,6 @@ fn may_be_own_header(name: &str) -> bool {
     name.contains('.')
         && !name.starts_with("std")
         && !name.starts_with("sys/")
+        && !name.strip_suffix(".h").is_some_and(|name| C_HEADERS.split(' ').any(|it| it == name))
         && !Path::new(SYSTEM_HEADERS).join(name).exists()
 }

@@ -84,7 +84,7 @@ impl Placer {
         }
         let files = self.binary.source_files("");
         let names = files.iter().filter_map(|file| file.path.file_name()?.to_str());
-        let wanted = file.rsplit('/').next().unwrap_or(file);
+        let wanted = crate::binary::last_name(file);
         let nearest = names.min_by_key(|name| strsim::levenshtein(name, wanted));
         let nearest = nearest.filter(|name| strsim::levenshtein(name, wanted) <= 3);
         Err(PlaceError::Mistake {

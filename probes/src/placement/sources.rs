@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use bstr::ByteSlice;
+
 use super::error::Refusal;
 use super::host::{Host, Site};
-use crate::binary::{Binary, Compiler, Die, SourceFile, SourceLocation, written_name};
+use crate::binary::{Binary, Compiler, Die, SourceFile, SourceLocation, SourceMap, written_name};
 use crate::isa::Effect;
 use crate::source::{Extent, Kind, Language, Node, Position, SourceSpan, SourceText, Syntax};
 
@@ -33,8 +35,7 @@ pub struct File {
 type Loaded = Result<Rc<File>, Refusal>;
 
 pub struct Sources {
-    /// Longest prefix first.
-    map: Vec<(PathBuf, PathBuf)>,
+    map: SourceMap,
     built: Option<SystemTime>,
     texts: RefCell<HashMap<PathBuf, Result<Rc<SourceText>, String>>>,
     files: RefCell<HashMap<Rc<SourceFile>, Loaded>>,
@@ -46,17 +47,20 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
+/// Git changes the line ends of a file between Windows and other hosts, which moves no line or column.
+fn has_checksum(text: &[u8], sum: [u8; 16]) -> bool {
+    let fits = |text: &[u8]| md5::compute(text).0 == sum;
+    fits(text) || {
+        let bare = text.replace(b"\r\n", b"\n");
+        fits(&bare) || fits(&bare.replace(b"\n", b"\r\n"))
+    }
+}
+
 impl Sources {
     pub fn new(binary: &Binary, map: &[(PathBuf, PathBuf)]) -> Self {
-        let without_dots = |path: &Path| {
-            path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>()
-        };
-        let mut map: Vec<_> =
-            map.iter().map(|(old, new)| (without_dots(old), new.clone())).collect();
-        map.sort_by_key(|(old, _)| std::cmp::Reverse(old.components().count()));
         let built = modified(binary.path());
         Self {
-            map,
+            map: SourceMap::new(map),
             built,
             texts: RefCell::default(),
             files: RefCell::default(),
@@ -66,13 +70,7 @@ impl Sources {
 
     /// Where to read the file that was compiled as `path`.
     pub fn path(&self, path: &Path) -> PathBuf {
-        let mapped = || {
-            self.map.iter().filter_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)))
-        };
-        mapped()
-            .find(|path| path.exists())
-            .or_else(|| mapped().next())
-            .unwrap_or_else(|| path.to_owned())
+        self.map.locate(path)
     }
 
     pub fn text(&self, compiled: &Path) -> Result<Rc<SourceText>, String> {
@@ -91,7 +89,7 @@ impl Sources {
             let text = self
                 .text(&compiled.path)
                 .map_err(|why| Refusal::SourceMissing { path: path.clone(), why })?;
-            if compiled.md5.is_some_and(|sum| sum != md5::compute(text.bytes()).0) {
+            if compiled.md5.is_some_and(|sum| !has_checksum(text.bytes(), sum)) {
                 return Err(Refusal::SourceDiffers {
                     path,
                     why: "its checksum differs".to_owned(),

@@ -216,8 +216,10 @@ impl Placer {
             return;
         };
         let project = self.project(first);
-        for source in
-            project.files.iter().filter(|it| file.is_none_or(|file| it.path.ends_with(file)))
+        for source in project
+            .files
+            .iter()
+            .filter(|it| file.is_none_or(|file| crate::binary::path_ends_with(&it.path, file)))
         {
             let fits = |own: &[u8]| may_name(name, first, &String::from_utf8_lossy(own), None);
             for definition in source.outline.definitions_where(fits) {

@@ -10,7 +10,7 @@ use reqprobe_probes::machine::Register;
 
 use crate::frames::Snapshot;
 use crate::support::Workshop;
-use crate::tools::installed;
+use harness::installed;
 
 const ROUNDS: usize = 150;
 

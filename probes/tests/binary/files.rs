@@ -5,7 +5,7 @@ use std::fs;
 use reqprobe_probes::binary::{Binary, NoDebugInfo, OpenError};
 
 use crate::support::{Workshop, check_shop, found};
-use crate::tools::installed;
+use harness::installed;
 
 #[test]
 fn a_file_that_is_no_program_says_what_it_is() {

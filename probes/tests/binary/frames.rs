@@ -5,7 +5,7 @@ use reqprobe_probes::binary::{Binary, LookupError, PROCESS_STACK_POINTER, StackF
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 
 use crate::support::Workshop;
-use crate::tools::installed;
+use harness::installed;
 
 pub struct Snapshot {
     pub registers: Vec<(Register, u64)>,

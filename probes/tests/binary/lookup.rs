@@ -3,7 +3,7 @@
 use reqprobe_probes::binary::{Binary, LookupError};
 
 use crate::support::{Workshop, found};
-use crate::tools::installed;
+use harness::installed;
 
 fn is_ambiguous(binary: &Binary, name: &str) -> bool {
     matches!(binary.find_functions(name, None), Err(LookupError::Ambiguous { .. }))

@@ -4,7 +4,7 @@ use reqprobe_probes::machine::Register;
 use reqprobe_probes::target::{CallError, End, Target, Thread};
 
 use crate::support::{Program, Run, isolated};
-use crate::tools::installed;
+use harness::installed;
 
 const RAX: Register = Register(0);
 const RSI: Register = Register(4);

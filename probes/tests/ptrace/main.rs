@@ -2,6 +2,9 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[macro_use]
+extern crate harness;
+
 mod attach;
 mod calls;
 mod family;
@@ -10,5 +13,5 @@ mod launch;
 mod modules;
 mod signals;
 mod support;
-#[path = "../tools/mod.rs"]
-mod tools;
+
+use harness::main;

@@ -3,7 +3,7 @@ use reqprobe_probes::target::ptrace::PtraceTarget;
 use reqprobe_probes::target::{End, Stop, Target};
 
 use crate::support::{Program, Run, isolated};
-use crate::tools::installed;
+use harness::installed;
 
 /// At each use of the plugin: the program's thread-local, and the plugin's two.
 struct Seen {

@@ -42,7 +42,7 @@ pub fn add_scenario_property(
         let id = (1..).map(|number| format!("{stem}-{number}")).find(is_free).unwrap_or(stem);
         let mut requirement =
             Item::Table(Table::from_iter([("id", id.as_str()), ("title", title)]));
-        let diagram = value(wanted.to_string_lossy().as_ref());
+        let diagram = value(&wanted);
         let scenario = [("diagram", diagram), ("holds", value(Array::from_iter([property])))];
         append(&mut requirement, "scenario", Table::from_iter(scenario));
         append(root, "requirement", requirement.into_table().unwrap_or_default());

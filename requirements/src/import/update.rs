@@ -64,7 +64,7 @@ pub fn update(
     neighbours: impl FnOnce() -> Vec<RequirementFile>,
 ) -> Result<Update, Diagnostic> {
     let folder = folder_of(path);
-    let document = relative(&import.path, folder).to_string_lossy().into_owned();
+    let document = relative(&import.path, folder);
     let mut editor = Editor::parse(path, text)?;
     let all = editor.entries();
     let mut taken = id::Taken::default();
@@ -241,8 +241,8 @@ fn section(context: &str, table: InlineTable) -> String {
     format!("\n{comment}[[requirement]]\n{}", table.into_table())
 }
 
-/// The way from `folder` to `file`.
-pub(crate) fn relative(file: &Path, folder: &Path) -> PathBuf {
+/// The way from `folder` to `file`. It has `/` between its names, which every host reads.
+pub(crate) fn relative(file: &Path, folder: &Path) -> String {
     let name = file.file_name().filter(|_| !file.is_dir());
     let file = name.map_or_else(|| real(file), |name| real(folder_of(file)).join(name));
     let folder = real(folder);
@@ -251,12 +251,13 @@ pub(crate) fn relative(file: &Path, folder: &Path) -> PathBuf {
     }
     let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(file.components().skip(shared)).collect()
+    let way: PathBuf = up.chain(file.components().skip(shared)).collect();
+    way.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// `folder` from the root and without links, as far as it exists.
 fn real(folder: &Path) -> PathBuf {
-    folder.canonicalize().unwrap_or_else(|_| match folder.file_name() {
+    dunce::canonicalize(folder).unwrap_or_else(|_| match folder.file_name() {
         Some(name) => real(folder_of(folder)).join(name),
         None => folder.to_owned(),
     })

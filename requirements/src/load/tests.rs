@@ -172,6 +172,7 @@ fn folders_are_searched_and_ids_are_unique_across_files() {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
+    #[cfg(unix)]
     std::os::unix::fs::symlink(folder.path(), folder.path().join("loop")).unwrap();
     let loaded = load(&[folder.path().to_owned(), folder.path().join("a.req.toml")]);
     assert_eq!((loaded.files.len(), loaded.diagnostics.len()), (2, 1));

@@ -35,7 +35,7 @@ pub struct Excerpt {
 impl StepReport {
     /// Sets `location` and `code`, and where `line` gives that file's lines by number also `source_line` and `excerpt`.
     pub fn locate(&mut self, code: CodeSpan, line: impl Fn(u32) -> Option<String>) {
-        let name = code.path.rsplit('/').next().unwrap_or_default();
+        let name = code.path.rsplit(['/', '\\']).next().unwrap_or_default();
         let column = if code.column > 0 { format!(":{}", code.column) } else { String::new() };
         self.location = Some(format!("{name}:{}{column}", code.line));
         if code.line > 0 {

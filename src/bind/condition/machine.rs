@@ -71,7 +71,8 @@ impl Module {
 /// Whether `written` is the end of the path of the file that was compiled, with `::` for `/`, `_` for
 /// what cannot stand in a name, and no extension.
 fn is_in_file(variable: Die, written: &str) -> bool {
-    let path = Path::new(variable.unit().root().name().unwrap_or_default()).with_extension("");
+    let name = variable.unit().root().name().unwrap_or_default().replace('\\', "/");
+    let path = Path::new(&name).with_extension("");
     let mut parts = path
         .iter()
         .rev()

@@ -65,9 +65,10 @@ impl Search {
 
 /// No symbol names a line, but a local one may tell the file that it was compiled from.
 fn lack_for_line(node: &Node, binary: &Binary) -> Option<String> {
-    let name = node.line.as_deref()?.file.rsplit('/').next();
+    let name = reqprobe_probes::binary::last_name(&node.line.as_deref()?.file);
     let lack = binary.require_debug_info().err()?;
-    let may_have = lack.is_partial() || binary.compiled_files().any(|file| Some(file) == name);
+    let may_have =
+        lack.is_partial() || binary.compiled_files().any(|file| file.eq_ignore_ascii_case(name));
     may_have.then(|| format!("{lack}; {}", lack.help()))
 }
 

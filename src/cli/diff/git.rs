@@ -1,11 +1,10 @@
 //! The requirement files, models and saved runs of a git revision, copied to a temporary folder.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use bstr::ByteSlice;
 use reqprobe_requirements::{Diagnostic, import};
 use tempfile::TempDir;
 
@@ -20,7 +19,7 @@ pub(super) struct Revision {
 impl Revision {
     pub(super) fn find(name: &str) -> Result<Self, String> {
         let top = git(Path::new("."), &["rev-parse", "--show-toplevel"])?;
-        let top = PathBuf::from(OsStr::from_bytes(top.trim_ascii_end()));
+        let top = top.trim_ascii_end().to_path_lossy().into_owned();
         let tree =
             git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{tree}}")])?;
         let tree = String::from_utf8_lossy(tree.trim_ascii_end()).into_owned();
@@ -65,7 +64,8 @@ impl Revision {
 
     /// Names the copies in a diagnostic as git would: `REVISION:PATH`.
     pub(super) fn relabel(&self, name: &str, mut diagnostic: Diagnostic) -> Diagnostic {
-        let (folder, label) = (format!("{}/", self.folder.path().display()), format!("{name}:"));
+        let (folder, label) =
+            (self.folder.path().join("").display().to_string(), format!("{name}:"));
         diagnostic.message = diagnostic.message.replace(&folder, &label);
         if let Some(place) = &mut diagnostic.place {
             place.file = place.file.replace(&folder, &label);
@@ -82,7 +82,7 @@ impl Revision {
                 other => absolute.push(other),
             }
         }
-        let real = absolute.canonicalize().unwrap_or(absolute);
+        let real = dunce::canonicalize(&absolute).unwrap_or(absolute);
         Some(real.strip_prefix(&self.top).ok()?.to_owned())
     }
 }
@@ -90,7 +90,7 @@ impl Revision {
 /// The blob and the path in a line of `git ls-tree`, unless it is a link or leads outside.
 fn regular_file(line: &[u8]) -> Option<(&str, &Path)> {
     let (entry, path) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
-    let path = Path::new(OsStr::from_bytes(path.get(1..)?));
+    let path = path.get(1..)?.to_path().ok()?;
     let (mode, blob) = str::from_utf8(entry).ok()?.split_once(" blob ")?;
     let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
     (mode.starts_with("100") && stays_inside).then_some((blob, path))

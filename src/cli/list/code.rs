@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use reqprobe_probes::binary::path_ends_with;
 use reqprobe_probes::binary::{Binary, DieId, Function};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::report::NodeText;
@@ -84,7 +85,8 @@ impl<'a> Sought<'a> {
                     .filter_map(|each| Some(each.declared_at.as_ref()?.file.path.as_path()));
                 let written =
                     node.file.as_deref().or(source_line(node).map(|(file, _)| file)).map(Path::new);
-                declared.chain(written).any(|file| file.ends_with(sought) || sought.ends_with(file))
+                let ends = |path: &Path, end: &Path| path_ends_with(path, &end.to_string_lossy());
+                declared.chain(written).any(|file| ends(file, sought) || ends(sought, file))
             }
             Self::Function(name, sought) if sought.is_empty() || functions.is_empty() => {
                 node.function.as_deref().is_some_and(|written| same_function(written, name))

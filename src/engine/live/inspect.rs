@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use reqprobe_channel::{Pause, Variable};
 use reqprobe_probes::address::{Address, FileAddress, LoadBias};
 use reqprobe_probes::binary::{self, StackFrame};
 use reqprobe_probes::machine::{Machine, ReadError, Register};
@@ -10,7 +11,6 @@ use reqprobe_probes::plan::Context;
 use reqprobe_probes::target::{Stopped, Target, Thread};
 use reqprobe_probes::watch::Loaded;
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Pause, Variable};
 use reqprobe_requirements::condition::{self, Condition};
 use reqprobe_requirements::report;
 

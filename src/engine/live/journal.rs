@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use reqprobe_requirements::channel::{Effect, Event, Part, Until};
+use reqprobe_channel::{Effect, Event, Part, Until};
 
 use crate::engine::check::CheckId;
 

@@ -9,9 +9,9 @@ mod stance;
 
 use std::collections::{BTreeSet, HashMap};
 
+use reqprobe_channel::{Changes, Event, News, Until};
 use reqprobe_probes::target::{Module, Target, TargetError};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Changes, Event, News, Until};
 use reqprobe_requirements::model::{Requirement, RequirementFile};
 use reqprobe_requirements::report::Kind;
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use reqprobe_channel::{Action, Effect, Event, Part};
 use reqprobe_requirements::Place;
-use reqprobe_requirements::channel::{Action, Effect, Event, Part};
 use reqprobe_requirements::monitor::{
     Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished,
     Watch,

@@ -1,9 +1,9 @@
 //! Answers the node picker: what the program has, and whether a new step fits it.
 
+use reqprobe_channel::{Draft, Function, Node, Part};
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{is_installed, is_standard_source};
 use reqprobe_probes::placement::{ListedNode, Role};
-use reqprobe_requirements::channel::{Draft, Function, Node, Part};
 use reqprobe_requirements::condition::{Condition, Context};
 use reqprobe_requirements::monitor::{Moment, Variable, VariableKind, Wants, Watch};
 use reqprobe_requirements::report::{CodeSpan, NodeText, StepReport};

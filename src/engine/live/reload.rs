@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use reqprobe_requirements::channel::Part;
+use reqprobe_channel::Part;
 use reqprobe_requirements::model::RequirementFile;
 use reqprobe_requirements::monitor::{self, Monitor};
 use reqprobe_requirements::report::RequirementReport;

@@ -128,7 +128,7 @@ fn tone(evidence: &Evidence) -> Verdict {
 }
 
 fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// The old and the new text of the title and the description, where the model changed them.

@@ -78,7 +78,7 @@ fn circumstances(page: &mut Page, evidence: &Evidence, indent: usize) {
     let frames = &evidence.backtrace[..own.map_or(evidence.backtrace.len(), |main| main + 1)];
     let width = column(frames.iter().take(MAX_FRAMES).map(|frame| &frame.function));
     for frame in frames.iter().take(MAX_FRAMES) {
-        let file = frame.file.as_deref().and_then(|path| path.rsplit('/').next());
+        let file = frame.file.as_deref().and_then(|path| path.rsplit(['/', '\\']).next());
         let place =
             file.map(|file| frame.line.map_or(file.to_owned(), |line| format!("{file}:{line}")));
         page.line(

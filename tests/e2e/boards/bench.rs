@@ -64,9 +64,7 @@ pub fn start_server(command: &mut Command, announcement: &str) -> (Running, u16)
     let mut lines = log.by_ref().lines().map(Result::unwrap);
     let port =
         lines.find_map(|line| line.split_once(announcement)?.1.split(' ').next()?.parse().ok());
-    std::thread::spawn(move || {
-        log.lines().map_while(Result::ok).for_each(|line| eprintln!("{line}"))
-    });
+    harness::spawn(move || log.lines().map_while(Result::ok).for_each(|line| eprintln!("{line}")));
     (server, port.expect("the server ended before it listened"))
 }
 
@@ -202,7 +200,7 @@ impl Bench {
         assert!(self.way != Way::Swd || !chip.debug_enabled && chip.frozen == 0, "{chip:?}");
     }
 
-    fn verified(&self, output: crate::support::Output) -> Verified {
+    pub fn verified(&self, output: crate::support::Output) -> Verified {
         assert!(self.scratch.path("report.json").exists(), "no report:\n{}", output.stderr);
         Verified {
             report: serde_json::from_str(&self.scratch.read("report.json")).unwrap(),

@@ -34,8 +34,7 @@ fn has_core(scratch: &Scratch, board: Board) -> bool {
         if board == Board::CORTEX_M0 { "thumbv6m-none-eabi" } else { "thumbv7m-none-eabi" };
     let found = scratch.execute(scratch.command(test_target("robot/rust-sysroot")).arg(target));
     if found.status != Some(0) {
-        assert!(std::env::var_os("CI").is_none(), "{}", found.stderr);
-        eprintln!("skipped: {}", found.stderr);
+        harness::skip(&found.stderr);
     }
     found.status == Some(0)
 }

@@ -16,3 +16,4 @@ mod servers;
 mod terminal;
 mod usage;
 mod ways_out;
+mod wine;

@@ -1,6 +1,7 @@
 //! The target's own terminal. What the target writes is emulated, and only cells reach the screen.
 
 mod input;
+#[cfg_attr(windows, path = "pipe.rs")]
 mod pty;
 mod sequences;
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
@@ -22,10 +22,7 @@ pub(crate) struct Pty {
 
 impl Pty {
     /// Gives the program's side too. `output` gets what is written there.
-    pub fn open(
-        size: Size,
-        output: impl Fn(Vec<u8>) + Send + 'static,
-    ) -> io::Result<(Self, OwnedFd)> {
+    pub fn open(size: Size, output: impl Fn(Vec<u8>) + Send + 'static) -> io::Result<(Self, File)> {
         let OpenptyResult { master, slave } = openpty(&window(size), None)?;
         for side in [&master, &slave] {
             fcntl(side, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
@@ -44,7 +41,7 @@ impl Pty {
         });
         let (typed, keys) = mpsc::sync_channel::<Vec<u8>>(MAX_TYPED_AHEAD);
         thread::spawn(move || keys.iter().try_for_each(|bytes| writer.write_all(&bytes)));
-        Ok((Self { master, typed, size }, slave))
+        Ok((Self { master, typed, size }, slave.into()))
     }
 
     pub fn write(&self, bytes: Vec<u8>) {

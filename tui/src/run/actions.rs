@@ -1,8 +1,8 @@
 //! What the command keys do.
 
 use crossterm::event::KeyCode;
+use reqprobe_channel::{Request, Until};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Request, Until};
 use reqprobe_requirements::edit::{self, NewStep};
 use reqprobe_requirements::report::{StubReport, Verdict};
 use reqprobe_requirements::terminal::counted;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use reqprobe_requirements::channel::Event;
+use reqprobe_channel::Event;
 use reqprobe_requirements::report::{
     Evidence, Frame, Kind, RequirementReport, StepReport, Truth, Verdict, VerificationReport,
 };

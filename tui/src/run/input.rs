@@ -2,7 +2,7 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent};
 use ratatui::layout::{Margin, Position};
-use reqprobe_requirements::channel::Request;
+use reqprobe_channel::Request;
 
 use super::actions::Action;
 use super::picker::Outcome;

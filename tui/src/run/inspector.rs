@@ -2,8 +2,8 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use reqprobe_channel::Pause;
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::Pause;
 
 use super::evidence::place_of;
 use crate::widgets::chrome;

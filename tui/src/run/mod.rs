@@ -21,8 +21,8 @@ use crossterm::event::Event;
 use ratatui::Frame;
 use ratatui::layout::{Rect, Size};
 use ratatui::text::Span;
+use reqprobe_channel::{Pause, Request, Until};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Pause, Request, Until};
 use reqprobe_requirements::report::{self, Report};
 
 use crate::pane::Pane;

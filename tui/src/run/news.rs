@@ -1,7 +1,7 @@
 //! What the tracer's news does to the screen.
 
+use reqprobe_channel::{Changes, News, Pause};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Changes, News, Pause};
 use reqprobe_requirements::report::{Report, RequirementReport};
 use reqprobe_requirements::terminal::counted;
 

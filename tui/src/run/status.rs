@@ -1,7 +1,7 @@
 //! The top line, with the target's state and the counts, and the bottom line, with the keys.
 
 use ratatui::text::{Line, Span};
-use reqprobe_requirements::channel::Until;
+use reqprobe_channel::Until;
 use reqprobe_requirements::report::{Report, Verdict};
 
 use super::{App, Focus, Mode, State, TargetKind, timeline};

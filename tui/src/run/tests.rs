@@ -1,7 +1,7 @@
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use insta::assert_snapshot;
 use ratatui::style::{Color, Modifier};
-use reqprobe_requirements::channel::{self, Changes, Effect, Function, News, Node, Part, Variable};
+use reqprobe_channel::{self as channel, Changes, Effect, Function, News, Node, Part, Variable};
 use reqprobe_requirements::report::{CodeSpan, Evidence, NodeText, Truth, Verdict};
 use reqprobe_requirements::{load_text, monitor};
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use reqprobe_requirements::channel::{Action, Effect, Event};
+use reqprobe_channel::{Action, Effect, Event};
 use reqprobe_requirements::terminal::counted;
 
 use crate::widgets::chrome;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use reqprobe_requirements::channel::Part;
+use reqprobe_channel::Part;
 use reqprobe_requirements::report::{
     Kind, NodeText, Report, RequirementReport, StepReport, Verdict, VerificationReport,
 };

@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyEventKind};
 use ratatui::Frame;
+use reqprobe_channel::signals::{Signal, Signals};
 use reqprobe_requirements::{Diagnostic, Place};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::widgets::theme;
 use terminal::Terminal;
@@ -62,7 +61,7 @@ pub(crate) trait Screen {
 
 enum Input<Message> {
     Terminal(io::Result<Event>),
-    Signal(i32),
+    Signal(Signal),
     EditorClosed(io::Result<ExitStatus>),
     Message(Message),
 }
@@ -91,10 +90,10 @@ impl<Message: Send + 'static> Runtime<Message> {
     pub fn new() -> Result<Self, Diagnostic> {
         require_terminal()?;
         let (sender, inputs) = mpsc::sync_channel(QUEUE_LENGTH);
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]).map_err(broken)?;
+        let signals = Signals::catch(&Signal::ENDING).map_err(broken)?;
         let (of_signals, of_keys) = (sender.clone(), sender.clone());
         thread::spawn(move || {
-            signals.forever().for_each(|signal| drop(of_signals.send(Input::Signal(signal))))
+            signals.for_each(|it| drop(of_signals.send(Input::Signal(it.signal))))
         });
         let (next_key, wanted) = mpsc::channel();
         thread::spawn(move || {
@@ -173,7 +172,7 @@ impl<Message: Send + 'static> Runtime<Message> {
                 event => screen.event(event),
             },
             // These come from keys that were meant for the editor.
-            Input::Signal(SIGINT | SIGQUIT) if self.editing => None,
+            Input::Signal(Signal::Interrupt | Signal::Quit) if self.editing => None,
             Input::Signal(_) => Some(Wish::Quit),
             Input::EditorClosed(status) => {
                 self.editing = false;
@@ -188,6 +187,11 @@ impl<Message: Send + 'static> Runtime<Message> {
         match (wish, &mut self.terminal) {
             (Wish::Copy(text), Some(terminal)) => terminal.copy(&text)?,
             (Wish::Repaint, Some(terminal)) => terminal.repaint()?,
+            #[cfg(windows)]
+            (Wish::Suspend, _) => {
+                screen.complain(Diagnostic::error("Windows cannot suspend a job"))
+            }
+            #[cfg(unix)]
             (Wish::Suspend, _) => {
                 self.terminal = None;
                 nix::sys::signal::killpg(nix::unistd::getpgrp(), nix::sys::signal::SIGTSTP)?;

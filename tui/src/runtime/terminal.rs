@@ -5,17 +5,11 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
-use crossterm::style::Print;
 use crossterm::terminal::{Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 use reqprobe_requirements::Diagnostic;
-
-/// Buttons and the wheel in SGR encoding, without the mere motion that would keep us awake.
-const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
-const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -52,7 +46,8 @@ impl Terminal {
         TAKEN.store(true, Ordering::SeqCst);
         crossterm::terminal::enable_raw_mode()?;
         let clear = Clear(ClearType::All);
-        execute!(io::stdout(), EnterAlternateScreen, clear, EnableBracketedPaste, Print(MOUSE_ON))?;
+        execute!(io::stdout(), EnterAlternateScreen, clear)?;
+        report_mouse_and_paste(true)?;
         Ok(terminal)
     }
 
@@ -98,14 +93,28 @@ impl Write for Output {
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         // A terminal that has hung up needs nothing restored.
-        let mouse = Print(MOUSE_OFF);
-        let _ = execute!(
-            io::stdout(),
-            mouse,
-            DisableBracketedPaste,
-            LeaveAlternateScreen,
-            cursor::Show
-        );
+        let _ = report_mouse_and_paste(false);
+        let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
         let _ = crossterm::terminal::disable_raw_mode();
+    }
+}
+
+/// Asks for buttons and the wheel in SGR encoding, without the mere motion that would keep us awake.
+#[cfg(unix)]
+fn report_mouse_and_paste(on: bool) -> io::Result<()> {
+    use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+    use crossterm::style::Print;
+    match on {
+        true => execute!(io::stdout(), EnableBracketedPaste, Print("\x1b[?1000h\x1b[?1006h")),
+        false => execute!(io::stdout(), Print("\x1b[?1006l\x1b[?1000l"), DisableBracketedPaste),
+    }
+}
+
+/// A Windows console has a mode of its own for the mouse, and passes a paste on as keys.
+#[cfg(windows)]
+fn report_mouse_and_paste(on: bool) -> io::Result<()> {
+    match on {
+        true => execute!(io::stdout(), crossterm::event::EnableMouseCapture),
+        false => execute!(io::stdout(), crossterm::event::DisableMouseCapture),
     }
 }

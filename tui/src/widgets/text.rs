@@ -30,7 +30,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// As `login.req.toml:12`.

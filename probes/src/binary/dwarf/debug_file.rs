@@ -1,9 +1,8 @@
 //! Finds the files that hold debug information apart from the binary.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use object::{Object, ObjectSection};
 
 use crate::binary::elf::hex;
@@ -43,8 +42,9 @@ fn paths_by_build_id(id: &[u8]) -> Vec<PathBuf> {
     debug_folders().iter().map(|folder| folder.join(&name)).collect()
 }
 
+/// Empty on Windows for bytes that are no UTF-8, which name no file there.
 pub(super) fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+    bytes.to_path().unwrap_or(Path::new(""))
 }
 
 impl Binary {

@@ -4,14 +4,14 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::debug_file::as_path;
 use super::{Stored, Unit};
 use crate::address::FileAddress;
-use crate::binary::Binary;
 use crate::binary::range_map::RangeMap;
+use crate::binary::{Binary, last_name, path_ends_with};
 
 /// A file that the compiler read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,12 +25,7 @@ pub struct SourceFile {
 impl SourceFile {
     /// Whether its path ends in those whole components.
     pub fn ends_with(&self, suffix: &str) -> bool {
-        self.path.ends_with(
-            tidy(Path::new(suffix))
-                .components()
-                .filter(|part| *part != Component::ParentDir)
-                .collect::<PathBuf>(),
-        )
+        path_ends_with(&self.path, suffix)
     }
 }
 
@@ -96,19 +91,6 @@ struct Row {
     epilogue_begin: bool,
 }
 
-/// The path without `.`, and without each `..` that follows a name.
-pub(crate) fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if tidied.file_name().is_some() => _ = tidied.pop(),
-            component => tidied.push(component),
-        }
-    }
-    tidied
-}
-
 impl<'b> Unit<'b> {
     fn file_table(self) -> &'b FileTable {
         let data = self.linked_half().data;
@@ -133,12 +115,12 @@ impl<'b> Unit<'b> {
         let read = || {
             let header = table.program.as_ref()?.header();
             let entry = header.file(number).filter(|_| number > 0 || header.version() >= 5)?;
-            let text = |value| self.linked_half().text(value).map(as_path);
+            let text = |value| self.linked_half().text(value);
             // Folder 0 is the build folder itself, which must not be joined twice if it is relative.
-            let folder = entry.directory(header).and_then(text).unwrap_or(Path::new(""));
-            let base =
-                if folder == self.build_folder() { Path::new("") } else { self.build_folder() };
-            let path = tidy(&base.join(folder).join(text(entry.path_name())?));
+            let folder = entry.directory(header).and_then(text).unwrap_or_default();
+            let is_build_folder = as_path(folder) == as_path(self.build_folder());
+            let base = if is_build_folder { &[] } else { self.build_folder() };
+            let path = self.binary.source_path(&[base, folder, text(entry.path_name())?]);
             let md5 = Some(*entry.md5()).filter(|md5| header.file_has_md5() && *md5 != [0; 16]);
             Some(Rc::new(SourceFile { path, md5 }))
         };
@@ -157,26 +139,32 @@ impl<'b> Unit<'b> {
 
     /// The file that the compiler was given. In Rust, the name of the unit follows.
     pub(in crate::binary) fn path(self) -> PathBuf {
-        self.build_folder().join(self.root().name().unwrap_or_default())
+        let name = self.root().name().unwrap_or_default();
+        self.binary.source_path(&[self.build_folder(), name.as_bytes()])
     }
 
     /// Of a Rust unit: the file that its crate starts in.
     pub fn crate_file(self) -> Option<PathBuf> {
-        self.crate_root().map(|(folder, root)| tidy(&folder.join(root)))
+        self.crate_root().map(|(folder, root)| self.binary.source_path(&[folder, root.as_bytes()]))
     }
 
     /// The files whose path ends in `suffix`, with their numbers.
     pub(super) fn files_ending_with(self, suffix: &str) -> Vec<(u32, Rc<SourceFile>)> {
         let table = self.file_table();
         let Some(program) = &table.program else { return Vec::new() };
-        let last_name = suffix.rsplit('/').next().unwrap_or_default().as_bytes();
+        // Putting a path together is slow, so most are ruled out by their end.
+        let last = last_name(suffix).as_bytes();
+        let may_fit = |name: &[u8]| {
+            let end = name.get(name.len().saturating_sub(last.len())..).unwrap_or_default();
+            end.eq_ignore_ascii_case(last) || !last.is_ascii()
+        };
         (0..table.files.len() as u32)
             .filter(|&number| {
                 let name = program
                     .header()
                     .file(number.into())
                     .and_then(|entry| self.linked_half().text(entry.path_name()));
-                name.is_some_and(|name| name.ends_with(last_name))
+                name.is_some_and(may_fit)
             })
             .filter_map(|number| {
                 Some((number, self.file(number.into()).filter(|file| file.ends_with(suffix))?))

@@ -196,14 +196,15 @@ impl Loader<'_> {
             .ok()
             .flatten()
             .and_then(|name| main.attr_string(&unit.dwarf, name).ok());
-        let name = as_path(name.map(|name| name.slice()).unwrap_or_default());
-        let built_in =
-            as_path(unit.dwarf.comp_dir.map(|folder| folder.slice()).unwrap_or_default());
+        let name = name.map(|name| name.slice()).unwrap_or_default();
+        let built_in = unit.dwarf.comp_dir.map(|folder| folder.slice()).unwrap_or_default();
+        let portable = self.binary.source_path(&[name]);
+        let (name, built_in) = (as_path(name), as_path(built_in));
         let beside = self.binary.real_path().with_file_name("");
         let places = vec![
             beside.join(built_in).join(name),
-            beside.join(name),
-            beside.join(name.file_name().unwrap_or_default()),
+            beside.join(&portable),
+            beside.join(portable.file_name().unwrap_or_default()),
         ];
 
         let mut parts = Vec::new();
@@ -277,8 +278,8 @@ impl Binary {
         let mut rust = self.units().filter(|unit| unit.language() == Language::Rust).peekable();
         let only_standard = rust.peek().is_some()
             && rust.all(|unit| {
-                unit.build_folder().starts_with("/rustc")
-                    || unit.build_folder().starts_with("/rust/deps")
+                as_path(unit.build_folder()).starts_with("/rustc")
+                    || as_path(unit.build_folder()).starts_with("/rust/deps")
             })
             && self.symbol("main").is_some_and(|main| self.unit_at(main.address).is_none());
         if only_standard { Err(NoDebugInfo::OnlyStandardLibrary { path }) } else { Ok(()) }

@@ -13,7 +13,6 @@ mod unit;
 
 pub(super) use debug_file::DebugFile;
 pub use die::{Die, DieId};
-pub(crate) use lines::tidy;
 pub use lines::{LineRow, SourceFile, SourceLocation};
 pub(super) use load::DebugInfo;
 pub use location::Expression;

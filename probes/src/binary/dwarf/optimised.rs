@@ -144,9 +144,10 @@ impl<'b> Unit<'b> {
         })
     }
 
-    /// rustc names the units of one crate `ROOT/@/PART`.
-    pub(super) fn crate_root(self) -> Option<(&'b std::path::Path, &'b str)> {
-        Some((self.build_folder(), self.root().name()?.split_once("/@/")?.0))
+    /// rustc names the units of one crate `ROOT/@/PART`, with backslashes on Windows.
+    pub(super) fn crate_root(self) -> Option<(&'b [u8], &'b str)> {
+        let name = self.root().name()?;
+        Some((self.build_folder(), name.split_once("/@/").or(name.split_once(r"\@\"))?.0))
     }
 
     fn evidence_of_crate(self) -> Evidence {

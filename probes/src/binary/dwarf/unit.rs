@@ -4,12 +4,10 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DebugInfoOffset, UnitOffset};
 
-use super::debug_file::as_path;
 use super::lines::{FileTable, LineTable};
 use super::optimised::Evidence;
 use super::scopes::Declared;
@@ -257,10 +255,8 @@ impl<'b> Unit<'b> {
     }
 
     /// The compiler's working directory.
-    pub(super) fn build_folder(self) -> &'b Path {
-        as_path(
-            self.linked_half().data.dwarf.comp_dir.map(|folder| folder.slice()).unwrap_or_default(),
-        )
+    pub(super) fn build_folder(self) -> &'b [u8] {
+        self.linked_half().data.dwarf.comp_dir.map(|folder| folder.slice()).unwrap_or_default()
     }
 }
 

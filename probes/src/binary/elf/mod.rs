@@ -5,12 +5,11 @@ mod imports;
 mod libraries;
 mod symbols;
 
-use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Object, ObjectKind, ObjectSection, elf};
 
@@ -227,7 +226,7 @@ impl Binary {
 
     /// The dynamic loader that it asks for.
     pub fn interpreter(&self) -> Option<&Path> {
-        self.layout.interpreter.map(|bytes| Path::new(OsStr::from_bytes(bytes)))
+        self.layout.interpreter.and_then(|bytes| bytes.to_path().ok())
     }
 
     /// The name by which programs ask for this library.

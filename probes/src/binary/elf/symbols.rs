@@ -88,7 +88,7 @@ impl SymbolTable {
         let name = name.split_once('@').map_or(name, |(name, _version)| name);
         let mut address = FileAddress(symbol.address());
         if st_info.st_type() == elf::STT_FILE {
-            self.unit = name.rsplit('/').next().unwrap_or(name);
+            self.unit = crate::binary::last_name(name);
             return self.units.push(self.unit);
         }
         if name.is_empty() {

@@ -133,14 +133,14 @@ impl Die<'_> {
     fn may_leave_its_unit(self) -> bool {
         let root = self.unit().root();
         // A unit without a name holds types for other units.
-        let Some(file) = root.name().and_then(|name| name.rsplit('/').next()) else { return true };
+        let Some(file) = root.name().map(crate::binary::last_name) else { return true };
         let leads_here = |user: Self| {
             let mut types =
                 std::iter::successors(user.type_of(), |it| it.type_of()).take(MAX_LINKS);
             types.any(|ty| ty == self)
         };
         let mut external = root.children().filter(|die| die.flag(gimli::DW_AT_external));
-        self.declared_at().is_none_or(|at| !at.file.path.ends_with(file))
+        self.declared_at().is_none_or(|at| !at.file.ends_with(file))
             || external.any(|die| {
                 let mut parameters =
                     die.children().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);

@@ -127,7 +127,7 @@ impl Sought {
     fn add_function(&mut self, candidate: &Candidate<'_>, query: Option<&Query>) {
         let die = candidate.definition.unwrap_or(candidate.declaration);
         let unit = die.unit().root().name().unwrap_or_default();
-        let unit = unit.rsplit('/').next().unwrap_or(unit);
+        let unit = crate::binary::last_name(unit);
         let is_rust = die.unit().language() == Language::Rust;
         let known = Known {
             symbol: readable_symbol(die),

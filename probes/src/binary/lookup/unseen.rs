@@ -232,7 +232,9 @@ impl Survey<'_> {
             known.any(|outermost| !STANDARD_NAMESPACES.contains(&outermost.as_str()))
         };
         let is_in_file = |file: &String| {
-            named.symbol.unit.is_some_and(|unit| file.rsplit('/').next() == Some(unit))
+            // A symbol does not tell whether its file was compiled on Windows.
+            let file = crate::binary::last_name(file);
+            named.symbol.unit.is_some_and(|unit| unit.eq_ignore_ascii_case(file))
         };
         (is_wild || query.path.is_qualified() || self.sought.functions.is_empty())
             && named.paths().any(|path| query.path.matches(&steps(path.clone())))

@@ -226,7 +226,10 @@ impl Connection {
                 }
                 self.stream.get_ref().set_read_timeout(Some(left)).map_err(lost)?;
             }
-            let byte = match self.stream.fill_buf() {
+            // Windows may drop what arrives just as a read times out, which a peek cannot lose.
+            let must_peek = cfg!(windows) && self.stream.buffer().is_empty();
+            let peeked = if must_peek { self.stream.get_ref().peek(&mut [0]) } else { Ok(0) };
+            let byte = match peeked.and_then(|_| self.stream.fill_buf()) {
                 Ok(&[byte, ..]) => byte,
                 Ok([]) => return Err(lost("the server closed the connection")),
                 Err(error) => match error.kind() {

@@ -51,7 +51,7 @@ impl Sources {
 
     /// Where the file of `function` is read.
     pub fn file_of(&self, function: Option<Die>) -> Option<PathBuf> {
-        Some(self.moved(&function?.declared_at()?.file.path))
+        Some(self.map.locate(&function?.declared_at()?.file.path))
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Item {
 impl Sources {
     pub fn rust_item(&self, function: Die, name: &str) -> Item {
         let Some(at) = function.declared_at() else { return Item::Unnamed(Vec::new()) };
-        self.rust_item_at(&self.moved(&at.file.path), at.line, name)
+        self.rust_item_at(&self.map.locate(&at.file.path), at.line, name)
     }
 
     pub fn rust_item_at(&self, file: &Path, line: u32, name: &str) -> Item {
@@ -42,7 +42,7 @@ impl Sources {
     /// Whether the file of `function` has a `#define` of `name`.
     pub fn defines_macro(&self, function: Die, name: &str) -> bool {
         function.declared_at().is_some_and(|at| {
-            let tokens = self.tokens(&self.moved(&at.file.path));
+            let tokens = self.tokens(&self.map.locate(&at.file.path));
             words(&tokens).windows(3).any(|it| it == ["#", "define", name])
         })
     }

@@ -12,14 +12,14 @@ use std::rc::Rc;
 
 pub use constants::Constant;
 pub use items::Item;
-use reqprobe_probes::binary::{Binary, Die};
+use reqprobe_probes::binary::{Binary, Die, SourceMap, find_as_on_windows, is_windows_path};
 
 /// The most files that one search reads.
 const MAX_FILES: usize = 400;
 
 /// The program's source files, as tokens.
 pub struct Sources {
-    map: Vec<(PathBuf, PathBuf)>,
+    map: SourceMap,
     files: RefCell<HashMap<PathBuf, Rc<[Token]>>>,
 }
 
@@ -28,13 +28,7 @@ type Token = (String, u32);
 
 impl Sources {
     pub fn new(map: Vec<(PathBuf, PathBuf)>) -> Self {
-        Self { map, files: RefCell::default() }
-    }
-
-    fn moved(&self, path: &Path) -> PathBuf {
-        let moved =
-            self.map.iter().find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)));
-        moved.unwrap_or_else(|| path.to_owned())
+        Self { map: SourceMap::new(&map), files: RefCell::default() }
     }
 
     /// None for a file that cannot be read.
@@ -79,8 +73,9 @@ impl Sources {
             .into_iter()
             .map(|file| file.path.clone())
             .filter(|path| !is_foreign(path));
-        let mut files: Vec<_> =
-            own.into_iter().chain(others).map(|path| self.moved(&path)).collect();
+        let compiled: Vec<_> = own.into_iter().chain(others).collect();
+        let is_of_windows = compiled.first().is_some_and(|path| is_windows_path(path));
+        let mut files: Vec<_> = compiled.iter().map(|path| self.map.locate(path)).collect();
         for index in 0..MAX_FILES {
             let file = files.get(index)?.clone();
             let tokens = self.tokens(&file);
@@ -88,6 +83,9 @@ impl Sources {
                 return Some(answer);
             }
             let named = named_files(&file, &tokens)
+                .filter_map(
+                    |path| if is_of_windows { find_as_on_windows(&path) } else { Some(path) },
+                )
                 .filter(|path| !files.contains(path) && path.is_file())
                 .collect::<Vec<_>>();
             files.splice(index + 1..index + 1, named);
@@ -103,7 +101,7 @@ impl Sources {
     /// Whether the text of `function`, up to `last_line`, uses `name` other than as a field.
     pub fn mentions(&self, function: Die, last_line: u32, name: &str) -> bool {
         function.declared_at().is_some_and(|at| {
-            let tokens = self.tokens(&self.moved(&at.file.path));
+            let tokens = self.tokens(&self.map.locate(&at.file.path));
             let is_use =
                 |pair: &[Token]| pair[1].0 == name && !matches!(pair[0].0.as_str(), "." | ">");
             tokens.windows(2).any(|pair| (at.line..=last_line).contains(&pair[1].1) && is_use(pair))
@@ -113,7 +111,7 @@ impl Sources {
     /// Whether a Rust `variable` is declared as `mut`, or its declaration cannot be found.
     pub fn may_be_mutable(&self, variable: Die) -> bool {
         let Some((at, name)) = variable.declared_at().zip(variable.name()) else { return true };
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let mut uses =
             tokens.windows(3).filter(|it| it[2].0 == name && it[2].1 == at.line).peekable();
         uses.peek().is_none() || uses.any(|it| it[0].0 != "&" && it[1].0 == "mut")
@@ -122,7 +120,7 @@ impl Sources {
     /// Whether a Rust function is declared with a foreign ABI, if its source can be read.
     pub fn is_extern(&self, function: Die) -> Option<bool> {
         let at = function.declared_at()?;
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let name = function.name()?.split('<').next()?;
         let start = tokens
             .windows(2)
@@ -139,7 +137,7 @@ impl Sources {
     /// Whether `word` stands on the line that declares `function`, or on the one before.
     pub fn is_marked(&self, function: Die, word: &str) -> bool {
         function.declared_at().is_some_and(|at| {
-            let tokens = self.tokens(&self.moved(&at.file.path));
+            let tokens = self.tokens(&self.map.locate(&at.file.path));
             let near = &tokens[tokens.partition_point(|(_, line)| line + 1 < at.line)..];
             near.iter().take_while(|(_, line)| *line <= at.line).any(|(own, _)| own == word)
         })

@@ -14,7 +14,7 @@ impl Source for Sources {
 
     fn equality(&self, function: Die) -> Equality {
         let Some(at) = function.declared_at() else { return Equality::Other };
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let from = |line| tokens.partition_point(|(_, own)| *own < line);
         let words = words(&tokens[from(at.line)..]);
         let line = &words[..from(at.line.saturating_add(1)) - from(at.line)];

@@ -15,7 +15,7 @@ impl Sources {
     /// Whether the text of `function` may change its parameter `name`, if that text can be read.
     pub fn may_assign(&self, function: Die, name: &str) -> Option<bool> {
         let at = function.declared_at()?;
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let words = words(tokens.get(tokens.iter().position(|(_, line)| *line >= at.line)?..)?);
         let body = words.iter().position(|word| *word == "{")?;
         let end = body + group(&words[body..]).len();
@@ -48,7 +48,7 @@ impl Sources {
 
     /// A pointer that the code indexes leads to that element, and not to the first of its array.
     pub fn objects_behind(&self, name: &str, span: &SourceSpan) -> Vec<String> {
-        let tokens = self.tokens(&self.moved(&span.path));
+        let tokens = self.tokens(&self.map.locate(&span.path));
         let words = words(&tokens);
         let from = |line| tokens.partition_point(|(_, own)| *own < line);
         let uses = (from(span.start.line)..from(span.end.line.saturating_add(1)))
@@ -69,7 +69,7 @@ impl Sources {
         at: &SourceLocation,
         fits: impl Fn(&[&str], &str, &[&str]) -> bool,
     ) -> bool {
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let words = words(&tokens);
         let from = |line| tokens.partition_point(|(_, own)| *own < line);
         (from(at.line)..from(at.line.saturating_add(1)))
@@ -79,7 +79,7 @@ impl Sources {
     /// Whether `name` stands in the parameter list of a function, or of a Rust closure.
     pub fn is_in_parameters(&self, function: Die, name: &str) -> bool {
         let Some(at) = function.declared_at() else { return false };
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let words = words(&tokens[tokens.partition_point(|(_, line)| *line < at.line)..]);
         if function.name().is_some_and(|name| name.starts_with("{closure")) {
             let on_line = tokens.iter().filter(|(_, line)| *line == at.line).count();
@@ -100,7 +100,7 @@ impl Sources {
     /// Whether an `extern` declaration of `name` stands in `function`, up to the line `last`.
     pub fn declares_extern(&self, function: Die, name: &str, last: u32) -> bool {
         let Some(at) = function.declared_at() else { return false };
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let rest = &tokens[tokens.partition_point(|(_, line)| *line < at.line)..];
         let words = words(&rest[..rest.partition_point(|(_, line)| *line <= last)]);
         let mut statements = words.split(|word| matches!(*word, ";" | "{")).skip(1);
@@ -110,7 +110,7 @@ impl Sources {
     /// Whether the source of a Rust function gives it the result `Result<(), E>`.
     pub fn returns_unit_result(&self, function: Die) -> bool {
         let Some(at) = function.declared_at() else { return false };
-        let tokens = self.tokens(&self.moved(&at.file.path));
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
         let words = words(&tokens[tokens.partition_point(|(_, line)| *line < at.line)..]);
         let mut depth = 0i64;
         let head = words.iter().copied().take_while(|word| !matches!(*word, "{" | "where"));

@@ -5,8 +5,8 @@ mod fuzzy;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent};
 use ratatui::layout::Position;
+use reqprobe_channel::{Draft, Function, News, Node, Request};
 use reqprobe_requirements::Diagnostic;
-use reqprobe_requirements::channel::{Draft, Function, News, Node, Request};
 use reqprobe_requirements::edit::NewStep;
 use reqprobe_requirements::report::{ConditionText, Kind, RequirementReport};
 

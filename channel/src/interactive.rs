@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Diagnostic;
-use crate::edit::NewStep;
-use crate::report::{CodeSpan, Evidence, Frame, NodeText, Report, RequirementReport};
+use reqprobe_requirements::Diagnostic;
+use reqprobe_requirements::edit::NewStep;
+use reqprobe_requirements::report::{
+    CodeSpan, Evidence, Frame, NodeText, Report, RequirementReport,
+};
 
 /// From the terminal UI to the tracer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,13 +1,11 @@
-//! The contents of a file, safe from whoever rewrites it meanwhile.
+//! Mappings of files that survive the file being cut short.
 //!
-//! A small file is copied. A large one is mapped, since most of it is never looked at. Reading a
-//! mapping whose file was cut short raises SIGBUS, so a handler puts zeros there instead, and
-//! [`changed`] tells that nothing read from it can be relied on.
+//! Reading past the file's end raises SIGBUS, so a handler puts zeros there instead, and [`changed`]
+//! tells that nothing read from it can be relied on.
 
 use std::ffi::c_void;
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
-use std::ops::Deref;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -20,7 +18,8 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, si
 const LARGEST_COPIED: u64 = 8 << 20;
 /// Further files are copied, however large.
 const MOST_MAPPED: usize = 128;
-const PAGE: usize = 4096;
+/// The size of a page is a factor of this on every Linux.
+const LARGEST_PAGE: usize = 64 << 10;
 
 /// The start and end of each mapping, for the handler, which may take no lock.
 static RANGES: [[AtomicUsize; 2]; MOST_MAPPED] =
@@ -35,31 +34,19 @@ struct Source {
     when_mapped: Metadata,
 }
 
-/// A file's bytes, which stay at their address when this is moved.
-pub(crate) struct Contents(Held);
+pub(super) struct Mapping(Mmap, usize);
 
-enum Held {
-    Copied(Vec<u8>),
-    Mapped(Mmap, usize),
-}
-
-impl Contents {
-    pub fn of(path: &Path) -> io::Result<Self> {
-        // Opening a named pipe would block.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        let mut file = File::open(path)?;
+impl Mapping {
+    /// `None` if the file is better copied.
+    pub fn of(path: &Path, file: &File) -> io::Result<Option<Self>> {
         let when_mapped = file.metadata()?;
         let mut sources = SOURCES.lock().unwrap_or_else(PoisonError::into_inner);
         let free = sources.iter().position(Option::is_none);
         let Some(index) = free.filter(|_| when_mapped.len() > LARGEST_COPIED && is_guarded())
         else {
-            drop(sources);
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
-            return Ok(Self(Held::Copied(bytes)));
+            return Ok(None);
         };
+        let file = file.try_clone()?;
         // SAFETY: the mapping is only read, by code that takes it for untrusted input, and a part
         // that the file loses reads as zeros.
         let map = unsafe { Mmap::map(&file) }?;
@@ -67,27 +54,18 @@ impl Contents {
         start.store(map.as_ptr() as usize, Ordering::SeqCst);
         end.store(map.as_ptr_range().end as usize, Ordering::SeqCst);
         sources[index] = Some(Source { path: path.to_owned(), file, when_mapped });
-        Ok(Self(Held::Mapped(map, index)))
+        Ok(Some(Self(map, index)))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
     }
 }
 
-impl Deref for Contents {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        match &self.0 {
-            Held::Copied(bytes) => bytes,
-            Held::Mapped(map, _) => map,
-        }
-    }
-}
-
-impl Drop for Contents {
+impl Drop for Mapping {
     fn drop(&mut self) {
-        if let Held::Mapped(_, index) = self.0 {
-            RANGES[index][1].store(0, Ordering::SeqCst);
-            SOURCES.lock().unwrap_or_else(PoisonError::into_inner)[index] = None;
-        }
+        RANGES[self.1][1].store(0, Ordering::SeqCst);
+        SOURCES.lock().unwrap_or_else(PoisonError::into_inner)[self.1] = None;
     }
 }
 
@@ -114,8 +92,8 @@ extern "C" fn on_bus_error(_: c_int, info: *mut siginfo_t, _: *mut c_void) {
     let (is_fault, address) = unsafe { ((*info).si_code > 0, (*info).si_addr() as usize) };
     let ranges = RANGES.iter().map(|range| range.each_ref().map(|it| it.load(Ordering::SeqCst)));
     let ours = ranges.into_iter().find(|&[start, end]| is_fault && (start..end).contains(&address));
-    if let Some([_, end]) = ours {
-        let start = address - address % PAGE;
+    if let Some([first, end]) = ours {
+        let start = first.max(address - address % LARGEST_PAGE);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
         // SAFETY: this replaces only the rest of a mapping of ours, which the file no longer backs.
         let zeros = unsafe { libc::mmap(start as _, end - start, libc::PROT_READ, flags, -1, 0) };
@@ -136,6 +114,7 @@ extern "C" fn on_bus_error(_: c_int, info: *mut siginfo_t, _: *mut c_void) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::file::Contents;
 
     #[test]
     fn a_file_that_is_cut_short_is_kept_if_small_and_reads_as_zeros_if_large() {

@@ -1,15 +1,17 @@
-//! What a front end and the tracer say to each other, as plain serialisable values.
+//! What a front end and the tracer say to each other, as plain serialisable values, and the
+//! [`signals`] that tell either of them to end.
 
 mod interactive;
+pub mod signals;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Diagnostic;
-use crate::report::{Report, Verdict};
 pub use interactive::{
     Action, Changes, Draft, Effect, Event, Function, News, Node, Part, Pause, Request, Until,
     Variable,
 };
+use reqprobe_requirements::Diagnostic;
+use reqprobe_requirements::report::{Report, Verdict};
 
 /// From a front end to the tracer. A channel that closes counts as [`Command::Finish`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::libc::{SIGHUP, SIGPIPE, c_int};
+use nix::libc::{SIGPIPE, c_int};
 use procfs::process::Process;
+use reqprobe_channel::signals::Signal;
 
-#[derive(Default)]
-pub(crate) struct Inherited {
+pub(super) struct Inherited {
     /// Bit `n - 1` stands for signal `n`, here and in `blocked_signals`.
     pub ignored_signals: u64,
     pub blocked_signals: u64,
@@ -16,7 +16,6 @@ pub(crate) struct Inherited {
 }
 
 impl Inherited {
-    /// To be called before any signal is handled.
     pub fn now() -> Self {
         let status = Process::myself().and_then(|myself| myself.status());
         let (ignored_signals, blocked_signals) =
@@ -28,16 +27,6 @@ impl Inherited {
             blocked_signals,
             descriptors: numbers.filter(|&number| number > 2 && survives_exec(number)).collect(),
         }
-    }
-
-    /// Those of `signals` that are to end a run. Under `nohup` a hang-up does not. SIGINT always does,
-    /// although a script's `&` has it ignored, since only `kill` can send it there.
-    pub fn ending(&self, signals: &[c_int]) -> Vec<c_int> {
-        signals
-            .iter()
-            .copied()
-            .filter(|&signal| signal != SIGHUP || self.ignored_signals & bit(SIGHUP) == 0)
-            .collect()
     }
 }
 
@@ -51,13 +40,7 @@ static CALLER_IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
 /// To be called before `main`, where Rust's runtime begins to ignore that signal.
 pub(super) fn note_sigpipe() {
-    // SAFETY: the structure holds only integers, and without a new action the call only fills it in.
-    let action = unsafe {
-        let mut action: nix::libc::sigaction = std::mem::zeroed();
-        nix::libc::sigaction(SIGPIPE, std::ptr::null(), &mut action);
-        action
-    };
-    CALLER_IGNORED_SIGPIPE.store(action.sa_sigaction == nix::libc::SIG_IGN, Ordering::Relaxed);
+    CALLER_IGNORED_SIGPIPE.store(Signal::BrokenPipe.is_ignored(), Ordering::Relaxed);
 }
 
 fn bit(signal: c_int) -> u64 {

@@ -30,7 +30,7 @@ pub(super) fn catch() -> nix::Result<()> {
 }
 
 /// What to say of the signal that was caught, if one was.
-pub(super) fn caught() -> Option<String> {
+pub(crate) fn caught() -> Option<String> {
     let signal = Signal::try_from(CAUGHT.load(Ordering::SeqCst)).ok()?;
     Some(format!("the tracer process got {signal}"))
 }
