@@ -56,7 +56,7 @@ fn sum(file: File) -> io::Result<String> {
 pub(crate) fn begin(command: &[OsString]) -> Provenance {
     Provenance {
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        started: humantime::format_rfc3339_nanos(SystemTime::now()).to_string(),
         command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         ..Provenance::default()
     }

@@ -1,6 +1,5 @@
 //! `reqprobe report`: merges saved runs and renders the result.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -35,19 +34,17 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     arguments.outputs.remove_older(&arguments.runs)?;
     arguments.outputs.check()?;
-    let (mut reports, mut faults, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut reports, mut faults) = (Vec::new(), Vec::new());
     for path in &arguments.runs {
-        // Patterns that overlap name a run twice.
-        if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-            match merge::read(path) {
-                Ok(report) => reports.push((path.display().to_string(), report)),
-                Err(fault) => faults.push(fault),
-            }
+        match merge::read(path) {
+            Ok(report) => reports.push((path.display().to_string(), report)),
+            Err(fault) => faults.push(fault),
         }
     }
     if !faults.is_empty() {
         return Err(Failure::all(faults));
     }
+    let reports = merge::without_repeats(reports).map_err(|fault| Failure::all(vec![fault]))?;
     let (mut report, warnings) = merge::merge(&reports);
     report.strict |= arguments.strict;
     if let Some(expected) = arguments.expect_status {

@@ -1,5 +1,6 @@
 //! One report from the saved reports of many runs. The rules are in `docs/exports.md`.
 
+mod repeats;
 mod verification;
 
 use std::collections::{BTreeSet, HashMap};
@@ -11,6 +12,7 @@ use crate::report::{
     Verdict, VerificationReport,
 };
 use crate::{Diagnostic, Place};
+pub use repeats::without_repeats;
 
 /// The most that a saved run may hold.
 const MAX_BYTES: u64 = 1 << 30;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Provenance {
     /// The release of reqprobe.
     pub version: String,
-    /// When the run began, in UTC and as RFC 3339 writes it.
+    /// When the run began, in UTC and as RFC 3339 writes it. Its nanoseconds tell it from others.
     pub started: String,
     /// The program that was started, and its arguments. Empty if reqprobe started none.
     pub command: Vec<String>,
