@@ -7,7 +7,9 @@ use std::rc::Rc;
 use super::Placer;
 use super::code::{Code, Phase};
 use crate::address::FileAddress;
-use crate::binary::{Die, LineRow, SourceFile, SourceLocation, SymbolKind, is_own_source};
+use crate::binary::{
+    Die, Language, LineRow, SourceFile, SourceLocation, SymbolKind, is_own_source,
+};
 use crate::isa::{self, Flow, Guard};
 
 /// Parts of the symbols that a compiler's own checks call when they fail.
@@ -23,12 +25,19 @@ const FAILED_CHECKS: [&str; 6] = [
 /// The most instructions that lead up to such a call.
 const LONGEST_FAILURE: usize = 12;
 
+/// The most words of a static that are searched for the addresses of functions.
+const LONGEST_TABLE: usize = 4096;
+
 /// One out-of-line copy of one of the program's own functions.
 pub struct CodeMap {
     /// Its path without generic arguments.
     pub name: String,
     /// Where the source defines it.
     pub declared_at: SourceLocation,
+    /// Tells the C or C++ unit that has it from the binary's others. In Rust, the name of its crate.
+    pub unit: Rc<str>,
+    /// Whether it is defined in the file that the C or C++ compiler was given.
+    pub is_in_main_file: bool,
     /// Its first instruction. One that the linker discarded has none.
     pub entry: Option<FileAddress>,
     /// Whether its code runs just when its source says so. If not, only an entering means anything.
@@ -171,8 +180,14 @@ impl Placer {
             die.declared_at().or_else(|| self.binary.location(die.ranges().first()?.start));
         let declared_at = declared_at.filter(|at| at.line > 0 && is_own_source(&at.file.path))?;
         let function = self.binary.function(die.id());
+        let unit = die.origin().unit();
+        let is_rust = unit.language() == Language::Rust;
+        let of_crate = is_rust.then(|| die.origin().scopes().last()?.name()).flatten();
+        let main_file = unit.root().name().filter(|_| !is_rust);
         let mut map = CodeMap {
             name: die.plain_name(),
+            unit: of_crate.map_or_else(|| format!("{:?}", unit.root().id()).into(), Rc::from),
+            is_in_main_file: main_file.is_some_and(|name| declared_at.file.ends_with(name)),
             declared_at,
             entry: function.as_ref().map(|function| function.entry),
             is_exact: self.trust_optimised || !die.is_optimised(),
@@ -208,8 +223,8 @@ impl Placer {
         Some(String::from_utf8_lossy(self.sources.file(file).ok()?.text.bytes()).into_owned())
     }
 
-    /// Adds to `reached` the entry of each function that `code` calls or takes the address of, and
-    /// so on from those. Returns the names that they take from other files.
+    /// Adds to `reached` the entry of each function that `code` calls, takes the address of or uses
+    /// a table with, and so on from those. Returns the names that they take from other files.
     pub fn reach(
         &self,
         mut code: Vec<Range<FileAddress>>,
@@ -217,9 +232,18 @@ impl Placer {
     ) -> Vec<String> {
         let (binary, mut imports, mut seen) = (&*self.binary, Vec::new(), HashSet::new());
         let Some(isa) = isa::of(binary.architecture()) else { return imports };
+        let mut tables = HashSet::new();
         while let Some(range) = code.pop() {
             let targets = isa.references(binary, range).into_iter().map(|(target, _)| target);
-            for target in targets.filter(|&target| seen.insert(target)) {
+            let with_table = |target: FileAddress| {
+                let table = binary.symbol_at(target).filter(|it| it.kind == SymbolKind::Data);
+                let words =
+                    table.filter(|it| tables.insert(it.address)).into_iter().flat_map(|it| {
+                        (it.address.0..it.range().end.0).step_by(binary.address_size().into())
+                    });
+                words.take(LONGEST_TABLE).map(FileAddress).chain([target])
+            };
+            for target in targets.flat_map(with_table).filter(|&target| seen.insert(target)) {
                 let called = match binary.is_code(target) {
                     true => Some(target),
                     false => binary.pointer_at(target),

@@ -1,6 +1,6 @@
 //! Which of the program's own code ran.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,9 @@ pub struct Coverage {
 pub struct FileCoverage {
     /// Its full path.
     pub path: String,
+    /// Where the path is relative and the file was not found: what tells it from others of that path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiled_in: Option<String>,
     /// In the order of their lines.
     pub functions: Vec<FunctionCoverage>,
     /// For each line that has code, whether any of that ran.
@@ -116,22 +119,44 @@ pub fn shares(files: &[FileCoverage]) -> [Share; 3] {
 }
 
 impl Coverage {
-    /// Unites what is known of each path. Of different texts of one path only the last counts, and
-    /// a warning says so.
+    /// Unites what is known of each source. Of different versions of one only the last counts, and
+    /// sources that share a path get different ones. A warning says so.
     pub fn of(all: impl IntoIterator<Item = FileCoverage>) -> (Self, Vec<String>) {
-        let (mut files, mut warnings) = (BTreeMap::<String, FileCoverage>::new(), Vec::new());
-        for file in all {
-            let known = files.entry(file.path.clone()).or_default();
-            if known.text.as_ref().zip(file.text.as_ref()).is_some_and(|(old, new)| old != new) {
+        let (mut paths, mut warnings) = (BTreeMap::<_, Vec<FileCoverage>>::new(), Vec::new());
+        for mut file in all {
+            let path = file.path.strip_suffix(&file.distinction()).unwrap_or(&file.path).to_owned();
+            file.path.clone_from(&path);
+            let namesakes = paths.entry(path).or_default();
+            let index = namesakes.iter().position(|it| it.compiled_in == file.compiled_in);
+            let index = index.unwrap_or_else(|| {
+                namesakes.push(FileCoverage::default());
+                namesakes.len() - 1
+            });
+            let known = &mut namesakes[index];
+            let texts = known.text.as_ref().zip(file.text.as_ref());
+            let is_newer = texts.is_some_and(|(old, new)| old != new) || known.is_older_than(&file);
+            let is_older = file.is_older_than(known);
+            if is_newer || is_older {
                 let path = &file.path;
                 warnings.push(format!("{path} was changed, and only its last version is covered"));
+            }
+            if is_newer {
                 *known = FileCoverage::default();
             }
-            known.add(file);
+            if !is_older {
+                known.add(file);
+            }
+        }
+        for (path, namesakes) in paths.iter_mut().filter(|(_, namesakes)| namesakes.len() > 1) {
+            warnings.push(format!(
+                "{path} may be several sources, which are covered apart; pass --source-map"
+            ));
+            namesakes.iter_mut().for_each(|file| file.path += &file.distinction());
+            namesakes.sort_by(|one, other| one.path.cmp(&other.path));
         }
         warnings.sort();
         warnings.dedup();
-        (Self { files: files.into_values().collect() }, warnings)
+        (Self { files: paths.into_values().flatten().collect() }, warnings)
     }
 
     /// For each requirement, the share of the lines in its nodes that ran.
@@ -156,7 +181,29 @@ impl Coverage {
     }
 }
 
+/// Whether the last name of the function `path` stands on that one of the `lines`, counted from 1.
+/// One that the source gives no name may stand anywhere.
+pub fn is_declared_in(lines: &[&str], path: &str, line: u32) -> bool {
+    let name = path.rsplit("::").next().unwrap_or(path);
+    let text = (line as usize).checked_sub(1).and_then(|index| lines.get(index));
+    text.is_some_and(|text| text.contains(name) || name.contains(['{', '<', '(']))
+}
+
 impl FileCoverage {
+    /// What follows its path where other sources have that too.
+    fn distinction(&self) -> String {
+        self.compiled_in.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default()
+    }
+
+    /// Whether its own text is not known, and that of `other` shows that a function has moved.
+    fn is_older_than(&self, other: &Self) -> bool {
+        let Some(text) = other.text.as_ref().filter(|_| self.text.is_none()) else { return false };
+        let lines: Vec<_> = text.lines().collect();
+        let fits = |it: &&FunctionCoverage| is_declared_in(&lines, &it.name, it.line);
+        let placed: HashSet<_> = other.functions.iter().filter(fits).map(|it| &it.name).collect();
+        self.functions.iter().any(|it| !fits(&it) && placed.contains(&it.name))
+    }
+
     /// Notes that one copy of the code of `line` ran, or did not.
     pub fn add_line(&mut self, line: u32, ran: Truth) {
         self.lines.entry(line).and_modify(|known| *known = known.or(ran)).or_insert(ran);
@@ -165,6 +212,7 @@ impl FileCoverage {
     /// Takes in `other`, and unites the copies of each function and branch.
     fn add(&mut self, other: Self) {
         (self.path, self.text) = (other.path, other.text.or(self.text.take()));
+        self.compiled_in = other.compiled_in;
         other.lines.into_iter().for_each(|(line, ran)| self.add_line(line, ran));
 
         self.functions.extend(other.functions);
@@ -207,6 +255,7 @@ mod tests {
             branches: vec![Branch { arms: ran.into(), ..Default::default() }],
             nodes: vec![NodeLines { line: 1, end_line: 2, requirement: "R".into() }],
             text: Some(text.into()),
+            compiled_in: None,
         }
     }
 
@@ -220,6 +269,22 @@ mod tests {
         );
         assert_eq!(shares(&merged.files)[0], Share { ran: 1, observed: 2, unobservable: 1 });
         assert_eq!(merged.within_nodes()["R"].to_string(), "1 of 2");
+    }
+
+    #[test]
+    fn a_version_without_its_text_is_known_by_a_function_that_has_moved() {
+        let at = |line, text: Option<&str>| FileCoverage {
+            functions: vec![FunctionCoverage { name: "f".into(), line, ..Default::default() }],
+            lines: [(line, True)].into(),
+            text: text.map(str::to_owned),
+            ..FileCoverage::default()
+        };
+        let new = at(2, Some("\nvoid f() {}"));
+        for runs in [[at(1, None), new.clone()], [new.clone(), at(1, None)]] {
+            let (merged, warnings) = Coverage::of(runs);
+            assert_eq!((merged.files, warnings.len()), (vec![new.clone()], 1));
+        }
+        assert_eq!(Coverage::of([at(2, None), new]).1, [""; 0]);
     }
 
     #[test]

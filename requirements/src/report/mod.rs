@@ -20,7 +20,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Place;
 pub use code::{CodeSpan, Excerpt};
-pub use coverage::{Branch, Coverage, FileCoverage, FunctionCoverage, NodeLines, Share, shares};
+pub use coverage::{
+    Branch, Coverage, FileCoverage, FunctionCoverage, NodeLines, Share, is_declared_in, shares,
+};
 pub use evidence::{Evidence, Frame, Truth};
 pub use node::NodeText;
 pub use parents::Child;

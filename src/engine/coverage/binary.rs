@@ -1,24 +1,20 @@
 //! What has run of one binary, and which probes are still needed to tell more.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::rc::Rc;
 
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::machine::Machine;
-use reqprobe_probes::placement::{Arm, Branch, CodeMap, Placer};
+use reqprobe_probes::placement::{Arm, Branch, CodeMap};
 use reqprobe_requirements::report::{self, FileCoverage, FunctionCoverage, NodeLines, Truth};
+
+use super::sources::Sources;
+use crate::bind::Image;
 
 /// How often a branch is watched for an arm that leads where other ways lead too. Only a stop at
 /// the branch shows such an arm, and stopping for ever would slow the program down without bound.
 const PATIENCE: u8 = 8;
-
-struct Source {
-    /// Where it is now.
-    path: PathBuf,
-    text: Option<Rc<str>>,
-    nodes: Vec<NodeLines>,
-}
 
 /// What the stops at one branch have shown.
 #[derive(Clone, Copy, Default)]
@@ -30,8 +26,7 @@ struct Stops {
 
 pub(super) struct BinaryCoverage {
     functions: Vec<CodeMap>,
-    /// By the path that each was compiled as.
-    sources: HashMap<PathBuf, Source>,
+    sources: Sources,
     entries: HashMap<FileAddress, usize>,
     /// The indices of the function and of the branch in it.
     branches: HashMap<FileAddress, (usize, usize)>,
@@ -40,48 +35,41 @@ pub(super) struct BinaryCoverage {
     /// Each requirement with the first instruction of each of its nodes.
     nodes: HashSet<(String, Option<FileAddress>)>,
     /// The entries of the functions that hold a node.
-    pub holders: HashSet<FileAddress>,
+    holders: HashSet<FileAddress>,
     /// The entries of the functions that nodes lead to.
     pub reached: HashSet<FileAddress>,
 }
 
 impl BinaryCoverage {
-    pub fn new(placer: &Placer, texts: &mut HashSet<Rc<str>>) -> Self {
-        let functions = placer.code_maps();
+    pub fn new(image: &Image, texts: &mut HashSet<Rc<str>>) -> Self {
+        let functions = image.placer.code_maps();
         let (mut entries, mut branches) = (HashMap::new(), HashMap::new());
-        let (mut sources, mut seen) = (HashMap::new(), HashSet::new());
+        let sources = Sources::new(&functions, image, texts);
         for (index, function) in functions.iter().enumerate() {
             entries.extend(function.entry.map(|entry| (entry, index)));
             branches
                 .extend((0..).zip(&function.branches).map(|(nth, it)| (it.address, (index, nth))));
-            let of_lines = function.lines.iter().map(|(_, location)| &location.file);
-            let files = of_lines.chain([&function.declared_at.file]);
-            for file in files.filter(|file| seen.insert(Rc::as_ptr(file))) {
-                sources.entry(file.path.clone()).or_insert_with(|| {
-                    let text = placer.compiled_text(file).map(|text| {
-                        let shared =
-                            texts.get(text.as_str()).cloned().unwrap_or_else(|| text.into());
-                        texts.insert(shared.clone());
-                        shared
-                    });
-                    Source { path: placer.source_path(&file.path), text, nodes: Vec::new() }
-                });
-            }
         }
         let (ran, stops, nodes, holders, reached) = Default::default();
         Self { functions, sources, entries, branches, ran, stops, nodes, holders, reached }
     }
 
-    /// Returns whether the node, which starts at `address`, is new.
+    /// Returns whether the node is new. It starts at `address`, in the function with the entry `holder`.
     pub fn add_node(
         &mut self,
         path: &Path,
         lines: NodeLines,
-        address: Option<FileAddress>,
+        [address, holder]: [Option<FileAddress>; 2],
     ) -> bool {
         let is_new = self.nodes.insert((lines.requirement.clone(), address));
-        if let Some(source) = self.sources.get_mut(path).filter(|_| is_new) {
-            source.nodes.push(lines);
+        self.holders.extend(holder);
+        let function =
+            holder.and_then(|entry| self.entries.get(&entry)).map(|&it| &self.functions[it]);
+        let of_holder = function.map(|it| self.sources.index(it, &it.declared_at.file));
+        let mut indices = of_holder.into_iter().chain(0..self.sources.all.len());
+        if let Some(index) = indices.find(|&it| is_new && self.sources.all[it].compiled_as == path)
+        {
+            self.sources.all[index].blank.nodes.push(lines);
         }
         is_new
     }
@@ -154,23 +142,15 @@ impl BinaryCoverage {
     }
 
     pub fn report(&self) -> Vec<FileCoverage> {
-        let blank = |source: &Source| FileCoverage {
-            path: source.path.display().to_string(),
-            text: source.text.as_deref().map(str::to_owned),
-            nodes: source.nodes.clone(),
-            ..FileCoverage::default()
-        };
-        let mut files: BTreeMap<_, _> =
-            self.sources.iter().map(|(path, source)| (path.as_os_str(), blank(source))).collect();
+        let mut files = self.sources.blanks();
         for function in &self.functions {
             let truth = |has_run: bool| match function.is_exact {
                 true => has_run.into(),
                 false => Truth::Unknown,
             };
             for (address, at) in &function.lines {
-                let file = files.get_mut(at.file.path.as_os_str());
-                file.into_iter()
-                    .for_each(|it| it.add_line(at.line, truth(self.ran.contains(address))));
+                let file = &mut files[self.sources.index(function, &at.file)];
+                file.add_line(at.line, truth(self.ran.contains(address)));
             }
             let mut places = HashMap::new();
             for branch in &function.branches {
@@ -178,13 +158,10 @@ impl BinaryCoverage {
                 let nth = *places.entry((line, column)).and_modify(|nth| *nth += 1).or_default();
                 let arms = branch.arms.iter().enumerate();
                 let arms = arms.map(|(index, arm)| self.was_taken(branch, index, arm)).collect();
-                if let Some(file) = files.get_mut(branch.location.file.path.as_os_str()) {
-                    file.branches.push(report::Branch { line, column, nth, arms });
-                }
+                let file = &mut files[self.sources.index(function, &branch.location.file)];
+                file.branches.push(report::Branch { line, column, nth, arms });
             }
-            let Some(file) = files.get_mut(function.declared_at.file.path.as_os_str()) else {
-                continue;
-            };
+            let file = &mut files[self.sources.index(function, &function.declared_at.file)];
             let mut code = function.entry.iter().chain(function.lines.iter().map(|(at, _)| at));
             let has_run =
                 function.entry.is_some() && code.any(|address| self.ran.contains(address));
@@ -201,6 +178,6 @@ impl BinaryCoverage {
                 reached,
             });
         }
-        files.into_values().collect()
+        files
     }
 }

@@ -4,6 +4,7 @@
 //! entered, so that code which never runs costs next to nothing.
 
 mod binary;
+mod sources;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -40,7 +41,7 @@ impl Binaries {
 
     fn get_or_map(&mut self, image: &Image) -> &mut BinaryCoverage {
         let index = *self.indices.entry(Rc::as_ptr(&image.binary)).or_insert_with(|| {
-            let coverage = BinaryCoverage::new(&image.placer, &mut self.texts);
+            let coverage = BinaryCoverage::new(image, &mut self.texts);
             self.all.push((Rc::downgrade(&image.binary), coverage));
             self.all.len() - 1
         });
@@ -111,12 +112,12 @@ impl Engine {
                     requirement: check.scope.requirement.clone(),
                 };
                 let (path, code) = (&location.path, node.instance.code.clone());
+                let start = code.first().map(|range| range.start);
+                let holder = start.and_then(|it| Some(image.binary.function_at(it)?.entry));
                 if let Some(binary) = binaries.get(&image.binary)
-                    && binary.add_node(path, lines, code.first().map(|range| range.start))
+                    && binary.add_node(path, lines, [start, holder])
                 {
-                    let holder = code.first().and_then(|it| image.binary.function_at(it.start));
                     imports.extend(image.placer.reach(code, &mut binary.reached));
-                    binary.holders.extend(holder.map(|function| function.entry));
                 }
             }
         }
