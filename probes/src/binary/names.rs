@@ -97,8 +97,11 @@ pub(super) fn same_but_for_spaces(left: &str, right: &str) -> bool {
 /// One name of a path, without its generic arguments.
 pub(super) fn base_name(name: &str) -> &str {
     if !is_operator(name) {
-        let end = name.find('<').unwrap_or(name.len());
-        return name[..end].split_once("[abi:").map_or(&name[..end], |(name, _)| name).trim_end();
+        let is_end = |&(at, byte): &(usize, u8)| {
+            byte == b'<' || byte == b'[' && name[at..].starts_with("[abi:")
+        };
+        let end = name.bytes().enumerate().find(is_end).map_or(name.len(), |(at, _)| at);
+        return name[..end].trim_end();
     }
     let symbol = name["operator".len()..].trim_start();
     let arguments = OPERATORS.iter().filter_map(|operator| symbol.strip_prefix(operator));

@@ -14,8 +14,6 @@ use memmap2::Mmap;
 use nix::libc::{self, c_int, siginfo_t};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
-/// Copying this much takes a few milliseconds.
-const LARGEST_COPIED: u64 = 8 << 20;
 /// Further files are copied, however large.
 const MOST_MAPPED: usize = 128;
 /// The size of a page is a factor of this on every Linux.
@@ -38,11 +36,11 @@ pub(super) struct Mapping(Mmap, usize);
 
 impl Mapping {
     /// `None` if the file is better copied.
-    pub fn of(path: &Path, file: &File) -> io::Result<Option<Self>> {
+    pub fn of(path: &Path, file: &File, largest_copied: u64) -> io::Result<Option<Self>> {
         let when_mapped = file.metadata()?;
         let mut sources = SOURCES.lock().unwrap_or_else(PoisonError::into_inner);
         let free = sources.iter().position(Option::is_none);
-        let Some(index) = free.filter(|_| when_mapped.len() > LARGEST_COPIED && is_guarded())
+        let Some(index) = free.filter(|_| when_mapped.len() > largest_copied && is_guarded())
         else {
             return Ok(None);
         };
@@ -114,6 +112,7 @@ extern "C" fn on_bus_error(_: c_int, info: *mut siginfo_t, _: *mut c_void) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::file::LARGEST_COPIED;
     use crate::file::Contents;
 
     #[test]

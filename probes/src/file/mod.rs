@@ -20,6 +20,9 @@ pub fn changed() -> Vec<std::path::PathBuf> {
     Vec::new()
 }
 
+/// Copying this much takes a few milliseconds.
+const LARGEST_COPIED: u64 = 8 << 20;
+
 /// A file's bytes, which stay at their address when this is moved.
 pub(crate) struct Contents(Held);
 
@@ -31,13 +34,24 @@ enum Held {
 
 impl Contents {
     pub fn of(path: &Path) -> io::Result<Self> {
+        Self::open(path, LARGEST_COPIED)
+    }
+
+    /// For one look at a small part of a file that a process runs. It is not copied, however small.
+    #[cfg(target_os = "linux")]
+    pub fn for_a_look(path: &Path) -> io::Result<Self> {
+        Self::open(path, 0)
+    }
+
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "nothing is mapped"))]
+    fn open(path: &Path, largest_copied: u64) -> io::Result<Self> {
         // Opening a named pipe would block.
         if !path.metadata()?.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
         let mut file = File::open(path)?;
         #[cfg(target_os = "linux")]
-        if let Some(mapping) = mapping::Mapping::of(path, &file)? {
+        if let Some(mapping) = mapping::Mapping::of(path, &file, largest_copied)? {
             return Ok(Self(Held::Mapped(mapping)));
         }
         let mut bytes = Vec::new();

@@ -75,7 +75,7 @@ impl Placer {
         {
             return None;
         }
-        let is_own = |name: &str| !self.binary.functions_called(name).is_empty();
+        let is_own = |name: &str| self.binary.has_function_called(name);
         let project = self.project(function);
         let is_function = is_own(&text) || self.binary.imports().any(|name| name == text);
         let is_substitute =

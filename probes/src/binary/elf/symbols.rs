@@ -65,6 +65,7 @@ pub(in crate::binary) struct SymbolTable {
     by_address: OnceCell<RangeMap<usize>>,
     /// The answers so far, since many requirements name one function.
     by_fragment: RefCell<HashMap<String, Vec<Symbol<'static>>>>,
+    by_name: RefCell<HashMap<String, Option<Symbol<'static>>>>,
 }
 
 impl SymbolTable {
@@ -161,8 +162,15 @@ impl Binary {
     /// The defined symbols whose raw name holds `fragment`.
     pub(in crate::binary) fn symbols_containing(&self, fragment: &str) -> Vec<Symbol<'_>> {
         let table = self.symbol_table();
-        let search =
-            || table.defined.iter().filter(|it| it.name.contains(fragment)).copied().collect();
+        let search = || {
+            let finder = memchr::memmem::Finder::new(fragment);
+            table
+                .defined
+                .iter()
+                .filter(|it| finder.find(it.name.as_bytes()).is_some())
+                .copied()
+                .collect()
+        };
         table.by_fragment.borrow_mut().entry(fragment.to_owned()).or_insert_with(search).clone()
     }
 
@@ -188,8 +196,12 @@ impl Binary {
 
     /// The defined symbol of that raw name, a global one before a local one.
     pub fn symbol(&self, name: &str) -> Option<Symbol<'_>> {
-        let namesakes = self.symbols_containing(name).into_iter().filter(|it| it.name == name);
-        namesakes.min_by_key(|symbol| !symbol.global)
+        let table = self.symbol_table();
+        let search = || {
+            let namesakes = table.defined.iter().filter(|it| it.name == name);
+            namesakes.min_by_key(|symbol| !symbol.global).copied()
+        };
+        *table.by_name.borrow_mut().entry(name.to_owned()).or_insert_with(search)
     }
 
     /// The symbol that covers `address`; of aliases, the most public one.

@@ -194,7 +194,7 @@ impl Index {
             Kind::Enumerator => &mut self.enumerators,
             Kind::InlinedCopy => return Ok(()),
         };
-        let name = name.and_then(|name| str::from_utf8(unit.text(name)?).ok());
+        let name = name.and_then(|name| str::from_utf8(unit.start_of_name(name)?).ok());
         // The abstract entry of a function's static has no location, and was taken for a local.
         let name = name.or_else(|| {
             origin

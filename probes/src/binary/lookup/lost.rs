@@ -100,9 +100,18 @@ impl<'b> Die<'b> {
 impl Binary {
     /// Every copy of every function whose own name is `name`.
     pub fn functions_called(&self, name: &str) -> Vec<Function> {
+        distinct(self, self.copies_called(name).map(Die::id).collect())
+    }
+
+    /// Whether there is any, which is much quicker to tell.
+    pub fn has_function_called(&self, name: &str) -> bool {
+        self.copies_called(name).any(|die| self.function(die.id()).is_some())
+    }
+
+    fn copies_called(&self, name: &str) -> impl Iterator<Item = Die<'_>> {
         let declarations = self.index().functions.named(crate::binary::names::base_name(name));
         let copies = declarations.filter_map(|id| self.die(id)).flat_map(Die::completions);
-        distinct(self, copies.filter(|die| die.states_code()).map(Die::id).collect())
+        copies.filter(|die| die.states_code())
     }
 
     /// How many parameters that are no floating-point numbers a declaration of the function `name`

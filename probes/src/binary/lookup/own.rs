@@ -49,12 +49,13 @@ impl Binary {
         file: Option<&str>,
         files: &'b [Rc<Binary>],
     ) -> Vec<(Die<'b>, bool)> {
-        let is_meant =
-            |it: &Candidate<'_>| is_in_standard_namespace(name) || !it.declaration.is_standard();
         let has_code = |it: &Candidate<'_>| it.copies.iter().any(|copy| !copy.ranges().is_empty());
-        let candidates = self.candidates(&Query::parse(name), file, files);
-        let meant = candidates.iter().filter(|it| is_meant(it));
-        meant.filter_map(|it| Some((it.definition?, has_code(it)))).collect()
+        let query = Query::parse(name);
+        let candidates = match is_in_standard_namespace(name) {
+            true => self.candidates(&query, file, files),
+            false => self.candidates_from(false, &query, file, files),
+        };
+        candidates.iter().filter_map(|it| Some((it.definition?, has_code(it)))).collect()
     }
 
     /// Whether it declares a C++ function whose last name fits `name`. Only the program's other

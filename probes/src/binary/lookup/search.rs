@@ -131,11 +131,21 @@ impl Binary {
         file: Option<&str>,
         files: &'b [Rc<Binary>],
     ) -> Vec<Candidate<'b>> {
-        let (standard, own): (Vec<_>, Vec<_>) =
-            self.declarations_for(query).into_iter().partition(|die| die.is_standard());
-        let among = |dies: Vec<Die<'b>>| dies.into_iter().map(|die| Candidate::among(die, files));
-        let fitting = choose(among(own), query, file);
-        if fitting.is_empty() { choose(among(standard), query, file) } else { fitting }
+        let own = self.candidates_from(false, query, file, files);
+        if own.is_empty() { self.candidates_from(true, query, file, files) } else { own }
+    }
+
+    /// Those of the standard library if `is_standard`, and else the program's own.
+    pub(super) fn candidates_from<'b>(
+        &'b self,
+        is_standard: bool,
+        query: &Query,
+        file: Option<&str>,
+        files: &'b [Rc<Binary>],
+    ) -> Vec<Candidate<'b>> {
+        let dies = self.declarations_for(query).into_iter();
+        let dies = dies.filter(|die| die.is_standard() == is_standard);
+        choose(dies.map(|die| Candidate::among(die, files)), query, file)
     }
 
     /// The first declarations of those entries, each once.

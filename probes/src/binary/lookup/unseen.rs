@@ -118,6 +118,13 @@ fn is_entry(symbol: &Symbol<'_>) -> bool {
         && !symbol.name.split('.').skip(1).any(|word| matches!(word, "cold" | "resolver" | "ifunc"))
 }
 
+/// A mangled name has each plain word after its length. That is much quicker to see than to demangle it.
+fn may_be_called(symbol: &Symbol<'_>, name: &str) -> bool {
+    let is_mangled = symbol.name.starts_with("_Z") || symbol.name.starts_with("_R");
+    let is_plain = fragment(name) == name && !name.starts_with('_');
+    !is_mangled || !is_plain || symbol.name.contains(&format!("{}{name}", name.len()))
+}
+
 /// `class` and the classes that type information in any of `files` derives from it.
 fn family<'a>(class: &'a str, files: &'a [Rc<Binary>]) -> HashSet<&'a str> {
     let mut children: HashMap<&str, Vec<&str>> = HashMap::new();
@@ -155,13 +162,15 @@ impl Binary {
         if self.is_of_system() && !sought.has_overrides() && !sought.is_mangled() {
             return None;
         }
-        let fragments: BTreeSet<_> = match &sought.query {
-            Some(query) => [fragment(query.path.last())].into(),
-            None => sought.functions.keys().filter_map(|it| Some(fragment(it.last()?))).collect(),
+        let names: BTreeSet<_> = match &sought.query {
+            Some(query) => [query.path.last()].into(),
+            None => sought.functions.keys().filter_map(|it| Some(it.last()?.as_str())).collect(),
         };
         // Constructors and destructors are mangled with the name of their class alone, as here.
-        let namesakes =
-            fragments.iter().flat_map(|it| self.symbols_containing(it)).filter(is_entry);
+        let namesakes = names.iter().flat_map(|name| {
+            let symbols = self.symbols_containing(fragment(name)).into_iter();
+            symbols.filter(move |symbol| is_entry(symbol) && may_be_called(symbol, name))
+        });
         let survey =
             Survey { binary: self, sought, files, namesakes: namesakes.map(Named::new).collect() };
         let copies = survey.namesakes.iter().filter(|named| survey.is_sought(named));

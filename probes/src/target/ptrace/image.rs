@@ -110,27 +110,36 @@ impl Image {
 
     /// Calls `visit` with the name and loaded address of each symbol that the file defines.
     pub fn visit_symbols(&self, mut visit: impl FnMut(&[u8], u64)) {
-        self.visit_tables(|name, address| address.into_iter().for_each(|it| visit(name, it)));
+        let tables = [elf::SHT_DYNSYM, elf::SHT_SYMTAB];
+        self.visit_tables(&tables, |name, address| {
+            address.into_iter().for_each(|it| visit(name, it))
+        });
     }
 
     /// Whether the file uses a symbol of another.
     pub fn imports(&self, wanted: &str) -> bool {
         let mut found = false;
-        self.visit_tables(|name, address| found |= address.is_none() && name == wanted.as_bytes());
+        self.visit_tables(&[elf::SHT_DYNSYM], |name, address| {
+            found |= address.is_none() && name == wanted.as_bytes()
+        });
         found
     }
 
     pub fn has_section(&self, name: &str) -> bool {
-        Contents::of(&self.module.image).is_ok_and(|data| {
+        Contents::for_a_look(&self.module.image).is_ok_and(|data| {
             let sections = FileHeader64::<Le>::parse(&*data).and_then(|it| it.sections(Le, &*data));
             sections.is_ok_and(|it| it.section_by_name(Le, name.as_bytes()).is_some())
         })
     }
 
-    fn visit_tables(&self, mut visit: impl FnMut(&[u8], Option<u64>)) -> Option<()> {
-        let data = Contents::of(&self.module.image).ok()?;
+    fn visit_tables(
+        &self,
+        kinds: &[elf::SectionType],
+        mut visit: impl FnMut(&[u8], Option<u64>),
+    ) -> Option<()> {
+        let data = Contents::for_a_look(&self.module.image).ok()?;
         let sections = FileHeader64::<Le>::parse(&*data).ok()?.sections(Le, &*data).ok()?;
-        for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
+        for &kind in kinds {
             let table = sections.symbols(Le, &*data, kind).ok()?;
             for symbol in table.iter() {
                 if let Ok(name) = table.symbol_name(Le, symbol) {
