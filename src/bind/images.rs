@@ -154,6 +154,11 @@ impl Stamp {
         Some(Self(identity(path)?, changed))
     }
 
+    /// When it was last changed, in seconds since 1970.
+    pub fn changed(self) -> i64 {
+        self.1[0]
+    }
+
     /// In bytes.
     pub fn size(self) -> u64 {
         self.0.1

@@ -100,7 +100,17 @@ impl Link {
     ) -> Option<usize> {
         let (earlier, [link, ..]) = links.split_at_mut_checked(index)? else { return None };
         if !watch.node.is_code() {
-            return link.load_edges(scope, library, program);
+            let is_own = program.origins.is_some() && !library.is_of_system();
+            return match is_own.then(|| program.with(library)).flatten() {
+                Some(mut grown) if link.is_absent() || !link.has_edges() => link.load_data(
+                    watch,
+                    scope,
+                    variable_types(watch, earlier),
+                    library,
+                    &mut grown,
+                ),
+                _ => link.load_edges(scope, library, program),
+            };
         }
         let finding = link.search.load(&watch.node, library, program)?;
         let (known, variables) = (link.nodes.len(), variable_types(watch, earlier));

@@ -1,5 +1,7 @@
 //! Tells the files of a project from the tools that build it and run its tests.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +32,16 @@ pub(crate) struct Origins {
     working_folder: PathBuf,
     /// Where tools are installed: each `bin` on the `PATH`, with the folders beside it.
     prefixes: Vec<PathBuf>,
+    /// The files there that have turned out to be the project's.
+    adopted: RefCell<HashSet<PathBuf>>,
+}
+
+/// Whether it is part of a package of Python or Node.js, or a build script of Cargo.
+fn is_managed(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.iter().any(|folder| folder == "site-packages" || folder == "node_modules")
+        || name.starts_with("build-script-")
+        || name.starts_with("build_script_")
 }
 
 impl Origins {
@@ -45,23 +57,30 @@ impl Origins {
             _ => bin,
         };
         let prefixes = path.filter(|folder| folder.ends_with("bin")).map(prefix).collect();
-        Self { working_folder, prefixes }
+        Self { working_folder, prefixes, adopted: RefCell::default() }
+    }
+
+    /// Whether the file lies where tools are installed, and no build or package manager keeps it.
+    pub fn is_installed(&self, path: &Path) -> bool {
+        !is_managed(path) && self.prefixes.iter().any(|prefix| path.starts_with(prefix))
+    }
+
+    /// Makes it the project's, wherever it lies.
+    pub fn adopt(&self, path: &Path) {
+        self.adopted.borrow_mut().insert(path.to_owned());
     }
 
     pub fn of(&self, path: &Path) -> Origin {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_toolchain = |folder: &Path| folder.join("lib/rustlib").is_dir();
         let is_here =
             self.working_folder.parent().is_some() && path.starts_with(&self.working_folder);
-        let is_package =
-            path.iter().any(|folder| folder == "site-packages" || folder == "node_modules");
-        if is_package || name.starts_with("build-script-") || name.starts_with("build_script_") {
+        if is_managed(path) {
             Origin::Tool
-        } else if is_here {
+        } else if is_here || self.adopted.borrow().contains(path) {
             Origin::Project
         } else if SYSTEM.iter().any(|root| path.starts_with(root)) {
             Origin::System
-        } else if self.prefixes.iter().any(|prefix| path.starts_with(prefix))
+        } else if self.is_installed(path)
             || path
                 .ancestors()
                 .take_while(|it| !self.working_folder.starts_with(it))

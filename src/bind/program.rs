@@ -134,6 +134,17 @@ impl Program {
         [main].into_iter().chain(self.libraries.get().into_iter().flatten().cloned()).collect()
     }
 
+    /// The same program once it has loaded `library`, unless it starts with that.
+    pub fn with(&self, library: &File) -> Option<Self> {
+        let mut grown = self.clone();
+        let mut libraries = grown.files().split_off(1);
+        if libraries.iter().any(|file| file.is_same(library)) {
+            return None;
+        }
+        libraries.push(library.clone());
+        Some(Self { libraries: libraries.into(), ..grown })
+    }
+
     /// Opens libraries that are loaded together, since each can tell about the classes of another.
     pub fn open_libraries(&mut self, files: &[LibraryFile]) -> Vec<File> {
         let mut open = |LibraryFile { path, loaded }: &LibraryFile| {

@@ -8,7 +8,7 @@ use reqprobe_probes::binary::{self, CallerFrame, StackFrame};
 use reqprobe_probes::isa::{self, Destination, Flow, Instruction};
 use reqprobe_probes::machine::{Machine, ReadError, Register};
 use reqprobe_probes::plan::Context;
-use reqprobe_probes::target::{CallError, SpaceId, Stopped, Target, Thread};
+use reqprobe_probes::target::{CallError, SpaceId, Stopped, Target, Thread, ThreadId};
 use reqprobe_probes::watch::{Event, Loaded};
 use reqprobe_requirements::monitor::{Reading, Time};
 use reqprobe_requirements::report;
@@ -262,6 +262,15 @@ impl Context for Frame<'_> {
             .target
             .thread_name(self.thread.thread.id)
             .ok_or_else(|| "the thread has no name".to_owned())
+    }
+
+    fn is_copy_of(&mut self, thread: u32) -> Result<bool, String> {
+        let (processes, own) = (self.thread.target.processes(), self.thread.thread.id);
+        processes.and_then(|it| it.is_copy_of(own, ThreadId(thread))).ok_or_else(|| {
+            format!(
+                "the lock names thread {thread} as its owner, which this one may be forked from"
+            )
+        })
     }
 
     fn time(&mut self) -> Result<Duration, String> {

@@ -1,12 +1,9 @@
-//! Knows which test a thread works for, by a breakpoint where its framework starts each test.
-
-use std::collections::HashMap;
-use std::rc::Rc;
+//! Tells when each test begins and ends, by a breakpoint where its framework starts it.
 
 use reqprobe_probes::address::{Address, FileAddress};
 use reqprobe_probes::binary::{Binary, Symbol, SymbolKind};
 use reqprobe_probes::machine::Machine;
-use reqprobe_probes::target::{Stopped, Target, Thread, ThreadId};
+use reqprobe_probes::target::{Stopped, Target, Thread};
 use reqprobe_probes::watch::{Loaded, Mark};
 
 use super::Engine;
@@ -16,37 +13,6 @@ const GOOGLE_TEST: &str = "_ZN7testing8TestInfo3RunEv";
 /// `testing::TestSuite::Run()`, whose setting up belongs to no test.
 const GOOGLE_SUITE: &str = "_ZN7testing9TestSuite3RunEv";
 const LONGEST_NAME: usize = 1024;
-/// Thread ids are used again, so their creators can form a cycle.
-const MOST_ANCESTORS: usize = 64;
-
-#[derive(Default)]
-pub(super) struct Tests {
-    /// By the thread that runs each.
-    running: HashMap<ThreadId, Rc<str>>,
-    started: usize,
-    latest: Option<Rc<str>>,
-    /// The test that the whole program is, in a suite.
-    pub outer: Option<Rc<str>>,
-}
-
-impl Tests {
-    /// The running test that `thread` is the thread of, or descends from.
-    fn by_descent(&self, target: &dyn Target, thread: ThreadId) -> Option<&Rc<str>> {
-        let processes = target.processes().filter(|_| !self.running.is_empty());
-        let ancestors = std::iter::successors(Some(thread), |&it| processes?.creator(it));
-        ancestors.take(MOST_ANCESTORS).find_map(|thread| self.running.get(&thread))
-    }
-
-    /// Any other thread, such as one of a pool, works for the only test that runs.
-    pub fn of(&self, target: &dyn Target, thread: ThreadId) -> Option<Rc<str>> {
-        let only = || self.running.values().next().filter(|_| self.running.len() == 1);
-        self.by_descent(target, thread).or_else(only).or(self.outer.as_ref()).cloned()
-    }
-
-    pub fn thread_ended(&mut self, thread: ThreadId) {
-        self.running.remove(&thread);
-    }
-}
 
 fn starts_tests(symbol: &Symbol<'_>) -> bool {
     let name = symbol.name;
@@ -91,17 +57,6 @@ fn google_test_name(thread: &mut Stopped<'_>, info: Address, is_libcxx: bool) ->
 }
 
 impl Engine {
-    /// The running test of this program that has started `thread`, or its process.
-    pub fn test_behind(&self, target: &dyn Target, thread: ThreadId) -> Option<Rc<str>> {
-        self.tests.by_descent(target, thread).cloned()
-    }
-
-    /// The test to blame for what belongs to no execution, such as a machine outside `final`.
-    pub fn only_test(&self) -> Option<&str> {
-        let Tests { started, latest, outer, .. } = &self.tests;
-        latest.as_ref().filter(|_| *started == 1).or(outer.as_ref()).map(|name| &**name)
-    }
-
     pub(super) fn mark_test_starts(&mut self, target: &dyn Target, thread: Thread, new: &[Loaded]) {
         for Loaded { binary, bias } in new.iter().filter(|_| target.processes().is_some()) {
             let Some(image) = self.program.images.of(binary) else { continue };
@@ -116,31 +71,38 @@ impl Engine {
         if self.watcher.has_mark(thread.space, address, Mark::TestStart) {
             // What pads have counted so far is the work of earlier tests.
             self.collect_counts(target, None);
-            self.tests.latest = self.starting_test(target, thread, address).map(Into::into);
-            self.tests.started += usize::from(self.tests.latest.is_some());
-            self.tests.running.remove(&thread.id);
-            self.tests.running.extend(self.tests.latest.clone().map(|name| (thread.id, name)));
+            self.tests.end(thread.id);
+            if let Some((name, end)) = self.starting_test(target, thread, address) {
+                self.tests.begin(thread.id, &name);
+                // What the thread does once the test has returned is no part of it.
+                end.inspect(|&end| self.watcher.set_mark(thread.space, end, Mark::TestStart, true));
+            }
         }
         self.dispatcher.test = self.tests.of(target, thread.id);
     }
 
+    /// The name of the test that starts here, if any does, and where it returns to.
     fn starting_test(
         &self,
         target: &mut dyn Target,
         thread: Thread,
         at: Address,
-    ) -> Option<String> {
+    ) -> Option<(String, Option<Address>)> {
         let modules = self.watcher.modules(thread.space);
         let Loaded { binary, bias } = Loaded::holding(modules, at)?;
+        let start = bias.in_file(at);
+        let symbol = binary.symbols_starting_at(start).into_iter().find(starts_tests)?;
         let stopped = &mut Stopped { target, thread };
         let registers = binary.architecture().abi().arguments;
         let [first, second] =
             [0, 1].map(|it| stopped.register(registers[it]).ok().map(|it| Address(it as u64)));
-        if binary.symbol_at(bias.in_file(at))?.name.starts_with(GOOGLE_TEST) {
+        let name = if symbol.name.starts_with(GOOGLE_TEST) {
             let is_libcxx = binary.needed().iter().any(|name| name.starts_with("libc++."));
-            return google_test_name(stopped, first?, is_libcxx);
-        }
-        // The first argument says where the result goes.
-        libtest_name(modules, second?)
+            google_test_name(stopped, first?, is_libcxx)?
+        } else {
+            // The first argument says where the result goes.
+            libtest_name(modules, second?)?
+        };
+        Some((name, binary.unwind(stopped, start, false).ok().map(|caller| caller.pc)))
     }
 }

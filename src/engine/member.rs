@@ -1,14 +1,12 @@
 //! An engine for one of the many programs that a suite starts.
 
-use std::rc::Rc;
-
 use reqprobe_probes::target::SpaceId;
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::model::RequirementFile;
 use reqprobe_requirements::monitor::Watch;
 
 use super::setup::Linker;
-use super::{Coverage, Engine, Options};
+use super::{Coverage, Engine, Options, Outer};
 use crate::bind::{Link, Program};
 
 /// A program whose nodes are placed and whose conditions are bound, so that starting it again costs little.
@@ -39,13 +37,13 @@ impl Linked {
         self.links.iter().flatten().all(Link::is_absent)
     }
 
-    /// An engine that has seen nothing yet, for a process that runs as `test`.
+    /// An engine that has seen nothing yet, for one start of the program.
     pub fn engine(
         &self,
         files: &[RequirementFile],
         options: &Options,
         coverage: Option<Coverage>,
-        test: Rc<str>,
+        outer: Outer,
     ) -> Result<Engine, Vec<Diagnostic>> {
         let (mut all, program) = (self.links.iter(), self.program.clone());
         let link: Linker = &mut |watches, scope, program, faults| {
@@ -54,7 +52,7 @@ impl Linked {
             known.cloned().unwrap_or_else(|| Link::all(watches, scope, program, faults))
         };
         let (mut engine, _) = Engine::assemble(files, Vec::new(), options, program, link)?;
-        (engine.coverage, engine.tests.outer) = (coverage, Some(test));
+        (engine.coverage, engine.tests.outer) = (coverage, Some(outer));
         Ok(engine)
     }
 }

@@ -1,5 +1,6 @@
 //! The verification loop: takes a target's stops, drives the monitors, and arms what they want next.
 
+mod attribution;
 mod budget;
 mod check;
 mod coverage;
@@ -26,12 +27,13 @@ use reqprobe_requirements::monitor::{Time, Unfinished};
 use reqprobe_requirements::report::{Checksum, Kind, Report, RequirementReport, Verdict};
 
 use crate::bind::{File, Image, LibraryFile, Link, Program};
+pub(crate) use attribution::Outer;
+use attribution::Tests;
 use check::{Check, CheckId};
 pub(crate) use coverage::Coverage;
 use data::DataWatches;
 use dispatch::{Dispatcher, Followed};
 use frame::Frame;
-use frameworks::Tests;
 pub(crate) use live::{Live, View};
 pub(crate) use member::Linked;
 use pads::Padding;

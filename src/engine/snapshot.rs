@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use reqprobe_probes::target::{End, Halts};
-use reqprobe_requirements::report::{self, Frame, Report, RequirementReport, Verdict};
+use reqprobe_requirements::report::{self, Evidence, Frame, Report, RequirementReport, Verdict};
 
 use super::check::Check;
 use super::{Engine, Entry};
@@ -33,15 +33,23 @@ impl Engine {
     }
 
     pub(super) fn requirement_report(&self, entry: &Entry) -> RequirementReport {
-        let verifications: Vec<_> = entry
+        let mut verifications: Vec<_> = entry
             .checks
             .iter()
             .map(|&id| self.padding.annotated(self.dispatcher.check(id)))
             .collect();
+        for verification in &mut verifications {
+            let of_steps = verification.steps.iter_mut().flat_map(|step| &mut step.evidence);
+            for Evidence { test, .. } in of_steps.chain(&mut verification.evidence) {
+                *test = test.as_deref().and_then(|it| self.tests.name(it)).map(str::to_owned);
+            }
+        }
         let verdict = Verdict::worst(verifications.iter().map(|verification| verification.verdict));
         let tests = entry.checks.iter().flat_map(|&id| &self.dispatcher.check(id).tests);
         let name = |test: &Option<Rc<str>>| {
-            test.as_deref().map_or_else(|| self.program.name(), str::to_owned)
+            test.as_deref()
+                .and_then(|it| self.tests.name(it))
+                .map_or_else(|| self.program.name(), str::to_owned)
         };
         let tests = tests.map(name).collect::<BTreeSet<_>>().into_iter().collect();
         RequirementReport { verdict, verifications, tests, ..entry.heading.clone() }

@@ -3,32 +3,38 @@
 //! Each start of such a program, with the copies that it forks, is a run of its own with an
 //! [`Engine`] of its own. Their reports are merged as `reqprobe report` would merge them.
 
-mod ctest;
+mod folder;
 mod missing;
 mod programs;
+mod project;
 mod results;
+#[cfg_attr(not(target_os = "linux"), path = "starts/elsewhere.rs")]
+mod starts;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use reqprobe_probes::target::{End, Module, Stop, Target, TargetError, Thread};
+use reqprobe_probes::target::{End, Module, SpaceId, Stop, Target, TargetError, Thread};
 use reqprobe_requirements::model::RequirementFile;
 use reqprobe_requirements::report::{Checksum, Report};
 use reqprobe_requirements::{Diagnostic, Loaded, monitor};
 
-use crate::engine::{Coverage, Engine, Options, record_end};
+use crate::engine::{Coverage, Engine, Options, Outer, record_end};
 use crate::provenance;
-use ctest::CTest;
+use folder::Folder;
 use missing::Missing;
 use programs::Programs;
 use results::Results;
+use starts::Starts;
 
 pub(crate) struct Suite {
     files: Rc<[RequirementFile]>,
     options: Options,
     programs: Programs,
-    ctest: CTest,
+    starts: Starts,
+    /// The spaces whose start has been noted. A bystander is heard of again at each library that it loads.
+    started: HashSet<SpaceId>,
     coverage: Option<Coverage>,
     running: Vec<Engine>,
     results: Results,
@@ -50,9 +56,11 @@ impl Suite {
             return Err(diagnostics);
         }
         let (files, missing): (Rc<[_]>, _) = (files.clone().into(), Missing::new(&files));
+        let folder = Folder::read(&std::env::current_dir().unwrap_or_else(|_| "/".into()));
         let suite = Self {
-            programs: Programs::new(files.clone(), &options, missing.nodes(), ignored),
-            ctest: CTest::default(),
+            starts: Starts::watch(&folder),
+            started: HashSet::new(),
+            programs: Programs::new(files.clone(), &options, missing.nodes(), ignored, folder),
             coverage: options.coverage.then(Coverage::default),
             running: Vec::new(),
             results: Results::new(outline),
@@ -75,7 +83,10 @@ impl Suite {
             | Stop::Written(thread)
             | Stop::Modules { thread, .. } => (thread.space, Some(*thread)),
             Stop::Forked { from, child, .. } => (*from, Some(*child)),
-            Stop::SpaceEnded(space) => (*space, None),
+            Stop::SpaceEnded(space) => {
+                self.started.remove(space);
+                (*space, None)
+            }
             _ => return self.tell_all(target, &stop).map(|()| None),
         };
         let known = self.running.iter().position(|engine| engine.has_space(space));
@@ -86,6 +97,9 @@ impl Suite {
                 Some(engine) => {
                     self.running.push(engine);
                     self.running.len() - 1
+                }
+                None if modules.first().is_some_and(programs::is_rust_compiler) => {
+                    return target.ignore_with_descendants(*thread).map(|()| held);
                 }
                 None => return target.ignore(space).map(|()| held),
             },
@@ -114,12 +128,21 @@ impl Suite {
 
     /// An engine for a process that has just loaded `modules`, unless it is a bystander.
     fn start(&mut self, target: &dyn Target, thread: Thread, modules: &[Module]) -> Option<Engine> {
+        let program = modules.first()?;
+        let has_just_started =
+            self.started.insert(thread.space) && self.starts.note(thread.id, program);
         let linked = self.programs.linked(modules)?;
-        let name = || modules.first().map(programs::name).unwrap_or_default().into();
-        let test = self.running.iter().find_map(|engine| engine.test_behind(target, thread.id));
-        let test = test.or_else(|| self.ctest.test_of(thread.id.0)).unwrap_or_else(name);
-        let engine = linked.engine(&self.files, &self.options, self.coverage.clone(), test);
-        engine.map_err(|faults| self.programs.faults.extend(faults)).ok()
+        let test = self.starts.verified(thread.id, program);
+        let outer = Outer {
+            name: test.unwrap_or_else(|| programs::name(program).into()),
+            starter: self.running.iter().find_map(|engine| engine.test_behind(target, thread.id)),
+        };
+        let engine = linked.engine(&self.files, &self.options, self.coverage.clone(), outer);
+        let mut engine = engine.map_err(|faults| self.programs.faults.extend(faults)).ok()?;
+        if !has_just_started {
+            engine.begin_past_main();
+        }
+        Some(engine)
     }
 
     fn conclude(&mut self, target: &mut dyn Target, mut engine: Engine, is_complete: bool) {
@@ -174,6 +197,9 @@ impl Suite {
         let unfollowed = processes.map(|it| it.unfollowed()).unwrap_or_default();
         let minded = unfollowed.iter().filter(|it| !self.programs.ignores(&it.program));
         self.escapes.extend(minded.map(|it| format!("{it}; {}", programs::way_out(&it.program))));
+        let outsiders = processes.into_iter().flat_map(|traced| self.starts.untraced(traced));
+        outsiders.for_each(|program| self.programs.note_outsider(&program));
+        self.escapes.extend(self.programs.project.stripped_copies());
         self.escapes.append(&mut self.programs.unreadable);
         if let Some(reason) = self.escapes.first() {
             self.results.add(results::all_unknown(&self.files, reason), None);

@@ -1,22 +1,22 @@
 //! Decides which of a suite's programs are verified, and analyses each of them once.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use reqprobe_probes::address::LoadBias;
 use reqprobe_probes::target::Module;
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::model::{Node, RequirementFile};
 use reqprobe_requirements::report::Checksum;
 
+use super::folder::{Folder, is_elf};
+use super::project::Project;
 use crate::bind::{
     Image, Images, LibraryFile, Origin, Origins, Program, SharedImages, Stamp, names_file,
 };
 use crate::engine::{Linked, Options};
 use crate::provenance::PendingSum;
-
-/// They load the project's procedural macros, which are no part of what is tested.
-const COMPILERS: [&str; 3] = ["rustc", "rustdoc", "clippy-driver"];
 
 /// Past this many bytes of the project's files, those that were started longest ago are forgotten.
 const MOST_BYTES_KEPT: u64 = 2 << 30;
@@ -42,6 +42,7 @@ pub(super) struct Programs {
     nodes: Vec<Node>,
     ignored: Vec<String>,
     origins: Rc<Origins>,
+    pub project: Project,
     images: SharedImages,
     /// Whether each file bears on any node.
     concerned: HashMap<Stamp, bool>,
@@ -68,6 +69,18 @@ pub(super) fn name(module: &Module) -> String {
     module.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Rust's own programs load the project's procedural macros, which are no part of what is tested.
+fn is_of_rust(program: &Module, names: &[&str]) -> bool {
+    let is_toolchain =
+        |bin: &Path| ["../lib/rustlib", "../lib64/rustlib"].iter().any(|it| bin.join(it).is_dir());
+    names.contains(&name(program).as_str()) && program.path.parent().is_some_and(is_toolchain)
+}
+
+/// Such a program starts nothing but the linker, and has many threads.
+pub(super) fn is_rust_compiler(program: &Module) -> bool {
+    is_of_rust(program, &["rustc", "clippy-driver"])
+}
+
 /// Valgrind's tools, and QEMU for a single program.
 fn is_emulator(program: &str) -> bool {
     program.ends_with("-amd64-linux") || program.starts_with("qemu-x86_64")
@@ -83,7 +96,9 @@ impl Programs {
         options: &Options,
         nodes: Vec<Node>,
         ignored: Vec<String>,
+        folder: Folder,
     ) -> Self {
+        let origins = Rc::new(Origins::new());
         let (images, concerned, bystanders, kept, summed, pending_sums) = Default::default();
         let (sums, searched, left_alone, unreadable, unread, faults) = Default::default();
         Self {
@@ -91,7 +106,8 @@ impl Programs {
             options: options.clone(),
             nodes,
             ignored,
-            origins: Rc::new(Origins::new()),
+            project: Project::new(origins.clone(), folder),
+            origins,
             images,
             concerned,
             bystanders,
@@ -123,7 +139,7 @@ impl Programs {
         if self.ignores(&program_name) {
             self.left_alone.insert(program_name);
             return None;
-        } else if COMPILERS.contains(&program_name.as_str()) {
+        } else if is_rust_compiler(program) || is_of_rust(program, &["rustdoc"]) {
             return None;
         } else if is_emulator(&program_name) {
             let way_out = way_out(&program_name);
@@ -165,6 +181,32 @@ impl Programs {
         self.sum(&own);
     }
 
+    /// Doubts everything if `path`, which has run and was not traced, is a program with a node.
+    pub fn note_outsider(&mut self, path: &Path) {
+        let module = |path: &Path, is_program| {
+            let (path, image) = (path.to_owned(), path.to_owned());
+            Module { path, image, bias: LoadBias::default(), is_program }
+        };
+        let (program, mut images) = (module(path, true), self.images());
+        let has_node = match is_elf(path).then(|| images.open(path).ok()).flatten() {
+            Some(image) => {
+                let libraries = image.binary.libraries().into_iter().filter_map(|it| it.path);
+                let libraries = libraries.map(|path| module(&path, false));
+                let modules: Vec<_> = [program.clone()].into_iter().chain(libraries).collect();
+                self.linked(&modules).is_some_and(|linked| !linked.is_empty())
+            }
+            None => self.searched.iter().any(|searched| searched == path),
+        };
+        self.unreadable.extend(has_node.then(|| {
+            format!(
+                "{} was started by a process that is not traced, such as a daemon, and was not verified there; \
+                 start it from the command itself, or {}",
+                path.display(),
+                way_out(&name(&program))
+            )
+        }));
+    }
+
     fn images(&self) -> Images {
         Images::sharing(self.options.placing(), self.images.clone())
     }
@@ -173,6 +215,9 @@ impl Programs {
         let mut own = Vec::new();
         for module in modules {
             match (self.origins.of(&module.path), Stamp::of(&module.image)) {
+                (Origin::System, Some(stamp)) if self.project.adopts_from_system(module, stamp) => {
+                    own.push((module, stamp, Origin::Project))
+                }
                 (Origin::System, _) | (Origin::Tool, None) => {}
                 (origin, Some(stamp)) => own.push((module, stamp, origin)),
                 (Origin::Project, None) => {
@@ -204,7 +249,17 @@ impl Programs {
             false => images.open_library(&module.image, &module.path),
         };
         let is_concerned = match opened {
-            Ok(image) => self.examine(module, &image, origin),
+            Ok(image) => {
+                let is_own = origin == Origin::Tool
+                    && !self.ignores(&name(module))
+                    && self.project.adopts_tool(module, stamp, &image.binary);
+                let is_concerned =
+                    self.examine(module, &image, if is_own { Origin::Project } else { origin });
+                if is_concerned {
+                    self.project.note_verified(&image.binary);
+                }
+                is_concerned
+            }
             Err(error) => {
                 let reason = format!("{error}; {}", way_out(&name(module)));
                 self.unreadable.extend((origin == Origin::Project).then_some(reason));
@@ -227,13 +282,21 @@ impl Programs {
                 self.unreadable.insert(format!("{lack}; {}, or {way_out}", lack.help()));
                 return false;
             }
+            Some(lack) => {
+                let (why, way_out) = (
+                    self.project.may_have_inlined(module, image, &self.nodes),
+                    way_out(&name(module)),
+                );
+                let doubt = |why| format!("{lack}, and {why}; {}, or {way_out}", lack.help());
+                self.unreadable.extend(why.map(doubt));
+            }
             None if origin == Origin::Project => {
                 self.searched.push(module.path.clone());
                 if self.options.coverage && binary.own_units().next().is_some() {
                     return true;
                 }
             }
-            _ => {}
+            None => {}
         }
         self.nodes.iter().any(|node| image.concerns(node, origin))
     }

@@ -1,4 +1,5 @@
 // Values that are gone by the time a condition asks for them, and constants that only look alike.
+use std::cell::Cell;
 use std::f64::consts::PI;
 use std::future::Future;
 use std::pin::pin;
@@ -63,6 +64,31 @@ fn release(shared: Rc<Vec<u64>>, other: &mut Option<Rc<Vec<u64>>>) {
     drop(shared);
 }
 
+fn keep(cell: Rc<Cell<u64>>, all: &mut Vec<Rc<Cell<u64>>>) {
+    all.push(cell.clone());
+    cell.set(9);
+}
+
+async fn keep_later(cell: Rc<Cell<u64>>, all: &mut Vec<Rc<Cell<u64>>>) {
+    all.push(cell.clone());
+    pause().await;
+    cell.set(9);
+}
+
+fn use_up(cell: Rc<Cell<u64>>) {
+    cell.set(9);
+}
+
+// The new cell takes the memory of the old one.
+fn replace(cell: Rc<Cell<u64>>, all: &mut Vec<Rc<Cell<u64>>>) {
+    drop(cell);
+    all.push(Rc::new(Cell::new(9)));
+}
+
+fn store(cell: Rc<Cell<u64>>, all: &mut Vec<Rc<Cell<u64>>>) {
+    all.push(cell);
+}
+
 fn turn(angle: f64) -> bool {
     angle < PI
 }
@@ -79,5 +105,11 @@ fn main() {
     poll(borrows(), 1);
     let shared = Rc::new(vec![5]);
     release(shared.clone(), &mut Some(shared));
+    let (one, mut all) = (|| Rc::new(Cell::new(1)), Vec::with_capacity(8));
+    keep(one(), &mut all);
+    poll(keep_later(one(), &mut all), 2);
+    use_up(one());
+    replace(one(), &mut all);
+    store(one(), &mut all);
     println!("{} {}", 1u8.send(100), turn(other::PI + 0.1));
 }

@@ -14,7 +14,7 @@ const FLOOR: i32 = -(LIMIT as i32) / 3;
 const GAIN: f32 = 0.1;
 const NAME: &str = "fleet";
 const PATIENCE: Duration = Duration::from_millis(LIMIT as u64 * 2);
-const WIDTH: usize = size_of::<u64>();
+const WIDTH: usize = size_of::<Circle>() * 2;
 #[cfg(unix)]
 const PORT: u16 = 1;
 #[cfg(windows)]

@@ -45,6 +45,15 @@ void sink(std::unique_ptr<int> only, std::shared_ptr<int> last, std::shared_ptr<
     *kept = 8;
 }
 
+std::shared_ptr<int> successor;
+
+void replace(std::shared_ptr<int> first) {
+    int *place = first.get();
+    first.reset();
+    successor = std::make_shared<int>(9);
+    *successor += successor.get() != place;
+}
+
 struct Named {
     char *name;
 };
@@ -64,6 +73,7 @@ int main() {
     Uart uart;
     static_cast<Device &>(uart).write();
     same({false, 1}, {false, 1});
+    replace(std::make_shared<int>(1));
     sink(std::make_unique<int>(4), std::shared_ptr<int>(new int(5)), std::make_shared<int>(6));
     char text[] = "abc";
     Named named{text};

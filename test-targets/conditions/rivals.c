@@ -3,6 +3,7 @@
 #include <string.h>
 
 struct entry { int size; char name[1]; };
+struct flagged { char mark[1]; int size; } flagged = {"x"};
 int level = 9, late = 4;
 
 void see(int number) {}

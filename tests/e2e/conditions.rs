@@ -132,6 +132,16 @@ fn collections_real_types_and_locks(compiler: &str) {
 each_compiler!(collections_real_types_and_locks: gxx, clangxx, rustc);
 
 #[test]
+fn a_forked_thread_holds_what_it_held_before() {
+    check("gcc", "forks.c", &[]);
+}
+
+#[test]
+fn a_constant_has_the_value_that_the_compiler_gave_it() {
+    check("rustc", "forms.rs", &[]);
+}
+
+#[test]
 fn a_type_behind_too_many_names_is_unknown() {
     let scratch = Scratch::new();
     let names: String = (0..60).map(|at| format!("typedef t{at} t{};\n", at + 1)).collect();

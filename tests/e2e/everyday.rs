@@ -127,3 +127,16 @@ fn nodes_lists_a_function_of_a_linked_library() {
     let listed = scratch.reqprobe(&["nodes", "./p", "twice"]);
     assert!(listed.stdout.contains("at = \"return n * 2\""), "{listed:?}");
 }
+
+#[test]
+fn a_captured_integer_keeps_its_width() {
+    let scratch = Scratch::new();
+    let source = "void send(unsigned sum) {} void check(unsigned sum) {}
+        int main(void) { send(15); check(~15u); }";
+    let program = scratch.compile("gcc", &scratch.write("p.c", source), &[]);
+    let requirements = r#"
+        [[requirement]]
+        id = "FLIPPED" # passed
+        verification = { step = [{ in = "send", capture = { sent = "sum" } }, { in = "check", pre = "sum == ~$sent" }] }"#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}

@@ -50,6 +50,7 @@ mod story;
 mod suites;
 mod surprises;
 mod tui;
+mod unseen;
 mod windows_paths;
 
 use harness::main;

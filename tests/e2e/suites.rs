@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Scratch, Verified, installed, test_target};
 
-const TANK: &str = include_str!("../../test-targets/suites/tank.req.toml");
+pub const TANK: &str = include_str!("../../test-targets/suites/tank.req.toml");
 
 /// `t` has the functions itself, and `host` has neither them nor debug information.
-fn tank() -> Scratch {
+pub fn tank() -> Scratch {
     let scratch = Scratch::new();
     for name in ["tank.c", "driver.c", "google.cpp"] {
         fs::copy(test_target("suites").join(name), scratch.path(name)).unwrap();
@@ -19,14 +19,14 @@ fn tank() -> Scratch {
     scratch
 }
 
-fn shell(scratch: &Scratch, script: &str) -> String {
+pub fn shell(scratch: &Scratch, script: &str) -> String {
     let output = scratch.execute(scratch.command("sh").args(["-ec", script]));
     assert_eq!(output.status, Some(0), "{}", output.stderr);
     output.stdout
 }
 
 /// The exit status, then the verdict of each requirement.
-fn outcome(run: &Verified) -> String {
+pub fn outcome(run: &Verified) -> String {
     let status = run.output.status.unwrap();
     assert_eq!(run.report["green"], status == 0, "{}", run.output.stderr);
     let requirements = run.report["requirements"].as_array().unwrap().iter();
@@ -222,6 +222,9 @@ fn ctest_and_googletest_name_their_tests() {
     scratch.write(
         "inner/CMakeLists.txt",
         r#"add_test(NAME "drains (once)" COMMAND ${CMAKE_SOURCE_DIR}/t drain 1 WORKING_DIRECTORY /)
+        add_test(NAME quiet COMMAND env ${CMAKE_SOURCE_DIR}/t drain 2)
+        add_test(NAME never COMMAND ${CMAKE_SOURCE_DIR}/t drain 2)
+        set_tests_properties(never PROPERTIES DISABLED ON)
         add_test(NAME scripted COMMAND sh -c "../../t fill 300; true")"#,
     );
     shell(
@@ -230,7 +233,7 @@ fn ctest_and_googletest_name_their_tests() {
     );
     let run = scratch.suite("ctest --test-dir build -j2", TANK, &[]);
     assert_eq!(outcome(&run), "1 failed passed", "{}", run.output.stderr);
-    assert_eq!(run.requirement("DRAIN")["tests"], json!(["Tank.Drains", "drains (once)"]));
+    assert_eq!(run.requirement("DRAIN")["tests"], json!(["Tank.Drains", "drains (once)", "quiet"]));
     let tests = json!([
         "Tank.FillsOftenEnoughForAPad",
         "Tank.FillsOnAThread",

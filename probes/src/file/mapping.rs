@@ -112,8 +112,8 @@ extern "C" fn on_bus_error(_: c_int, info: *mut siginfo_t, _: *mut c_void) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::file::LARGEST_COPIED;
     use crate::file::Contents;
+    use crate::file::LARGEST_COPIED;
 
     #[test]
     fn a_file_that_is_cut_short_is_kept_if_small_and_reads_as_zeros_if_large() {

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
+use super::project::Outlined;
 use super::{Placer, Selector, SourceSpan};
 use crate::binary::{Binary, SourceFile, is_own_source};
 use crate::source::Language;
@@ -28,6 +29,23 @@ impl Placer {
             }
             _ => true,
         }
+    }
+
+    /// Whether the C or C++ source at `path` is the file of the node, or defines a function of its last name.
+    pub fn may_be_written_in(&self, selector: &Selector, path: &Path) -> bool {
+        if let Some((file, _)) = &selector.line {
+            return path.file_name() == Path::new(file).file_name();
+        }
+        let name = selector.function.as_deref().unwrap_or("*");
+        let mut parts = name.split('(').next().unwrap_or(name).rsplit("::");
+        let last = parts.next().and_then(|it| it.split('<').next()).unwrap_or_default().trim();
+        let Ok(text) = self.sources.text(path) else { return true };
+        let mentions = |word: &str| memchr::memmem::find(text.bytes(), word.as_bytes()).is_some();
+        if last.contains(['*', '~']) || last.starts_with("operator") {
+            return name.split(|it: char| !it.is_alphanumeric() && it != '_').all(mentions);
+        }
+        let defines = |it: Rc<Outlined>| it.outline.definitions(last.as_bytes()).next().is_some();
+        mentions(last) && self.outlined(path, Language::Cpp).is_none_or(defines)
     }
 
     /// Where one of the program's source files defines a function that `name` could mean.

@@ -157,6 +157,11 @@ impl<'a> Interpreter<'a> {
                 arithmetic::bits(&self.evaluate(value)?, *shift, *width, *signed)
             }
             Op::Ask { when, fact } => self.ask(*when, *fact),
+            Op::IsCopyOf { when, .. } if self.past(*when)?.is_some() => Err(not_copied()),
+            Op::IsCopyOf { thread, .. } => {
+                let thread = self.integer(thread)? as u32;
+                Ok(self.context.is_copy_of(thread)?.into())
+            }
             Op::Unary(op, value) => arithmetic::unary(*op, &self.evaluate(value)?),
             Op::Binary(op, left, right) => {
                 arithmetic::binary(*op, &self.evaluate(left)?, &self.evaluate(right)?)

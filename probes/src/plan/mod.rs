@@ -74,6 +74,11 @@ pub trait Context: Machine {
         Err("there are no threads".into())
     }
 
+    /// Whether `fork` has made this thread as a copy of the one with the id `thread`.
+    fn is_copy_of(&mut self, _thread: u32) -> Result<bool, String> {
+        Err("there are no threads".into())
+    }
+
     /// The target's clock.
     fn time(&mut self) -> Result<Duration, String> {
         Err("there is no clock".into())

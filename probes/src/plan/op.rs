@@ -73,6 +73,8 @@ pub enum Op {
     Bits { value: Expr, shift: u8, width: u8, signed: bool },
     /// Something that only the [`Context`](super::Context) knows.
     Ask { when: When, fact: Fact },
+    /// Whether `fork` has made this thread as a copy of the one with that id.
+    IsCopyOf { when: When, thread: Expr },
     /// An operation on one value.
     Unary(UnaryOp, Expr),
     /// An operation on two values. An integer and a float give a float.
@@ -301,6 +303,7 @@ impl Op {
             Self::Register { when, .. }
             | Self::Load { when, .. }
             | Self::Ask { when, .. }
+            | Self::IsCopyOf { when, .. }
             | Self::ReadText { when, .. }
             | Self::Reserve { when, .. }
             | Self::Downcast { when, .. }
@@ -334,6 +337,7 @@ impl Op {
             Self::Load { address: a, .. }
             | Self::Bits { value: a, .. }
             | Self::Unary(_, a)
+            | Self::IsCopyOf { thread: a, .. }
             | Self::NonNull { pointer: a, .. } => vec![a],
             Self::Binary(_, a, b)
             | Self::And(a, b)

@@ -195,16 +195,33 @@ impl std::fmt::Display for Unfollowed {
     }
 }
 
+/// How a thread began.
+#[derive(Clone, Copy, Debug)]
+pub struct Creation {
+    /// The thread that started it, or its process.
+    pub creator: ThreadId,
+    /// When that was.
+    pub time: std::time::Instant,
+    /// Whether it is the first thread of a process.
+    pub is_process: bool,
+}
+
 /// What is known of a target that is a tree of processes.
 pub trait Processes {
-    /// The thread that started this thread, or its process. It is remembered after both have ended.
-    fn creator(&self, thread: ThreadId) -> Option<ThreadId>;
+    /// How the thread began, if that was seen. It is remembered after the thread has ended.
+    fn creation(&self, thread: ThreadId) -> Option<Creation>;
+
+    /// Whether one or more forks have made `thread` as a copy of `other`, if that can be told.
+    fn is_copy_of(&self, thread: ThreadId, other: ThreadId) -> Option<bool>;
 
     /// How the first process ended, if it has and the run goes on.
     fn first_end(&self) -> Option<End>;
 
     /// The name of the program whose crash is the run's end, unless that is the first process.
     fn crashed(&self) -> Option<String>;
+
+    /// A file for each program that was started, and ended before a [`Stop::Modules`] told of it.
+    fn unloaded(&self) -> &[PathBuf];
 
     /// The programs that are not verified, and that could not even be watched.
     fn unfollowed(&self) -> Vec<Unfollowed>;
@@ -273,6 +290,12 @@ pub trait Target {
     /// A target that was told to wait for plugins also reports its next [`Stop::Modules`], which undoes this.
     fn ignore(&mut self, _space: SpaceId) -> Result<(), TargetError> {
         Ok(())
+    }
+
+    /// As [`Target::ignore`], for a program that will neither load nor start anything that is
+    /// wanted. Its further threads and its children are not followed, and so never stop.
+    fn ignore_with_descendants(&mut self, thread: Thread) -> Result<(), TargetError> {
+        self.ignore(thread.space)
     }
 
     /// Ends the run early: a launched target is ended, and any other runs on as we found it.

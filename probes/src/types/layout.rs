@@ -314,7 +314,20 @@ pub(super) fn members(ty: &Type) -> Vec<Member> {
             && member.virtual_offset.is_none()
             && starts.contains(&member.offset))
     });
+    let first_at_end = if ty.kind() == Kind::Union { 0 } else { members.len().saturating_sub(1) };
+    members[first_at_end..].iter_mut().for_each(|member| member.ty = at_end(&member.ty));
     members
+}
+
+/// The type of a member that ends its struct.
+fn at_end(ty: &Type) -> Type {
+    if ty.kind() != (Kind::Array { length: Some(1) }) || !ty.target().is_char() {
+        return ty.clone();
+    }
+    let node = Type::node(&ty.0.binary, ty.kind(), ty.size());
+    let (spelling, target) = (ty.name().to_owned().into(), ty.target().clone().into());
+    let (written, die) = (ty.0.written, ty.0.die);
+    Type(Rc::new(Node { may_run_on: true, spelling, target, written, die, ..node }))
 }
 
 /// An enum, or an array of them, whose byte order is not stated.

@@ -110,6 +110,8 @@ struct Node {
     size: Option<u64>,
     /// Whether it is an enum whose bytes the compiler may have swapped without saying so.
     may_be_swapped: bool,
+    /// Whether it is a `char[1]` at the end of a struct, whose text older C lets run on.
+    may_run_on: bool,
     spelling: OnceCell<String>,
     /// The entry as the source wrote it, perhaps a typedef.
     written: Option<DieId>,
@@ -225,6 +227,7 @@ impl Type {
             kind,
             size,
             may_be_swapped: false,
+            may_run_on: false,
             spelling: OnceCell::new(),
             written: None,
             die: None,

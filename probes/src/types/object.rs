@@ -21,6 +21,8 @@ pub enum Era {
     Present,
     /// An argument, at its function's end: to what it owns.
     Argument,
+    /// The same for an `Rc` or an `Arc` that its function keeps until it ends.
+    KeptArgument,
     /// The result of `old`: to all but what raw pointers point to.
     Copy,
     /// Within `old`: to everything.
@@ -33,6 +35,11 @@ impl Era {
             (Self::Past, _) | (Self::Copy, Link::Shared) | (_, Link::Owned) => self,
             _ => Self::Present,
         }
+    }
+
+    /// Whether it is that of an argument at its function's end.
+    pub fn is_argument(self) -> bool {
+        matches!(self, Self::Argument | Self::KeptArgument)
     }
 
     /// The era of a static member, seen from an object of this one.
@@ -265,6 +272,36 @@ fn path_to<'t>(
 }
 
 impl Type {
+    /// Whether it is Rust's `Rc` or `Arc`.
+    pub fn is_counted(&self) -> bool {
+        self.is_rust() && self.is_standard(&["Rc", "Arc"])
+    }
+
+    /// Whether a shared reference may change a Rust value, or anything that it leads to.
+    pub(super) fn may_have_cell(&self) -> bool {
+        const MAX_TYPES: usize = 2_000;
+        let (mut pending, mut seen) = (vec![self.clone()], std::collections::HashSet::new());
+        while let Some(ty) = pending.pop() {
+            if ty.is_standard(&["UnsafeCell"])
+                || ty.own_name().contains("dyn ")
+                || seen.len() > MAX_TYPES
+            {
+                return true;
+            } else if ty.0.die.is_some_and(|die| !seen.insert(die)) {
+                continue;
+            }
+            pending.extend((0..).map_while(|index| ty.argument(index)));
+            match ty.kind() {
+                // The counts of owners are cells, but no part of the value.
+                _ if ty.is_counted() => {}
+                Kind::Pointer(_) | Kind::Array { .. } => pending.push(ty.target().clone()),
+                Kind::Variants => pending.extend(ty.variants().iter().map(|it| it.payload.clone())),
+                _ => pending.extend(ty.members().iter().map(|member| member.ty.clone())),
+            }
+        }
+        false
+    }
+
     /// Whether a value holds no data, although C++ gives it a byte.
     pub(super) fn is_empty(&self) -> bool {
         fn check(ty: &Type, depth: usize) -> bool {

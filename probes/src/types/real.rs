@@ -2,7 +2,7 @@
 
 use gimli::constants as dw;
 
-use super::{Case, Era, Link, Object, Place, Type, View};
+use super::{Case, Link, Object, Place, Type, View};
 use crate::address::FileAddress;
 use crate::binary::{Binary, Die, Language, Symbol, demangle};
 use crate::plan::{BinaryOp, Expr, Op};
@@ -36,15 +36,6 @@ impl Object {
     pub fn as_real(&self, real: &Type) -> Option<Result<Case, String>> {
         let (object, view) = self.held();
         let (object, is_set) = match view {
-            // An `Rc` that was an argument: only where its value is read from differs.
-            View::Either(options) if self.era == Era::Argument => {
-                let (is_shared, shared) = options.last()?;
-                let reason = "its only owner may have freed it".into();
-                let case = shared.as_real(real)?;
-                return Some(
-                    case.map(|it| Case { payload: it.payload.only_if(is_shared, &reason), ..it }),
-                );
-            }
             View::Pointer(pointer) => (pointer.target, pointer.address.is_set()),
             _ => (object, Expr::integer(true)),
         };

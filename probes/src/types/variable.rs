@@ -148,19 +148,19 @@ impl<'b> Variable<'b> {
 
     /// Whether it is said to lie on the stack at `pc`, though its class is passed by address.
     pub fn lacks_indirection(&self, types: &Types, pc: FileAddress) -> bool {
-        let Some(expression) = self.die.expression(dw::DW_AT_location, pc) else { return false };
-        let stack = crate::isa::of(self.die.binary().architecture()).map(|isa| isa.stack_pointer());
-        let mut operations = expression.operations();
-        let is_on_stack = match operations.next() {
-            Ok(Some(Operation::FrameOffset { .. })) => true,
-            Ok(Some(Operation::RegisterOffset { register, .. })) => {
-                Some(Register(register.0)) == stack
+        let is_on_stack = match operations_at(self.die, pc).take(2).collect::<Vec<_>>()[..] {
+            [Operation::FrameOffset { .. }] => true,
+            [Operation::RegisterOffset { register, .. }] => {
+                self.is_stack_pointer(Register(register.0))
             }
             _ => false,
         };
-        is_on_stack
-            && matches!(operations.next(), Ok(None))
-            && !is_trivial_for_calls(&types.get(self.die.type_of()), 0)
+        is_on_stack && !is_trivial_for_calls(&types.get(self.die.type_of()), 0)
+    }
+
+    fn is_stack_pointer(&self, register: Register) -> bool {
+        let isa = crate::isa::of(self.die.binary().architecture());
+        isa.is_some_and(|isa| isa.stack_pointer() == register)
     }
 
     /// Whether its place changes with the instruction.
@@ -171,22 +171,19 @@ impl<'b> Variable<'b> {
     /// The registers that its one place is in or is reckoned from, each with whether it is in it.
     /// The stack pointer is left out.
     pub fn fixed_registers(&self) -> Vec<(Register, bool)> {
-        let stack = crate::isa::of(self.die.binary().architecture()).map(|isa| isa.stack_pointer());
         let named =
             first_operations(self.die).into_iter().filter_map(|operation| match operation {
                 Operation::Register { register } => Some((Register(register.0), true)),
                 Operation::RegisterOffset { register, .. } => Some((Register(register.0), false)),
                 _ => None,
             });
-        named.filter(|(register, _)| Some(*register) != stack).collect()
+        named.filter(|(register, _)| !self.is_stack_pointer(*register)).collect()
     }
 
     /// The registers that it is said to be in both at `first` and at `second`.
     pub fn registers_at_both(&self, first: FileAddress, second: FileAddress) -> Vec<Register> {
         let [first, second] = [first, second].map(|pc| {
-            let mut operations =
-                self.die.expression(dw::DW_AT_location, pc).map(|it| it.operations());
-            std::iter::from_fn(|| operations.as_mut()?.next().ok()?)
+            operations_at(self.die, pc)
                 .filter_map(|operation| match operation {
                     Operation::Register { register } => Some(Register(register.0)),
                     _ => None,
@@ -237,13 +234,21 @@ impl<'b> Variable<'b> {
     }
 }
 
+/// The operations that give the variable's place at `pc`.
+fn operations_at(
+    variable: Die<'_>,
+    pc: FileAddress,
+) -> impl Iterator<Item = Operation<crate::binary::Reader<'_>>> {
+    let mut operations = variable.expression(dw::DW_AT_location, pc).map(|it| it.operations());
+    std::iter::from_fn(move || operations.as_mut()?.next().ok()?)
+}
+
+/// The first few of those, if it has only one place.
 fn first_operations(variable: Die) -> Vec<Operation<crate::binary::Reader>> {
-    let is_single = !variable.is_location_list(dw::DW_AT_location);
-    let expression = variable.expression(dw::DW_AT_location, FileAddress(0)).filter(|_| is_single);
-    let Some(mut operations) = expression.map(|expression| expression.operations()) else {
-        return Vec::new();
-    };
-    std::iter::from_fn(|| operations.next().ok().flatten()).take(8).collect()
+    match variable.is_location_list(dw::DW_AT_location) {
+        true => Vec::new(),
+        false => operations_at(variable, FileAddress(0)).take(8).collect(),
+    }
 }
 
 /// Older versions of clang describe the names that a structured binding gives to a tuple's parts as

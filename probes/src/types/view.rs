@@ -98,8 +98,7 @@ impl Object {
             Kind::Array { length } => {
                 // GNU C's arrays of length zero are open-ended.
                 let length = length.filter(|length| *length > 0 || self.ty.target().is_rust());
-                // Older C ends a struct with a `char[1]`, and lets its text run on.
-                let length = length.map(|length| match length == 1 && self.ty.target().is_char() {
+                let length = length.map(|length| match self.ty.0.may_run_on {
                     true => Expr::integer(1).only_if(
                         self.bits().equals(Expr::integer(0)),
                         "a `char[1]` without a zero may run on past its struct",

@@ -16,6 +16,11 @@ use super::{Checked, Problem};
 
 const LONG_OR_DOUBLE: &str = "the `long double` differs from the literal only past the digits of a `double`; write `x as double` to round it, or `0.1 as long double` to keep it";
 
+/// Whether `term`, which `name` was lowered to, is a macro, a constant or an enumerator.
+fn is_fixed(term: &Term, name: &str) -> bool {
+    matches!(term, Term::Value(..) | Term::Computed(_)) || is_enumerator(term, name)
+}
+
 impl<'a> Lowering<'a> {
     /// Lowers `expr`, in which a bare name may be a variant of what `other` is.
     pub fn lower_like(&mut self, expr: &'a Expr, other: &Term) -> Term {
@@ -116,8 +121,8 @@ impl<'a> Lowering<'a> {
     /// Whether `name` is a macro or an enumerator.
     fn is_constant(&self, name: &str) -> bool {
         let scope = self.scope();
-        let is_fixed = |term: Term| matches!(term, Term::Value(..)) || is_enumerator(&term, name);
-        scope.local(name).is_none() && scope.global(name, &[]).is_ok_and(is_fixed)
+        scope.local(name).is_none()
+            && scope.global(name, &[]).is_ok_and(|term| is_fixed(&term, name))
     }
 
     /// A mistake if `thread` is `$thread`, and `name` is none that Linux would give for it.
@@ -148,7 +153,7 @@ impl<'a> Lowering<'a> {
     pub fn check_literal(&self, value: &Term, written: &Expr, term: &Term) -> Checked<()> {
         use ExprKind::{Binary, Char, Float, Integer, Name, Unary};
         let is_literal = match &written.kind {
-            Name(name) => matches!(term, Term::Value(..)) || is_enumerator(term, name),
+            Name(name) => is_fixed(term, name),
             _ => !written.any(&mut |part| match &part.kind {
                 Name(name) => !self.is_constant(name),
                 kind => {

@@ -1,7 +1,7 @@
 //! Conditions on data, which stand in no function, and the places that can be watched.
 
 use reqprobe_probes::address::{Address, LoadBias};
-use reqprobe_probes::binary::{Die, DieId, SourceLocation};
+use reqprobe_probes::binary::{Binary, Die, DieId, SourceLocation};
 use reqprobe_probes::placement::SourceSpan;
 use reqprobe_probes::plan::{self, BinaryOp, Fact, Op};
 use reqprobe_probes::types::{Era, Kind, Object, Place, Type, View};
@@ -94,6 +94,21 @@ impl WatchedPlace {
             }
         }
         fold(&self.address, bias)?.try_into().ok().map(Address)
+    }
+
+    /// The same place in the file's own copy of a static that it exports, and so finds through a table.
+    pub fn in_own_copy(self, binary: &Binary) -> Self {
+        fn direct(plan: &plan::Expr, binary: &Binary) -> plan::Expr {
+            if let Op::Load { address, .. } = plan.op()
+                && let Op::Address(slot) = address.op()
+                && binary.section(".got").is_some_and(|table| table.contains(slot))
+                && let Some(symbol) = binary.import_name(*slot).and_then(|name| binary.symbol(name))
+            {
+                return plan::Expr::new(Op::Address(symbol.address));
+            }
+            plan.map_operands(|operand| direct(operand, binary))
+        }
+        Self { address: direct(&self.address, binary), ..self }
     }
 
     /// Whether `$value` would be read in the same way for both.

@@ -61,7 +61,7 @@ impl Scope<'_> {
             };
             return Err(Problem::new(format!("`{name}` is {problem}")).help(help.to_owned()));
         }
-        if let Some(term) = self.macro_value(name).or_else(|| self.rust_constant(name)) {
+        if let Some(term) = self.macro_value(name).or_else(|| self.rust_constant(written)) {
             return Ok(term);
         }
         let binary = self.module.binary();

@@ -26,7 +26,7 @@ struct Wrapping {
 
 /// Ordered so that the greater of two is the type in which C combines them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct IntegerType {
+pub struct IntegerType {
     bits: u8,
     is_unsigned: bool,
     /// Whether it is Rust's `Wrapping`, whose every result wraps.
@@ -48,6 +48,11 @@ impl IntegerType {
 
     fn name(self) -> String {
         format!("{}{}", if self.is_unsigned { 'u' } else { 'i' }, self.bits)
+    }
+
+    /// `exact`, as a value of this type.
+    pub fn of_value(self, exact: Expr) -> Term {
+        Term::Computed(Computed { exact, ty: self, wrapping: None })
     }
 
     fn wrap(self, value: Expr) -> Expr {
@@ -72,7 +77,8 @@ fn scalar_type(term: &Term) -> Option<Type> {
     }
 }
 
-fn arithmetic_type(term: &Term) -> Option<IntegerType> {
+/// The type in which the program would compute with `term`.
+pub fn arithmetic_type(term: &Term) -> Option<IntegerType> {
     match term {
         Term::Computed(computed) => Some(computed.ty),
         _ => {
@@ -128,13 +134,26 @@ pub fn computed(
     Ok(Term::Computed(Computed { exact: exact.clone(), ty, wrapping }))
 }
 
+/// A constant of the source, which has the width of its type.
+pub fn constant(number: i128, bits: u8, signed: bool) -> Term {
+    IntegerType { bits, is_unsigned: !signed, is_modular: false }.of_value(Expr::integer(number))
+}
+
+/// `result`, which `&`, `|` or `^` has made of `operands`, with their type.
+pub fn of_bits(result: Term, operands: [&Term; 2]) -> Term {
+    match (result, operands.into_iter().filter_map(arithmetic_type).max()) {
+        (Term::Value(Class::Integer, exact), Some(ty)) => ty.of_value(exact),
+        (result, _) => result,
+    }
+}
+
 /// `~value`. An unsigned value of the program has only its own bits flipped, unless C first makes an `int` of it.
 pub fn complement(value: &Term, is_rust: bool) -> Checked<Term> {
     let flipped = value.as_whole()?.binary(BinaryOp::BitXor, Expr::integer(-1));
     let keeps_its_type =
         |ty: &IntegerType| ty.is_unsigned && ty.bits < 128 && (is_rust || ty.bits >= 32);
     Ok(match arithmetic_type(value).filter(keeps_its_type) {
-        Some(ty) => Term::Computed(Computed { exact: ty.wrap(flipped), ty, wrapping: None }),
+        Some(ty) => ty.of_value(ty.wrap(flipped)),
         None => Term::integer(flipped),
     })
 }

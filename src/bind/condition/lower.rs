@@ -257,7 +257,7 @@ impl<'a> Lowering<'a> {
         if let Term::Object(object) = &term {
             self.findings.needs_caller |= self.callers.is_empty() && object.place.needs_caller();
         }
-        if matches!(&term, Term::Object(object) if object.era == Era::Argument) {
+        if matches!(&term, Term::Object(object) if object.era.is_argument()) {
             self.findings.copies.push(Copied { term: term.clone(), ranges: Vec::new() });
         }
         Some(term)
@@ -292,6 +292,7 @@ impl<'a> Lowering<'a> {
         let input = plan::Expr::new(Op::Input(index));
         Ok(match &ty.0 {
             Some(Kept::Plain(class)) => Term::Value(*class, input),
+            Some(Kept::Integer(ty)) => ty.of_value(input),
             Some(Kept::Typed(ty)) => match Object::computed(ty.clone(), input, self.era) {
                 pointer if matches!(ty.kind(), Kind::Pointer(_)) => Term::Address(pointer),
                 enumerator => Term::Object(enumerator),

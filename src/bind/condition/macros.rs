@@ -4,6 +4,7 @@ use reqprobe_probes::binary::Unit;
 use reqprobe_probes::plan::Expr;
 use reqprobe_probes::types::{Kind, Object, Type};
 
+use super::integers;
 use super::scope::Scope;
 use super::term::{Class, Term};
 
@@ -210,10 +211,12 @@ impl Scope<'_> {
             plain_literal(&tokens).or_else(|| {
                 let mut evaluation = Evaluation { scope: self, tokens };
                 let value = evaluation.binary(0).filter(|_| evaluation.tokens.is_empty())?;
-                let number = Expr::integer(value.number);
-                Some(match value.pointer {
-                    Some(ty) => Term::Address(Object::computed(ty, number, self.era)),
-                    None => Term::integer(number),
+                let Value { number, bits, signed, pointer } = value;
+                Some(match pointer {
+                    Some(ty) => {
+                        Term::Address(Object::computed(ty, Expr::integer(number), self.era))
+                    }
+                    None => integers::constant(number, u8::try_from(bits).ok()?, signed),
                 })
             })
         });

@@ -77,6 +77,8 @@ pub struct ValueType(Option<Kept>);
 #[derive(Clone, Debug)]
 enum Kept {
     Plain(Class),
+    /// An integer that has a type of the program's.
+    Integer(integers::IntegerType),
     /// An enumerator or a pointer.
     Typed(Type),
     /// `$value`, which is given by its address.
@@ -134,8 +136,18 @@ impl ValueType {
         };
         let first = types.next()?;
         // What is kept of a time is its count, which means nothing in another unit.
-        let is_alike = |other: Self| other.0.is_none() || scale(&other) == scale(&first);
-        Some(if types.all(is_alike) { first } else { Self::any() })
+        let others: Vec<_> = types.filter(|other| other.0.is_some()).collect();
+        Some(match &first.0 {
+            _ if others.iter().any(|other| scale(other) != scale(&first)) => Self::any(),
+            Some(Kept::Integer(own))
+                if others
+                    .iter()
+                    .any(|it| !matches!(it.0, Some(Kept::Integer(ty)) if ty == *own)) =>
+            {
+                Self::integer()
+            }
+            _ => first,
+        })
     }
 
     /// The names of a class and its base, if these two point to them and the base lies at another address.

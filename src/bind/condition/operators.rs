@@ -65,7 +65,9 @@ impl<'a> Lowering<'a> {
             _ => pointer_arithmetic(op, left, right).unwrap_or_else(|| arithmetic(op, left, right)),
         };
         match on_bits {
-            true => left.with_both(&right, &mut on_operands),
+            true => {
+                Ok(integers::of_bits(left.with_both(&right, &mut on_operands)?, [&left, &right]))
+            }
             false => integers::computed(op, [&left, &right], |left, right| {
                 left.with_both(right, &mut { on_operands })
             }),

@@ -10,6 +10,7 @@ use reqprobe_requirements::monitor::{Moment, Question, Wants};
 
 use super::access::address_of;
 use super::data::WatchedPlace;
+use super::integers::arithmetic_type;
 use super::lower::{Findings, Lowering, Part};
 use super::scope::Scope;
 use super::site::{Exit, Extent, Site};
@@ -195,6 +196,9 @@ fn kept(term: &Term, is_identity: bool) -> Checked<(Expr, ValueType)> {
     let value = term.with(&mut |operand| {
         let (plan, ty) = match &operand {
             Operand::Value(Class::Decimal, plan) => (plan.clone(), Kept::Plain(Class::Double)),
+            Operand::Value(Class::Integer, plan) if let Some(ty) = arithmetic_type(term) => {
+                (plan.clone(), Kept::Integer(ty))
+            }
             Operand::Value(class, plan) => (plan.clone(), Kept::Plain(*class)),
             Operand::Enumerator(object) => (object.number(), Kept::Typed(object.ty.clone())),
             Operand::Pointer { pointer, .. }
@@ -222,6 +226,7 @@ fn kept(term: &Term, is_identity: bool) -> Checked<(Expr, ValueType)> {
         };
         let is_like_first = match (&*found.get_or_insert(ty.clone()), &ty) {
             (Kept::Plain(first), Kept::Plain(own)) => first == own,
+            (Kept::Integer(first), Kept::Integer(own)) => first == own,
             (Kept::Typed(first), Kept::Typed(own)) => first.is_same(own),
             _ => false,
         };

@@ -398,6 +398,14 @@ impl<'a> Scope<'a> {
             }
         };
         let lost = |why: &str| lose(&variable, in_frame(enter.frame(when), self.era), why);
+        let as_entered = || {
+            let object = in_frame(enter.frame(When::Entry), Era::Argument);
+            let is_kept = |function| !self.module.sources.may_move(function, variable.name);
+            match object.ty.is_counted() && self.function.is_some_and(is_kept) {
+                true => Object { era: Era::KeptArgument, ..object },
+                false => object,
+            }
+        };
         let object = match (self.viewpoint, variable.storage) {
             (Viewpoint::Frame(frame), _) => return in_frame(frame, self.era),
             (Viewpoint::Before | Viewpoint::Anywhere, _) | (_, Storage::Static) => {
@@ -408,11 +416,9 @@ impl<'a> Scope<'a> {
                     && self.is_whole_function()
                     && self.is_owned_by_future(&variable) =>
             {
-                in_frame(enter.frame(When::Entry), Era::Argument)
+                as_entered()
             }
-            (_, Storage::Parameter | Storage::Local) if self.is_whole_function() => {
-                in_frame(enter.frame(When::Entry), Era::Argument)
-            }
+            (_, Storage::Parameter | Storage::Local) if self.is_whole_function() => as_entered(),
             (_, _) if self.is_whole_function() => {
                 in_frame(Frame { memory: When::Now, ..enter.frame(When::Entry) }, self.era)
             }

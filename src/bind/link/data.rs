@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use reqprobe_probes::address::LoadBias;
-use reqprobe_probes::binary::{Binary, DieId};
+use reqprobe_probes::binary::{Binary, DieId, SymbolKind};
 use reqprobe_probes::placement::{Position, Role, SourceSpan};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::condition::{Condition, Context, Expr, ExprKind, Special, UnaryOp};
@@ -13,7 +13,7 @@ use reqprobe_requirements::monitor::{Moment, Question, Wants, Watch};
 use super::{BoundNode, Link, Scope, diagnose};
 use crate::bind::condition::{Bound, Environment, ValueType, WatchedPlace, first_name};
 use crate::bind::search::Search;
-use crate::bind::{File, Image, Program};
+use crate::bind::{File, Image, Origin, Program};
 
 /// The most values that are plotted for one node.
 const MAX_PLOTS: usize = 4;
@@ -74,7 +74,9 @@ impl Link {
             link.join_edges();
         }
         if program.origins.is_some() && link.is_lacking(watch, program) {
-            return Self { search: Search::of_absent(), ..Self::default() };
+            let doubts = undescribed_statics(watch, program);
+            let search = if doubts.is_empty() { Search::of_absent() } else { Search::default() };
+            return Self { search, doubts, ..Self::default() };
         }
         if faults.len() == known {
             match link.bind_data(watch, scope, variables, program) {
@@ -92,6 +94,33 @@ impl Link {
         }
         let images = program.own_images();
         !naming(watch).any(|it| images.iter().any(|image| image.binder.has_static_of(it)))
+    }
+
+    /// Looks for the data in a `library` that one of a suite's programs has loaded since it began.
+    pub(super) fn load_data(
+        &mut self,
+        watch: &Watch,
+        scope: &Scope,
+        variables: Vec<(String, ValueType)>,
+        library: &File,
+        program: &mut Program,
+    ) -> Option<usize> {
+        if watch.node.module.as_ref().is_some_and(|module| !library.is_named(module)) {
+            return None;
+        } else if self.is_absent() {
+            let mut faults = Vec::new();
+            *self = Self::of_data(watch, scope, variables, program, &mut faults);
+            faults.iter().for_each(|fault| self.doubt(fault.to_string()));
+            return (!self.is_absent()).then_some(0);
+        }
+        let image = library.image.as_ref().ok()?;
+        let is_watched = self.data.as_ref().is_some_and(|data| Rc::ptr_eq(&data.image, image));
+        naming(watch).find(|it| !is_watched && defines_static(image, it))?;
+        self.doubt(format!(
+            "{} has a static of the same name; choose a file with `module`",
+            library.name()
+        ));
+        Some(self.nodes.len())
     }
 
     pub(super) fn load_edges(
@@ -225,15 +254,16 @@ impl Link {
         let name = first.and_then(|die| die.linkage_name().or(die.name()));
         let is_exported =
             |binary: &Binary| name.and_then(|it| binary.symbol(it)).is_some_and(|it| it.global);
-        if !Rc::ptr_eq(image, &program.main)
-            && is_exported(&image.binary)
-            && is_exported(&program.main.binary)
-        {
-            let error =
-                Diagnostic::error("the program has its own copy of this static of a library");
-            return Err(error
+        // The loader gives all files the first that it finds.
+        let files = program.files();
+        let is_earlier = |file: &&File| !file.image.as_ref().is_ok_and(|it| Rc::ptr_eq(it, image));
+        let has_copy = |file: &&File| file.image.as_ref().is_ok_and(|it| is_exported(&it.binary));
+        let other = files.iter().take_while(is_earlier).find(has_copy);
+        if let Some(other) = other.filter(|_| is_exported(&image.binary)) {
+            let message = format!("{} has its own copy of this static of a library", other.name());
+            return Err(Diagnostic::error(message)
                 .at(&node.span)
-                .help("build the program's code that uses it with -g and -fPIC"));
+                .help("build its code that uses the static with -g and -fPIC"));
         }
         if let Some((die, at)) = first.and_then(|die| Some((die, die.declared_at()?))) {
             let start = Position { line: at.line, column: at.column };
@@ -252,6 +282,26 @@ fn naming(watch: &Watch) -> impl Iterator<Item = &Condition> {
     let place = watch.node.writes().map(|writes| &writes.place);
     let asked = watch.questions.iter().map(|it| &it.condition).filter(move |_| place.is_none());
     place.into_iter().chain(asked)
+}
+
+/// Whether the file has a symbol for a static that `condition` names.
+fn defines_static(image: &Image, condition: &Condition) -> bool {
+    let is_data =
+        |name: &str| image.binary.symbol(name).is_some_and(|it| it.kind == SymbolKind::Data);
+    first_name(condition, is_data).is_some() || image.binder.first_static(condition, None).is_some()
+}
+
+/// A doubt for each of the project's libraries in which only a symbol shows the watch's statics.
+fn undescribed_statics(watch: &Watch, program: &mut Program) -> Vec<String> {
+    let files = program.files();
+    let doubt = |file: &File| {
+        let image = file.image.as_ref().ok().filter(|_| program.origin(file) == Origin::Project)?;
+        let lack = image.binary.require_debug_info().err()?;
+        naming(watch)
+            .any(|it| defines_static(image, it))
+            .then(|| format!("{lack}; {}", lack.help()))
+    };
+    files.iter().filter_map(doubt).collect()
 }
 
 fn place_at(node: &BoundNode) -> Option<WatchedPlace> {
@@ -335,15 +385,12 @@ impl Binding<'_> {
 
     fn static_place(&self, condition: &Condition) -> Result<WatchedPlace, Vec<Diagnostic>> {
         let bound = self.bind(&asking(condition.clone()), Some(Wants::Address))?;
-        bound.place().filter(|place| place.fixed_address(LoadBias::default()).is_some()).ok_or_else(
-            || {
-                let error =
-                    Diagnostic::error("this place has no fixed address").at(&condition.text.span);
-                vec![
-                    error.help("say where it is worked out, as in since = { in = \"pump_start\" }"),
-                ]
-            },
-        )
+        let place = bound.place().map(|place| place.in_own_copy(&self.image.binary));
+        place.filter(|place| place.fixed_address(LoadBias::default()).is_some()).ok_or_else(|| {
+            let error =
+                Diagnostic::error("this place has no fixed address").at(&condition.text.span);
+            vec![error.help("say where it is worked out, as in since = { in = \"pump_start\" }")]
+        })
     }
 
     fn question(&self, node: &Node, question: &Question) -> Result<Bound, Vec<Diagnostic>> {

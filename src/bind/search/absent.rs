@@ -1,5 +1,6 @@
 //! A node that a program does not have, which in a suite is no mistake.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use reqprobe_probes::binary::{Binary, Unseen};
@@ -90,6 +91,16 @@ fn imports(binary: &Binary, node: &Node) -> bool {
 }
 
 impl Image {
+    /// Whether a symbol of its own shows the node.
+    pub fn has_symbol_of(&self, node: &Node) -> bool {
+        self.binary.unseen(&super::sought(node), &[], false).is_some()
+    }
+
+    /// Whether the source file at `path` may have the node.
+    pub fn is_defined_in(&self, node: &Node, path: &Path) -> bool {
+        self.placer.may_be_written_in(&selector(node), path)
+    }
+
     /// Whether it can bear on the node in any program that loads it. If so, only a search of that
     /// whole program can tell how.
     pub fn concerns(&self, node: &Node, origin: Origin) -> bool {
@@ -107,7 +118,7 @@ impl Image {
                 || origin == Origin::Project && imports(binary, node)
         };
         let by_symbols = || {
-            binary.unseen(&super::sought(node), &[], false).is_some()
+            self.has_symbol_of(node)
                 || binary.has_virtual_tables()
                 || lack_for_line(node, binary).is_some()
         };

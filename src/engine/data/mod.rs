@@ -43,6 +43,8 @@ pub(super) struct DataWatches {
     rest_ends: Instant,
     /// Whether any space has got past its start-up, once there has been one.
     has_run: Option<bool>,
+    /// Whether the first space is past its start-up when we come, as a host of plugins is.
+    is_late: bool,
     /// Whether the next space begins with a reset.
     was_reset: bool,
 }
@@ -107,6 +109,7 @@ impl Default for DataWatches {
             began: Instant::now(),
             rest_ends: Instant::now(),
             has_run,
+            is_late: false,
             was_reset,
         }
     }
@@ -131,6 +134,11 @@ impl DataWatches {
 }
 
 impl Engine {
+    /// To be called before the first stop of a process that was a bystander so far.
+    pub fn begin_past_main(&mut self) {
+        self.data.is_late = true;
+    }
+
     /// Takes up the watches of checks that are new.
     fn adopt_data_watches(&mut self) {
         let checks = self.dispatcher.checks();
@@ -139,7 +147,10 @@ impl Engine {
             for (watch, (link, asked)) in
                 check.links.iter().zip(check.monitor.watches()).enumerate()
             {
-                let Some(data) = link.data.clone() else { continue };
+                let is_new = |_: &_| {
+                    !self.data.watches.iter().any(|it| (it.check.0, it.watch) == (id, watch))
+                };
+                let Some(data) = link.data.clone().filter(is_new) else { continue };
                 let (check, node, due) = (CheckId(id), asked.node.clone(), Instant::now());
                 self.data.watches.push(DataWatch {
                     check,
@@ -162,10 +173,13 @@ impl Engine {
 
     /// An address space is new, or holds other modules now.
     pub(super) fn load_data(&mut self, target: &mut dyn Target, thread: Thread) {
+        // In a suite, a library may bring the data of a check.
+        self.data.checks_seen = 0;
         self.adopt_data_watches();
         let id = thread.space;
         if !self.data.spaces.contains_key(&id) {
-            let is_at_work = self.data.has_run.is_none() && target.joined_late();
+            let is_at_work =
+                self.data.has_run.is_none() && (self.data.is_late || target.joined_late());
             let stage = match self.awaited_main().zip(self.watcher.modules(id).first()) {
                 Some(_) if is_at_work => Stage::Running,
                 Some(_) if target.breakpoint_budget() == Some(0) => {

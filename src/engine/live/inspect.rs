@@ -229,6 +229,10 @@ impl Context for Above<'_> {
         self.innermost.thread_name()
     }
 
+    fn is_copy_of(&mut self, thread: u32) -> Result<bool, String> {
+        self.innermost.is_copy_of(thread)
+    }
+
     fn time(&mut self) -> Result<Duration, String> {
         self.innermost.time()
     }

@@ -166,7 +166,7 @@ impl Compiler {
                 self.out.constant(RAX, *bits);
                 Ok(Class::Float)
             }
-            Op::Unknown(_) => {
+            Op::Unknown(_) | Op::IsCopyOf { .. } => {
                 self.out.jump(None, GIVE_UP);
                 Ok(Class::Never)
             }

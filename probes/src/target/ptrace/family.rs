@@ -1,5 +1,7 @@
 //! Threads and processes that begin, start another program, or end.
 
+use std::time::Instant;
+
 use nix::libc;
 
 use super::PtraceTarget;
@@ -11,7 +13,7 @@ use super::sigtrap::TrapAction;
 use super::space::Space;
 use super::sys::{self, Resume, Status, Tid};
 use super::task::{Birth, Reason, State, StopKind, Task};
-use crate::target::{End, SpaceId, Stop, ThreadId};
+use crate::target::{Creation, End, SpaceId, Stop, ThreadId};
 
 /// What the threads of a process share, apart from memory.
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub struct Process {
     /// The handlers of SIGSEGV and SIGBUS, which a fault in a pad may reset.
     pub fault_actions: [TrapAction; 2],
     pub rescue: Installation,
+    /// Whether its threads and children are not traced.
+    pub hides_descendants: bool,
     threads: usize,
     parent: Option<Tid>,
 }
@@ -114,7 +118,8 @@ impl PtraceTarget {
         let task = Task::new(if is_thread { process } else { child }, space);
         let area = self.task(tid)?.area.as_ref().filter(|_| !is_thread).and_then(Area::fork);
         self.add_task(child, Task { mask, area, ..task });
-        self.creators.insert(child, tid);
+        let (creator, time) = (ThreadId(tid as u32), Instant::now());
+        self.creations.insert(child, Creation { creator, time, is_process: !is_thread });
         self.process_of(child)?.fault_actions = self.process_of(tid)?.fault_actions;
         let action = self.process_of(tid)?.trap_action;
         self.process_of(child)?.trap_action = action;
@@ -134,10 +139,27 @@ impl PtraceTarget {
         Ok(())
     }
 
+    /// See [`Processes::is_copy_of`](crate::target::Processes::is_copy_of).
+    pub(super) fn is_forked_from(&self, tid: Tid, other: ThreadId) -> Option<bool> {
+        if self.tasks.get(&tid)?.process != tid || !proc::is_fork(tid).ok()? {
+            return Some(false);
+        }
+        // In another namespace, the process knows threads by other ids than we do.
+        if Facts::of(tid).ok()?.text("NSpid").split_whitespace().count() > 1 {
+            return None;
+        }
+        let forked = |tid| self.creations.get(&tid).filter(|it| it.is_process);
+        let forks = std::iter::successors(forked(tid), |it| forked(it.creator.0 as Tid));
+        let is_own = proc::path(tid, &format!("task/{}", other.0)).exists();
+        let is_copy = !is_own && forks.take(self.creations.len()).any(|it| it.creator == other);
+        (is_copy || is_own || self.launched).then_some(is_copy)
+    }
+
     /// Whichever thread called `exec`, it has the id of the process now, and the others are gone.
     pub(super) fn note_exec(&mut self, pid: Tid) -> Result<()> {
         let action = self.processes.get(&pid).map(|process| process.trap_action);
         let parent = self.processes.get(&pid).and_then(|process| process.parent);
+        let was_narrowed = self.processes.get(&pid).is_some_and(|it| it.hides_descendants);
         let paused = self.tasks.get(&pid).is_some_and(|task| task.paused);
         self.retire(sys::event_thread(pid).unwrap_or(pid), Stop::ThreadEnded)?;
         for tid in self.tasks_where(|task| task.process == pid) {
@@ -147,6 +169,9 @@ impl PtraceTarget {
         self.add_task(pid, Task { stop: StopKind::Syscall, paused, ..Task::new(pid, space) });
         self.process_of(pid)?.trap_action = action.unwrap_or_default().after_exec();
         self.process_of(pid)?.parent = parent;
+        if was_narrowed {
+            sys::follow_descendants(pid, true)?;
+        }
         self.task(pid)?.registers.refresh(pid, Status::Event(libc::PTRACE_EVENT_EXEC))?;
         self.enqueue(pid, Reason::Executed);
         Ok(())
@@ -155,6 +180,9 @@ impl PtraceTarget {
     /// A first thread that ends alone is not reported dead until the others are, so we listen here.
     pub(super) fn note_exiting(&mut self, tid: Tid) -> Result<()> {
         unless_gone(self.note_last_writes(tid))?;
+        if self.space_of(tid).is_ok_and(|space| !space.announced && !space.ignored) {
+            self.unloaded.extend(proc::path(tid, "exe").read_link());
+        }
         let is_own_doing = self.ends_itself(tid).unwrap_or(false);
         self.retire(tid, if is_own_doing { Stop::ThreadEnded } else { Stop::ThreadKilled })?;
         sys::resume(tid, Resume::Continue, 0)

@@ -44,6 +44,7 @@ mod wake;
 mod watchpoints;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -67,7 +68,7 @@ use super::{
     CallError, End, Processes, SpaceId, Stop, Target, TargetError, Thread, ThreadId, Time,
     Unfollowed, Waker,
 };
-use super::{Extent, WatchLimits, Write};
+use super::{Creation, Extent, WatchLimits, Write};
 use crate::address::{Address, LoadBias};
 use crate::machine::{ReadError, Register};
 use crate::pad::{Counts, Open, Pads};
@@ -80,8 +81,7 @@ pub struct PtraceTarget {
     launched: bool,
     /// See [`Launch::awaits_plugins`].
     awaits_plugins: bool,
-    /// The thread that started each one.
-    creators: BTreeMap<Tid, Tid>,
+    creations: BTreeMap<Tid, Creation>,
     tasks: BTreeMap<Tid, Task>,
     processes: BTreeMap<Tid, Process>,
     newborn: BTreeMap<Tid, Newborn>,
@@ -104,6 +104,8 @@ pub struct PtraceTarget {
     child_ends: BTreeMap<String, u64>,
     /// The other programs that had to be let go, or cannot be looked into.
     unfollowed: BTreeSet<Unfollowed>,
+    /// See [`Processes::unloaded`].
+    unloaded: Vec<PathBuf>,
     /// The other programs that neither trace nor check for leaks. A build starts each many times.
     harmless: BTreeSet<release::Version>,
     grace_ends: Option<Instant>,
@@ -133,7 +135,7 @@ impl PtraceTarget {
             pid,
             launched,
             awaits_plugins: false,
-            creators: BTreeMap::new(),
+            creations: BTreeMap::new(),
             tasks: BTreeMap::new(),
             processes: BTreeMap::new(),
             newborn: BTreeMap::new(),
@@ -148,6 +150,7 @@ impl PtraceTarget {
             crashed: None,
             child_ends: BTreeMap::new(),
             unfollowed: BTreeSet::new(),
+            unloaded: Vec::new(),
             harmless: BTreeSet::new(),
             grace_ends: None,
             end: None,
@@ -347,6 +350,10 @@ impl Target for PtraceTarget {
         Ok(unless_gone(self.ignore_space(id))?)
     }
 
+    fn ignore_with_descendants(&mut self, thread: Thread) -> Result<(), TargetError> {
+        Ok(unless_gone(self.ignore_family(thread.id.0 as Tid))?)
+    }
+
     fn finish(&mut self) -> Result<End, TargetError> {
         if let Some(end) = &self.end {
             return Ok(end.clone());
@@ -424,8 +431,12 @@ impl Target for PtraceTarget {
 }
 
 impl Processes for PtraceTarget {
-    fn creator(&self, thread: ThreadId) -> Option<ThreadId> {
-        self.creators.get(&(thread.0 as Tid)).map(|&tid| ThreadId(tid as u32))
+    fn creation(&self, thread: ThreadId) -> Option<Creation> {
+        self.creations.get(&(thread.0 as Tid)).copied()
+    }
+
+    fn is_copy_of(&self, thread: ThreadId, other: ThreadId) -> Option<bool> {
+        self.is_forked_from(thread.0 as Tid, other)
     }
 
     fn first_end(&self) -> Option<End> {
@@ -434,6 +445,10 @@ impl Processes for PtraceTarget {
 
     fn crashed(&self) -> Option<String> {
         self.crashed.clone()
+    }
+
+    fn unloaded(&self) -> &[PathBuf] {
+        &self.unloaded
     }
 
     fn unfollowed(&self) -> Vec<Unfollowed> {

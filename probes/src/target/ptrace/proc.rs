@@ -57,6 +57,11 @@ pub fn start_of_stack(tid: Tid) -> Result<u64> {
     statistic(tid, 28)
 }
 
+/// Whether it has started no program since it was forked.
+pub fn is_fork(tid: Tid) -> Result<bool> {
+    Ok(statistic(tid, 9)? & libc::PF_FORKNOEXEC as u64 != 0)
+}
+
 /// From where `brk` grows.
 pub fn start_of_heap(tid: Tid) -> Result<u64> {
     statistic(tid, 47)

@@ -170,6 +170,21 @@ impl PtraceTarget {
         self.release_halted()
     }
 
+    /// The same for a process that has only the stopped thread `tid` so far, and for all that it
+    /// will start. That thread stays traced, so that the process still ends with the run.
+    pub(super) fn ignore_family(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let (id, is_alone) = (task.space, space.population == 1);
+        if !is_alone || !self.launched {
+            return self.ignore_space(id);
+        }
+        let space = self.space_of(tid)?;
+        (space.ignored, space.was_ignored) = (true, true);
+        space.disarm_all()?;
+        self.process_of(tid)?.hides_descendants = true;
+        sys::follow_descendants(tid, false)
+    }
+
     /// Linux gives no privileges to a traced program such as `sudo`. None of its own code has run
     /// yet, so it is made to start itself again, which happens once it is let go.
     fn start_again_if_privileged(&mut self, tid: Tid) -> Result<bool> {

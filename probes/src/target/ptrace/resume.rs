@@ -10,6 +10,7 @@ use super::cpu::{self, LINUX};
 use super::error::{PtraceError, Result};
 use super::instruction::{Displaced, Kind};
 use super::sigtrap::TRAP;
+use super::space::Purpose;
 use super::sys::{self, FAULTS, Resume, SignalInfo, Status, Tid, bit};
 use super::task::{State, StopKind};
 
@@ -99,6 +100,8 @@ impl PtraceTarget {
             let task = self.task(tid)?;
             task.registers.edit().set_pc(address + LINUX.after_breakpoint);
             task.signals.push_back(SignalInfo::breakpoint());
+        } else if self.pass_loader(tid, address, &instruction)? {
+            // It stands behind the instruction already.
         } else if let Some(slot) = self.slot_for(tid, address)? {
             self.task(tid)?.registers.edit().set_pc(slot);
         } else if !self.emulate(tid, &instruction)? {
@@ -132,6 +135,17 @@ impl PtraceTarget {
             task.signals.retain(|info| !info.is_fault());
         }
         Ok(())
+    }
+
+    /// The loader's breakpoint is on an empty function. A bystander has no other, and mapping a
+    /// slot for it would take half of the time that it is stopped for.
+    fn pass_loader(&mut self, tid: Tid, address: u64, instruction: &Displaced) -> Result<bool> {
+        let (task, space) = self.task_and_space(tid)?;
+        let has_shadow_stack = || cpu::has_shadow_stack(tid);
+        Ok(space.armed_site(address).is_some_and(|site| site.serves(Purpose::Loader))
+            && instruction
+                .begin_empty_function(task.registers.edit(), &space.memory, has_shadow_stack)
+                .is_some())
     }
 
     fn emulate(&mut self, tid: Tid, instruction: &Displaced) -> Result<bool> {

@@ -156,16 +156,23 @@ pub unsafe fn store<T>(request: c_uint, tid: Tid, address: usize, value: &T) -> 
     unsafe { ptrace(request, tid, address, std::ptr::from_ref(value) as usize) }.map(drop)
 }
 
+const OWN_EVENTS: i32 =
+    libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT;
+const BIRTHS: i32 = libc::PTRACE_O_TRACECLONE
+    | libc::PTRACE_O_TRACEFORK
+    | libc::PTRACE_O_TRACEVFORK
+    | libc::PTRACE_O_TRACEVFORKDONE;
+
+/// Says whether what a stopped thread of a launched process starts from now on is traced too.
+pub fn follow_descendants(tid: Tid, follows: bool) -> Result<()> {
+    let options = OWN_EVENTS | libc::PTRACE_O_EXITKILL | if follows { BIRTHS } else { 0 };
+    // SAFETY: no argument is a pointer.
+    unsafe { ptrace(libc::PTRACE_SETOPTIONS, tid, 0, options as usize) }.map(drop)
+}
+
 /// Starts tracing a thread and all that it will start. With `bound`, they die when we do.
 pub fn seize(tid: Tid, bound: bool) -> Result<()> {
-    let options = libc::PTRACE_O_TRACESYSGOOD
-        | libc::PTRACE_O_TRACECLONE
-        | libc::PTRACE_O_TRACEFORK
-        | libc::PTRACE_O_TRACEVFORK
-        | libc::PTRACE_O_TRACEVFORKDONE
-        | libc::PTRACE_O_TRACEEXEC
-        | libc::PTRACE_O_TRACEEXIT
-        | if bound { libc::PTRACE_O_EXITKILL } else { 0 };
+    let options = OWN_EVENTS | BIRTHS | if bound { libc::PTRACE_O_EXITKILL } else { 0 };
     // SAFETY: no argument is a pointer.
     unsafe { ptrace(libc::PTRACE_SEIZE, tid, 0, options as usize) }.map(drop)
 }

@@ -1,10 +1,17 @@
 //! Whether the thread at hand holds a lock.
 
 use crate::architecture::{Architecture, Linux};
-use crate::plan::{BinaryOp, Expr};
+use crate::plan::{BinaryOp, Expr, Op};
 use crate::types::{Object, View};
 
 const NO_OWNER: &str = "the lock is taken, and keeps no record of which thread has it";
+const NOT_INHERITED: &str =
+    "this thread took the lock before a fork, and a lock of this kind does not know it since";
+
+/// Bits of the `__kind` of glibc's mutex.
+const ROBUST: i32 = 16;
+const INHERITS_PRIORITY: i32 = 32;
+const SHARED: i32 = 128;
 
 impl Object {
     /// Whether this thread holds the lock that this value is, points to or guards.
@@ -75,13 +82,30 @@ fn of_glibc(data: &Object) -> Option<Expr> {
         }
         Architecture::Arm => return None,
     };
+    // A fork copies a lock with the id that the thread had before.
+    let is_inherited = |owner: &Expr, is_shared: Expr| {
+        let is_copy = Expr::new(Op::IsCopyOf { when, thread: owner.clone() });
+        owner.clone().is_set().and(is_shared.negated()).and(is_copy)
+    };
+    let unless_inherited = |it: Expr| Expr::integer(false).only_if(it.negated(), NOT_INHERITED);
     if let Some(owner) = data.field("__owner") {
-        return Some(owner.number().equals(thread));
+        let kind = data.field("__kind")?.number();
+        let has = |bits: i32| kind.clone().binary(BinaryOp::BitAnd, Expr::integer(bits)).is_set();
+        // While it is inconsistent, only the lock word of a robust mutex has the owner.
+        let in_word = data.field("__lock")?.number().bits(0, 30, false);
+        let owner = has(ROBUST).select(in_word, owner.number());
+        let is_inherited = is_inherited(&owner, has(SHARED));
+        // The kinds with both or neither of the two lowest bits let any thread unlock them.
+        let is_plain = has(1).equals(has(2)).and(has(ROBUST | INHERITS_PRIORITY).negated());
+        let is_heir = is_plain.select(is_inherited.clone(), unless_inherited(is_inherited));
+        return Some(owner.equals(thread).or(is_heir));
     }
     // The three lowest bits of the count of readers are flags, of which the lowest marks a writer's turn.
     let (writer, readers) =
         (data.field("__cur_writer")?.number(), data.field("__readers")?.number());
     let is_read =
         readers.clone().bits(0, 1, false).negated().and(readers.bits(3, 29, false).is_set());
-    Some(writer.equals(thread).or(Expr::integer(false).only_if(is_read.negated(), NO_OWNER)))
+    let is_heir = unless_inherited(is_inherited(&writer, data.field("__shared")?.number()));
+    let is_reader = Expr::integer(false).only_if(is_read.negated(), NO_OWNER);
+    Some(writer.equals(thread).or(is_heir).or(is_reader))
 }

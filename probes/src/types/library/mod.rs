@@ -13,6 +13,7 @@ mod rust;
 pub(super) use cpp::optional_construction;
 
 use super::{Link, Object, Sequence, Type, View};
+use crate::plan::{Encoding, When};
 use crate::plan::{Expr, Reason, Shape, Walk};
 
 /// Gives the view of a type whose fields are as expected.
@@ -66,4 +67,13 @@ fn walk(owner: &Object, shape: Shape, start: Expr, extent: Expr, count: Expr) ->
 fn offset_of(owner: &Object, ty: &Type, name: &str) -> Option<u64> {
     let field = owner.reach(Link::Owned, ty.clone(), Expr::integer(0)).inner(name)?;
     field.place.address().as_integer()?.try_into().ok()
+}
+
+const MAY_BE_ANOTHER: &str = "the argument may have been given away and freed, and its memory has changed; read the value through its new owner, or write `old(…)`";
+
+/// Whether `size` bytes at `address` are as they were on entering.
+fn is_unchanged(address: Expr, size: Expr) -> Expr {
+    let [then, now] = [When::Entry, When::Now]
+        .map(|when| address.clone().read_text(when, size.clone(), Encoding::Counted));
+    then.equals(now)
 }

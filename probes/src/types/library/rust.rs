@@ -146,28 +146,35 @@ fn unsized_value(first: Object, name: &str, length: Expr) -> Option<View> {
 
 fn counted(pointer: &Object) -> Option<View> {
     let raw = pointer.field("ptr")?.field("pointer")?;
-    if pointer.era != Era::Argument {
+    if !pointer.era.is_argument() {
         return shared_value(pointer, &raw);
+    } else if !pointer.ty.may_have_cell() {
+        return Some(View::Holds(Object { era: Era::Copy, ..pointer.clone() }));
     }
-    // An argument that is the only owner may have freed the value by the function's end.
-    let block = raw.field("data_ptr").or_else(|| raw.field("pointer")).unwrap_or(raw);
-    let owners = block.number().load(When::Entry, pointer.ty.pointer_size(), false);
-    let is_only = owners.equals(Expr::integer(1));
-    let [owned, shared] = [Era::Copy, Era::Present].map(|era| Object { era, ..pointer.clone() });
-    // The other owners may have let go meanwhile. Freeing leaves a zero there, or the allocator's own pointer.
-    let left = block.number().load(When::Now, pointer.ty.pointer_size(), false);
-    let weak = block.number().offset(pointer.ty.pointer_size()).load(
-        When::Now,
-        pointer.ty.pointer_size(),
-        false,
-    );
-    let is_count = |count: Expr| {
+    // The value may have changed, and may have been freed by the function's end. Freeing leaves a
+    // zero in place of a count, or the allocator's own pointer.
+    let word = pointer.ty.pointer_size();
+    let block = raw.field("data_ptr").or_else(|| raw.field("pointer")).unwrap_or(raw.clone());
+    let is_count = |index: u8| {
+        let count = block.number().offset(index * word).load(When::Now, word, false);
         count.clone().is_set().and(count.binary(BinaryOp::Less, Expr::integer(1 << 24)))
     };
-    let is_alive = is_count(left).and(is_count(weak));
-    let shared =
-        shared.only_if(&is_alive, &"the value has been freed, as its last owner is gone".into());
-    Some(View::Either(vec![(is_only.clone(), owned), (is_only.negated(), shared)]))
+    let freed = "the value has been freed, as its last owner is gone; write `old(…)`";
+    let present = Object { era: Era::Present, ..pointer.clone() };
+    let present = present.only_if(&is_count(0).and(is_count(1)), &freed.into());
+    if pointer.era == Era::KeptArgument {
+        return Some(View::Holds(present));
+    }
+    let counts = 2 * u64::from(word);
+    let size = match (raw.field("vtable"), raw.field("length")) {
+        (Some(table), _) => table.number().offset(word).load(When::Entry, word, false),
+        (_, Some(length)) => length
+            .number()
+            .binary(BinaryOp::Multiply, Expr::integer(pointer.ty.argument(0)?.size()?)),
+        _ => Expr::integer(raw.ty.target().size()?.saturating_sub(counts)),
+    };
+    let is_same = super::is_unchanged(block.number().offset(counts), size);
+    Some(View::Holds(present.only_if(&is_same, &super::MAY_BE_ANOTHER.into())))
 }
 
 fn shared_value(pointer: &Object, raw: &Object) -> Option<View> {

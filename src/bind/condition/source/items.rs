@@ -1,7 +1,5 @@
 //! What a module's source declares or imports under a name.
 
-use std::path::Path;
-
 use reqprobe_probes::binary::Die;
 
 use super::Sources;
@@ -24,12 +22,8 @@ pub enum Item {
 impl Sources {
     pub fn rust_item(&self, function: Die, name: &str) -> Item {
         let Some(at) = function.declared_at() else { return Item::Unnamed(Vec::new()) };
-        self.rust_item_at(&self.map.locate(&at.file.path), at.line, name)
-    }
-
-    pub fn rust_item_at(&self, file: &Path, line: u32, name: &str) -> Item {
-        let tokens = self.tokens(file);
-        item(&words(&tokens), tokens.partition_point(|(_, own)| *own < line), name)
+        let tokens = self.tokens(&self.map.locate(&at.file.path));
+        item(&words(&tokens), tokens.partition_point(|(_, line)| *line < at.line), name)
     }
 
     pub fn has_rust_constant(&self, near: Die, name: &str) -> bool {

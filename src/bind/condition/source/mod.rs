@@ -1,18 +1,22 @@
 //! What only the source tells: constants that left no trace, and Rust's `extern` and `repr(C)`.
 
-mod constants;
 mod items;
+mod modules;
 mod operators;
 mod parameters;
+mod paths;
+mod tokens;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use constants::Constant;
 pub use items::Item;
+use modules::Crate;
+pub use paths::{Block, Constant, Meaning, Resolver};
 use reqprobe_probes::binary::{Binary, Die, SourceMap, find_as_on_windows, is_windows_path};
+use tokens::{Token, tokenise, tokenise_rust};
 
 /// The most files that one search reads.
 const MAX_FILES: usize = 400;
@@ -21,14 +25,16 @@ const MAX_FILES: usize = 400;
 pub struct Sources {
     map: SourceMap,
     files: RefCell<HashMap<PathBuf, Rc<[Token]>>>,
+    /// The words of each file's `extern` declarations within braces.
+    externs: RefCell<HashMap<PathBuf, Vec<Token>>>,
+    /// By the file that each starts in.
+    crates: RefCell<HashMap<PathBuf, Rc<Crate>>>,
 }
-
-/// A word, a quoted text or one other character, and its line.
-type Token = (String, u32);
 
 impl Sources {
     pub fn new(map: Vec<(PathBuf, PathBuf)>) -> Self {
-        Self { map: SourceMap::new(&map), files: RefCell::default() }
+        let (files, externs, crates) = Default::default();
+        Self { map: SourceMap::new(&map), files, externs, crates }
     }
 
     /// None for a file that cannot be read.
@@ -36,6 +42,8 @@ impl Sources {
         let read = || {
             let bytes =
                 path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+            let is_rust = path.extension().is_some_and(|it| it == "rs");
+            let tokenise = if is_rust { tokenise_rust } else { tokenise };
             tokenise(&String::from_utf8_lossy(&bytes)).into()
         };
         self.files.borrow_mut().entry(path.to_owned()).or_insert_with(read).clone()
@@ -50,16 +58,6 @@ impl Sources {
         binary: &Binary,
         function: Option<Die>,
         look: impl Fn(&[Token]) -> Option<T>,
-    ) -> Option<T> {
-        self.search_files(binary, function, |_, tokens| look(tokens))
-    }
-
-    /// The same, with the path at which each file is read.
-    fn search_files<T>(
-        &self,
-        binary: &Binary,
-        function: Option<Die>,
-        mut look: impl FnMut(&Path, &[Token]) -> Option<T>,
     ) -> Option<T> {
         let is_foreign = |path: &PathBuf| {
             path.starts_with("/usr/include")
@@ -79,7 +77,7 @@ impl Sources {
         for index in 0..MAX_FILES {
             let file = files.get(index)?.clone();
             let tokens = self.tokens(&file);
-            if let Some(answer) = look(&file, &tokens) {
+            if let Some(answer) = look(&tokens) {
                 return Some(answer);
             }
             let named = named_files(&file, &tokens)
@@ -201,42 +199,6 @@ fn names_constant(tokens: &[Token], name: &str) -> bool {
         previous = text;
     }
     false
-}
-
-fn tokenise(mut rest: &str) -> Vec<Token> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let (mut tokens, mut line) = (Vec::new(), 1u32);
-    while let Some(first) = rest.chars().next() {
-        let through = |from: usize, end: &str| {
-            rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
-        };
-        let (length, is_token) = match first {
-            '/' if rest.starts_with("//") => (through(2, "\n"), false),
-            '/' if rest.starts_with("/*") => (through(2, "*/"), false),
-            '\'' if rest.as_bytes().get(2) == Some(&b'\'') => (3, false),
-            '"' => (quoted_length(rest), true),
-            _ if is_word(first) => (rest.find(|c| !is_word(c)).unwrap_or(rest.len()), true),
-            _ => (first.len_utf8(), !first.is_whitespace()),
-        };
-        let (text, after) = rest.split_at(length);
-        if is_token {
-            tokens.push((text.to_owned(), line));
-        }
-        line = line.saturating_add(text.matches('\n').count() as u32);
-        rest = after;
-    }
-    tokens
-}
-
-/// A text that is not closed ends with its line, so that one stray quote spoils no more.
-fn quoted_length(text: &str) -> usize {
-    let mut is_escaped = true;
-    let end = text.find(|c| {
-        let ends = !is_escaped && matches!(c, '"' | '\n');
-        is_escaped = !is_escaped && c == '\\';
-        ends
-    });
-    end.map_or(text.len(), |end| end + 1)
 }
 
 #[cfg(test)]

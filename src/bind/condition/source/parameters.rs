@@ -100,11 +100,49 @@ impl Sources {
     /// Whether an `extern` declaration of `name` stands in `function`, up to the line `last`.
     pub fn declares_extern(&self, function: Die, name: &str, last: u32) -> bool {
         let Some(at) = function.declared_at() else { return false };
+        let path = self.map.locate(&at.file.path);
+        let mut known = self.externs.borrow_mut();
+        let words = known.entry(path).or_insert_with_key(|path| externs(&self.tokens(path)));
+        words.iter().any(|(word, line)| word == name && (at.line..=last).contains(line))
+    }
+
+    /// Whether a Rust function may move its argument `name`, an `Rc` or an `Arc`, before its end.
+    pub fn may_move(&self, function: Die, name: &str) -> bool {
+        let Some(at) = function.declared_at() else { return true };
         let tokens = self.tokens(&self.map.locate(&at.file.path));
         let rest = &tokens[tokens.partition_point(|(_, line)| *line < at.line)..];
-        let words = words(&rest[..rest.partition_point(|(_, line)| *line <= last)]);
-        let mut statements = words.split(|word| matches!(*word, ";" | "{")).skip(1);
-        statements.any(|statement| statement.contains(&"extern") && statement.contains(&name))
+        let mut depth = 0i64;
+        let end = (0..rest.len()).find(|&index| {
+            let (word, line) = &rest[index];
+            depth += i64::from(word == "{") - i64::from(word == "}");
+            word == "}" && depth <= 0 && rest.get(index + 1).is_none_or(|next| next.1 > *line)
+        });
+        let Some(text) = end.map(|end| words(&rest[..=end])) else { return true };
+        let takes_owner = |method: &str| {
+            let declares = |tokens: &[Token]| {
+                let words = words(tokens);
+                let mut starts =
+                    (0..words.len()).filter(|&at| words[at..].starts_with(&["fn", method]));
+                let head = |at: usize| words[at..].split(|it| matches!(*it, "," | ")")).next();
+                starts
+                    .any(|at| head(at).is_some_and(|it| it.contains(&"self") && it.contains(&":")))
+            };
+            ["into", "try_into", "downcast"].contains(&method)
+                || self
+                    .search(function.binary(), Some(function), |it| declares(it).then_some(()))
+                    .is_some()
+        };
+        let body = text.iter().position(|word| *word == "{").unwrap_or_default();
+        (body..text.len()).filter(|&at| text[at] == name).any(|at| {
+            text[body..at].contains(&"move")
+                || match (&text[..at], &text[at + 1..]) {
+                    ([.., other, "."], _) if *other != "." => false,
+                    (_, [".", method, "(" | ":", ..]) => takes_owner(method),
+                    (_, ["." | "[", ..]) => false,
+                    ([.., "&" | "*"], _) => false,
+                    _ => true,
+                }
+        })
     }
 
     /// Whether the source of a Rust function gives it the result `Result<(), E>`.
@@ -138,6 +176,19 @@ impl Sources {
             declared_parameters(&words(tokens), owner, method, count)
         })
     }
+}
+
+/// The words of each `extern` declaration that stands within braces.
+fn externs(tokens: &[Token]) -> Vec<Token> {
+    let (mut found, mut depth) = (Vec::new(), 0i64);
+    for statement in tokens.split_inclusive(|(word, _)| matches!(word.as_str(), ";" | "{" | "}")) {
+        let last = statement.last().map_or("", |(word, _)| word);
+        if depth > 0 && last == ";" && statement.iter().any(|(word, _)| word == "extern") {
+            found.extend_from_slice(statement);
+        }
+        depth += i64::from(last == "{") - i64::from(last == "}");
+    }
+    found
 }
 
 pub(super) fn words(tokens: &[Token]) -> Vec<&str> {

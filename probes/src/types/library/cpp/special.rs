@@ -2,6 +2,7 @@
 
 use super::layout::{MAX_PARTS, distance, member, number, pointer, text};
 use crate::plan::{BinaryOp, Expr, When};
+use crate::types::library::{MAY_BE_ANOTHER, is_unchanged};
 use crate::types::{
     Clock, Era, Kind, Link, Member, Object, Place, Pointer, Scale, Sequence, Time, Type, Unit, View,
 };
@@ -86,7 +87,7 @@ pub fn gnu_unique_pointer(owner: &Object) -> Option<View> {
         .then(|| View::Pointer(Pointer::smart(owner, &raw, Link::Owned)))
 }
 
-/// An argument that was the only owner, and is no longer, may have freed the value by the function's end.
+/// An argument that has been reset or moved may have freed the value by the function's end.
 pub fn shared_pointer(owner: &Object, raw: &Object) -> Option<View> {
     let mut pointer = Pointer::smart(owner, raw, Link::Shared);
     if owner.era == Era::Argument {
@@ -96,16 +97,22 @@ pub fn shared_pointer(owner: &Object, raw: &Object) -> Option<View> {
             None => (number(owner, "__cntrl_")?, 0),
         };
         let word = owner.ty.pointer_size();
-        let count = |when| block.clone().offset(word).load(when, 4, true);
-        let has_owner = |when, others: i128| {
-            Expr::integer(first + others).binary(BinaryOp::LessOrEqual, count(when))
-        };
+        let count = block.clone().offset(word).load(When::Now, 4, true);
+        let has_owner = Expr::integer(first).binary(BinaryOp::LessOrEqual, count);
         // Freeing the block writes over its virtual table.
         let table = |when| block.clone().load(when, word, false);
-        let is_kept = has_owner(When::Now, 0).and(table(When::Now).equals(table(When::Entry)));
-        let is_alive = block.clone().is_set().negated().or(has_owner(When::Entry, 1)).or(is_kept);
+        let is_kept = has_owner.and(table(When::Now).equals(table(When::Entry)));
+        let is_null = block.clone().is_set().negated();
         let reason = "the `shared_ptr` was its value's only owner, which may be freed by now; write `old(*p)`";
-        pointer.target = pointer.target.only_if(&is_alive, &reason.into());
+        // The caller destroys an argument, so one that still has its pointers is still an owner.
+        let is_as_it_was = |address: Expr, ty: &Type| {
+            ty.size()
+                .map_or(Expr::integer(false), |size| is_unchanged(address, Expr::integer(size)))
+        };
+        let is_same = is_as_it_was(owner.place.address(), &owner.ty)
+            .or(is_as_it_was(pointer.address.clone(), &pointer.target.ty));
+        let target = pointer.target.only_if(&is_same, &MAY_BE_ANOTHER.into());
+        pointer.target = target.only_if(&is_null.or(is_kept), &reason.into());
     }
     Some(View::Pointer(pointer))
 }

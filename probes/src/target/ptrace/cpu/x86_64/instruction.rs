@@ -106,6 +106,24 @@ impl Displaced {
         Some(code)
     }
 
+    /// Carries out the instruction if it is one that an empty function starts with. The shadow
+    /// stack, if `has_shadow_stack`, would not follow a return.
+    pub fn begin_empty_function(
+        &self,
+        registers: &mut user_regs_struct,
+        memory: &Memory,
+        has_shadow_stack: impl FnOnce() -> bool,
+    ) -> Option<()> {
+        (registers.rip, registers.rsp) = match self.decoded.code() {
+            Code::Endbr64 => (self.decoded.next_ip(), registers.rsp),
+            Code::Retnq if !has_shadow_stack() => {
+                (memory.word(registers.rsp).ok()?, registers.rsp + 8)
+            }
+            _ => return None,
+        };
+        Some(())
+    }
+
     /// Carries out a [`Kind::Branch`]. If it would fault, nothing is changed or returned.
     pub fn branch(&self, registers: &mut user_regs_struct, memory: &Memory) -> Option<()> {
         let decoded = &self.decoded;

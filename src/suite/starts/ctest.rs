@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fs, iter};
 
+use procfs::process::{Process, Stat};
+
 const TEST_FILE: &str = "CTestTestfile.cmake";
 
 struct Test {
@@ -21,53 +23,52 @@ pub(super) struct CTest {
     runner: i32,
     /// By the top folder of a build.
     tests: HashMap<PathBuf, Vec<Test>>,
+    has_started: bool,
+    /// When each child of `ctest` began, and with which command. It may start another program
+    /// since, as `env` does, and then has the command of another test.
+    commands: HashMap<i32, (u64, Vec<String>)>,
+}
+
+fn is_runner(process: &Process) -> bool {
+    process.stat().is_ok_and(|stat| stat.comm == "ctest")
 }
 
 impl CTest {
+    /// To be called for each program that starts.
+    pub fn note_start(&mut self, process: &Process, stat: &Stat) {
+        self.has_started |= stat.comm == "ctest";
+        let is_new = self.commands.get(&stat.pid).is_none_or(|(began, _)| *began != stat.starttime);
+        if self.has_started && is_new && Process::new(stat.ppid).is_ok_and(|it| is_runner(&it)) {
+            self.commands.insert(stat.pid, (stat.starttime, process.cmdline().unwrap_or_default()));
+        }
+    }
+
     /// `None` also if several tests have the same command.
     pub fn test_of(&mut self, pid: u32) -> Option<Rc<str>> {
-        let Start { runner, command, places } = Start::of(pid)?;
-        if std::mem::replace(&mut self.runner, runner) != runner {
-            self.tests.clear();
+        if !self.has_started {
+            return None;
         }
-        places.into_iter().find_map(|place| {
-            let top = place.ancestors().filter(|folder| folder.join(TEST_FILE).is_file()).last()?;
-            let tests = self.tests.entry(top.to_owned()).or_insert_with(|| read(top));
-            let mut fitting = tests.iter().filter(|test| test.started(&command));
-            let name = &fitting.next()?.name;
-            fitting.all(|other| other.name == *name).then(|| name.clone())
-        })
-    }
-}
-
-/// How `ctest` started the test that a process belongs to.
-struct Start {
-    runner: i32,
-    command: Vec<String>,
-    /// Paths that may lie in the build's folder.
-    places: Vec<PathBuf>,
-}
-
-impl Start {
-    #[cfg(target_os = "linux")]
-    fn of(pid: u32) -> Option<Self> {
-        use procfs::process::Process;
         let parent = |child: &Process| {
             let parent = child.stat().ok()?.ppid;
             Process::new(parent).ok().filter(|_| parent.cast_unsigned() != std::process::id())
         };
         let ancestors: Vec<_> =
             iter::successors(Process::new(pid.cast_signed()).ok(), parent).collect();
-        let is_runner = |process: &Process| process.stat().is_ok_and(|stat| stat.comm == "ctest");
         let [child, runner] = ancestors.array_windows().find(|[_, parent]| is_runner(parent))?;
+        if std::mem::replace(&mut self.runner, runner.pid) != runner.pid {
+            self.tests.clear();
+        }
+        let (_, command) = self.commands.get(&child.pid)?;
         let places = [runner.cwd(), child.cwd(), ancestors.first()?.exe()];
-        let places = places.into_iter().flatten().collect();
-        Some(Self { runner: runner.pid, command: child.cmdline().ok()?, places })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn of(_pid: u32) -> Option<Self> {
-        None
+        places.into_iter().flatten().find_map(|place| {
+            let top = place.ancestors().filter(|folder| folder.join(TEST_FILE).is_file()).last()?;
+            let tests = self.tests.entry(top.to_owned()).or_insert_with(|| read(top));
+            let fitting = tests.iter().filter(|test| test.started(command));
+            let fullest = fitting.clone().map(|test| test.command.len()).max()?;
+            let mut fitting = fitting.filter(|test| test.command.len() == fullest);
+            let name = &fitting.next()?.name;
+            fitting.all(|other| other.name == *name).then(|| name.clone())
+        })
     }
 }
 
