@@ -265,6 +265,8 @@ pub struct Node {
     pub code: CodeSpan,
     /// How many nodes it lies in. The function has 0.
     pub depth: usize,
+    /// In a word or two, what keeps it from being observed exactly. Empty if nothing does.
+    pub limit: String,
 }
 
 /// A step that is not in its file yet.

@@ -253,7 +253,7 @@ impl Link {
         {
             let obstacle =
                 placement.instances.iter().find_map(|it| image.placer.obstacle_to_skipping(it));
-            let help = "give that a value with `set`, build without optimisation, or pass `--trust-optimised`";
+            let help = "give that a value with `set`, pass `--trust-optimised`, or build without optimisation";
             obstacle.into_iter().for_each(|why| self.doubt(format!("{why}; {help}")));
         }
         if self.nodes.is_empty() {

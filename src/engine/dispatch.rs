@@ -32,6 +32,8 @@ pub(super) struct Followed {
     pub serial: u64,
     /// The `old` values, by question.
     pub saved: Vec<Past>,
+    /// The registers that a stub has borrowed, with their old bits. With these, no monitor waits.
+    pub borrowed: Vec<(Register, u128)>,
 }
 
 #[derive(Default)]
@@ -191,7 +193,7 @@ impl Dispatcher {
 
     /// These executions will never be seen to end.
     pub fn unfinished(&mut self, executions: impl Iterator<Item = Followed>, how: Unfinished) {
-        for Followed { subscriber, ticket, .. } in executions {
+        for Followed { subscriber, ticket, .. } in executions.filter(|it| it.borrowed.is_empty()) {
             self.check_mut(subscriber.check).monitor.unfinished(subscriber.watch, ticket, how);
         }
     }
@@ -221,20 +223,31 @@ impl Dispatcher {
         reply: &Reply,
         frame: &mut Frame,
         probe: usize,
+        borrowed: &mut Vec<(Register, u128)>,
     ) -> Option<Vec<(Register, u128)>> {
-        let mut carry_out = |question: usize| {
+        let carry_out = |question: usize, frame: &mut Frame| {
             let effect = subscriber.node.questions[question].as_ref()?.effect(
                 probe,
                 frame,
                 &reply.variables,
             )?;
             effect.memory.iter().try_for_each(|(address, bytes)| frame.write(*address, bytes))?;
-            Ok(effect.registers)
+            Ok(effect)
         };
-        let assigned =
-            reply.assignments.iter().try_for_each(|&question| carry_out(question).map(drop));
+        let assigned = reply.assignments.iter().try_for_each(|&question| {
+            let effect = carry_out(question, frame)?;
+            for (register, bits) in effect.registers {
+                let old = frame.replace(register, bits)?;
+                if effect.borrowed.contains(&register) && borrowed.iter().all(|it| it.0 != register)
+                {
+                    borrowed.push((register, old));
+                }
+            }
+            Ok(())
+        });
+        let returned = |question| carry_out(question, frame).map(|effect| effect.registers);
         let result: Result<_, String> =
-            assigned.and_then(|()| reply.returns.map(carry_out).transpose());
+            assigned.and_then(|()| reply.returns.map(returned).transpose());
         result.unwrap_or_else(|reason| {
             let reason = format!("the call could not be changed: {reason}");
             self.check_mut(subscriber.check).monitor.unobservable(subscriber.watch, reason);
@@ -274,7 +287,8 @@ impl Observer for Dispatcher {
             let mut reply = monitor.entered(subscriber.watch, visit);
             if let Some(ticket) = reply.follow.take() {
                 let saved = visit.save(&monitor.watches()[subscriber.watch], &ticket);
-                followed.push(Followed { subscriber: subscriber.clone(), ticket, serial, saved });
+                let subscriber = subscriber.clone();
+                followed.push(Followed { subscriber, ticket, serial, saved, borrowed: Vec::new() });
             }
             if !std::mem::take(&mut frame.is_turned_away) {
                 self.checks[subscriber.check.0].tests.insert(self.test.clone());
@@ -284,9 +298,13 @@ impl Observer for Dispatcher {
             }
         }
         // Changes come last, so that every `pre` and `old` sees the call as it was made. Of several, the first wins.
-        let mut skip = None;
+        let (mut skip, mut borrowed) = (None, Vec::new());
         for (subscriber, reply) in changes.iter().rev() {
-            skip = self.change(subscriber, reply, frame, probe).or(skip);
+            skip = self.change(subscriber, reply, frame, probe, &mut borrowed).or(skip);
+        }
+        if let Some(&(subscriber, _)) = changes.first().filter(|_| !borrowed.is_empty()) {
+            let (subscriber, ticket) = (subscriber.clone(), Ticket::default());
+            followed.push(Followed { subscriber, ticket, serial, saved: Vec::new(), borrowed });
         }
         Entering { follow: (!followed.is_empty()).then_some(followed), skip }
     }
@@ -301,8 +319,20 @@ impl Observer for Dispatcher {
         let frame = &mut Frame::at(event);
         frame.test = self.test.clone();
         let mut kept = kept.into_iter().peekable();
-        while let Some(Followed { subscriber, ticket, serial, saved }) = kept.next() {
-            let is_last = kept.peek().is_none_or(|next| next.subscriber.check != subscriber.check);
+        while let Some(Followed { subscriber, ticket, serial, saved, borrowed }) = kept.next() {
+            if !borrowed.is_empty() {
+                let mut old = borrowed.into_iter().filter(|_| exit == Exit::Left);
+                if let Err(why) =
+                    old.try_for_each(|(register, bits)| frame.replace(register, bits).map(drop))
+                {
+                    let reason = format!("an argument's register could not be restored: {why}");
+                    self.check_mut(subscriber.check).monitor.unobservable(subscriber.watch, reason);
+                }
+                continue;
+            }
+            let is_last = kept.peek().is_none_or(|next| {
+                next.subscriber.check != subscriber.check || !next.borrowed.is_empty()
+            });
             let visit = &mut Visit {
                 node: &subscriber.node,
                 frame,

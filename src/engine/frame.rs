@@ -102,6 +102,14 @@ impl<'a> Frame<'a> {
             .map_err(|error| error.to_string())
     }
 
+    /// Gives a register new bits, and returns its old ones.
+    pub fn replace(&mut self, register: Register, bits: u128) -> Result<u128, String> {
+        let Stopped { target, thread } = &mut self.thread;
+        let old = target.register(thread.id, register).map_err(|error| error.to_string())?;
+        target.set_register(thread.id, register, bits).map_err(|error| error.to_string())?;
+        Ok(old)
+    }
+
     pub fn space(&self) -> SpaceId {
         self.thread.thread.space
     }

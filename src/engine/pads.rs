@@ -186,6 +186,7 @@ impl Engine {
             subscriber: subscriber.clone(),
             ticket: monitor.ticket(subscriber.watch, open.age),
             serial: 0,
+            borrowed: Vec::new(),
             saved: duty.saved(&subscriber.node, open.saved).into_iter().map(Into::into).collect(),
         }
     }

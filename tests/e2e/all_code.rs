@@ -139,13 +139,13 @@ fn a_copy_without_debug_information_is_a_doubt_and_a_namesake_is_not() {
 
 fn an_inlined_copy_does_not_hide_the_others(compiler: &str) {
     let source = "volatile int speed;
-        void set(int v) { speed = v; }
-        void (*volatile pointer)(int) = set;
-        int main(void) { pointer(1); set(2); }";
+        int set(int v) { return v * speed; }
+        int (*volatile pointer)(int) = set;
+        int main(void) { pointer(1); return set(2); }";
     let build = Build::new(&[("p.c", source)]);
     build.run(&format!("{compiler} -g -O2 p.c -o p"));
-    build.expect(r#"in = "set", pre = "v == 1""#, "unknown", 1, "inlined");
-    build.expect(r#"in = "set", pre = "v == 2""#, "failed", 1, "inlined");
+    build.expect(r#"in = "set", pre = "v == 1""#, "unknown", 1, "optimis");
+    build.expect(r#"in = "set", pre = "v == 2""#, "failed", 1, "optimis");
 }
 each_compiler!(an_inlined_copy_does_not_hide_the_others: gcc, clang);
 

@@ -15,8 +15,6 @@ const FUNCTIONS: usize = 300;
 const OPENED: usize = 60;
 /// Hotter code would only make the run slow.
 const MOST_HITS: u64 = 500;
-/// These have no effect, and an optimiser removes a call whose result is unused or already known.
-const CALLED_LESS: [&str; 2] = ["sqlite3ExprIsVector", "sqlite3VdbeCurrentAddr"];
 
 fn run_in(folder: &Path, command: &str) -> String {
     let mut words = command.split(' ');
@@ -102,9 +100,6 @@ fn sqlite_is_counted_as_gcov_counts_it() {
     let mut expected: Vec<(String, u64)> = Vec::new();
     for (index, function) in functions.iter().take(FUNCTIONS).enumerate() {
         let name = function["name"].as_str().unwrap();
-        if level.is_some() && CALLED_LESS.contains(&name) {
-            continue;
-        }
         expected.push((format!("{{ in = \"{name}\" }}"), number(function, "execution_count")));
         if index < OPENED {
             let plain = folder.join("plain");

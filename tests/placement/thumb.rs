@@ -19,11 +19,11 @@ void board_print_number(unsigned long);
 int main(void) { run(); board_print_number(TICKS); return 0; }
 "#;
 
-fn rust_main() -> String {
+pub fn rust_main() -> String {
     format!(
         "#[path = {:?}] mod board;
         extern \"C\" fn on_tick() {{}}
-        fn main() -> u32 {{ run(); board::print_number(unsafe {{ TICKS }}); 0 }}",
+        fn main() -> u32 {{ run(); board::print_number(ticks()); 0 }}",
         test_target("robot/board/board.rs")
     )
 }

@@ -93,6 +93,19 @@ pub struct Callee {
     pub may_be_pure: bool,
 }
 
+impl Callee {
+    /// Whether LLVM made it of code that several statements had in common.
+    pub fn is_outlined(&self) -> bool {
+        self.symbol.starts_with("OUTLINED_FUNCTION")
+    }
+
+    /// Whether it may return a second time, as `setjmp` does.
+    pub fn returns_twice(&self) -> bool {
+        let is_import = |name: &str| self.entry.is_none() && self.name.ends_with(name);
+        self.name.ends_with("setjmp") || is_import("vfork") || is_import("context")
+    }
+}
+
 #[derive(Default)]
 pub struct Callees(RefCell<HashMap<Destination, Option<Rc<Callee>>>>);
 

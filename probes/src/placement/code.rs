@@ -11,6 +11,9 @@ use crate::address::FileAddress;
 use crate::binary::{Binary, Compiler, Function, LineRow};
 use crate::isa::{self, Destination, Effect, Flow, Instruction, Isa};
 
+/// A straight line of instructions is followed no further.
+const LONGEST_LINE: usize = 200;
+
 /// When an instruction can run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -235,6 +238,24 @@ impl Code {
         self.forward(self.successors[index].iter().copied(), true, passes)[index]
     }
 
+    /// `start` and the instructions that run just as often after it.
+    pub fn straight_on(&self, start: usize) -> impl Iterator<Item = usize> {
+        let next = |&index: &usize| match self.successors[index][..] {
+            [next] if self.predecessors[next].len() == 1 && next != self.entry => Some(next),
+            _ => None,
+        };
+        std::iter::successors(Some(start), next).take(LONGEST_LINE)
+    }
+
+    /// `start` and the instructions that run just as often before it.
+    pub fn straight_back(&self, start: usize) -> impl Iterator<Item = usize> {
+        let previous = |&index: &usize| match self.predecessors[index][..] {
+            [from] if !self.is_branch(from) => Some(from),
+            _ => None,
+        };
+        std::iter::successors(Some(start), previous).take(LONGEST_LINE)
+    }
+
     /// Where a call or a tail call goes.
     pub fn destination(&self, index: usize) -> Option<Destination> {
         match self.instructions[index].flow {
@@ -246,6 +267,15 @@ impl Code {
 
     pub fn is_call(&self, index: usize) -> bool {
         self.destination(index).is_some()
+    }
+
+    /// Whether the instruction is a call that the source can have asked for.
+    pub fn is_source_call(&self, index: usize) -> bool {
+        let is_helper = |name: &[u8]| {
+            name.starts_with(b"__stack_chk")
+                || name.starts_with(b"__aeabi_") && !name.starts_with(b"__aeabi_mem")
+        };
+        self.is_call(index) && !self.callee_name(index).is_some_and(is_helper)
     }
 
     pub fn callee_name(&self, index: usize) -> Option<&[u8]> {

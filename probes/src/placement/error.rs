@@ -182,6 +182,8 @@ pub(crate) enum Refusal {
     Lost(String),
     #[error("the optimiser may have inlined a call of it without a trace")]
     InlinedWithoutTrace,
+    #[error("it has no effect, and the optimiser may have removed its call in `{0}`")]
+    CallRemoved(String),
     #[error("the end of its prologue cannot be found")]
     Prologue,
     #[error("there is no call frame information at {0}")]
@@ -193,6 +195,10 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
+    pub const NO_END: Self = Self::Unproven("its end cannot be told from what follows it");
+    pub const RESUMED: Self = Self::Unproven("a handler or a `longjmp` may resume it");
+    pub const TOO_LARGE: Self = Self::Unproven("it is too large for its stores to be followed");
+
     fn help(&self) -> Option<&'static str> {
         use Refusal::*;
         Some(match self {
@@ -219,7 +225,7 @@ impl Refusal {
             Entangled | ConditionalEntry => "name the whole statement, or a statement inside it",
             SharedLoopHeader => "name the outer loop, or a statement inside this one",
             Awaits => "name a statement before or after the `await`",
-            OptimisedFuture => "build without optimisation, or name a function that it calls",
+            OptimisedFuture => "name a function that it calls, or build without optimisation",
             NeverPolled | UndescribedCopy => {
                 "build every crate that uses it with debug information"
             }
@@ -231,17 +237,17 @@ impl Refusal {
             Optimised => {
                 "pass `--trust-optimised` for approximate results, or build without optimisation or with gcc's `-Og` or `-Os`"
             }
-            NoStatement | Unproven(_) => {
+            NoStatement | Unproven(_) | CallRemoved(_) => {
                 "pass `--trust-optimised` for approximate results, or build without optimisation"
             }
             Inlined(_) | InlinedWithoutTrace => {
                 "pass `--trust-optimised`, mark the function `noinline` or `#[inline(never)]`, or build without optimisation"
             }
             RecursionAsLoop => {
-                "build without optimisation, or pass `--trust-optimised` to count the outermost calls"
+                "pass `--trust-optimised` to count the outermost calls, or build without optimisation"
             }
             Merged(_) | Lost(_) => {
-                "build without optimisation or with gcc's `-fno-ipa-icf`, or pass `--trust-optimised`"
+                "pass `--trust-optimised`, or build without optimisation or with gcc's `-fno-ipa-icf`"
             }
             LoopWithoutSource => "say where the sources are with `--source-map OLD=NEW`",
             RunsWhileLoading => "name a function that the resolver chooses, or link statically",

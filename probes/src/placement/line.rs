@@ -5,19 +5,20 @@ use std::rc::Rc;
 use super::code::members;
 use super::error::Refusal;
 use super::host::{Host, Site};
+use super::probe::Placed;
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
 use super::{Instance, PlaceError, Placement, Placer, closure, declaration};
 use crate::binary::{Binary, Compiler, Die};
 use crate::isa::{Effect, Flow};
-use crate::source::{Kind, SourceSpan};
+use crate::source::{Kind, Position, SourceSpan};
 
 impl Placer {
     pub(super) fn place_line(&self, span: SourceSpan) -> Result<Placement, PlaceError> {
         let mut placement = Placement::empty(span.clone());
         let mut hosts = self.hosts_on_line(&span).map_err(|refusal| refusal.at(span.clone()))?;
         // An optimised copy may run the line without having an instruction on it.
-        if let Some(first) = hosts.iter().find(|host| self.uses_markers(host)).cloned() {
+        if let Some(first) = hosts.iter().find(|host| self.shows_statements(host)).cloned() {
             let mut copies = self.binary.functions_called(&first.name);
             copies.retain(|it| !it.delegates && it.declared_at == first.function.declared_at);
             for copy in &copies {
@@ -35,10 +36,36 @@ impl Placer {
                 check_awaits(&self.binary, &host, &span)?;
                 in_unoptimised_code(&host, self.annotated(&host.function).ok().as_deref(), &span)
             };
-            let marked = || self.mark_line(&host, &span);
+            let marked = || self.place_lone_statement(&host, &span);
             self.add(&mut placement, &host, &span, exact, marked, || approximately(&host, &span));
         }
         Ok(placement)
+    }
+
+    /// A line that has one simple statement and nothing else.
+    fn place_lone_statement(&self, host: &Host, line: &SourceSpan) -> Result<Placed, Refusal> {
+        if self.binary.die(host.function.die).is_some_and(|die| closure::nesting(die).0 > 0) {
+            return Err(Refusal::Unproven(
+                "the line is in a closure, whose statements only `at` names",
+            ));
+        }
+        let source = self.annotated(&host.function)?;
+        let on_line = |at: Position| at.line == line.start.line;
+        let mut statements = source.syntax.root().subtree().filter(|node| {
+            node.is_statement()
+                && node.whole() == *node
+                && node.kind() != Kind::Block
+                && on_line(source.span(*node).start)
+        });
+        match (statements.next(), statements.next()) {
+            (Some(node), None)
+                if matches!(node.kind(), Kind::Statement | Kind::Declaration | Kind::Jump(_)) =>
+            {
+                let (instance, gap) = self.place_statement(&source, node)?;
+                Ok((Instance { location: line.clone(), ..instance }, gap))
+            }
+            _ => Err(Refusal::NoStatement),
+        }
     }
 
     /// The copies of the function whose text has the line. A closure within the line runs as part of it.

@@ -12,6 +12,7 @@ mod context;
 mod coverage;
 mod dropped;
 mod edited;
+mod effects;
 mod error;
 mod function;
 mod future;
@@ -30,6 +31,7 @@ mod resolvers;
 mod select;
 mod sources;
 mod twins;
+mod witnesses;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -40,14 +42,15 @@ pub use coverage::{Arm, Branch, CodeMap};
 pub use error::{Key, PlaceError};
 pub use list::{ListedNode, Variable};
 pub use memory::Viewpoint;
+pub use nearest::Observable;
 pub use probe::{Future, Gap, Instance, Marked, Placement, Probe, Role};
 
 pub(crate) use self::callee::Callees;
 pub(crate) use self::code::Code;
 use self::error::Refusal;
 use self::host::Host;
-use self::markers::Placed;
 use self::node::Subject;
+use self::probe::Placed;
 use self::sources::{Annotated, Sources};
 use crate::address::FileAddress;
 use crate::binary::{Binary, CloneKind, Compiler, DieId, Function, SourceFile, SourceLocation};
@@ -78,6 +81,9 @@ pub struct Options {
     pub source_map: Vec<(PathBuf, PathBuf)>,
 }
 
+/// A selector, and the functions that it names.
+type Asked = (Selector, Vec<DieId>);
+
 type Cache<T> = RefCell<HashMap<DieId, Result<Rc<T>, Refusal>>>;
 
 /// Places nodes in one binary. It decodes and parses each function once, when it is first needed.
@@ -90,9 +96,19 @@ pub struct Placer {
     hosts: Cache<Host>,
     annotated: Cache<Annotated>,
     proofs: Cache<markers::Proof>,
+    events: Cache<witnesses::Events>,
+    /// By entry, whether a function does more than work out its result.
+    effects: RefCell<HashMap<FileAddress, bool>>,
+    /// By callee, whether each of its calls has a position.
+    placed_calls: RefCell<HashMap<FileAddress, bool>>,
     constants: Cache<Rc<[String]>>,
     /// By origin, whether each call of an inlined function has left a trace.
     traced: Cache<()>,
+    /// Whether a function without effects still has all its calls.
+    called: Cache<()>,
+    /// Many requirements may share a node.
+    placements: RefCell<HashMap<Asked, Result<Placement, PlaceError>>>,
+    observables: RefCell<HashMap<Selector, Observable>>,
     memory: memory::Cache,
     outlines: RefCell<HashMap<PathBuf, Option<Rc<project::Outlined>>>>,
     projects: RefCell<HashMap<project::Key, Rc<project::Project>>>,
@@ -168,8 +184,14 @@ impl Placer {
             hosts: Cache::default(),
             annotated: Cache::default(),
             proofs: Cache::default(),
+            events: Cache::default(),
+            effects: RefCell::default(),
+            placed_calls: RefCell::default(),
             constants: Cache::default(),
             traced: Cache::default(),
+            called: Cache::default(),
+            placements: RefCell::default(),
+            observables: RefCell::default(),
             memory: memory::Cache::default(),
             outlines: RefCell::default(),
             projects: RefCell::default(),
@@ -198,10 +220,9 @@ impl Placer {
             }
             Selector { function: Some(name), file, .. } => {
                 let functions = self.functions(name, file.as_deref(), files)?;
-                self.place_in(&functions, selector).map_err(|mut error| {
-                    self.suggest(&mut error, selector, &functions);
-                    error
-                })
+                let key = (selector.clone(), functions.iter().map(|it| it.die).collect());
+                let place = || self.place_with_help(&functions, selector);
+                self.placements.borrow_mut().entry(key).or_insert_with(place).clone()
             }
             _ => Err(PlaceError::mistake(Key::In, "a node needs `in` or `line`", None)),
         }
@@ -287,7 +308,19 @@ impl Placer {
         twin.map_or(Ok(()), |twin| Err(Refusal::Merged(twin)))
     }
 
-    /// Adds the exact instance, else the one that markers give or, where optimisation is in the way
+    /// Whether statements and inlined functions can be placed in the optimised `host`.
+    fn shows_statements(&self, host: &Host) -> bool {
+        self.uses_markers(host) || witnesses::apply_to(host)
+    }
+
+    fn place_statement(&self, source: &Annotated, node: Node<'_>) -> Result<Placed, Refusal> {
+        match witnesses::apply_to(&source.host) {
+            true => self.witness_statement(source, node),
+            false => self.mark_statement(source, node),
+        }
+    }
+
+    /// Adds the exact instance, else the one that markers or witnesses give or, where optimisation is in the way
     /// and the user allows it, the approximate one. A copy that has neither leaves a gap at `location`.
     fn add(
         &self,
@@ -302,7 +335,7 @@ impl Placer {
         let exact = || exact().and_then(|instance| self.follow_future(host, instance));
         let mut placed = self.check_copy(host).and_then(|()| exact()).map(|it| (it, None));
         let is_proven = placed.is_ok();
-        if !is_proven && self.uses_markers(host) {
+        if !is_proven && self.shows_statements(host) {
             placed = match (self.check_twins(host).and_then(|()| marked()), placed) {
                 // Why a call is refused says more than that it is no statement.
                 (
@@ -336,8 +369,12 @@ impl Placer {
             placement.refuse(&host.function, Refusal::RunsWhileLoading, location.clone());
         }
         placement.optimised |= optimised;
-        if optimised && !self.trust_optimised && self.may_be_inlined_without_trace(host) {
-            placement.refuse(&host.function, Refusal::InlinedWithoutTrace, location.clone());
+        if optimised && !self.trust_optimised {
+            let inlined =
+                self.may_be_inlined_without_trace(host).then_some(Refusal::InlinedWithoutTrace);
+            if let Some(refusal) = inlined.or_else(|| self.removed_call(host)) {
+                placement.refuse(&host.function, refusal, location.clone());
+            }
         }
     }
 
@@ -399,6 +436,7 @@ impl Placer {
         };
         let known = placement.instances.len();
         let marked = || match function.inlined {
+            true if witnesses::apply_to(&host) => self.witness_copy(&host, location.clone()),
             true => self.mark_copy(&host, location.clone()),
             false => self.check_copy(&host).and_then(|()| place()).map(|it| (it, None)),
         };
@@ -466,7 +504,7 @@ impl Placer {
                     subject.in_unoptimised_code()
                 }
             };
-            let (marked, location) = (|| self.mark_statement(host, node), host.span(node));
+            let (marked, location) = (|| self.place_statement(host, node), host.span(node));
             self.add(placement, &host.host, &location, exact, marked, || subject.approximately());
             if host.file.is_unproven {
                 let path = host.file.path.display();

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::PlaceError;
+use super::error::Refusal;
 use crate::address::FileAddress;
 use crate::binary::DieId;
 use crate::isa::Guard;
@@ -62,18 +63,52 @@ pub struct Instance {
     pub locals: Vec<Local>,
     /// Set for an async body, and for a node in one that has an `await`.
     pub future: Option<Future>,
-    /// Set if its probes stand at gcc's statement markers.
+    /// Set if its probes stand at gcc's statement markers, or at witnesses in LLVM's code.
     pub marked: Option<Marked>,
 }
 
-/// What conditions need to know of a node that is placed by markers.
+/// An instance, and why it may miss executions.
+pub(super) type Placed = (Instance, Option<Refusal>);
+
+/// What conditions need to know of a node that is placed by markers or witnesses.
 #[derive(Clone, Debug)]
 pub struct Marked {
-    /// Its part of the proof of its function.
-    pub(super) vertices: Range<usize>,
+    pub(super) evidence: Evidence,
     /// The names that its function never assigns to after declaring them. Several markers can share an
     /// instruction, so only of these variables is the place there sure to hold the value at each marker.
     pub constants: Rc<[String]>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Evidence {
+    /// The node's part of the proof of its function.
+    Markers(Range<usize>),
+    Witnesses(Rc<Witnesses>),
+}
+
+#[derive(Debug)]
+pub(super) struct Witnesses {
+    /// Whether each entry is at a call before which the source does nothing.
+    pub starts_with_call: bool,
+    /// The instructions of what the source does last, if each exit comes straight after one.
+    pub last: Vec<usize>,
+    /// The entries that are at one of the node's own calls or stores.
+    pub own_entries: Vec<FileAddress>,
+}
+
+impl Marked {
+    /// Whether variables have their described places at the entering probe at `entry`.
+    pub fn describes_entry(&self, entry: FileAddress) -> bool {
+        match &self.evidence {
+            Evidence::Markers(_) => true,
+            Evidence::Witnesses(witnesses) => witnesses.own_entries.contains(&entry),
+        }
+    }
+
+    /// Whether it is placed by witnesses, so that it may have more to work out when it is left.
+    pub fn is_witnessed(&self) -> bool {
+        matches!(self.evidence, Evidence::Witnesses(_))
+    }
 }
 
 /// How to find the future to which an execution belongs.

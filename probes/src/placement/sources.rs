@@ -211,6 +211,16 @@ impl Annotated {
         self.syntax.node_at(self.offsets[index]?)
     }
 
+    /// Where a position is in the file, if it is in this one.
+    pub fn offset(&self, location: &SourceLocation) -> Option<usize> {
+        offset(&self.file, &self.host, location)
+    }
+
+    /// The innermost node at a position.
+    pub fn node_at(&self, location: &SourceLocation) -> Option<Node<'_>> {
+        self.syntax.node_at(self.offset(location).filter(|_| location.column > 0)?)
+    }
+
     pub fn is_in(&self, index: usize, node: Node<'_>) -> bool {
         self.offsets[index].is_some_and(|at| node.holds(at))
     }

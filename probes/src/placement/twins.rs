@@ -13,7 +13,7 @@ use super::{Placement, Placer, SourceSpan};
 use crate::address::FileAddress;
 use crate::binary::{Compiler, Die, Function, SourceLocation, may_name, short_name};
 use crate::isa::Effect;
-use crate::source::Definition;
+use crate::source::{Definition, Language};
 
 /// A function of more instructions leaves a trace wherever it is inlined.
 const MOST_THAT_VANISH: usize = 16;
@@ -74,14 +74,52 @@ impl Placer {
             self.uses_of(function.entry).into_iter().partition(|&at| self.binary.is_code(at));
         let uses: Vec<_> = code.into_iter().map(|at| self.use_at(at)).collect();
         let name = plain_name(die).as_bytes();
+        let is_unnamed = uses.iter().any(|it| it.is_call && !it.names(name));
         // gcc keeps the addresses of functions apart, but not those of virtual methods.
         let may_be_used = |twin: &Die<'_>| {
             !data.is_empty() && twin.attr(gimli::DW_AT_virtuality).is_some()
-                || uses.iter().any(|it| {
-                    it.is_call && !it.names(name) || it.may_mean(plain_name(*twin).as_bytes())
-                })
+                || uses
+                    .iter()
+                    .any(|it| it.around.is_some() && it.may_mean(plain_name(*twin).as_bytes()))
+                || (is_unnamed || uses.iter().any(|it| it.around.is_none()))
+                    && self.does_other_work(*twin, function) != Some(true)
         };
         lost.into_iter().find(may_be_used).map(Die::function_path)
+    }
+
+    /// Whether the C source of the `lost` function does something else than the code of `function`:
+    /// it calls only functions that this has no trace of, or it does nothing and this has an effect.
+    fn does_other_work(&self, lost: Die<'_>, function: &Function) -> Option<bool> {
+        let project = self.project(lost);
+        let definition =
+            self.definition(&project, lost).filter(|it| it.outline.language == Language::C)?;
+        let (host, words) =
+            (self.host(function).ok()?, with_expansions(&project, definition.body()));
+        let copies = |name: &[u8]| self.binary.functions_called(&String::from_utf8_lossy(name));
+        let is_traced = |name: &[u8]| {
+            host.inlined_names.iter().any(|it| it.as_bytes() == name)
+                || (0..host.code.len()).any(|index| host.code.callee_name(index) == Some(name))
+        };
+        let leaves_trace = |name: &[u8]| {
+            let mut codes = copies(name).into_iter().filter_map(|it| self.host(&it).ok());
+            codes.any(|it| self.code_has_effect(&it.code))
+        };
+        let called: Vec<_> = words.iter().filter(|word| !copies(word).is_empty()).collect();
+        if !called.is_empty() {
+            return Some(called.iter().all(|name| !is_traced(name) && leaves_trace(name)));
+        }
+        let body: Vec<_> = definition.body().collect();
+        let is_idle = !words
+            .iter()
+            .any(|word| matches!(&word[..], b"=" | b"++" | b"--" | b"*" | b"." | b">" | b"["))
+            && body.windows(2).all(|it| {
+                let is_name = it[0][0].is_ascii_alphabetic() || it[0][0] == b'_';
+                it[1] != b"("
+                    || !is_name
+                    || it[0] == b"assert"
+                    || project.macros(it[0]).next().is_some()
+            });
+        Some(is_idle && self.code_has_effect(&host.code))
     }
 
     /// rustc leaves nothing of a lost function, so only the source shows one.

@@ -118,6 +118,8 @@ pub trait Context: Machine {
 pub struct Effect {
     /// Registers and their new bits.
     pub registers: Vec<(Register, u128)>,
+    /// Those of `registers` that get their old bits back when the function returns.
+    pub borrowed: Vec<Register>,
     /// Addresses and their new bytes.
     pub memory: Vec<(Address, Vec<u8>)>,
 }

@@ -106,3 +106,45 @@ pub fn macros_as_loops(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
         }
     }
 }
+
+/// Gives its semicolon to a macro that stands for a statement without one, as `TRACE(x)` on a line of
+/// its own or `FALL_THROUGH` before a `case`. One that ends its arguments is taken away.
+pub fn macros_as_statements(bytes: &[u8], tokens: &[Token], replace: Replace<'_>) {
+    let word = |index: usize| tokens.get(index).map_or(&b""[..], |token| &bytes[token.clone()]);
+    let column = |index: usize| {
+        bytes[..tokens[index].start].iter().rev().take_while(|it| **it != b'\n').count()
+    };
+    let mut last_end = 0;
+    for name in 1..tokens.len() {
+        let starts_statement = matches!(word(name - 1), b";" | b"}" | b":")
+            || word(name - 1) == b"{" && (name < 2 || word(name - 2) != b"=")
+            || last_end == name;
+        if !starts_statement || !is_word_byte(word(name)[0]) {
+            continue;
+        }
+        let mut end = name + 1;
+        let is_ended = if word(end) == b"(" && !word(name).iter().any(u8::is_ascii_lowercase) {
+            let mut depth = 0;
+            end += (end..tokens.len())
+                .take_while(|&it| word(it) != b"{")
+                .position(|it| {
+                    depth += nesting(word(it));
+                    depth == 0
+                })
+                .map_or(0, |last| last + 1);
+            if word(end - 2) == b";" && word(end - 1) == b")" {
+                replace(tokens[end - 2].clone(), b"");
+            }
+            // A statement that is indented further may be the body of a loop.
+            word(end).first().is_some_and(|it| is_word_byte(*it))
+                && bytes[tokens[end - 1].end..tokens[end].start].contains(&b'\n')
+                && column(end) <= column(name)
+        } else {
+            matches!(word(end), b"case" | b"default")
+        };
+        if is_ended && tokens[end - 1].end < tokens[end].start {
+            replace(tokens[end - 1].end..tokens[end - 1].end + 1, b";");
+            last_end = end;
+        }
+    }
+}

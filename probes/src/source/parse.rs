@@ -87,7 +87,10 @@ impl Draft {
                 disguise::macros_as_calls(bytes, &tokens, &mut replace);
                 disguise::selects_as_blocks(bytes, &tokens, &mut replace);
             }
-            _ => disguise::macros_as_loops(bytes, &tokens, &mut replace),
+            _ => {
+                disguise::macros_as_statements(bytes, &tokens, &mut replace);
+                disguise::macros_as_loops(bytes, &tokens, &mut replace);
+            }
         }
         let buffer = [signature, &body].concat();
         let mut parser = tree_sitter::Parser::new();

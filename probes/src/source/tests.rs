@@ -180,3 +180,13 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_macro_without_a_semicolon_is_a_statement_unless_it_has_a_body() {
+    let source = "void f(int n) {\n  TRACE((\"a\", n))\n  n = 1;\n  ONLY( n = 2; )\n  switch (n) {\n  \
+                  case 1: g(); FALL_THROUGH\n  case 2: SWAP(int *, p, q);\n  }\n}";
+    let syntax = parse(C, source);
+    assert!(!syntax.root().subtree().any(Node::hides_control));
+    assert_eq!(find(&syntax, "n = 1"), ["n = 1;"]);
+    assert_eq!(find(&syntax, "case 2: ...").len(), 1);
+}

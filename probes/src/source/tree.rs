@@ -266,6 +266,19 @@ impl<'s> Node<'s> {
         self.enclosing().find_map(opens) == Some(b"(")
     }
 
+    /// Whether it is text that was not understood, and that may hide where control goes. A type or
+    /// a declaration among a macro's arguments is an error to the grammar too, but hides nothing.
+    pub fn hides_control(self) -> bool {
+        const CONTROL: &str =
+            "{ } ; if else for while do switch case default break continue goto return";
+        let steers = |word: &[u8]| CONTROL.split(' ').any(|it| it.as_bytes() == word);
+        let is_simple = |it: Self| matches!(it.kind(), Kind::Statement | Kind::Declaration);
+        self.kind() == Kind::Error
+            && !self.is_in_parentheses()
+            && (self.words().any(steers)
+                || !self.enclosing().take_while(|it| it.kind() != Kind::Block).any(is_simple))
+    }
+
     /// The outermost call that this node is, or is an argument of.
     pub fn outermost_call(self) -> Self {
         self.enclosing()

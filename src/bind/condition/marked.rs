@@ -1,4 +1,4 @@
-//! Which variables can be read at a node that is placed by gcc's statement markers.
+//! Which variables can be read at a node that is placed by gcc's statement markers or by witnesses.
 //!
 //! Several statements can start at one instruction, and a variable's place there holds its value
 //! after the last of them. So only a variable that keeps its first value is read.
@@ -23,25 +23,31 @@ impl Scope<'_> {
     pub fn doubt_at_marker(&self, variable: &Variable, object: &Object) -> Option<&'static str> {
         let is_at_risk =
             variable.storage != Storage::Static && !self.module.placer.trusts_optimised();
-        self.site.marked().filter(|_| is_at_risk)?;
+        let marked = self.site.marked().filter(|_| is_at_risk)?;
         if self.function.map(Die::id) != self.site.function || !self.has_same_value(variable) {
             return Some("may be assigned to, so its value at an optimised statement is not known");
         }
-        // One place for a variable's whole scope does not say since when the value is there.
+        if marked.is_witnessed() && self.is_declared_by_node(variable) {
+            return Some("may not be worked out yet where this optimised statement is left");
+        }
+        // With gcc, one place for a variable's whole scope does not say since when the value is there.
         let is_passed = variable.storage == Storage::Parameter
             && self.function.is_some_and(|it| it.called_at().is_none());
         let is_described = match &object.place {
             Place::Memory(..) => variable.moves() && object.ty.is_scalar(),
             place => {
                 is_computed(place)
-                    && (variable.moves() || is_passed || variable.fixed_registers().is_empty())
+                    && (variable.moves()
+                        || is_passed
+                        || marked.is_witnessed()
+                        || variable.fixed_registers().is_empty())
             }
         };
-        (!is_described)
+        (!is_described || !marked.describes_entry(self.site.enter.pc))
             .then_some("has no place that is sure to hold it at this optimised statement")
     }
 
-    /// Whether the node is placed by markers, and nothing assigns to `variable`.
+    /// Whether the node is placed by markers or witnesses, and nothing assigns to `variable`.
     pub fn has_same_value(&self, variable: &Variable) -> bool {
         self.site.marked().is_some_and(|it| it.constants.iter().any(|name| name == variable.name))
     }

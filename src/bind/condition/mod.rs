@@ -28,6 +28,7 @@ mod proof;
 mod quantifier;
 mod query;
 mod real;
+mod registers;
 mod rivals;
 mod scope;
 mod site;
@@ -36,6 +37,8 @@ mod stub;
 mod term;
 mod type_names;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -43,7 +46,7 @@ use std::rc::Rc;
 pub use bound::{Bound, Saved};
 pub use data::{WatchedPlace, first_name};
 use program::Request;
-use reqprobe_probes::binary::Binary;
+use reqprobe_probes::binary::{Binary, DieId};
 use reqprobe_probes::placement::{Instance, Placer};
 use reqprobe_probes::plan::Expr;
 use reqprobe_probes::types::{Era, Object, Type, Types};
@@ -60,6 +63,8 @@ struct Module {
     types: Types,
     placer: Rc<Placer>,
     sources: Rc<Sources>,
+    /// The functions of which a stub sets an argument, so that their callers cannot tell its value.
+    overridden: RefCell<HashSet<DieId>>,
 }
 
 /// What a condition may name besides the program's variables.
@@ -180,7 +185,8 @@ impl Binder {
         source_map: Vec<(PathBuf, PathBuf)>,
     ) -> Self {
         let sources = Rc::new(Sources::new(source_map));
-        Self(Rc::new(Module { types: Types::new(binary, sources.clone()), placer, sources }))
+        let (types, overridden) = (Types::new(binary, sources.clone()), RefCell::default());
+        Self(Rc::new(Module { types, placer, sources, overridden }))
     }
 
     /// Makes the plans that answer `question` at the probes of `instance`, a copy of `node`.

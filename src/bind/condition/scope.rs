@@ -389,7 +389,8 @@ impl<'a> Scope<'a> {
     fn object(&self, variable: Variable) -> Object {
         let (enter, when) = (self.site.enter, self.era.when());
         let in_frame = |frame: Frame, era| {
-            let return_address = self.return_address.filter(|_| frame.depth == 0);
+            let is_as_passed = |_: &_| frame.depth == 0 && !self.module.is_overridden(frame.pc);
+            let return_address = self.return_address.filter(is_as_passed);
             let object =
                 variable.object(&self.module.types, &Frame { return_address, ..frame }, era);
             match self.doubt(&variable, &object, &frame) {

@@ -139,7 +139,7 @@ impl Site {
         })
     }
 
-    /// Set if the node is placed by statement markers.
+    /// Set if the node is placed by statement markers or by witnesses.
     pub fn marked(&self) -> Option<&Marked> {
         self.instance.as_ref()?.marked.as_ref()
     }

@@ -16,6 +16,7 @@ use super::duration;
 use super::globals::last_segment;
 use super::lower::Lowering;
 use super::operators::pointee;
+use super::registers::Registers;
 use super::site::Extent;
 use super::term::{Class, Operand, Term};
 use super::{Checked, Problem};
@@ -23,18 +24,21 @@ use super::{Checked, Problem};
 /// The largest value that is copied whole.
 const MAX_COPY: u64 = 4096;
 
-const UNOPTIMISED_OR_TRUSTED: &str = "build without optimisation, or pass `--trust-optimised`";
+pub(super) const UNOPTIMISED_OR_TRUSTED: &str =
+    "pass `--trust-optimised`, or build without optimisation";
 
 /// What to write, and where.
 #[derive(Default)]
 pub struct Writes {
-    registers: Vec<(Register, plan::Expr)>,
+    pub(super) registers: Vec<(Register, plan::Expr)>,
+    /// See [`Effect::borrowed`].
+    pub(super) borrowed: Vec<Register>,
     /// Addresses, numbers of bytes, and their bits.
-    memory: Vec<(plan::Expr, u64, plan::Expr)>,
+    pub(super) memory: Vec<(plan::Expr, u64, plan::Expr)>,
 }
 
 /// Some bytes of a value that is being built: their offset, their number and their bits.
-type Field = (u64, u64, plan::Expr);
+pub(super) type Field = (u64, u64, plan::Expr);
 
 impl Writes {
     fn unknown(reason: impl Into<plan::Reason>) -> Self {
@@ -52,7 +56,7 @@ impl Writes {
     }
 
     pub fn evaluate(&self, interpreter: &mut Interpreter) -> Evaluated<Effect> {
-        let mut effect = Effect::default();
+        let mut effect = Effect { borrowed: self.borrowed.clone(), ..Effect::default() };
         for (register, bits) in &self.registers {
             effect.registers.push((*register, interpreter.integer(bits)?.cast_unsigned()));
         }
@@ -170,6 +174,7 @@ impl<'a> Lowering<'a> {
     /// What sets `place` to `value`.
     pub fn assigning(&mut self, place: &'a Condition, value: &'a Expr) -> Writes {
         let (placer, view) = (&self.module.placer, self.site.view(false, &[]));
+        let (module, site, mut bytes) = (self.module, self.site, None);
         let target = self.place(place, |term| match term {
             Term::Unknown(_) => Ok(term),
             Term::Object(object) => match object.held().0 {
@@ -180,15 +185,22 @@ impl<'a> Lowering<'a> {
                         None => Ok(Term::Object(held)),
                     }
                 }
-                _ => Err(Problem::new(
-                    "only whole bytes in memory can be set, not a register or a bit-field",
-                )),
+                held => {
+                    bytes = Some(Registers::of_argument(module, site, &held)?);
+                    Ok(Term::Object(held))
+                }
             },
             _ => Err(Problem::new("this is not a place that can be set")),
         });
         match target {
             Term::Object(target) => {
-                Writes::at(&target.place.address(), self.build(value, &target.ty, 0))
+                let fields = self.build(value, &target.ty, 0);
+                match bytes {
+                    Some(bytes) => {
+                        bytes.set(fields, &target.ty, matches!(place.expr.kind, ExprKind::Name(_)))
+                    }
+                    None => Writes::at(&target.place.address(), fields),
+                }
             }
             other => Writes::unknown(other.never_known().unwrap_or_default()),
         }

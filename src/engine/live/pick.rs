@@ -1,9 +1,11 @@
 //! Answers the node picker: what the program has, and whether a new step fits it.
 
+use std::time::{Duration, Instant};
+
 use reqprobe_channel::{Draft, Function, Node, Part};
 use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::{is_installed, is_standard_source};
-use reqprobe_probes::placement::{ListedNode, Role};
+use reqprobe_probes::placement::{ListedNode, Observable, Role};
 use reqprobe_requirements::condition::{Condition, Context};
 use reqprobe_requirements::monitor::{Moment, Variable, VariableKind, Wants, Watch};
 use reqprobe_requirements::report::{CodeSpan, NodeText, StepReport};
@@ -14,6 +16,9 @@ use reqprobe_requirements::{
 use super::{Live, checks_of};
 use crate::bind::{Image, Link, Scope};
 use crate::engine::Engine;
+
+/// The nodes of a very large function are listed without being placed once that has taken so long.
+const PLACING_LIMIT: Duration = Duration::from_secs(2);
 
 impl Engine {
     /// The functions of the program and of its own libraries, and then their statics.
@@ -43,7 +48,11 @@ impl Engine {
             match image.placer.nodes_of(&function.name, function.file.as_ref(), function.line) {
                 Ok(listed) if listed.is_empty() => {}
                 Ok(listed) => {
-                    return Ok(listed.iter().map(|listed| node(listed, &image)).collect());
+                    let deadline = Instant::now() + PLACING_LIMIT;
+                    return Ok(listed
+                        .iter()
+                        .map(|listed| node(listed, &image, deadline))
+                        .collect());
                 }
                 Err(error) => _ = fault.get_or_insert(error),
             }
@@ -156,7 +165,15 @@ impl Live {
     }
 }
 
-fn node(listed: &ListedNode, image: &Image) -> Node {
+fn node(listed: &ListedNode, image: &Image, deadline: Instant) -> Node {
+    let limit = match (Instant::now() < deadline).then(|| image.placer.observable(&listed.selector))
+    {
+        Some(Observable::Exactly) => "",
+        Some(Observable::Entries) => "only entering",
+        Some(Observable::InPart) => "in part",
+        Some(Observable::Never) => "unknown",
+        None => "not tried",
+    };
     let (selector, span) = (listed.selector.clone(), &listed.location);
     Node {
         text: NodeText {
@@ -174,6 +191,7 @@ fn node(listed: &ListedNode, image: &Image) -> Node {
             end_column: span.end.column,
         },
         depth: listed.depth,
+        limit: limit.to_owned(),
     }
 }
 
@@ -209,7 +227,7 @@ fn places(Function { name, file, line, .. }: &Function, image: &Image) -> Vec<No
         [(name.clone(), 0)].into_iter().chain(fields.map(|it| (format!("{name}.{it}"), 1)));
     let node = |(place, depth)| {
         let text = NodeText { writes: Some(place), file: file.clone(), ..NodeText::default() };
-        Node { text, code: code.clone(), depth }
+        Node { text, code: code.clone(), depth, limit: String::new() }
     };
     places.map(node).collect()
 }

@@ -32,7 +32,7 @@ pub fn generate(language: Language, seed: u64, unwinds: bool) -> Program {
     roll(language, Dice::new(seed, unwinds, false))
 }
 
-/// C or C++ that gives an optimiser more to do: small static functions, repeated statements that it
+/// A program that gives an optimiser more to do: small static functions, repeated statements that it
 /// can merge, cheap branches that it can remove, and stores to the global `LEVEL`, which is not volatile.
 pub fn generate_for_optimiser(language: Language, seed: u64) -> Program {
     Program { logs_values: true, ..roll(language, Dice::new(seed, false, true)) }

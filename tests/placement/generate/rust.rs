@@ -3,12 +3,17 @@
 use super::{DEEPEST, Dice, FUNCTIONS, Scope, expression, function, sets, statement};
 
 const ACTIONS: usize = 8;
+const HELPERS: usize = 4;
 
 const PRELUDE: &str = "
 static mut TICKS: u32 = 0;
+static mut LEVEL: u32 = 0;
+static mut SPARE: u32 = 0;
+static mut SINK: u32 = 0;
 static mut FUEL: u32 = 0;
 static mut STATE: u32 = 1;
 static mut CANCELS: bool = false;
+fn ticks() -> u32 { unsafe { TICKS } }
 macro_rules! bump { ($n:expr) => { unsafe { TICKS += 1; } core::hint::black_box($n); }; }
 #[inline(never)]
 fn pick(n: u32) -> u32 {
@@ -58,6 +63,8 @@ fn execute(mut tasks: Vec<Pin<Box<dyn Future<Output = Option<u32>>>>>) {
 struct Writer<'d> {
     dice: &'d mut Dice,
     is_async: bool,
+    /// How many helpers have been written.
+    helpers: usize,
 }
 
 pub fn program(dice: &mut Dice, is_async: bool) -> String {
@@ -70,7 +77,10 @@ pub fn program(dice: &mut Dice, is_async: bool) -> String {
             "#[inline(never)] fn act{n}(x: u32) -> u32 {{ unsafe {{ TICKS += 1; }} core::hint::black_box(x + {n}) % 7 }}\n"
         );
     }
-    let (mut writer, mut calls) = (Writer { dice, is_async }, String::new());
+    let (mut writer, mut calls) = (Writer { dice, is_async, helpers: 0 }, String::new());
+    for number in (0..HELPERS).filter(|_| writer.dice.tempts_optimiser).collect::<Vec<_>>() {
+        text += &writer.helper(number);
+    }
     for number in 0..FUNCTIONS {
         text += &writer.function(number);
         if is_async {
@@ -86,7 +96,20 @@ pub fn program(dice: &mut Dice, is_async: bool) -> String {
             if writer.dice.unwinds { format!("std::panic::catch_unwind(|| {call})") } else { call };
         calls += &format!("    for n in 0..4 {{ unsafe {{ FUEL = 25; }} let _ = {call}; }}\n");
     }
-    text + &format!("fn run() {{\n{calls}}}\n")
+    if !writer.dice.tempts_optimiser {
+        return text + &format!("fn run() {{\n{calls}}}\n");
+    }
+    text +=
+        &format!("fn run() {{\n{calls}core::hint::black_box(unsafe {{ LEVEL ^ SPARE }});\n}}\n");
+    with_atomic_ticks(&text).replace("mut a: u32", "a: u32")
+}
+
+/// An atomic counter can be read wherever an optimised node is placed.
+fn with_atomic_ticks(text: &str) -> String {
+    let head = "use core::sync::atomic::{AtomicU32, Ordering::Relaxed};\nstatic TICKS: AtomicU32 = AtomicU32::new(0);";
+    text.replace("static mut TICKS: u32 = 0;", head)
+        .replace("unsafe { TICKS }", "TICKS.load(Relaxed)")
+        .replace("TICKS += 1;", "TICKS.store(ticks() + 1, Relaxed);")
 }
 
 impl Writer<'_> {
@@ -117,6 +140,43 @@ impl Writer<'_> {
             "{attribute}{gap}fn f{number}{signature} -> Option<u32> {{{}}}\n",
             function(&format!("f{number}"), format!("{body}{end}\n"))
         )
+    }
+
+    /// A small function that the optimiser may inline.
+    fn helper(&mut self, number: usize) -> String {
+        let scope = Scope { depth: DEEPEST - 1, variables: vec!["a".into()], ..Scope::default() };
+        let (body, end) = (self.statements(&scope, 2), self.pure(&scope));
+        let attribute = ["", "#[inline]", "#[inline(always)]"][self.dice.below(3)];
+        self.helpers += 1;
+        format!(
+            "{attribute}\nfn h{number}(a: u32) -> Option<u32> {{{}}}\n",
+            function(&format!("h{number}"), format!("{body}Some({end})\n"))
+        )
+    }
+
+    /// Optimised code shows `a` only if it keeps its value.
+    fn assignment(&mut self, scope: &Scope, sign: &str, value: &str) -> (String, String) {
+        match self.dice.choose(&scope.variables) {
+            "a" if self.dice.tempts_optimiser => {
+                (String::new(), format!("*unsafe {{ &mut SPARE }} {sign} {value}"))
+            }
+            variable => (variable.to_owned(), format!("{variable} {sign} {value}")),
+        }
+    }
+
+    /// A statement that is likely to have a twin, or to need no branch.
+    fn temptation(&mut self, scope: &Scope) -> String {
+        let (x, n) = (self.dice.choose(&scope.variables), self.dice.below(2));
+        statement(match self.dice.below(10) {
+            0 => format!("unsafe {{ LEVEL = {n}; }}"),
+            1 => format!("unsafe {{ LEVEL = {}; }}", self.pure(scope)),
+            2 => format!("unsafe {{ LEVEL ^= {x}; }}"),
+            3 => format!("unsafe {{ SPARE = LEVEL | {n}; }}"),
+            4 => format!("act{n}({n});"),
+            5 => format!("unsafe {{ (&raw mut SINK).write_volatile({n}); }}"),
+            6.. if self.helpers > 0 => format!("h{}({x});", self.dice.below(self.helpers)),
+            _ => "TICKS += 1;".into(),
+        })
     }
 
     fn callee(&mut self, number: usize, argument: &str) -> String {
@@ -180,6 +240,13 @@ impl Writer<'_> {
     }
 
     fn test(&mut self, scope: &Scope) -> String {
+        if self.dice.tempts_optimiser && self.dice.one_in(2) {
+            let (x, n) = (self.dice.choose(&scope.variables), self.dice.below(3));
+            return match self.dice.one_in(2) {
+                true => format!("{x} > {n}"),
+                false => format!("{x} & {} != 0", n + 1),
+            };
+        }
         match self.dice.below(3) {
             0 => format!(
                 "({} ^ {}) % 3 == 1",
@@ -237,18 +304,9 @@ impl Writer<'_> {
                     ),
                 ),
                 6 => {
-                    let variable = self.dice.choose(&scope.variables);
-                    (
-                        false,
-                        sets(
-                            variable,
-                            format!(
-                                "{variable} {} {};",
-                                ["=", "^="][self.dice.below(2)],
-                                self.value(&scope)
-                            ),
-                        ),
-                    )
+                    let (sign, value) = (["=", "^="][self.dice.below(2)], self.value(&scope));
+                    let (variable, text) = self.assignment(&scope, sign, &value);
+                    (false, sets(&variable, text + ";"))
                 }
                 _ => (false, self.statement(&scope)),
             };
@@ -271,14 +329,21 @@ impl Writer<'_> {
     }
 
     fn simple(&mut self, scope: &Scope) -> String {
+        if self.dice.tempts_optimiser && self.dice.one_in(2) {
+            return self.temptation(scope);
+        }
         let n = self.dice.unique();
         statement(match self.dice.below(30) {
+            0..=3 if self.dice.tempts_optimiser => "TICKS += 1;".into(),
             0..=3 => format!("unsafe {{ TICKS += 1 + {n} % 2; }}"),
             4 => format!("bump!({n});"),
             5 | 6 => format!("assert!({} < {n}, \"{{}}\", {n});", expression(self.call(scope, 0))),
             7..=9 if self.dice.unwinds => format!("risk({n});"),
             10 | 11 => format!("Noisy::new({n}).get({});", self.pure(scope)),
-            12 | 13 => format!("{} = {};", self.dice.choose(&scope.variables), self.pure(scope)),
+            12 | 13 => {
+                let value = self.pure(scope);
+                self.assignment(scope, "=", &value).1 + ";"
+            }
             14 | 15 if scope.function > 0 && scope.can_await => format!("f0({n}, 2).await;"),
             14 | 15 if scope.function > 0 && !self.is_async => format!("f0({n}, 2);"),
             _ => format!("{};", self.call(scope, 0)),
@@ -365,6 +430,10 @@ impl Writer<'_> {
                     ),
                 }
             }
+            18..=20 if self.dice.tempts_optimiser => {
+                let (condition, first) = (self.condition(scope), self.temptation(&inner));
+                format!("if {condition} {{ {first} }}{gap}else {{ {} }}", self.temptation(&inner))
+            }
             17 => format!("{{ pick({n}); {}}}", self.statements(&inner, 2)),
             _ => return self.simple(scope),
         })
@@ -422,11 +491,10 @@ impl Writer<'_> {
         for pattern in patterns {
             let arm = match self.dice.below(5) {
                 0 => "{}".to_owned(),
-                1 => expression(format!(
-                    "{} ^= {}",
-                    self.dice.choose(&scope.variables),
-                    self.pure(scope)
-                )),
+                1 => {
+                    let value = self.pure(scope);
+                    expression(self.assignment(scope, "^=", &value).1)
+                }
                 _ => format!("{{{}}}", self.statements(&inner, 1)),
             };
             text += &format!("{}{pattern} => {arm},", self.dice.gap());

@@ -43,7 +43,7 @@ pub struct Program {
     /// The same with a `main`, printing `e` or `l`, a node's number, `TICKS` and a value for each entry and each exit that is no throw.
     pub guarded: String,
     pub nodes: Vec<Node>,
-    /// Whether `LEVEL`, which ends each line of a log in C and C++, and the argument `a` are worth checking.
+    /// Whether `LEVEL`, which ends each line of a log, and the argument `a` are worth checking.
     pub logs_values: bool,
 }
 
@@ -65,10 +65,10 @@ static void left(int *node) { left_with(*node, 0); }
 
 const RUST_GUARD: &str = r#"
 struct Guard(usize, u32);
-fn entered(node: usize, value: u32) -> Guard { println!("e {node} {} {value}", unsafe { TICKS }); Guard(node, 0) }
+fn entered(node: usize, value: u32) -> Guard { println!("e {node} {} {value} {}", ticks(), unsafe { LEVEL }); Guard(node, 0) }
 impl Guard { fn left_with(mut self, value: u32) { self.1 = value; } }
 impl Drop for Guard {
-    fn drop(&mut self) { if !std::thread::panicking() && !unsafe { CANCELS } { println!("l {} {} {}", self.0, unsafe { TICKS }, self.1); } }
+    fn drop(&mut self) { if !std::thread::panicking() && !unsafe { CANCELS } { println!("l {} {} {} {}", self.0, ticks(), self.1, unsafe { LEVEL }); } }
 }
 "#;
 
@@ -119,7 +119,7 @@ impl Program {
     pub fn main(&self) -> &'static str {
         match self.language {
             Language::Rust => {
-                "fn main() { std::panic::set_hook(Box::new(|_| {})); run(); println!(\"end {}\", unsafe { TICKS }); }\n"
+                "fn main() { std::panic::set_hook(Box::new(|_| {})); run(); println!(\"end {}\", ticks()); }\n"
             }
             _ => "#include <stdio.h>\nint main(void) { run(); printf(\"end %u\\n\", TICKS); }\n",
         }

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use serde_json::Value;
 
 use super::template::Mark;
-use super::{Node, Program};
+use super::{Language, Node, Program};
 
 /// Longer lists are not checked.
 const LONGEST_LIST: usize = 150;
@@ -27,6 +27,8 @@ struct Moment {
 pub struct Truth<'p> {
     program: &'p Program,
     logs: Vec<Log>,
+    /// One in so many nodes gets contracts.
+    pub stride: usize,
 }
 
 /// How the nodes that ran came out. A node that never ran counts only if it is wrong.
@@ -67,7 +69,7 @@ impl<'p> Truth<'p> {
                 list.push(Moment { ticks, value, level });
             }
         }
-        Self { program, logs }
+        Self { program, logs, stride: 1 }
     }
 
     /// Each contract's id, its node, and whether it names that by its line. Markers do not show expressions.
@@ -75,7 +77,7 @@ impl<'p> Truth<'p> {
         let nodes = self.program.nodes.iter().zip(&self.logs).enumerate();
         let nodes = nodes
             .filter(|(_, (node, _))| !self.program.logs_values || node.mark != Mark::Expression);
-        nodes.flat_map(|(number, (node, log))| {
+        nodes.step_by(self.stride).flat_map(|(number, (node, log))| {
             let by_line = (number % 3 == 0 && self.program.fills_a_line(node))
                 .then(|| (format!("line-{number}"), node, log, true));
             std::iter::once((format!("node-{number}"), node, log, false)).chain(by_line)
@@ -117,12 +119,17 @@ impl<'p> Truth<'p> {
                 one_of(&format!("TICKS * 4294967296 + {term}"), pairs)
             };
             if self.program.logs_values && !by_line && !log.entries.is_empty() {
+                // The main contract says nothing of a node that is seen in part, whose `$calls` is unknown.
+                let [pre, post] = [&log.entries, &log.exits].map(|it| with_ticks("0", it, |_| 0));
+                add("order", format!("pre = \"{pre}\", post = \"{post}\""));
                 let [pre, post] =
                     [&log.entries, &log.exits].map(|it| with_ticks("LEVEL", it, |it| it.level));
                 add("memory", format!("pre = \"{pre}\", post = \"{post}\""));
                 let post =
                     node.variable.as_ref().map(|name| with_ticks(name, &log.exits, |it| it.value));
-                let pre = with_ticks("a", &log.entries, |it| it.value);
+                // A guard in Rust logs `a` only for a function, since a closure may not have it.
+                let logs_a = self.program.language != Language::Rust || node.mark == Mark::Function;
+                let pre = with_ticks("a", if logs_a { &log.entries } else { &[] }, |it| it.value);
                 add(
                     "variables",
                     format!("pre = \"{pre}\", post = \"{}\"", post.as_deref().unwrap_or("true")),
@@ -161,7 +168,7 @@ impl<'p> Truth<'p> {
                     .is_some_and(|at| at.ends_with(&format!(":{line}:{column}")));
             let is_one_sided = beside("entry").is_some_and(|it| it["verdict"] == "unknown");
             let lacks_exits = beside("entry").is_some() && count("unknowns") > 0 && found[1] < left;
-            for kind in ["memory", "variables"].into_iter().filter(|_| found[0] > 0) {
+            for kind in ["order", "memory", "variables"].into_iter().filter(|_| found[0] > 0) {
                 let Some(verdict) = beside(kind).map(|it| &it["verdict"]) else { continue };
                 tally
                     .wrong
@@ -177,6 +184,14 @@ impl<'p> Truth<'p> {
                 };
                 tally.count(entries, !is_one_sided);
                 tally.count(exits, !is_one_sided && !lacks_exits);
+                // Only the helpers and `f0` are there to be inlined.
+                match node.mark {
+                    Mark::Function if node.function.starts_with('h') || node.function == "f0" => {
+                        tally.count("small functions seen", found[0] > 0)
+                    }
+                    Mark::Function => {}
+                    _ => tally.count("statements seen", found[0] > 0),
+                }
             }
             if requirement["verdict"] == "unknown" && found == [0; 4] {
                 let reason = step["reason"].as_str().expect("a refusal has a reason");

@@ -180,6 +180,7 @@ fn the_picker() {
         },
         code: code(3, 2, 38),
         depth,
+        limit: String::new(),
     };
     press(&mut app, "a");
     // A dependency's function comes after the program's own, however well it matches.

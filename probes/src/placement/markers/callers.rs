@@ -1,4 +1,4 @@
-//! Whether every call of an inlined function has left a copy or a call instruction.
+//! Whether every call of a function has left a copy or a call instruction.
 //!
 //! gcc records nothing of a copy whose code it merged with other code, so only the source shows one.
 
@@ -7,15 +7,16 @@ use std::rc::Rc;
 
 use super::expand::direct_copies;
 use crate::binary::{Die, Function, is_standard_source};
+use crate::placement::callee::Callee;
 use crate::placement::error::Refusal;
 use crate::placement::host::{Host, plain_name};
 use crate::placement::project::{Outlined, language_of};
 use crate::placement::{Placer, cached};
-use crate::source::{Node, Position};
+use crate::source::{Language, Node, Position};
 
 impl Placer {
     /// Why a function that is inlined here may also run where nothing shows it.
-    pub(super) fn untraced_call(&self, host: &Host) -> Option<Refusal> {
+    pub(in crate::placement) fn untraced_call(&self, host: &Host) -> Option<Refusal> {
         let die = self.binary.die(host.function.die).filter(|_| host.function.inlined)?;
         let check = || {
             let class = die.origin().parent().map(plain_name);
@@ -25,6 +26,33 @@ impl Placer {
             if is_traced { Ok(()) } else { Err(Refusal::InlinedWithoutTrace) }
         };
         cached(&self.traced, die.origin().id(), check).err()
+    }
+
+    /// Why a function that is not inlined here may be called more often than its code runs: it
+    /// has no effect, and an optimised caller does without one of its calls.
+    pub(in crate::placement) fn removed_call(&self, host: &Host) -> Option<Refusal> {
+        let die = self.binary.die(host.function.die).filter(|_| !host.function.inlined)?;
+        let check = || {
+            if self.code_has_effect(&host.code)
+                || self.has_attribute(die, &[b"noipa"]) == Some(true)
+            {
+                return Ok(());
+            }
+            let name = host.name.as_bytes();
+            let lacks_call = |copy: &Function| {
+                self.binary.die(copy.die).is_some_and(Die::is_optimised)
+                    && self.has_every_call(copy, name, true) == Some(false)
+            };
+            for file in self.possible_callers(die) {
+                let copies =
+                    file.outline.callers(name).flat_map(|it| self.copies_of(&file.path, &it));
+                if let Some(caller) = copies.into_iter().find(lacks_call) {
+                    return Err(Refusal::CallRemoved(caller.path));
+                }
+            }
+            Ok(())
+        };
+        cached(&self.called, die.id(), check).err()
     }
 
     /// The files from which a call of `function` can have been inlined.
@@ -55,7 +83,10 @@ impl Placer {
                     file.outline.callers(name).filter(|it| checked.insert(it.extent.span.start))
                 {
                     let copies = self.copies_of(&file.path, &caller);
-                    if !copies.iter().all(|copy| self.has_every_call(copy, name) == Some(true)) {
+                    if !copies
+                        .iter()
+                        .all(|copy| self.has_every_call(copy, name, false) == Some(true))
+                    {
                         return false;
                     }
                     let may_vanish = copies.is_empty() || copies.iter().any(|copy| copy.inlined);
@@ -68,7 +99,18 @@ impl Placer {
         true
     }
 
-    fn has_every_call(&self, caller: &Function, name: &[u8]) -> Option<bool> {
+    /// Whether `assert` may evaluate its argument in `function`.
+    fn has_assertions(&self, function: &Function) -> bool {
+        let is_linked = |name: &str| {
+            self.binary.symbol(name).is_some() || self.binary.imports().any(|it| it == name)
+        };
+        let project = self.binary.die(function.die).map(|die| self.project(die));
+        ["__assert_fail", "__assert_func", "__assert"].into_iter().any(is_linked)
+            || project.is_none_or(|it| it.macros(b"assert").next().is_some())
+    }
+
+    /// With `in_doubt`, a call counts as made if it may go through a pointer, or stands in a closure.
+    fn has_every_call(&self, caller: &Function, name: &[u8], in_doubt: bool) -> Option<bool> {
         let source = self.annotated(caller).ok()?;
         let (code, syntax) = (&source.host.code, &source.syntax);
         let copies = direct_copies(self.binary.die(caller.die)?).into_iter();
@@ -78,9 +120,9 @@ impl Placer {
             source.file.text.offset(Position { line: at.line, column: at.column })
         });
         let is_whole_call = |&index: &usize| {
-            code.callees[index]
-                .as_ref()
-                .is_some_and(|it| it.name.as_bytes() == name && !it.symbol.contains(".part."))
+            let is_named =
+                |it: &Callee| it.name.as_bytes() == name && !it.symbol.contains(".part.");
+            code.callees[index].as_deref().map_or(in_doubt && code.is_call(index), is_named)
                 && !source.host.is_inlined(index)
         };
         let calls = (0..code.len()).filter(is_whole_call).filter_map(|index| source.offsets[index]);
@@ -90,8 +132,15 @@ impl Placer {
         };
         let mut traces: Vec<_> =
             copies.chain(calls).filter_map(|at| statement(syntax.node_at(at)?)).collect();
+        let calls = |node: Node<'_>, name: &[u8]| node.callee().is_some_and(|it| it.0 == name);
+        let is_left_out = |call: Node<'_>| {
+            in_doubt && call.callable() != syntax.root()
+                || syntax.language != Language::Rust
+                    && call.lineage().any(|it| calls(it, b"assert"))
+                    && !self.has_assertions(caller)
+        };
         let mut written =
-            syntax.root().subtree().filter(|it| it.callee().is_some_and(|it| it.0 == name));
+            syntax.root().subtree().filter(|it| calls(*it, name) && !is_left_out(*it));
         Some(written.all(|call| {
             let found = traces.iter().position(|&it| Some(it) == statement(call));
             found.map(|at| traces.swap_remove(at)).is_some()

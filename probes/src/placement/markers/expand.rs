@@ -66,7 +66,7 @@ pub fn graph(placer: &Placer, host: &Host) -> Result<Graph, Refusal> {
 
 fn can_follow(function: Die<'_>, source: &Annotated) -> bool {
     let is_obscure = |node: Node<'_>| match node.kind() {
-        Kind::Error => !node.is_in_parentheses(),
+        Kind::Error => node.hides_control(),
         Kind::Other if node.parent().is_some_and(|parent| parent.kind() == Kind::Block) => {
             node.same_frame().any(|inner| inner.kind() == Kind::Block)
         }

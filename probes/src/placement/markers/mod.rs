@@ -17,19 +17,19 @@ mod walk;
 use std::rc::Rc;
 
 pub(super) use self::proof::{Proof, Step};
+pub(super) use self::text::Reader;
+use super::callee::Callee;
 use super::code::Code;
 use super::error::Refusal;
 use super::host::Host;
+use super::probe::{Evidence, Placed};
 use super::sources::Annotated;
 use super::{Instance, Marked, Placer, SourceSpan, cached, function};
-use crate::binary::{CloneKind, Compiler, Function};
-use crate::source::{Kind, Node, Position};
+use crate::binary::{CloneKind, Compiler, Die, Function};
+use crate::source::{Kind, Node, Syntax};
 
 /// The levels at which the proof has been measured to make no mistake.
 const LEVELS: [&str; 2] = ["-Og", "-Os"];
-
-/// An instance, and why it may miss executions.
-pub type Placed = (Instance, Option<Refusal>);
 
 /// Without markers, gcc calls each row a statement unless it repeats the position of the one before.
 fn has_markers(code: &Code) -> bool {
@@ -38,14 +38,16 @@ fn has_markers(code: &Code) -> bool {
         .any(|(before, row)| !row.is_stmt && (row.line, row.column) != (before.line, before.column))
 }
 
+/// gcc's `-O` option. With link-time optimisation a function keeps that of the unit that defines it.
+pub fn level(function: Die<'_>) -> Option<&str> {
+    function.definition_unit().producer().split(' ').rfind(|it| it.starts_with("-O"))
+}
+
 impl Placer {
     /// Whether nodes of `host` are placed by their markers.
     pub(super) fn uses_markers(&self, host: &Host) -> bool {
         let is_measured = || {
-            // With link-time optimisation a function keeps the level of the unit that defines it.
-            let unit = self.binary.die(host.code.function.die).map(|die| die.definition_unit());
-            let level =
-                unit.and_then(|it| it.producer().split(' ').rfind(|it| it.starts_with("-O")));
+            let level = self.binary.die(host.code.function.die).and_then(level);
             level.is_some_and(|level| LEVELS.contains(&level))
         };
         host.code.optimised
@@ -65,18 +67,9 @@ impl Placer {
             if code.has_unknown_edges {
                 return Err(Refusal::IndirectJump);
             }
-            let resumes = |name: &str| {
-                ["setjmp", "vfork", "context", "__cxa_begin_catch"]
-                    .iter()
-                    .any(|it| name.ends_with(it))
-            };
-            if code
-                .callees
-                .iter()
-                .flatten()
-                .any(|it| it.entry.is_none() && resumes(&it.name) || it.name.ends_with("setjmp"))
-            {
-                return unproven("a handler or a `longjmp` may resume it");
+            let resumes = |it: &Rc<Callee>| it.returns_twice() || it.symbol == "__cxa_begin_catch";
+            if code.callees.iter().flatten().any(resumes) {
+                return Err(Refusal::RESUMED);
             }
             let graph = expand::graph(self, &host)?;
             let calls_itself = |vertex: &&graph::Vertex| {
@@ -94,9 +87,7 @@ impl Placer {
             {
                 return Err(Refusal::RecursionAsLoop);
             }
-            let Some((stores, is_volatile)) = self.stores_of(code) else {
-                return unproven("it is too large for its stores to be followed");
-            };
+            let (stores, is_volatile) = self.stores_of(code).ok_or(Refusal::TOO_LARGE)?;
             Proof::new(code, graph, &stores, &is_volatile)
         })
     }
@@ -116,27 +107,6 @@ impl Placer {
         Ok((Instance { locals: node.locals(), ..instance }, gap))
     }
 
-    /// A line that has one simple statement and nothing else.
-    pub(super) fn mark_line(&self, host: &Host, line: &SourceSpan) -> Result<Placed, Refusal> {
-        let source = self.annotated(&host.function)?;
-        let on_line = |at: Position| at.line == line.start.line;
-        let mut statements = source.syntax.root().subtree().filter(|node| {
-            node.is_statement()
-                && node.whole() == *node
-                && node.kind() != Kind::Block
-                && on_line(source.span(*node).start)
-        });
-        match (statements.next(), statements.next()) {
-            (Some(node), None)
-                if matches!(node.kind(), Kind::Statement | Kind::Declaration | Kind::Jump(_)) =>
-            {
-                let (instance, gap) = self.mark_statement(&source, node)?;
-                Ok((Instance { location: line.clone(), ..instance }, gap))
-            }
-            _ => Err(Refusal::NoStatement),
-        }
-    }
-
     fn mark(
         &self,
         host: &Host,
@@ -152,20 +122,20 @@ impl Placer {
         };
         let declares = node.is_some_and(|node| node.kind() == Kind::Declaration);
         let found = probes::find(&host.code, &proof, vertices, declares)?;
+        let die = self.binary.die(body.die).ok_or(Refusal::NoCode)?;
+        let constants = self.constants(die, &body.source.syntax);
         let instance = Instance {
             exits_unobservable: found.lacks_exits.map(|refusal| refusal.to_string()),
-            marked: Some(Marked { vertices: vertices.clone(), constants: self.constants(body) }),
+            marked: Some(Marked { evidence: Evidence::Markers(vertices.clone()), constants }),
             ..host.instance(location, found.probes, &found.code)
         };
         Ok((instance, found.gap.or_else(|| self.untraced_call(host))))
     }
 
     /// The names in a function that nothing can assign to after their declaration.
-    fn constants(&self, body: &graph::Body) -> Rc<[String]> {
-        let find = || {
-            let project = self.project(self.binary.die(body.die).ok_or(Refusal::NoCode)?);
-            Ok(text::constants(&project, &body.source.syntax).into())
-        };
-        cached(&self.constants, body.die, find).map_or_else(|_| Rc::default(), |it| Rc::clone(&*it))
+    pub(super) fn constants(&self, function: Die<'_>, syntax: &Syntax) -> Rc<[String]> {
+        let find = || Ok(text::constants(&self.project(function), syntax).into());
+        let found = cached(&self.constants, function.origin().id(), find);
+        found.map_or_else(|_| Rc::default(), |it| Rc::clone(&*it))
     }
 }

@@ -5,9 +5,6 @@ use std::collections::BTreeSet;
 use super::proof::{Judge, Step};
 use crate::placement::code::{Code, Set};
 
-/// An effect is looked for no further than this from its marker.
-const FURTHEST: usize = 200;
-
 pub struct Order {
     /// The instructions whose markers a call or a volatile store has crossed.
     pub crossed: Set,
@@ -17,23 +14,6 @@ pub struct Order {
     pub intrusions: BTreeSet<(usize, Option<usize>)>,
     /// Each effect that happens during a vertex that it does not belong to, with that vertex.
     pub misplaced: BTreeSet<(usize, usize)>,
-}
-
-/// `start` and the instructions that run just as often after it.
-pub fn straight_on(code: &Code, start: usize) -> impl Iterator<Item = usize> {
-    let next = |&index: &usize| match code.successors[index][..] {
-        [next] if code.predecessors[next].len() == 1 && next != code.entry => Some(next),
-        _ => None,
-    };
-    std::iter::successors(Some(start), next).take(FURTHEST)
-}
-
-fn straight_back(code: &Code, start: usize) -> impl Iterator<Item = usize> {
-    let previous = |&index: &usize| match code.predecessors[index][..] {
-        [from] if !code.is_branch(from) => Some(from),
-        _ => None,
-    };
-    std::iter::successors(Some(start), previous).take(FURTHEST)
 }
 
 pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) -> bool) -> Order {
@@ -50,12 +30,12 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
         let running: BTreeSet<_> = arrivals[index].iter().map(|step| step.last()).collect();
         for vertex in running.into_iter().filter(|vertex| !owners.contains(vertex)) {
             let is_own = |it: &usize| owners.contains(it);
-            let mut ahead: Vec<_> = straight_on(code, index).collect();
+            let mut ahead: Vec<_> = code.straight_on(index).collect();
             ahead.extend(&code.successors[ahead[ahead.len() - 1]]);
             let starts =
                 |&at: &usize| arrivals[at].iter().any(|it| it.vertices[1..].iter().any(is_own));
             let early = ahead[1..].iter().position(starts).map(|at| &ahead[1..=at + 1]);
-            let behind: Vec<_> = straight_back(code, index).collect();
+            let behind: Vec<_> = code.straight_back(index).collect();
             let ends = |&at: &usize| arrivals[at].iter().any(|it| it.vertices.iter().any(is_own));
             let late = behind.iter().position(ends).map(|at| &behind[..=at]);
             let near = [early.unwrap_or_default(), late.unwrap_or_default()].concat();

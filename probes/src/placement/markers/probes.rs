@@ -16,7 +16,6 @@ const CROSSED: Refusal =
     Refusal::Unproven("a call or a volatile store was moved across its border");
 const SHARED: Refusal = Refusal::Unproven("it shares its first instruction with other code");
 const EMPTY: Refusal = Refusal::Unproven("it was left no instruction of its own");
-const NO_END: Refusal = Refusal::Unproven("its end cannot be told from what follows it");
 
 pub struct Found {
     pub probes: Vec<Probe>,
@@ -121,22 +120,22 @@ fn exits(
         node.contains(&vertex) != owner.is_some_and(|owner| node.contains(&owner))
     };
     if beyond.any(|&vertex| proof.suspect[vertex]) || proof.order.intrusions.iter().any(intrudes) {
-        return Err(NO_END);
+        return Err(Refusal::NO_END);
     }
     let (mut leaves, mut returns, mut stays) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for step in proof.steps.iter().filter(|step| node.contains(&step.vertices[0])) {
         match (step.leaving(node, 0), step.to) {
-            (Some(at), _) if proof.suspect[step.vertices[at]] => return Err(NO_END),
+            (Some(at), _) if proof.suspect[step.vertices[at]] => return Err(Refusal::NO_END),
             (Some(_), Some(to)) if proof.order.crossed[to] => return Err(CROSSED),
             (Some(_), Some(to)) => drop(leaves.insert(to)),
             (Some(_), None) => returns.extend(step.from),
-            (None, _) if step.uncertain.iter().any(is_beyond) => return Err(NO_END),
+            (None, _) if step.uncertain.iter().any(is_beyond) => return Err(Refusal::NO_END),
             (None, to) => stays.extend(to),
         }
     }
     // A probe cannot tell by which edge it is reached, and leaves the node whenever that is open.
     if !leaves.is_disjoint(&stays) {
-        return Err(NO_END);
+        return Err(Refusal::NO_END);
     }
     let leaves = leaves.into_iter().map(|to| code.probe(to, Role::Leave { early: !declares }));
     let returns =

@@ -137,7 +137,7 @@ impl<'w> Judge<'w> {
                 walk.effects[index].is_some_and(|owners| owners.iter().any(is_own))
                     && !code.callees[index].as_ref().is_some_and(|callee| callee.may_be_pure)
             };
-            let line = order::straight_on(code, mark.index);
+            let line = code.straight_on(mark.index);
             let mut line = line.take_while(|&index| code.instructions[index].guard.is_none());
             witnessed[mark.vertex] &= line.any(is_witness);
             marked[mark.vertex] = true;

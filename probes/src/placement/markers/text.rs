@@ -173,6 +173,14 @@ impl<'c> Reader<'c> {
 /// In C++ a reference can be bound anywhere, so only a name that is plainly read stays one.
 pub fn constants(project: &Project, syntax: &Syntax) -> Vec<String> {
     let (root, mut changed) = (syntax.root(), HashSet::new());
+    let head =
+        Lexer::new(syntax.bytes(&(0..syntax.body_start())), syntax.span.start, syntax.language);
+    let words: Vec<_> = head.map(|token| syntax.bytes(&token)).chain(root.words()).collect();
+    if syntax.language == Language::Rust {
+        let is_mutable = |it: &&[&[u8]]| it[1] == b"mut" && it[0] != b"&";
+        changed.extend(words.windows(3).filter(is_mutable).map(|it| it[2]));
+        return names_except(&words, |word| changed.contains(word));
+    }
     let mut expanded = HashSet::new();
     for word in root.words().filter(|word| is_name(word)).collect::<HashSet<_>>() {
         project.expand(word, &mut expanded);
@@ -213,14 +221,12 @@ pub fn constants(project: &Project, syntax: &Syntax) -> Vec<String> {
             changed.extend(name.words());
         }
     }
-    let head =
-        Lexer::new(syntax.bytes(&(0..syntax.body_start())), syntax.span.start, syntax.language);
-    let names: HashSet<_> = head.map(|token| syntax.bytes(&token)).chain(root.words()).collect();
-    let names = names
-        .into_iter()
-        .filter(|it| is_name(it) && !changed.contains(it) && !expanded.contains(it));
+    let mut names = names_except(&words, |it| changed.contains(it) || expanded.contains(it));
+    names.push("this".to_owned());
     names
-        .map(|name| String::from_utf8_lossy(name).into_owned())
-        .chain(["this".to_owned()])
-        .collect()
+}
+
+fn names_except(words: &[&[u8]], is_changed: impl Fn(&[u8]) -> bool) -> Vec<String> {
+    let names: HashSet<_> = words.iter().filter(|it| is_name(it) && !is_changed(it)).collect();
+    names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect()
 }

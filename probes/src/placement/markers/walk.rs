@@ -55,15 +55,6 @@ pub struct Walk<'a> {
     pub bypassed: BTreeSet<usize>,
 }
 
-/// Whether the instruction is a call that the source can have asked for.
-fn is_source_call(code: &Code, index: usize) -> bool {
-    let is_helper = |name: &[u8]| {
-        name.starts_with(b"__stack_chk")
-            || name.starts_with(b"__aeabi_") && !name.starts_with(b"__aeabi_mem")
-    };
-    code.is_call(index) && !code.callee_name(index).is_some_and(is_helper)
-}
-
 impl<'a> Walk<'a> {
     /// `stores` are the instructions that change something outside the frame.
     pub fn new(code: &'a Code, graph: &'a Graph, stores: &Set) -> Result<Self, Refusal> {
@@ -82,7 +73,7 @@ impl<'a> Walk<'a> {
                 }
             }
             for index in code.indices(&(row.address..row.end)) {
-                if stores[index] || is_source_call(code, index) {
+                if stores[index] || code.is_source_call(index) {
                     let (body, call) = &graph.holders[index];
                     effects[index] =
                         Some(graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at)));

@@ -68,7 +68,7 @@ impl Placer {
     }
 }
 
-fn stores_at(flow: &Flow, index: usize) -> &[Access] {
+pub(super) fn stores_at(flow: &Flow, index: usize) -> &[Access] {
     let before = |index| flow.stores.partition_point(|store| store.index < index);
     &flow.stores[before(index)..before(index + 1)]
 }

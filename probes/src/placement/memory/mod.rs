@@ -9,7 +9,7 @@
 //! 4. No caller could look into the function ([`calls`]). Or each that could has its own stores to
 //!    the place where its source has them ([`order`]), and the place was settled when it was entered.
 //!
-//! At a statement's marker, [`marked`] takes the place of rules 2 and 3.
+//! At a statement's marker, [`marked`] takes the place of rules 2 and 3, and at a witness [`witnessed`] does.
 //!
 //! [`flow`] follows pointers through the machine code, [`shape`] names a place by the program's
 //! types, and [`plans`] applies the rules to each read of a plan.
@@ -24,6 +24,7 @@ mod pointer;
 mod reads;
 mod shape;
 mod stubs;
+mod witnessed;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -53,6 +54,7 @@ pub(super) struct Cache {
     reads: Answers,
     writes: Answers,
     courses: RefCell<HashMap<(FileAddress, Place), Rc<marked::Course>>>,
+    orders: RefCell<HashMap<(FileAddress, Place), Order>>,
     read_statics: RefCell<HashMap<DieId, bool>>,
 }
 

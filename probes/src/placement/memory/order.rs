@@ -38,6 +38,16 @@ struct Check<'a> {
 impl Memory<'_> {
     /// Compares the source with the code, in each inlined function around `index` and then in the function itself.
     pub(super) fn order_at(&self, flow: &Flow, index: usize, place: &Place) -> Order {
+        let key = (flow.code.instructions[index].address, place.clone());
+        if let Some(&known) = self.cache.orders.borrow().get(&key) {
+            return known;
+        }
+        let order = self.find_order(flow, index, place);
+        self.cache.orders.borrow_mut().insert(key, order);
+        order
+    }
+
+    fn find_order(&self, flow: &Flow, index: usize, place: &Place) -> Order {
         let shape = flow.shape(self.binary, index, &place.start);
         let scopes = self.binary.scopes_at(flow.code.instructions[index].address);
         let order_in = |die: Die<'_>| {

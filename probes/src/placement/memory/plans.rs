@@ -11,6 +11,7 @@ use super::pointer::{Place, Pointer, Root};
 use super::shape::thread_block;
 use crate::address::FileAddress;
 use crate::machine::Register;
+use crate::placement::probe::Evidence;
 use crate::placement::{Instance, Placer, Role};
 use crate::plan::{BinaryOp, Call, Expr, Local, Op, Reason, When};
 
@@ -131,6 +132,26 @@ impl Placer {
         };
         let why = "the optimiser knows that the function does not write there, so its callers may keep an older value";
         (!is_noticed && !memory.never_changes_unseen(flow, *index, &place)).then_some(why)
+    }
+
+    /// Why optimised code would not follow a stub that gives an argument of `size` bytes in
+    /// `register` another value.
+    pub fn obstacle_to_passing(
+        &self,
+        view: Viewpoint<'_>,
+        register: Register,
+        size: u64,
+        is_pointer: bool,
+    ) -> Option<&'static str> {
+        let Guard { memory, host, .. } = self.guard(view)?;
+        let (flow, _) = host.filter(|(flow, _)| memory.has_seeing_callers(flow))?;
+        if is_pointer {
+            return Some(
+                "a caller was optimised with its body in view, and may rely on where that pointer leads",
+            );
+        }
+        let why = "the optimiser has seen all its calls, and may have compiled it for the values that they pass";
+        memory.may_bound_argument(&flow, register, size).then_some(why)
     }
 
     fn guard<'a>(&'a self, view: Viewpoint<'a>) -> Option<Guard<'a>> {
@@ -295,13 +316,16 @@ impl Guard<'_> {
         let is_settled = match (depth == 0 && self.view.instance.is_function, is_after) {
             _ if place.start.root == Root::Unknown => false,
             _ if let Some(marked) = self.view.instance.marked.as_ref().filter(|_| depth == 0) => {
+                let at = (index, is_after);
                 self.is_spill(&flow, if is_after { self.now } else { index }, &place)
-                    || memory.is_settled_at_marker(
-                        &flow,
-                        &marked.vertices,
-                        (index, is_after),
-                        &place,
-                    )
+                    || match &marked.evidence {
+                        Evidence::Markers(node) => {
+                            memory.is_settled_at_marker(&flow, node, at, &place)
+                        }
+                        Evidence::Witnesses(all) => {
+                            memory.is_settled_at_witness(&flow, all, at, &place)
+                        }
+                    }
             }
             (true, false) => memory.is_settled_on_entry(&flow, &place),
             (true, true) => memory.is_settled_on_return(&flow, &place),

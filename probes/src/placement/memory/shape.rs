@@ -128,11 +128,18 @@ pub fn static_at<'b>(binary: &'b Binary, pointer: &Pointer) -> Option<Variable<'
     let (symbol, bytes) = static_symbol(binary, pointer)?;
     let starts_there = |die: &Die<'_>| {
         let location = die.expression(gimli::DW_AT_location, FileAddress(0));
-        pointer.root == Root::Thread
-            || location.and_then(|it| it.static_address()) == Some(symbol.address.0)
+        // LLVM lays small statics out together, and counts their addresses from the first.
+        let offset = match location.and_then(|it| it.operations().nth(1)?.ok()) {
+            Some(Operation::PlusConstant { value }) => value,
+            _ => 0,
+        };
+        let address = location.and_then(|it| it.static_address()?.checked_add(offset));
+        pointer.root == Root::Thread || address == Some(symbol.address.0)
     };
     // gcc numbers the statics of functions after their names, and clang puts the function's name first.
-    let names = symbol_path(symbol.name)
+    // LLVM numbers the parts into which it splits one.
+    let whole = symbol.name.trim_end_matches(|it: char| it.is_ascii_digit()).strip_suffix('.');
+    let names = symbol_path(whole.unwrap_or(symbol.name))
         .pop()
         .into_iter()
         .chain(symbol.name.split('.').skip(1).map(Into::into));

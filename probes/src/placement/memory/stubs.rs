@@ -1,5 +1,7 @@
 //! What optimised callers may take for granted of a function whose body they saw, and a stub would contradict.
 
+use std::rc::Rc;
+
 use super::Memory;
 use super::calls::Target;
 use super::flow::Flow;
@@ -57,21 +59,9 @@ impl Memory<'_> {
     /// Whether on some way the result comes straight from a variable or from an opaque call.
     fn can_return_anything(&self, flow: &Flow, size: u64, depth: usize) -> bool {
         let code = &flow.code;
-        let steps = |index: usize| self.isa.steps(self.binary, code.instructions[index].address);
-        let sets_result = |index: usize| {
-            let is_result = |step: &Step| matches!(step, Step::Load { to: Some(to), .. } | Step::Set { to, .. } | Step::Clobber(to) if *to == Register(0));
-            code.is_call(index) || steps(index).iter().any(is_result)
-        };
+        let sets_result = |index: usize| code.is_call(index) || self.sets(flow, index, Register(0));
         let ends = (0..code.len()).filter(|&index| code.final_role(index).is_some());
         let last = code.backward(ends, |index| !sets_result(index));
-        let is_variable = |index: usize| {
-            let mut loads = flow.loads.iter().filter(|load| load.index == index);
-            loads.any(|load| {
-                load.place.size >= size
-                    && load.place.start.root != Root::Frame
-                    && !self.is_constant(&load.place.start)
-            })
-        };
         members(&last).filter(|&index| sets_result(index)).any(|index| match code.is_call(index) {
             true => match self.target(flow, index) {
                 Target::Seen(callee) => {
@@ -79,7 +69,40 @@ impl Memory<'_> {
                 }
                 target => matches!(target, Target::Opaque),
             },
-            false => is_variable(index),
+            false => self.loads_variable(flow, index, size),
+        })
+    }
+
+    /// Whether the function may be compiled for just the values that its callers pass in `register`.
+    pub(super) fn may_bound_argument(&self, flow: &Flow, register: Register, size: u64) -> bool {
+        let entry = flow.code.function.entry;
+        let is_open = self.binary.symbols_starting_at(entry).iter().any(|symbol| symbol.global)
+            || self.placer.uses_of(entry).into_iter().any(|at| !self.binary.is_code(at));
+        let level = flow.function(self.binary).and_then(crate::placement::markers::level);
+        let passes_anything = |(caller, call): &(Rc<Flow>, usize)| {
+            let mut before = caller.code.straight_back(*call).skip(1);
+            let last =
+                before.find(|&it| caller.code.is_call(it) || self.sets(caller, it, register));
+            last.is_some_and(|index| self.loads_variable(caller, index, size))
+        };
+        let follows_values =
+            flow.code.compiler != Compiler::Gcc || !matches!(level, Some("-Og" | "-O1"));
+        !is_open
+            && follows_values
+            && self.seeing_callers(flow).is_none_or(|all| !all.iter().any(passes_anything))
+    }
+
+    fn sets(&self, flow: &Flow, index: usize, register: Register) -> bool {
+        let is_set = |step: &Step| matches!(step, Step::Load { to: Some(to), .. } | Step::Set { to, .. } | Step::Clobber(to) if *to == register);
+        self.isa.steps(self.binary, flow.code.instructions[index].address).iter().any(is_set)
+    }
+
+    /// Whether the instruction loads `size` bytes that can have any value.
+    fn loads_variable(&self, flow: &Flow, index: usize, size: u64) -> bool {
+        flow.loads.iter().filter(|load| load.index == index).any(|load| {
+            load.place.size >= size
+                && load.place.start.root != Root::Frame
+                && !self.is_constant(&load.place.start)
         })
     }
 

@@ -101,10 +101,11 @@ impl Picker {
         let row = |index: usize| {
             let node = &self.nodes[index];
             let indent = plain("  ".repeat(node.depth.min(usize::from(area.width) / 6)));
-            match node.text.at.as_ref().or(node.text.writes.as_ref()) {
+            let name = match node.text.at.as_ref().or(node.text.writes.as_ref()) {
                 Some(at) => line([indent, plain(one_line(at))]),
                 None => line([span(theme::BOLD, "the whole function")]),
-            }
+            };
+            text::spread(name, line([span(theme::DOUBT, &node.limit)]), area.width.into())
         };
         self.node_cursor.draw(
             self.nodes.len(),

@@ -1,0 +1,205 @@
+//! The differential test on programs that tempt the optimiser: by markers with gcc, and by witnesses with LLVM.
+
+use std::path::Path;
+
+use debug_port::Board;
+
+use crate::differential::seeds;
+use crate::generate::{Language, Tally, Truth, generate_for_optimiser};
+use crate::support::{Scratch, installed, test_target, verify_fixture};
+use crate::thumb;
+
+/// Unless they are Rust, every fourth program is C++. With gcc, every fifth is optimised when it is linked.
+/// The `levels` take turns. At each, `least` is the percentage that one of the tally's shares must reach.
+fn compare(compiler: &str, on_chip: bool, levels: &[&str], least: (&str, f64)) {
+    let cpp = if compiler == "gcc" { "g++" } else { "clang++" };
+    if !installed(compiler) || compiler != "rustc" && !installed(cpp) {
+        return;
+    }
+    let mut tallies: Vec<_> = levels.iter().map(|_| Tally::default()).collect();
+    for seed in seeds() {
+        let (language, compiler, extension, quiet) = match seed % 4 {
+            _ if compiler == "rustc" => (Language::Rust, compiler, "rs", "--cap-lints=allow"),
+            3 => (Language::Cpp, cpp, "cpp", "-w"),
+            _ => (Language::C, compiler, "c", "-w"),
+        };
+        let (scratch, program) = (Scratch::new(), generate_for_optimiser(language, seed));
+        let guarded = scratch.write(&format!("guarded.{extension}"), &program.guarded);
+        let guarded = scratch.compile(compiler, &guarded, &[quiet]);
+        let log = scratch.execute(&mut scratch.command(guarded)).stdout;
+        let (mut truth, file) = (Truth::new(&program, &log), format!("seed{seed}.{extension}"));
+        // The quick set only samples the nodes.
+        truth.stride = if std::env::var_os("REQPROBE_SEEDS").is_some() { 1 } else { 4 };
+        let text = match (on_chip, language) {
+            (false, _) => program.plain.clone() + program.main(),
+            (true, Language::Rust) => {
+                format!("#![no_std] #![no_main] {}{}", program.plain, thumb::rust_main())
+            }
+            (true, _) => program.plain.clone() + thumb::C_MAIN,
+        };
+        let requirements = truth.requirements(&file, false);
+        if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
+            std::fs::write(Path::new(&folder).join(&file), &text).unwrap();
+            std::fs::write(Path::new(&folder).join(format!("{file}.toml")), &requirements).unwrap();
+        }
+        let source = scratch.write(&file, text);
+        let turn = (seed + seed / 4) as usize % levels.len();
+        let (level, tally) = (levels[turn], &mut tallies[turn]);
+        let mut flags = vec![quiet, level];
+        flags.extend((seed % 5 == 4 && !on_chip && cpp == "g++").then_some("-flto"));
+        let mut build = format!("{file} {}", flags[1..].join(" "));
+        let report = if on_chip {
+            let boards = [Board::CORTEX_M3, Board::CORTEX_M0, Board::CORTEX_M4];
+            let board = boards[seed as usize % if language == Language::Rust { 2 } else { 3 }];
+            build += &format!(" {}", board.machine);
+            flags.extend(
+                ["-fno-exceptions", "-fno-rtti"].iter().filter(|_| language == Language::Cpp),
+            );
+            match thumb::verify(&scratch, board, &source, &flags, &requirements, &log) {
+                Some(report) => report,
+                None => return,
+            }
+        } else {
+            let verified =
+                scratch.verify(&scratch.compile(compiler, &source, &flags), &requirements, &[]);
+            assert_eq!(verified.output.stdout.lines().last(), log.lines().last(), "{build}");
+            verified.report
+        };
+        truth.judge(&report, &build, tally);
+    }
+    for (level, tally) in levels.iter().zip(&tallies) {
+        println!("{compiler}, {}, {level}: {tally:.2}", if on_chip { "Thumb" } else { "x86-64" });
+    }
+    assert!(tallies.iter().all(|it| it.wrong.is_empty()), "some nodes were counted wrong");
+    assert!(
+        tallies.iter().all(|it| it.executed() == 0 || it.percent(least.0) >= least.1),
+        "too many nodes were refused"
+    );
+}
+
+#[test]
+fn process_by_gcc() {
+    compare("gcc", false, &["-Og", "-Os"], ("statement exits", 15.0));
+}
+
+#[test]
+fn chip_by_gcc() {
+    compare("gcc", true, &["-Og", "-Os"], ("statement exits", 15.0));
+}
+
+#[test]
+fn process_by_clang() {
+    compare("clang", false, &["-Os", "-O2"], ("statements seen", 25.0));
+}
+
+#[test]
+fn process_by_rustc() {
+    compare("rustc", false, &["-Copt-level=s", "-Copt-level=3"], ("statements seen", 25.0));
+}
+
+#[test]
+fn chip_by_rustc() {
+    compare("rustc", true, &["-Copt-level=z", "-Copt-level=3"], ("statements seen", 25.0));
+}
+
+const CONTROLLER: &str = r#"
+#include <stdio.h>
+#define STEP(n) step(n)
+int level;
+static void limit(int wanted) { printf("%d\n", wanted); level = wanted; puts("set"); }
+int unused(int n) { return n * level; }
+__attribute__((noinline)) int step(int n) { printf("%d\n", n); return n + level; }
+int main(int count, char **arguments) {
+    int spare = 0;
+    for (int n = 0; n < count + 2; n++) limit(STEP(n));
+    return spare;
+}
+"#;
+
+const REQUIREMENTS: &str = r#"
+[[requirement]]
+id = "inlined" # passed entered=3 left=3
+contract = { in = "limit", pre = "wanted in [0, 1, 3] && $caller == \"main\"", post = "level == wanted" }
+[[requirement]]
+id = "broken" # failed failures=1
+contract = { in = "limit", at = 'puts("set")', pre = "level < 3" }
+[[requirement]]
+id = "no-twin" # passed entered=3
+contract = { in = "step", pre = "n < 3" }
+[[requirement]]
+id = "empty" # unknown
+contract = { in = "main", at = "int spare = 0", pre = "true" }
+"#;
+
+#[test]
+fn an_inlined_function_is_judged_and_a_refusal_names_a_neighbour() {
+    let scratch = Scratch::new();
+    let source = scratch.write("controller.c", CONTROLLER);
+    for flags in [&["-Os"][..], &["-Os", "-flto"]] {
+        let verified = scratch.verify(&scratch.compile("gcc", &source, flags), REQUIREMENTS, &[]);
+        verified.assert_as_commented(REQUIREMENTS);
+        let reason = verified.step("empty")["reason"].as_str().unwrap();
+        assert!(reason.contains(r#"can be observed is { in = "main""#), "{reason}");
+    }
+}
+
+fn witnesses_give_true_verdicts(compiler: &str) {
+    let (source, levels) = match compiler {
+        "rustc" => ("placement/heater.rs", ["-Copt-level=s", "-Copt-level=3"]),
+        _ => ("placement/witnesses.c", ["-Os", "-O2"]),
+    };
+    for level in levels {
+        verify_fixture(compiler, source, &[level]);
+    }
+}
+each_compiler!(witnesses_give_true_verdicts: clang, rustc);
+
+const WITHOUT_EFFECT: &str = "
+volatile int input = 3;
+__attribute__((noinline)) int twice(int n) { return 2 * n; }
+__attribute__((noinline)) int thrice(int n) { return 3 * n; }
+int main(void) {
+    twice(-1);
+    return twice(input) + thrice(input) - 15;
+}
+";
+
+fn a_removed_call_earns_no_pass(compiler: &str) {
+    let requirements = r#"
+[[requirement]]
+id = "removed" # unknown entered=1
+contract = { in = "twice", pre = "n > 0" }
+[[requirement]]
+id = "kept" # passed entered=1
+contract = { in = "thrice", pre = "n > 0" }
+"#;
+    let scratch = Scratch::new();
+    let program = scratch.compile(compiler, &scratch.write("pure.c", WITHOUT_EFFECT), &["-Os"]);
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+each_compiler!(a_removed_call_earns_no_pass: gcc, clang);
+
+fn stubs_set_arguments_in_registers(compiler: &str) {
+    let (scratch, source) = (Scratch::new(), test_target("interfaces/registers.c"));
+    let requirements = std::fs::read_to_string(source.with_extension("req.toml")).unwrap();
+    for level in ["-O0", "-O2"] {
+        let program = scratch.compile(compiler, &source, &[level]);
+        let output = scratch.verify(&program, &requirements, &[]).output;
+        assert_eq!(
+            output.stdout, "0 3 300 9 | -5 0.25 7 | 9 2 | 12\n",
+            "{level}: {}",
+            output.stderr
+        );
+    }
+    for (function, set) in [("bounded", "n = '100'"), ("first", "list = 'null'")] {
+        scratch
+            .write("test.req.toml", format!("stub = [{{ in = '{function}', set = {{ {set} }} }}]"));
+        let output = scratch.reqprobe(&["check", scratch.path("registers").to_str().unwrap()]);
+        assert!(
+            output.stderr.contains("pass `--trust-optimised`"),
+            "{function}: {}",
+            output.stderr
+        );
+    }
+}
+each_compiler!(stubs_set_arguments_in_registers: gcc, clang);
