@@ -62,6 +62,12 @@ struct Port {
     virtual void close() {}
 };
 struct Hidden : Device, private Port {};
+struct Sensor : Device {};
+struct Wrapped : private Sensor {
+    Device *device() { return this; }
+};
+
+void poll(Device *device, bool is_sensor) {}
 void wipe(char (&key)[4], Device *device) {}
 void tick(unsigned now, unsigned fed) {}
 
@@ -81,5 +87,7 @@ int main() {
     char key[4] = {0, 'k'};
     Hidden hidden;
     wipe(key, &hidden);
+    Wrapped wrapped;
+    poll(wrapped.device(), dynamic_cast<Sensor *>(wrapped.device()));
     tick(5, 4000000000u);
 }

@@ -55,6 +55,27 @@ fn a_program_that_a_daemon_starts_is_a_doubt() {
 }
 
 #[test]
+fn without_fanotify_a_daemons_program_is_noticed_while_it_runs() {
+    let scratch = tank();
+    scratch.write("deny.c", "int fanotify_init(void) { return -1; }");
+    scratch
+        .write("serve.c", "#include <unistd.h>\nint main(void) { write(1, \"\\n\", 1); pause(); }");
+    scratch.write("a.req.toml", TANK);
+    shell(
+        &scratch,
+        "gcc -shared deny.c -o deny.so; gcc -g serve.c tank.c -o server; mkfifo ask done",
+    );
+    let serve = "read -r line < ask; ./server > done";
+    let _daemon = Running::start(scratch.command("sh").args(["-c", serve]));
+    let script = "./t fill 1; ./t drain 1; echo > ask; read -r line < done";
+    let mut command = scratch.reqprobe_command();
+    command.env("LD_PRELOAD", scratch.path("deny.so"));
+    let output = scratch.execute(command.args(["suite", "--", "env", "-i", "sh", "-c", script]));
+    let is_told = output.stderr.contains("server was started by a process that is not traced");
+    assert!(output.status == Some(1) && is_told, "{}", output.stderr);
+}
+
+#[test]
 fn a_program_that_ends_in_the_loader_was_not_started_by_a_daemon() {
     let scratch = tank();
     shell(

@@ -50,7 +50,10 @@ impl Scope<'_> {
         let resolver = Resolver::new(&self.module.sources, self.module.binary());
         let path: Vec<_> =
             name.split("::").filter(|it| !it.is_empty()).map(str::to_owned).collect();
-        let meaning = resolver.written(&path, function, line)?;
+        // As for a static, `::LIMIT` is the outermost of its name.
+        let root = (name.starts_with("::") && path.len() == 1).then(|| "crate".to_owned());
+        let meaning =
+            resolver.written(&Vec::from_iter(root.into_iter().chain(path)), function, line)?;
         let (left, depth, doubt) = (Cell::new(MAX_CONSTANTS), Cell::default(), RefCell::default());
         let evaluation = Evaluation { scope: self, resolver, left, depth, doubt };
         let term = evaluation.enumerator(&meaning).or_else(|| evaluation.meant(&meaning).map(term));
