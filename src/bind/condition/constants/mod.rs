@@ -80,6 +80,15 @@ fn term(value: Value) -> Term {
     }
 }
 
+/// The words as text, with a space only between two names or numbers.
+fn joined(words: &[String]) -> String {
+    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    words.iter().fold(String::new(), |text, word| {
+        let space = if text.ends_with(is_word) && word.starts_with(is_word) { " " } else { "" };
+        text + space + word
+    })
+}
+
 /// The unit of the function `name`, which starts with `prefix`.
 fn unit(name: &str, prefix: &str) -> Option<i128> {
     let name = name.strip_prefix(prefix)?;
@@ -161,7 +170,7 @@ impl Evaluation<'_, '_> {
         self.depth.update(|depth| depth - 1);
         // A number whose type is not known has no width.
         value.filter(|value| value.primitive() == ty).or_else(|| {
-            let text = constant.value.join(" ").replace(" : : ", "::");
+            let text = joined(&constant.value);
             self.doubt(format!("`{text}` cannot be worked out from the source"))
         })
     }
