@@ -35,6 +35,9 @@ pub enum ReadError {
         "the core halts a few instructions after a write, and those may have changed its state"
     )]
     Overtaken,
+    /// A pad has logged the execution, and did not need this.
+    #[error("the pad that logged this execution did not read that")]
+    NotLogged,
     /// The thread died, or the link to the target broke.
     #[error("the target is gone")]
     Gone,

@@ -11,6 +11,7 @@ use reqprobe_probes::target::Module;
 use reqprobe_requirements::Diagnostic;
 
 use super::{Image, Images, Origin, Origins};
+use crate::provenance::PendingSum;
 
 /// Where a program's files are.
 pub(crate) struct ProgramFile {
@@ -55,6 +56,13 @@ pub(crate) struct Program {
     loaded_libraries: Option<Vec<LibraryFile>>,
     /// The libraries that it starts with.
     libraries: OnceCell<Vec<File>>,
+}
+
+impl ProgramFile {
+    /// Starts to sum it beside its reading, unless it is no file that can be read to its end.
+    pub fn start_sum(&self) -> Option<PendingSum> {
+        self.path.is_file().then(|| PendingSum::start(&behind_link(&self.path), &self.path))
+    }
 }
 
 impl Program {

@@ -26,6 +26,12 @@ pub(super) struct Check {
     pub links: Vec<Link>,
     pub nodes: Vec<Vec<NodeId>>,
     pub interests: Vec<Interest>,
+    /// Which watches are told of their executions late, from a pad's log.
+    pub lagging: Vec<bool>,
+    /// Whether any may be.
+    pub may_lag: bool,
+    /// Whether the dispatcher has it among those to look at again.
+    pub is_touched: bool,
     /// The index of its requirement. A stub has none.
     pub entry: Option<usize>,
     /// What the monitor last said of itself.
@@ -53,6 +59,10 @@ impl Check {
         let (nodes, interests) = (vec![Vec::new(); links.len()], vec![Interest::None; links.len()]);
         Self {
             kind: monitor.report().kind,
+            lagging: vec![false; links.len()],
+            // Watchpoints and samples cannot be armed ahead, nor put in order with a log.
+            may_lag: monitor.watches().iter().all(|watch| watch.node.is_code()),
+            is_touched: false,
             monitor,
             scope,
             links,
@@ -78,11 +88,21 @@ impl Check {
         self.links[watch].has_edges() || self.monitor.wants(watch)
     }
 
+    /// Whether it may matter by now, if the logs have news.
+    pub fn may_want_code(&self, watch: usize) -> bool {
+        self.links[watch].has_edges() || self.monitor.may_want(watch, &self.lagging)
+    }
+
+    /// Makes the dispatcher ask again what it wants.
+    pub fn forget_wants(&mut self) {
+        self.seen = self.seen.map(|seen| Seen { generation: u64::MAX, ..seen });
+    }
+
     /// A step may get its turn at any moment once the one before it has its own.
     pub fn interest(&self, watch: usize) -> Interest {
         match watch.checked_sub(1) {
-            _ if self.wants_code(watch) => Interest::Now,
-            Some(before) if self.monitor.wants(before) => Interest::Soon,
+            _ if self.may_want_code(watch) => Interest::Now,
+            Some(before) if self.monitor.may_want(before, &self.lagging) => Interest::Soon,
             _ => Interest::None,
         }
     }

@@ -51,6 +51,8 @@ pub(super) struct Dispatcher {
     pub rewired: Vec<NodeId>,
     /// The test that the thread at hand works for.
     pub test: Option<Rc<str>>,
+    /// The time up to which the logs have been judged, if it matters. It stands for that of the stop.
+    pub now: Option<Time>,
     /// For the watches on data to take.
     pub crossings: Vec<Crossing>,
 }
@@ -59,7 +61,7 @@ impl Dispatcher {
     pub fn add(&mut self, check: Check, watcher: &mut Watcher<Vec<Followed>>) -> CheckId {
         let (id, watches) = (CheckId(self.checks.len()), check.links.len());
         self.checks.push(check);
-        self.touched.push(id);
+        self.check_mut(id);
         (0..watches).for_each(|watch| self.subscribe(id, watch, 0, watcher));
         id
     }
@@ -90,8 +92,7 @@ impl Dispatcher {
         }
         // The new nodes are not armed yet.
         check.interests[watch] = Interest::None;
-        check.seen = check.seen.map(|seen| super::check::Seen { generation: u64::MAX, ..seen });
-        self.touched.push(id);
+        self.check_mut(id).forget_wants();
     }
 
     pub fn checks(&self) -> &[Check] {
@@ -103,8 +104,11 @@ impl Dispatcher {
     }
 
     pub fn check_mut(&mut self, id: CheckId) -> &mut Check {
-        self.touched.push(id);
-        &mut self.checks[id.0]
+        let check = &mut self.checks[id.0];
+        if !std::mem::replace(&mut check.is_touched, true) {
+            self.touched.push(id);
+        }
+        check
     }
 
     pub fn ids(&self) -> impl Iterator<Item = CheckId> + use<> {
@@ -120,6 +124,7 @@ impl Dispatcher {
         let mut nodes = BTreeSet::new();
         for id in self.touched.drain(..) {
             let check = &mut self.checks[id.0];
+            check.is_touched = false;
             let now = check.state();
             let before = check.seen.replace(now);
             if before == Some(now) {
@@ -216,6 +221,67 @@ impl Dispatcher {
             .collect()
     }
 
+    /// Those that want the node, or will once the logs have been judged.
+    pub fn expecting(&self, node: NodeId) -> impl Iterator<Item = &Subscriber> {
+        self.subscribed(node).iter().filter(|each| self.check(each.check).may_want_code(each.watch))
+    }
+
+    /// Tells one monitor of an entering.
+    #[inline]
+    pub fn enter(
+        &mut self,
+        subscriber: &Subscriber,
+        visit: &mut Visit,
+    ) -> (Reply, Option<Followed>) {
+        let check = self.check_mut(subscriber.check);
+        let mut reply = check.monitor.entered(subscriber.watch, visit);
+        let followed = reply.follow.take().map(|ticket| {
+            let saved = visit.save(&check.monitor.watches()[subscriber.watch], &ticket);
+            Followed {
+                subscriber: subscriber.clone(),
+                ticket,
+                serial: visit.serial,
+                saved,
+                borrowed: Vec::new(),
+            }
+        });
+        let (is_turned_away, test) =
+            (std::mem::take(&mut visit.frame.is_turned_away), &visit.frame.test);
+        if !is_turned_away && check.tests.last() != Some(test) {
+            check.tests.insert(test.clone());
+        }
+        (reply, followed)
+    }
+
+    /// Tells one monitor of an end.
+    pub fn leave(
+        &mut self,
+        Followed { subscriber, ticket, serial, saved, borrowed }: Followed,
+        frame: &mut Frame,
+        probe: usize,
+        exit: Exit,
+    ) {
+        if !borrowed.is_empty() {
+            let mut old = borrowed.into_iter().filter(|_| exit == Exit::Left);
+            if let Err(why) =
+                old.try_for_each(|(register, bits)| frame.replace(register, bits).map(drop))
+            {
+                let reason = format!("an argument's register could not be restored: {why}");
+                self.check_mut(subscriber.check).monitor.unobservable(subscriber.watch, reason);
+            }
+            return;
+        }
+        let (node, threw) = (&subscriber.node, exit == Exit::Threw);
+        let visit = &mut Visit { node, frame, probe, saved: &saved, threw, serial, is_last: true };
+        self.check_mut(subscriber.check).monitor.exited(subscriber.watch, ticket, exit, visit);
+    }
+
+    fn frame<'a>(&self, event: Event<'a>) -> Frame<'a> {
+        let mut frame = Frame::at(event);
+        (frame.test, frame.time) = (self.test.clone(), self.now.map(Some));
+        frame
+    }
+
     /// Carries out what a stub or a mock asks for. Returns the registers of a result, if it gives one.
     fn change(
         &mut self,
@@ -263,8 +329,7 @@ impl Observer for Dispatcher {
         self.entered.push(event.node);
         let (serial, probe, mut subscribers) =
             (self.next_serial(), event.probe, self.wanting(event.node));
-        let frame = &mut Frame::at(event);
-        frame.test = self.test.clone();
+        let frame = &mut self.frame(event);
         subscribers.retain(|each| {
             let edge = self.checks[each.check.0].links[each.watch].edge_of(&each.node);
             self.crossings.extend(edge.map(|edge| Crossing::read(each, edge, frame, probe)));
@@ -283,16 +348,8 @@ impl Observer for Dispatcher {
                 serial,
                 is_last,
             };
-            let monitor = &mut self.check_mut(subscriber.check).monitor;
-            let mut reply = monitor.entered(subscriber.watch, visit);
-            if let Some(ticket) = reply.follow.take() {
-                let saved = visit.save(&monitor.watches()[subscriber.watch], &ticket);
-                let subscriber = subscriber.clone();
-                followed.push(Followed { subscriber, ticket, serial, saved, borrowed: Vec::new() });
-            }
-            if !std::mem::take(&mut frame.is_turned_away) {
-                self.checks[subscriber.check.0].tests.insert(self.test.clone());
-            }
+            let (reply, execution) = self.enter(subscriber, visit);
+            followed.extend(execution);
             if reply.returns.is_some() || !reply.assignments.is_empty() {
                 changes.push((subscriber, reply));
             }
@@ -316,39 +373,8 @@ impl Observer for Dispatcher {
             watch::Exit::Threw => (event.probe, Exit::Threw),
             watch::Exit::Lost(reason) => (event.probe, Exit::Lost(reason)),
         };
-        let frame = &mut Frame::at(event);
-        frame.test = self.test.clone();
-        let mut kept = kept.into_iter().peekable();
-        while let Some(Followed { subscriber, ticket, serial, saved, borrowed }) = kept.next() {
-            if !borrowed.is_empty() {
-                let mut old = borrowed.into_iter().filter(|_| exit == Exit::Left);
-                if let Err(why) =
-                    old.try_for_each(|(register, bits)| frame.replace(register, bits).map(drop))
-                {
-                    let reason = format!("an argument's register could not be restored: {why}");
-                    self.check_mut(subscriber.check).monitor.unobservable(subscriber.watch, reason);
-                }
-                continue;
-            }
-            let is_last = kept.peek().is_none_or(|next| {
-                next.subscriber.check != subscriber.check || !next.borrowed.is_empty()
-            });
-            let visit = &mut Visit {
-                node: &subscriber.node,
-                frame,
-                probe,
-                saved: &saved,
-                threw: exit == Exit::Threw,
-                serial,
-                is_last,
-            };
-            self.check_mut(subscriber.check).monitor.exited(
-                subscriber.watch,
-                ticket,
-                exit.clone(),
-                visit,
-            );
-        }
+        let frame = &mut self.frame(event);
+        kept.into_iter().for_each(|followed| self.leave(followed, frame, probe, exit.clone()));
     }
 
     fn blinded(&mut self, node: NodeId, reason: &str) {

@@ -7,6 +7,7 @@ use reqprobe_probes::address::{Address, LoadBias};
 use reqprobe_probes::binary::{self, CallerFrame, StackFrame};
 use reqprobe_probes::isa::{self, Destination, Flow, Instruction};
 use reqprobe_probes::machine::{Machine, ReadError, Register};
+use reqprobe_probes::pad::{MOST_FRAMES, Readings};
 use reqprobe_probes::plan::Context;
 use reqprobe_probes::target::{CallError, SpaceId, Stopped, Target, Thread, ThreadId};
 use reqprobe_probes::watch::{Event, Loaded};
@@ -15,7 +16,8 @@ use reqprobe_requirements::report;
 
 use super::data::Overlay;
 
-const BACKTRACE_LIMIT: usize = 32;
+/// How many words of memory one stop remembers.
+const MOST_RECENT: usize = 16;
 
 /// How long a query may run in the target.
 const QUERY_LIMIT: Duration = Duration::from_secs(2);
@@ -25,14 +27,14 @@ const RED_ZONE: i64 = 128;
 
 pub(super) struct Frame<'a> {
     thread: Stopped<'a>,
-    bias: LoadBias,
+    pub bias: LoadBias,
     modules: &'a [Loaded],
     /// The lowest address of what was put on the stack for queries.
     reserved: Option<Address>,
     /// The queries that gave no answer here, and why. Running one again could only do more harm.
     cut_off: Vec<(Address, String)>,
     /// Read once, so that all conditions at this stop see the same time.
-    time: Option<Option<Time>>,
+    pub time: Option<Option<Time>>,
     /// Which reading `$time` gives, and whether anything has asked for it since that was chosen.
     reading: (Reading, bool),
     /// The test that the thread works for.
@@ -40,11 +42,19 @@ pub(super) struct Frame<'a> {
     /// Whether a `when` has been false here, so that the execution is not the verification's concern.
     pub is_turned_away: bool,
     pub overlay: Overlay,
+    /// If the thread has gone on, what a pad has logged in its place.
+    pub logged: Option<Readings<'a>>,
+    /// The name of a thread that has ended since.
+    pub last_name: Option<&'a str>,
+    /// The first words that were read, with their addresses and sizes. All checks of a node tend to read the same few.
+    recent: Vec<(Address, usize, [u8; 8])>,
+    /// Whether those are kept, which they are not where the overlay changes.
+    remembers: bool,
 }
 
 impl<'a> Frame<'a> {
     pub fn at(Event { target, thread, bias, modules, .. }: Event<'a>) -> Self {
-        Self::in_module(target, thread, bias, modules)
+        Self { remembers: true, ..Self::in_module(target, thread, bias, modules) }
     }
 
     /// A thread that stands anywhere.
@@ -76,6 +86,10 @@ impl<'a> Frame<'a> {
             test: None,
             is_turned_away: false,
             overlay: Overlay::default(),
+            logged: None,
+            last_name: None,
+            recent: Vec::new(),
+            remembers: false,
         }
     }
 
@@ -96,6 +110,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), String> {
+        self.recent.clear();
         self.thread
             .target
             .write(self.thread.thread.space, address, bytes)
@@ -108,6 +123,10 @@ impl<'a> Frame<'a> {
         let old = target.register(thread.id, register).map_err(|error| error.to_string())?;
         target.set_register(thread.id, register, bits).map_err(|error| error.to_string())?;
         Ok(old)
+    }
+
+    pub fn target(&mut self) -> &mut dyn Target {
+        self.thread.target
     }
 
     pub fn space(&self) -> SpaceId {
@@ -137,7 +156,10 @@ impl<'a> Frame<'a> {
         let module_at = |address| {
             Loaded::holding(modules, address).map(|module| (&*module.binary, module.bias))
         };
-        binary::backtrace(&mut self.thread, &module_at, BACKTRACE_LIMIT)
+        if let Some(logged) = &self.logged {
+            return binary::frames_of(logged.callers(), &module_at, MOST_FRAMES);
+        }
+        binary::backtrace(&mut self.thread, &module_at, MOST_FRAMES)
     }
 
     pub fn backtrace(&mut self) -> Vec<report::Frame> {
@@ -240,15 +262,35 @@ pub(super) fn is_main(function: &str) -> bool {
 impl Machine for Frame<'_> {
     fn register(&mut self, register: Register) -> Result<u128, ReadError> {
         self.overlay.vouch_for(register)?;
-        self.thread.register(register)
+        match &mut self.logged {
+            Some(logged) => logged.register(register),
+            None => self.thread.register(register),
+        }
     }
 
     fn read(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        self.overlay.read(&mut self.thread, address, buffer, false)
+        if let Some(logged) = &mut self.logged {
+            return logged.read(address, buffer);
+        }
+        let size = buffer.len();
+        if let Some((.., word)) = self.recent.iter().find(|it| (it.0, it.1) == (address, size)) {
+            buffer.copy_from_slice(&word[..size]);
+            return Ok(());
+        }
+        self.overlay.read(&mut self.thread, address, buffer, false)?;
+        let mut word = [0; 8];
+        if self.remembers && size <= word.len() && self.recent.len() < MOST_RECENT {
+            word[..size].copy_from_slice(buffer);
+            self.recent.push((address, size, word));
+        }
+        Ok(())
     }
 
     fn read_named(&mut self, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        self.overlay.read(&mut self.thread, address, buffer, true)
+        match &mut self.logged {
+            Some(logged) => logged.read(address, buffer),
+            None => self.overlay.read(&mut self.thread, address, buffer, true),
+        }
     }
 }
 
@@ -258,6 +300,9 @@ impl Context for Frame<'_> {
     }
 
     fn thread_local(&mut self, offset: u64) -> Result<Address, String> {
+        if let Some(logged) = &mut self.logged {
+            return logged.thread_local(offset).map_err(|error| error.to_string());
+        }
         self.thread
             .target
             .thread_local(self.thread.thread, self.bias, offset)
@@ -266,9 +311,8 @@ impl Context for Frame<'_> {
 
     fn thread_name(&mut self) -> Result<String, String> {
         self.overlay.vouch_for(Register::FLAGS).map_err(|error| error.to_string())?;
-        self.thread
-            .target
-            .thread_name(self.thread.thread.id)
+        (self.last_name.map(str::to_owned))
+            .or_else(|| self.thread.target.thread_name(self.thread.thread.id))
             .ok_or_else(|| "the thread has no name".to_owned())
     }
 
@@ -323,6 +367,7 @@ impl Context for Frame<'_> {
         if let Some((_, why)) = self.cut_off.iter().find(|(earlier, _)| *earlier == function) {
             return Err(why.clone());
         }
+        self.recent.clear();
         let (pointer, home) = self.stack_pointer()?;
         let (target, thread) = (&mut *self.thread.target, self.thread.thread.id);
         let mut call_below = |reserved: Address| {

@@ -8,7 +8,6 @@ mod data;
 mod dispatch;
 mod frame;
 mod frameworks;
-mod lanes;
 mod live;
 mod member;
 mod pads;
@@ -72,16 +71,17 @@ impl Engine {
         stop: Stop,
     ) -> Result<Option<Thread>, TargetError> {
         let mut held = None;
+        self.judge_log(target);
         match stop {
             Stop::Breakpoint { thread, address } => {
                 held = Some(thread);
-                self.take_over_from_pads(target, thread);
+                self.take_over_from_pads(target, thread, Some(address));
                 self.note_test(target, thread, address);
                 self.before_hit(target, thread, address)?;
                 self.watcher.hit(target, thread, address, &mut self.dispatcher)?;
                 self.note_coverage(target, thread, address);
                 self.cross_edges(target, thread.space)?;
-                self.hand_back_to_pads(target, thread)?;
+                self.hand_back_to_pads(target, thread, address)?;
             }
             Stop::Written(thread) => {
                 held = Some(thread);
@@ -99,7 +99,8 @@ impl Engine {
                     self.dispatcher.forked(from, child.space);
                     self.fork_data(from, child.space);
                 }
-                self.take_over_from_pads(target, child);
+                self.padding.fork(parent, child);
+                self.take_over_from_pads(target, child, None);
                 self.watcher.inherit(child.id);
                 self.learn_pads(target, child.space);
             }
@@ -241,12 +242,16 @@ impl Engine {
 
     /// Lets monitors that have a deadline see the time.
     pub fn tick(&mut self, target: &mut dyn Target) {
+        self.judge_log(target);
         self.tell_time(target, true);
     }
 
     fn tell_time(&mut self, target: &mut dyn Target, to_all: bool) {
-        if let Some(now) = self.dispatcher.next_deadline().and_then(|_| target.clock()) {
-            self.dispatcher.tick(Time { least: now.least, most: now.most }, to_all);
+        let read = || target.clock().map(|now| Time { least: now.least, most: now.most });
+        if let Some(now) =
+            self.dispatcher.next_deadline().and_then(|_| self.dispatcher.now.or_else(read))
+        {
+            self.dispatcher.tick(now, to_all);
         }
     }
 
@@ -300,7 +305,7 @@ impl Engine {
 
     /// Settles every monitor. `is_complete` says whether the program has ended by itself.
     pub fn conclude(&mut self, target: &mut dyn Target, is_complete: bool) {
-        self.collect_counts(target, None);
+        self.catch_up(target);
         self.trace_nodes();
         self.tick(target);
         self.finish_data(target);

@@ -16,6 +16,10 @@ use super::{Coverage, Engine, Entry, Padding, Probes, Tests};
 use crate::bind::{Link, Program, ProgramFile, Scope};
 use crate::provenance;
 
+/// A name that a program lacks is sought in all its files, which takes long. After so many
+/// verifications with errors, the rest would tell little more.
+const MOST_REFUSED: usize = 100;
+
 /// Gives the links of one monitor's watches, as [`Link::all`] does.
 pub(super) type Linker<'a> =
     &'a mut dyn FnMut(&[Watch], &Scope, &mut Program, &mut Vec<Diagnostic>) -> Vec<Link>;
@@ -132,11 +136,28 @@ impl Engine {
             coverage: None,
             requirement_files: Vec::new(),
         };
+        let (mut refused, mut passed_over) = (0, 0);
+        let link: Linker = &mut |watches, scope, program, faults| {
+            if refused == MOST_REFUSED {
+                passed_over += 1;
+                return vec![Link::default(); watches.len()];
+            }
+            let known = faults.len();
+            let links = link(watches, scope, program, faults);
+            refused += usize::from(faults[known..].iter().any(Diagnostic::is_error));
+            links
+        };
         for file in files {
             engine.add_file(file, options.allow_changes, link, &mut diagnostics);
         }
         engine.dispatcher.settle(&mut engine.watcher);
-        let diagnostics = in_reading_order(diagnostics);
+        let mut diagnostics = in_reading_order(diagnostics);
+        if passed_over > 0 {
+            let message = format!(
+                "{MOST_REFUSED} verifications do not fit the program, so the other {passed_over} were not looked at"
+            );
+            diagnostics.push(Diagnostic::error(message).help("is it the right program?"));
+        }
         if diagnostics.iter().any(Diagnostic::is_error) {
             Err(diagnostics)
         } else {

@@ -1,6 +1,7 @@
 //! Answers a monitor's questions about one execution of a node.
 
 use reqprobe_probes::placement::Instance;
+use reqprobe_probes::plan::Scalar;
 use reqprobe_requirements::monitor::{
     Datum, Execution, Moment, Outcome, Process, Reading, Ticket, Time, Watch,
 };
@@ -41,7 +42,9 @@ pub(super) struct Visit<'a, 'target> {
 impl Visit<'_, '_> {
     /// Keeps what the questions about the execution's end need to know of its beginning.
     pub fn save(&mut self, watch: &Watch, ticket: &Ticket) -> Vec<Past> {
-        let witnesses = self.node.parts.all.iter().map(|it| (&it.witness, !it.has_decided()));
+        let is_live = self.frame.logged.is_none();
+        let witnesses = self.node.parts.all.iter().filter(|_| is_live);
+        let witnesses = witnesses.map(|it| (&it.witness, !it.has_decided()));
         let questions = watch.questions.iter().map(|question| (question, true)).chain(witnesses);
         let questions = questions.enumerate().filter(|_| ticket.is_judged());
         let saved = questions.map(|(index, (question, is_asked))| {
@@ -88,6 +91,7 @@ impl Visit<'_, '_> {
         let bound = bound.ok_or("there is no such condition")?.as_ref()?;
         let (none, probe) = (Past::default(), self.probe);
         let past = self.saved.get(question).unwrap_or(&none);
+        self.frame.logged.iter_mut().for_each(|logged| logged.turn_to(question));
         Ok(by_both_readings(
             self.frame,
             variables,
@@ -99,7 +103,16 @@ impl Visit<'_, '_> {
         ))
     }
 
+    /// What a pad has worked out.
+    #[inline]
+    fn answer(&self, question: usize) -> Option<Scalar> {
+        self.frame.logged.as_ref()?.answer(question)
+    }
+
     fn judge(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
+        if let Some(Scalar::Integer(truth)) = self.answer(question) {
+            return if truth == 0 { Outcome::False } else { Outcome::True };
+        }
         let asked = self.ask(question, variables, |bound, probe, saved, frame, variables| {
             bound.test(probe, saved, frame, variables)
         });
@@ -151,6 +164,10 @@ impl Execution for Visit<'_, '_> {
     fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
         let (outcome, node) = (self.judge(question, variables), self.node);
         self.frame.is_turned_away |= node.parts.when == Some(question) && outcome == Outcome::False;
+        if self.frame.logged.is_some() {
+            node.parts.lose_track();
+            return outcome;
+        }
         for (witness, part) in (node.questions.len()..).zip(&node.parts.all) {
             if part.question == question && !part.has_decided() {
                 part.note(&self.judge(witness, variables));
@@ -160,6 +177,12 @@ impl Execution for Visit<'_, '_> {
     }
 
     fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
+        if let (Some(answer), Some(Ok(bound))) =
+            (self.answer(question), self.node.questions.get(question))
+            && let Some(datum) = bound.value_of(self.probe, answer)
+        {
+            return Ok(datum);
+        }
         kept_value(self.ask(question, variables, |bound, probe, saved, frame, variables| {
             bound.value(probe, saved, frame, variables)
         })?)

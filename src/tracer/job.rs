@@ -21,7 +21,7 @@ pub(crate) struct Job {
     pub expected_status: Option<ExpectedStatus>,
     pub timeout: Option<Duration>,
     pub until_passed: bool,
-    /// A person steers the run, so every event must stop the target and reach the monitors.
+    /// A person steers the run, so the monitors record their events, and none is told late.
     pub interactive: bool,
 }
 

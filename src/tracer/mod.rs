@@ -7,6 +7,7 @@ mod alarm;
 mod cancellation;
 mod client;
 mod job;
+mod listener;
 /// The processes of this machine.
 #[cfg_attr(
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),

@@ -1,28 +1,28 @@
 //! The tracer's main loop.
 
 use std::collections::VecDeque;
-use std::io::{self, BufReader, PipeReader, PipeWriter};
+use std::io::{self, BufReader, PipeWriter};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use reqprobe_channel::signals::{Signal, Signals};
 use reqprobe_channel::{Command, Request, Update};
-use reqprobe_probes::target::{End, Stop, Target, TargetError, Waker};
+use reqprobe_probes::plan::cut_off_after;
+use reqprobe_probes::target::{End, Stop, Target, TargetError};
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::report::{ExpectedStatus, Provenance, Report};
 
 use super::alarm::Alarm;
 use super::job::Opened;
+use super::listener::{GRACE, Listener};
 use super::process::Channel;
 use super::steer::Steering;
 use super::{Cancellation, Job, Launch, TargetSpec, local, wire};
-use crate::engine::{Engine, Live, Options, Probes};
+use crate::bind::ProgramFile;
+use crate::engine::{Engine, Live, Options};
 use crate::provenance::{self, PendingSum};
 use crate::suite::Suite;
-
-/// How long a launched target may take to end by itself after Ctrl-C.
-const GRACE: Duration = Duration::from_secs(2);
 
 const LEAST_WAIT: Duration = Duration::from_millis(1);
 
@@ -37,35 +37,41 @@ pub(super) fn serve(Channel { incoming, outgoing: channel }: Channel) -> io::Res
     let signals = Signals::catch(&[&Signal::ENDING[..], &[Signal::BrokenPipe]].concat())?;
     local::prepare_signals()?;
     let provenance = provenance::begin(job.target.command());
-    let setting = Setting { job: &job, incoming, signals, cancellation, provenance };
+    let (listener, commands) = Listener::start(incoming, signals, channel.try_clone()?);
+    let setting = Setting { job: &job, listener: &listener, commands, cancellation, provenance };
     if let TargetSpec::Launch(Launch { suite: Some(ignored), .. }) = &job.target {
-        return match prepare_suite(&job, ignored, &channel) {
+        return match prepare_suite(&job, ignored, &channel, &listener) {
             Ok((suite, opened)) => run(setting, channel, suite, opened, Run::complete_suite),
             Err(diagnostics) => wire::send(&channel, &Update::Refused(diagnostics)),
         };
     }
-    let (mut engine, live, opened) = match prepare(&job, &channel) {
+    let program = job.target.program();
+    let sums = Vec::from_iter(program.as_ref().ok().and_then(ProgramFile::start_sum));
+    let (mut engine, live, opened) = match prepare(&job, program, &channel, &listener) {
         Ok(prepared) => prepared,
         Err(diagnostics) => return wire::send(&channel, &Update::Refused(diagnostics)),
     };
     if opened.target.joined_late() {
         engine.join_late();
     }
+    if job.until_passed {
+        engine.end_at_passing();
+    }
     let steering = live.map(|live| Steering::new(live, job.target.starts_afresh()));
-    run(setting, channel, engine, opened, |run| run.complete(steering))
+    run(setting, channel, engine, opened, |run| run.complete(steering, sums))
 }
 
 /// What a run needs, whatever it verifies.
 struct Setting<'a> {
     job: &'a Job,
-    incoming: BufReader<PipeReader>,
-    signals: Signals,
+    listener: &'a Listener,
+    commands: Receiver<Command>,
     cancellation: Cancellation,
     provenance: Provenance,
 }
 
 fn run<V>(
-    Setting { job, incoming, signals, cancellation, provenance }: Setting<'_>,
+    Setting { job, listener, commands, cancellation, provenance }: Setting<'_>,
     channel: PipeWriter,
     engine: V,
     opened: Opened,
@@ -76,7 +82,10 @@ fn run<V>(
     let writer =
         thread::spawn(move || outgoing.iter().try_for_each(|update| wire::send(&channel, &update)));
     let waker = opened.target.waker();
-    let commands = listen(incoming, signals, &waker);
+    listener.wake(waker.clone());
+    let ends_at = job.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    // A pause puts the end off.
+    ends_at.into_iter().filter(|_| !job.interactive).for_each(cut_off_after);
     let is_foreign = opened.target.joined_late();
     let run = Run {
         engine,
@@ -89,7 +98,7 @@ fn run<V>(
         updates,
         alarm: Alarm::new(waker),
         alarm_for: None,
-        ends_at: job.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+        ends_at,
         until_passed: job.until_passed,
         unrestored: None,
         started: false,
@@ -105,8 +114,11 @@ fn prepare_suite(
     job: &Job,
     ignored: &[String],
     channel: &PipeWriter,
+    listener: &Listener,
 ) -> Result<(Suite, Opened), Vec<Diagnostic>> {
-    let (suite, warnings) = Suite::new(job.target.options(&job.options), ignored.to_vec())?;
+    let read = Suite::new(job.target.options(&job.options), ignored.to_vec());
+    listener.stop_reading();
+    let (suite, warnings) = read?;
     let _ = wire::send(channel, &Update::Warnings(warnings));
     Ok((suite, job.target.open(false).map_err(|diagnostic| vec![diagnostic])?))
 }
@@ -114,16 +126,18 @@ fn prepare_suite(
 /// Finds every fault in the requirements before the target is touched.
 fn prepare(
     job: &Job,
+    program: Result<ProgramFile, Diagnostic>,
     channel: &PipeWriter,
+    listener: &Listener,
 ) -> Result<(Engine, Option<Live>, Opened), Vec<Diagnostic>> {
-    let (options, program) = (job.target.options(&job.options), job.target.program());
-    let (mut engine, live, warnings) = if job.interactive {
-        // Stepping and edits need every probe to stop.
-        let options = Options { probes: Probes::Breakpoints, ..options };
-        Live::new(&options, program).map(|(engine, live, said)| (engine, Some(live), said))?
+    let options = job.target.options(&job.options);
+    let read = if job.interactive {
+        Live::new(&options, program).map(|(engine, live, said)| (engine, Some(live), said))
     } else {
-        Engine::new(&options, program).map(|(engine, said)| (engine, None, said))?
+        Engine::new(&options, program).map(|(engine, said)| (engine, None, said))
     };
+    listener.stop_reading();
+    let (mut engine, live, warnings) = read?;
     if !warnings.is_empty() {
         let _ = wire::send(channel, &Update::Warnings(warnings));
     }
@@ -142,29 +156,6 @@ fn prepare(
     Ok((engine, live, opened))
 }
 
-/// Passes commands on. The front end's death, and a signal to the tracer itself, end the run.
-fn listen(
-    mut incoming: BufReader<PipeReader>,
-    signals: Signals,
-    waker: &Waker,
-) -> Receiver<Command> {
-    let (sender, commands) = mpsc::channel();
-    let waker = waker.clone();
-    let pass_on = move |command| {
-        if sender.send(command).is_ok() {
-            waker();
-        }
-    };
-    let pass_on_too = pass_on.clone();
-    thread::spawn(move || {
-        std::iter::from_fn(|| wire::receive(&mut incoming))
-            .chain([Command::Finish])
-            .for_each(pass_on)
-    });
-    thread::spawn(move || signals.for_each(|_| pass_on_too(Command::Finish)));
-    commands
-}
-
 /// What the tracer's loop asks alike of one engine and of a suite of them.
 pub(super) trait Verifier {
     fn next_deadline(&self) -> Option<Duration>;
@@ -180,7 +171,7 @@ impl Verifier for Engine {
     }
 
     fn snapshot(&mut self, target: &mut dyn Target) -> Report {
-        self.collect_counts(target, None);
+        self.catch_up(target);
         self.report()
     }
 
@@ -222,8 +213,7 @@ pub(super) struct Run<V = Engine> {
 }
 
 impl Run {
-    fn complete(mut self, mut steering: Option<Steering>) {
-        let mut sums = Vec::new();
+    fn complete(mut self, mut steering: Option<Steering>, mut sums: Vec<PendingSum>) {
         self.engine.sum_files(&mut sums);
         let watched = self.watch(&mut steering);
         let has_failed = watched.is_err();

@@ -51,7 +51,7 @@ impl Steering {
         if is_first {
             tell(run, self.live.loaded(&run.engine, false));
             if !self.starts_paused {
-                self.resume(run, Until::Told);
+                self.resume(run, Until::Told)?;
             }
         }
         let (at_start, event) = (is_first && self.starts_paused, self.live.take_reached());
@@ -61,19 +61,25 @@ impl Steering {
         while let Some(request) = run.requests.pop_front() {
             match request {
                 Request::Pause if !self.stand_still(run, held, false, None)? => return Ok(false),
-                Request::Resume(until) => self.resume(run, until),
+                Request::Resume(until) => self.resume(run, until)?,
                 request => {
+                    run.engine.catch_up(&mut *run.target);
                     self.answer(run, request, None);
                     run.engine.rearm(&mut *run.target)?;
                 }
             }
         }
-        if self.wants_changes && self.live.has_changes(&run.engine) {
-            if Instant::now() < self.next_update {
-                run.alarm.ring_by(self.next_update);
-            } else {
-                self.update(run, UPDATE_SIZE);
-            }
+        // Pads count without a stop, so they are looked at again and again.
+        let is_due = self.wants_changes && self.next_update <= Instant::now();
+        if is_due && run.engine.has_pads() {
+            run.engine.catch_up(&mut *run.target);
+            self.next_update = Instant::now() + UPDATE_INTERVAL;
+        }
+        let has_changes = self.live.has_changes(&run.engine);
+        if is_due && has_changes {
+            self.update(run, UPDATE_SIZE);
+        } else if self.wants_changes && (has_changes || run.engine.has_pads()) {
+            run.alarm.ring_by(self.next_update);
         }
         Ok(true)
     }
@@ -100,6 +106,7 @@ impl Steering {
         let thread = threads.iter().position(|&thread| Some(thread) == held).unwrap_or(0);
         let cause = Pause { at_start, event, ..Pause::default() };
         let mut standstill = Standstill { threads, view: None, cause };
+        run.engine.catch_up(&mut *run.target);
         self.update(run, usize::MAX);
         standstill.look(run, thread, None);
         let until = loop {
@@ -118,13 +125,16 @@ impl Steering {
         };
         // A time-out counts only the time in which the target may run.
         run.ends_at = run.ends_at.and_then(|time| time.checked_add(since.elapsed()));
-        self.resume(run, until);
+        self.resume(run, until)?;
         run.target.unpause().map(|()| true)
     }
 
-    fn resume(&mut self, run: &Run, until: Until) {
+    fn resume(&mut self, run: &mut Run, until: Until) -> Result<(), TargetError> {
         self.live.run_until(until.clone());
+        run.engine.review_pads();
+        run.engine.rearm(&mut *run.target)?;
         tell(run, News::Running(until));
+        Ok(())
     }
 
     /// Waits for the next request. There is none once the front end has said to finish.

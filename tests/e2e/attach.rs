@@ -227,8 +227,12 @@ fn a_second_tracer_is_told_of_the_first() {
 fn a_busy_process_survives_attaches_that_end_at_any_moment() {
     let attaches = std::env::var("REQPROBE_ATTACHES").map_or(16, |count| count.parse().unwrap());
     let scratch = Scratch::new();
-    let requirements =
-        r#"requirement = [{ id = "calls", contract = [{ in = "probe", post = "true" }] }]"#;
+    let requirements = r#"
+        [[requirement]]
+        id = "calls"
+        contract = [{ in = "probe", post = "true" }, { in = "probe", takes = "..=1h" }]
+        protocol.transition = [{ in = "probe", from = "*", to = "init" }]
+    "#;
     scratch.write("server.req.toml", requirements);
     let source =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("probes/tests/ptrace/programs/server.c");

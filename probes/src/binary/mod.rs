@@ -24,7 +24,8 @@ pub use dwarf::{
 pub use elf::{Library, Segment, Symbol, SymbolKind, TlsSegment};
 pub use error::{LookupError, NoDebugInfo, OpenError};
 pub use frames::{
-    CallSite, CallerFrame, PROCESS_STACK_POINTER, StackFrame, UnwindError, backtrace,
+    CallSite, CallerFrame, PROCESS_STACK_POINTER, Saved, StackFrame, UnwindError, backtrace,
+    frames_of,
 };
 pub use lookup::{
     CloneKind, Function, FunctionListing, Sought, Unseen, is_installed, is_own_source,

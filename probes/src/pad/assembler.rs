@@ -14,8 +14,8 @@ pub const TEMPORARIES: u16 = 96;
 /// Which word of the thread's area a temporary is. The stack is no place for one, since a fibre's
 /// may have no byte to spare. No signal handler's check can overwrite it, since a thread is taken
 /// out of its pad before it gets a signal.
-pub fn temporary_word(index: u16) -> usize {
-    1 + usize::from(index)
+pub const fn temporary_word(index: u16) -> usize {
+    1 + index as usize
 }
 
 #[derive(Clone, Copy)]
@@ -131,6 +131,17 @@ impl Assembler {
         self.wide(&[0x89], register, to);
     }
 
+    pub fn store_constant(&mut self, to: Operand, value: i32) {
+        self.wide(&[0xc7], 0, to);
+        self.bytes(&value.to_le_bytes());
+    }
+
+    /// Compares the byte at an offset from `rax`.
+    pub fn compare_byte(&mut self, offset: i32, byte: u8) {
+        self.encode(&[], false, &[0x80], Arithmetic::Compare as u8, Operand::Pointee(offset));
+        self.bytes(&[byte]);
+    }
+
     /// Sets one of the first eight registers, and leaves the flags alone.
     pub fn constant(&mut self, register: u8, bits: u64) {
         if let Ok(small) = u32::try_from(bits) {
@@ -223,6 +234,12 @@ impl Assembler {
         self.last_set = None;
         let distance = (self.code.len() - end) as i32;
         self.code[end - 4..end].copy_from_slice(&distance.to_le_bytes());
+    }
+
+    /// Drops the code from `start` on.
+    pub fn take_back(&mut self, start: i32) {
+        self.code.truncate(start as usize);
+        self.last_set = None;
     }
 
     pub fn here(&self) -> i32 {

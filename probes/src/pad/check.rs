@@ -11,12 +11,13 @@ use std::rc::Rc;
 
 use super::Obstacle;
 pub use super::assembler::temporary_word;
-use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX};
+use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX, RDX};
 pub use super::expression::VECTORS;
-use super::expression::{Compiler, GIVE_UP, SCRATCH, Slots};
-use super::lane::{DEPTH, ENTERED, LEFT, Lane, NUMBER, Point, RECORDS, SLOTS, TOP};
+use super::expression::{Class, Compiler, Cursor, GIVE_UP, SCRATCH, Slots};
+use super::lane::{DEPTH, ENTERED, LEFT, NUMBER, RECORDS, SLOTS, TOP};
+use super::lane::{Exit, LOGGED, Lane, Point, Question, RING, RING_MASK, ROOM_UNTIL, Work};
+use super::log::{Kind, LAST_ITEM, RECORD_HEADER, TIMED, answer_detail};
 use crate::address::Address;
-use crate::plan::Expr;
 
 /// The first word of an area in which checks may count. Without it they give up.
 pub const OPEN: i32 = 0x7061_6473;
@@ -51,21 +52,28 @@ struct Body {
     results: Vec<(u16, usize)>,
 }
 
-/// With a `lifeline`, which is a robust futex of the tracer's, the check is passed by once the tracer is dead.
-pub fn compile(
-    address: Address,
-    lanes: &[Rc<Lane>],
-    lifeline: Option<u64>,
-) -> Result<Check, Obstacle> {
+/// Where the target has what all its threads share.
+#[derive(Clone, Copy, Default)]
+pub struct Shared {
+    /// A robust futex of the tracer's. With one, the check is passed by once the tracer is dead.
+    pub lifeline: Option<u64>,
+    /// The rules for backtraces.
+    pub callers: u64,
+}
+
+/// `lanes` are those of outer nodes first, and take their turns as they would at a breakpoint.
+pub fn compile(address: Address, lanes: &[Rc<Lane>], shared: Shared) -> Result<Check, Obstacle> {
     let mut body = Body { compiler: Compiler::new(OWN_MXCSR + 1), results: Vec::new() };
-    for lane in lanes {
-        body.compiler.bias = lane.conditions.bias;
-        if lane.conditions.entry.address == address {
-            body.enter(lane)?;
-        }
-        for (point, post) in lane.conditions.exits.iter().filter(|it| it.0.address == address) {
-            body.leave(lane, point, post.as_ref())?;
-        }
+    let here = || lanes.iter().filter(|lane| lane.addresses().any(|own| own == address));
+    let record = here().any(|lane| lane.logs()).then(|| body.begin_record()).transpose()?;
+    body.leave_all(address, lanes, false)?;
+    for lane in lanes.iter().filter(|lane| lane.conditions.entry.address == address) {
+        body.enter(lane)?;
+    }
+    body.leave_all(address, lanes, true)?;
+    if let Some(record) = record {
+        let is_timed = here().any(|lane| lane.work() == Work::Log { is_timed: true });
+        body.end_record(record, address, shared.callers, is_timed)?;
     }
     let Body { compiler: Compiler { out: body, uses_floats, .. }, results } = body;
     let vectors = || VECTORS.into_iter().zip(SAVED_VECTORS.map(Operand::Temporary));
@@ -95,7 +103,7 @@ pub fn compile(
         out.store(Operand::Temporary(OWN_MXCSR), RAX);
         mxcsr(&mut out, load_mxcsr, OWN_MXCSR);
     }
-    let when_orphaned = lifeline.map(|lifeline| {
+    let when_orphaned = shared.lifeline.map(|lifeline| {
         out.constant(RAX, lifeline);
         out.load(RAX, Operand::Pointee(0));
         out.apply_constant(Arithmetic::And, Operand::Register(RAX), OWNER_DIED);
@@ -124,9 +132,8 @@ fn offset(words: usize) -> i32 {
 }
 
 impl Body {
-    /// The temporary that stands for a word of a lane. Not for code that may be jumped over.
-    fn word(&mut self, lane: &Lane, word: usize) -> Result<u16, Obstacle> {
-        let word = lane.start + word;
+    /// The temporary that stands for a word of the area. Not for code that may be jumped over.
+    fn word(&mut self, word: usize) -> Result<u16, Obstacle> {
         if let Some(&(temporary, _)) = self.results.iter().find(|(_, known)| *known == word) {
             return Ok(temporary);
         }
@@ -140,8 +147,85 @@ impl Body {
         self.compiler.out.apply_constant(Arithmetic::Add, Operand::Temporary(temporary), amount);
     }
 
-    fn demand(&mut self, condition: Option<&Expr>) -> Result<(), Obstacle> {
-        condition.map_or(Ok(()), |condition| self.compiler.demand(condition))
+    /// Finds room in the ring. Gives the temporaries of the record's start and of its cursor.
+    fn begin_record(&mut self) -> Result<[u16; 2], Obstacle> {
+        let rax = Operand::Register(RAX);
+        self.word(LOGGED)?;
+        let compiler = &mut self.compiler;
+        compiler.out.apply(Arithmetic::Compare, RAX, Operand::Area(offset(ROOM_UNTIL)));
+        compiler.give_up(Flag::ABOVE);
+        compiler.out.apply(Arithmetic::And, RAX, Operand::Area(offset(RING_MASK)));
+        let mut keep_after = |distance| {
+            compiler.out.apply_constant(Arithmetic::Add, rax, distance);
+            compiler.keep()
+        };
+        let (start, next) = (keep_after(RING as i32)?, keep_after(offset(RECORD_HEADER))?);
+        self.compiler.cursor = Some(Cursor { next, end: keep_after(LAST_ITEM as i32)? });
+        Ok([start, next])
+    }
+
+    /// Completes the record, unless no lane has put anything in.
+    fn end_record(
+        &mut self,
+        record: [u16; 2],
+        probe: Address,
+        callers: u64,
+        is_timed: bool,
+    ) -> Result<(), Obstacle> {
+        /// `lfence`, `rdtsc`, `shl rdx, 32`. The fence keeps the reading behind the taking of any lock.
+        const READ_COUNTER: [u8; 9] = [0x0f, 0xae, 0xe8, 0x0f, 0x31, 0x48, 0xc1, 0xe2, 32];
+        let ([start, next], rax) = (record.map(Operand::Temporary), Operand::Register(RAX));
+        let logged = Operand::Temporary(self.word(LOGGED)?);
+        let measure = |out: &mut Assembler| {
+            out.load(RAX, next);
+            out.apply(Arithmetic::Subtract, RAX, start);
+        };
+        measure(&mut self.compiler.out);
+        self.compiler.out.apply_constant(Arithmetic::Compare, rax, offset(RECORD_HEADER));
+        let is_empty = self.compiler.out.jump_forward(Some(Flag::EQUAL));
+        self.compiler.log_callers(probe, callers)?;
+        let out = &mut self.compiler.out;
+        out.load(RCX, start);
+        measure(out);
+        out.load(RDX, rax);
+        out.apply(Arithmetic::Add, RDX, logged);
+        out.store(logged, RDX);
+        if is_timed {
+            out.apply_constant(Arithmetic::Or, rax, TIMED as i32);
+        }
+        out.store(Operand::Record(0), RAX);
+        out.bytes(&READ_COUNTER);
+        out.apply(Arithmetic::Or, RAX, Operand::Register(RDX));
+        out.store(Operand::Record(8), RAX);
+        out.land(is_empty);
+        Ok(())
+    }
+
+    fn ask(&mut self, lane: &Lane, question: &Question) -> Result<(), Obstacle> {
+        let (compiler, Question { index, plan, stops_if, .. }) = (&mut self.compiler, question);
+        if !lane.logs() {
+            return compiler.demand(plan);
+        }
+        let class = match question.is_explained {
+            false if let Ok(class) = compiler.attempt(plan).and_then(Class::whole) => Some(class),
+            _ => {
+                compiler.log_registers(*index, [plan])?;
+                compiler.logs_readings = true;
+                let class = compiler.record(plan)?;
+                compiler.logs_readings = false;
+                class
+            }
+        };
+        let Some(class) = class else {
+            // Only the pad's own answer could make the thread stop in time.
+            let is_needed = *stops_if == Some(true);
+            return if is_needed { Err("a condition needs the interpreter") } else { Ok(()) };
+        };
+        if let Some(truth) = stops_if {
+            compiler.out.test(RAX);
+            compiler.give_up(if *truth { Flag::NOT_EQUAL } else { Flag::EQUAL });
+        }
+        compiler.log_word(Kind::Answer, answer_detail(*index, class))
     }
 
     /// Compares the flipped frame, in `rax`, with that of the top record, which is at `rcx`.
@@ -162,11 +246,19 @@ impl Body {
         Ok(())
     }
 
+    fn turn_to(&mut self, lane: &Lane) {
+        self.compiler.bias = lane.conditions.bias;
+        self.compiler.thread_block = lane.conditions.thread_block;
+        self.compiler.slots = Slots::default();
+    }
+
     fn enter(&mut self, lane: &Lane) -> Result<(), Obstacle> {
-        let conditions = &lane.conditions;
-        let (size, entered) = (offset(lane.record_words()), self.word(lane, ENTERED)?);
+        self.turn_to(lane);
+        let (conditions, size) = (&lane.conditions, offset(lane.record_words()));
+        let counts = conditions.work == Work::Count;
+        let entered = counts.then(|| self.word(lane.start + ENTERED)).transpose()?;
         let next = offset(lane.start + RECORDS) + size;
-        let top = lane.follows().then(|| self.word(lane, TOP)).transpose()?;
+        let top = lane.follows().then(|| self.word(lane.start + TOP)).transpose()?;
         if let Some(top) = top {
             self.compare_frame(lane, &conditions.entry, top)?;
             self.compiler.give_up(Flag::BELOW_OR_EQUAL);
@@ -175,20 +267,30 @@ impl Body {
             self.compiler.give_up(Flag::ABOVE_OR_EQUAL);
             self.compiler.out.store(Operand::Record(next), RAX);
         }
-        self.compiler.slots = Slots::default();
         let mut to_end = None;
         if let Some(when) = &conditions.when {
             let is_false = self.compiler.falsity(when)?;
             to_end = Some(self.compiler.out.jump_forward(Some(is_false)));
         }
-        if conditions.only_filters {
-            self.compiler.out.jump(None, GIVE_UP);
+        match (conditions.work, top) {
+            (Work::Stop, _) => self.compiler.out.jump(None, GIVE_UP),
+            (Work::Count, _) => {}
+            (Work::Log { .. }, None) => {
+                self.compiler.begin_item(Kind::Enter, 0, lane.id())?;
+            }
+            (Work::Log { .. }, Some(top)) => {
+                self.compiler.out.load(RCX, Operand::Temporary(top));
+                self.compiler.out.load(RAX, Operand::Record(next));
+                self.compiler.log_word(Kind::Enter, lane.id())?;
+            }
         }
-        self.demand(conditions.pre.as_ref())?;
-        self.add(entered, 1);
+        conditions.questions.iter().try_for_each(|question| self.ask(lane, question))?;
+        entered.into_iter().for_each(|entered| self.add(entered, 1));
         if let Some(top) = top {
-            self.compiler.out.load(RAX, Operand::Temporary(entered));
-            self.store_in_record(top, next + offset(NUMBER));
+            if let Some(entered) = entered {
+                self.compiler.out.load(RAX, Operand::Temporary(entered));
+                self.store_in_record(top, next + offset(NUMBER));
+            }
             self.save(lane, top, next + offset(SLOTS))?;
             self.add(top, size);
         }
@@ -201,23 +303,52 @@ impl Body {
         self.compiler.out.store(Operand::Record(at), RAX);
     }
 
+    /// Fills the slots. A lane that logs also logs what they read, so that the tracer can fill its own.
     fn save(&mut self, lane: &Lane, top: u16, mut at: i32) -> Result<(), Obstacle> {
-        self.compiler.entering = true;
-        for (slots, classes) in lane.conditions.saved.iter().flatten().zip(&lane.classes) {
+        (self.compiler.entering, self.compiler.logs_readings) = (true, lane.logs());
+        for ((index, plan), classes) in lane.conditions.saved.iter().flatten().zip(&lane.classes) {
             self.compiler.slots = Slots { record: top, offset: at, classes: classes.clone() };
-            for slot in slots {
-                self.compiler.value(slot)?;
-                self.store_in_record(top, at);
+            if lane.logs() {
+                self.compiler.log_registers(*index, plan.slots.iter().chain(&plan.copies))?;
+            }
+            for (slot, class) in plan.slots.iter().zip(classes) {
+                if class.is_some() {
+                    self.compiler.value(slot)?;
+                    self.store_in_record(top, at);
+                } else {
+                    self.compiler.record(slot)?;
+                }
                 at += 8;
             }
+            plan.copies.iter().try_for_each(|copy| self.compiler.record(copy).map(drop))?;
         }
-        self.compiler.entering = false;
+        (self.compiler.entering, self.compiler.logs_readings) = (false, false);
         Ok(())
     }
 
-    fn leave(&mut self, lane: &Lane, point: &Point, post: Option<&Expr>) -> Result<(), Obstacle> {
-        let (top, left) = (self.word(lane, TOP)?, self.word(lane, LEFT)?);
-        self.compare_frame(lane, point, top)?;
+    /// Leaves the nodes that end before the instruction at `address`, or else those that return by it.
+    fn leave_all(
+        &mut self,
+        address: Address,
+        lanes: &[Rc<Lane>],
+        by_return: bool,
+    ) -> Result<(), Obstacle> {
+        let inner_first = lanes.chunk_by(|a, b| a.conditions.node == b.conditions.node).rev();
+        for lane in inner_first.flatten() {
+            for (index, exit) in lane.conditions.exits.iter().enumerate() {
+                if (exit.point.address, exit.is_return) == (address, by_return) {
+                    self.leave(lane, index, exit)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self, lane: &Lane, index: usize, exit: &Exit) -> Result<(), Obstacle> {
+        self.turn_to(lane);
+        let top = self.word(lane.start + TOP)?;
+        let left = (!lane.logs()).then(|| self.word(lane.start + LEFT)).transpose()?;
+        self.compare_frame(lane, &exit.point, top)?;
         let not_open = self.compiler.out.jump_forward(Some(Flag::ABOVE));
         self.compiler.give_up(Flag::BELOW);
         self.compiler.out.test(RCX);
@@ -225,8 +356,14 @@ impl Body {
         let classes = lane.classes.first().cloned().unwrap_or_default();
         self.compiler.slots =
             Slots { record: top, offset: offset(lane.start + RECORDS + SLOTS), classes };
-        self.demand(post)?;
-        self.add(left, 1);
+        match left {
+            Some(left) => self.add(left, 1),
+            None => {
+                self.compiler.out.constant(RAX, index as u64);
+                self.compiler.log_word(Kind::Leave, lane.id())?;
+            }
+        }
+        exit.question.iter().try_for_each(|question| self.ask(lane, question))?;
         self.add(top, -offset(lane.record_words()));
         self.compiler.out.land(not_open);
         Ok(())

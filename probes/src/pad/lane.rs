@@ -9,13 +9,28 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::assembler::{TEMPORARIES, temporary_word};
 use super::expression::{Class, Compiler};
+use super::log::LONGEST_RECORD;
 use super::{Obstacle, check};
 use crate::address::{Address, LoadBias};
 use crate::machine::FrameRule;
-use crate::plan::{EntryState, Expr};
+use crate::plan::{EntryPlan, EntryState, Expr};
 
-/// The bytes that each thread has. Only those that lanes use take up memory.
-pub const AREA_SIZE: usize = 512 * 1024;
+/// The bytes that each thread has. Only those that are used take up memory.
+pub const AREA_SIZE: usize = 1024 * 1024;
+/// The most bytes of its ring. A record that starts near the end runs on past it.
+pub const LARGEST_RING: usize = AREA_SIZE / 2;
+/// Where in the area the ring starts, and the lanes end.
+pub const RING: usize = AREA_SIZE - LARGEST_RING - LONGEST_RECORD.next_power_of_two();
+
+/// Words of an area, after the one that says whether it is open and the temporaries: how many bytes
+/// have been logged, the most at which a record still has room, and the size of the ring less one.
+pub const LOGGED: usize = temporary_word(TEMPORARIES);
+pub const ROOM_UNTIL: usize = LOGGED + 1;
+pub const RING_MASK: usize = LOGGED + 2;
+/// Set by a check that has given up for want of a rule for its backtrace.
+pub const LACKS_CALLER: usize = LOGGED + 3;
+const FIRST_LANE: usize = LOGGED + 4;
+
 /// The records of one lane. Deeper recursion hands them to the tracer.
 pub(super) const DEPTH: usize = 64;
 
@@ -41,23 +56,65 @@ pub struct Point {
     pub frame: FrameRule,
 }
 
+/// What a lane does with the executions that its `when` lets through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    /// Leaves them to the tracer.
+    Stop,
+    /// Counts those in which every question is true.
+    Count,
+    /// Puts their answers in the thread's log.
+    Log {
+        /// Whether their time matters.
+        is_timed: bool,
+    },
+}
+
+/// A plan that a lane runs at a probe.
+#[derive(Clone, Debug)]
+pub struct Question {
+    /// What the log calls it.
+    pub index: usize,
+    /// Yields the answer.
+    pub plan: Expr,
+    /// The truth for which the thread stops rather than log it, if the pad can tell.
+    pub stops_if: Option<bool>,
+    /// Whether the log must have what it has read, even where it has the answer.
+    pub is_explained: bool,
+}
+
+/// A place at which a node is left.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    /// The instruction.
+    pub point: Point,
+    /// Whether the node ends with that instruction, rather than before it.
+    pub is_return: bool,
+    /// What is asked there.
+    pub question: Option<Question>,
+}
+
 /// What a lane checks.
 #[derive(Clone, Debug)]
 pub struct Conditions {
+    /// The same for all lanes of one node.
+    pub node: usize,
     /// The bias of the module that holds the node.
     pub bias: LoadBias,
+    /// How far that module's thread-locals lie from the thread pointer, if that is fixed.
+    pub thread_block: Option<i64>,
     /// Where the node is entered.
     pub entry: Point,
     /// An execution for which this is false is passed over.
     pub when: Option<Expr>,
-    /// Whether any other execution is left to the tracer, so that nothing below applies.
-    pub only_filters: bool,
-    /// What must hold on entering.
-    pub pre: Option<Expr>,
-    /// If executions are followed, lists of slots to fill on entering. Exits read the first.
-    pub saved: Option<Vec<Vec<Expr>>>,
-    /// Where the node is left, with what must hold there.
-    pub exits: Vec<(Point, Option<Expr>)>,
+    /// What becomes of the others.
+    pub work: Work,
+    /// What is asked on entering.
+    pub questions: Vec<Question>,
+    /// If executions are followed, what each question of their end keeps. Exits read the first.
+    pub saved: Option<Vec<(usize, EntryPlan)>>,
+    /// Where they are left.
+    pub exits: Vec<Exit>,
 }
 
 /// Executions in which nothing went wrong.
@@ -88,7 +145,7 @@ pub struct Lane {
     /// Its first word in an area.
     pub(super) start: usize,
     pub(super) conditions: Conditions,
-    pub(super) classes: Vec<Vec<Class>>,
+    pub(super) classes: Vec<Vec<Option<Class>>>,
 }
 
 /// Gives each lane its id and its place.
@@ -102,23 +159,29 @@ impl Lanes {
     /// A new lane. Ids count up from zero.
     pub fn add(&mut self, conditions: Conditions) -> Result<Rc<Lane>, Obstacle> {
         let mut classes = Vec::new();
-        for slots in conditions.saved.iter().flatten() {
+        for (_, plan) in conditions.saved.iter().flatten() {
             let mut compiler = Compiler::new(0);
-            (compiler.bias, compiler.entering) = (conditions.bias, true);
-            for slot in slots {
-                let class = compiler.value(slot)?;
+            (compiler.bias, compiler.thread_block) = (conditions.bias, conditions.thread_block);
+            compiler.entering = true;
+            for slot in &plan.slots {
+                let class = match conditions.work {
+                    Work::Log { .. } => compiler.attempt(slot).and_then(Class::whole).ok(),
+                    _ => Some(compiler.value(slot)?),
+                };
                 compiler.slots.classes.push(class);
+            }
+            if conditions.work == Work::Count && !plan.copies.is_empty() {
+                return Err("`old` needs a copy of more than single values");
             }
             classes.push(compiler.slots.classes);
         }
-        // The first word of an area says whether it is open, and the temporaries follow.
-        let start = temporary_word(TEMPORARIES) + self.words;
+        let start = FIRST_LANE + self.words;
         let lane = Rc::new(Lane { id: self.count, start, conditions, classes });
-        if (lane.start + lane.words()) * 8 > AREA_SIZE {
+        if (lane.start + lane.words()) * 8 > RING {
             return Err("there are too many pads");
         }
         for address in lane.addresses() {
-            check::compile(address, std::slice::from_ref(&lane), None)?;
+            check::compile(address, std::slice::from_ref(&lane), check::Shared::default())?;
         }
         self.count += 1;
         self.words += lane.words();
@@ -134,13 +197,23 @@ impl Lane {
 
     /// The instructions before which it has a check.
     pub fn addresses(&self) -> impl Iterator<Item = Address> {
-        let exits = self.conditions.exits.iter().map(|(point, _)| point.address);
+        let exits = self.conditions.exits.iter().map(|exit| exit.point.address);
         std::iter::once(self.conditions.entry.address).chain(exits)
     }
 
     /// Whether it follows executions to their exits.
     pub fn follows(&self) -> bool {
         self.conditions.saved.is_some()
+    }
+
+    /// What it does.
+    pub fn work(&self) -> Work {
+        self.conditions.work
+    }
+
+    /// Whether it writes to the log.
+    pub fn logs(&self) -> bool {
+        matches!(self.conditions.work, Work::Log { .. })
     }
 
     pub(super) fn record_words(&self) -> usize {
@@ -170,10 +243,12 @@ impl Lane {
         let (place, size) = (self.place(area), self.record_words());
         let read = |word: &AtomicU64| word.load(Ordering::Relaxed);
         let depth = place[TOP].swap(0, Ordering::Relaxed) as usize / (8 * size);
+        // The tracer knows those of a lane that logs.
+        let depth = if self.logs() { 0 } else { depth };
         place[RECORDS..].chunks_exact(size).skip(1).take(depth).map(move |record| {
             let mut slots = record[SLOTS..].iter().map(read);
-            let state = |classes: &Vec<Class>| {
-                let values = classes.iter().zip(&mut slots);
+            let state = |classes: &Vec<Option<Class>>| {
+                let values = classes.iter().flatten().zip(&mut slots);
                 values.map(|(class, bits)| Ok(class.scalar(bits))).collect::<Vec<_>>().into()
             };
             Open {

@@ -260,12 +260,18 @@ impl Expr {
 
     /// Whether `condition` holds for some entry of `walk`.
     pub fn exists(walk: Walk, entry: [Local; 2], condition: Self) -> Self {
-        Self::new(Op::Search(Search { walk, entry, condition, yields: Yield::Whether }))
+        Self::new(Op::Search(Search {
+            walk,
+            entry,
+            condition,
+            guide: None,
+            yields: Yield::Whether,
+        }))
     }
 
     /// For how many entries of `walk` `condition` holds.
     pub fn count(walk: Walk, entry: [Local; 2], condition: Self) -> Self {
-        Self::new(Op::Search(Search { walk, entry, condition, yields: Yield::Count }))
+        Self::new(Op::Search(Search { walk, entry, condition, guide: None, yields: Yield::Count }))
     }
 
     /// Whether `condition` holds for every entry of `walk`.
@@ -275,6 +281,12 @@ impl Expr {
 
     /// This value for the first entry of `walk` for which `condition` holds.
     pub fn at_first(self, walk: Walk, entry: [Local; 2], condition: Self, none: Reason) -> Self {
-        Self::new(Op::Search(Search { walk, entry, condition, yields: Yield::First(self, none) }))
+        Self::new(Op::Search(Search {
+            walk,
+            entry,
+            condition,
+            guide: None,
+            yields: Yield::First(self, none),
+        }))
     }
 }

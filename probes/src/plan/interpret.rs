@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::cut_off::is_cut_off;
 use super::downcast::Downcast;
 use super::snapshot::{Reading, Snapshot};
 use super::{
     Call, Context, Encoding, EntryPlan, EntryState, Evaluated, Expr, Extended, Fact, Local, Op,
 };
 use super::{
-    MAX_ENTRIES, MAX_TEXT, NOT_COPIED, Reason, Scalar, Search, Shape, Walk, When, Yield,
+    MAX_ENTRIES, MAX_TEXT, NOT_COPIED, Reason, Route, Scalar, Search, Shape, Walk, When, Yield,
     arithmetic, walk,
 };
 use crate::address::Address;
@@ -23,6 +24,10 @@ const READ_COST: u64 = 4;
 const BYTES_PER_STEP: u64 = 4;
 /// The steps that one query counts as.
 const CALL_COST: u64 = 2_000;
+/// After so many steps, an evaluation asks whether it is still wanted.
+const STEPS_BETWEEN_LOOKS: u64 = 1 << 12;
+/// No way to a key of a sound map has more turns.
+const LONGEST_ROUTE: usize = 1 << 16;
 /// Terminated text is read in aligned blocks of this size, so that none crosses the end of a mapping.
 const TEXT_BLOCK: u64 = 64;
 
@@ -34,7 +39,9 @@ pub struct Interpreter<'a> {
     locals: Vec<(Local, Evaluated)>,
     /// Queries and other readings that must not be repeated.
     done: HashMap<Reading, Evaluated<Vec<u128>>>,
+    /// Never zero.
     fuel: u64,
+    is_cut_off: bool,
 }
 
 /// Where the entry state is.
@@ -62,7 +69,8 @@ impl<'a> Interpreter<'a> {
     }
 
     fn with(context: &'a mut dyn Context, inputs: &'a [Option<Scalar>], entry: Entry<'a>) -> Self {
-        Self { context, inputs, entry, locals: Vec::new(), done: HashMap::new(), fuel: FUEL }
+        let (locals, done) = Default::default();
+        Self { context, inputs, entry, locals, done, fuel: FUEL, is_cut_off: false }
     }
 
     pub(super) fn enter(
@@ -206,12 +214,21 @@ impl<'a> Interpreter<'a> {
     }
 
     fn spend(&mut self, steps: u64) -> Evaluated<()> {
-        self.fuel = self.fuel.saturating_sub(steps);
-        if self.fuel == 0 {
-            Err("the condition takes too much work to evaluate".into())
-        } else {
-            Ok(())
+        let before = self.fuel;
+        self.fuel = before.saturating_sub(steps);
+        if (before - 1) / STEPS_BETWEEN_LOOKS == self.fuel.wrapping_sub(1) / STEPS_BETWEEN_LOOKS {
+            return Ok(());
         }
+        self.is_cut_off |= is_cut_off();
+        if self.fuel > 0 && !self.is_cut_off {
+            return Ok(());
+        }
+        // The next step comes here again.
+        self.fuel = 1;
+        Err(match self.is_cut_off {
+            true => "the run was ended while the condition was being evaluated".into(),
+            false => "the condition takes too much work to evaluate".into(),
+        })
     }
 
     fn slot(&self, index: usize) -> Evaluated {
@@ -425,8 +442,41 @@ impl<'a> Interpreter<'a> {
         Ok(Box::new((0..count).map(move |index| [start.saturating_add(index), index])))
     }
 
+    /// Whether the route leads to an entry for which the condition holds. Its variables then stay defined.
+    fn follow(&mut self, route: &Route, search: &Search) -> Evaluated<bool> {
+        let outside = self.locals.len();
+        for turn in 0..LONGEST_ROUTE {
+            let values = route.variables.iter().map(|(local, first, next)| {
+                Ok((*local, Ok(self.evaluate(if turn == 0 { first } else { next })?)))
+            });
+            let values = values.collect::<Evaluated<Vec<_>>>()?;
+            self.locals.truncate(outside);
+            self.locals.extend(values);
+            if !self.truth(&route.goes_on)? {
+                return Ok(false);
+            }
+            for (local, number) in search.entry.into_iter().zip(&route.entry) {
+                let number = self.evaluate(number);
+                self.locals.push((local, number));
+            }
+            if self.truth(&route.has_entry)? && self.truth(&search.condition)? {
+                return Ok(true);
+            }
+        }
+        Err(walk::inconsistent())
+    }
+
     fn search(&mut self, search: &Search) -> Evaluated {
         let outside = self.locals.len();
+        if let Some(route) = search.route() {
+            let result = self.follow(&route, search).and_then(|is_found| match &search.yields {
+                Yield::First(value, _) if is_found => self.evaluate(value),
+                Yield::First(_, reason) => Err(reason.clone()),
+                Yield::Whether | Yield::Count => Ok(is_found.into()),
+            });
+            self.locals.truncate(outside);
+            return result;
+        }
         let (mut doubt, mut count) = (None, 0);
         for (turn, entry) in (0..).zip(self.walk(&search.walk)?) {
             self.spend(1)?;

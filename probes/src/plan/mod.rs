@@ -5,11 +5,13 @@
 
 mod arithmetic;
 mod build;
+mod cut_off;
 mod downcast;
 mod entry;
 mod extended;
 mod interpret;
 mod op;
+mod route;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -18,12 +20,14 @@ mod walk;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use cut_off::cut_off_after;
 pub use entry::{EntryPlan, EntryState};
 pub use extended::Extended;
 pub use interpret::Interpreter;
 pub use op::{
     BinaryOp, Call, Encoding, Expr, Fact, FloatFormat, Local, Op, Search, UnaryOp, When, Yield,
 };
+pub use route::Route;
 pub use walk::{BTreeLayout, Shape, Walk};
 
 use crate::address::{Address, LoadBias};

@@ -117,6 +117,9 @@ pub struct Search {
     pub entry: [Local; 2],
     /// What to look for.
     pub condition: Expr,
+    /// In a map that has the key once at most: whether it comes after the entry at hand, for which
+    /// `condition` is false. Then only the entries on the [way](Self::route) to it are visited.
+    pub guide: Option<Expr>,
     /// What to make of the entries for which it holds.
     pub yields: Yield,
 }
@@ -348,9 +351,10 @@ impl Op {
             | Self::ReadText { address: a, length: b, .. } => vec![a, b],
             Self::Select { condition, then, otherwise } => vec![condition, then, otherwise],
             Self::Bytes(items, _) | Self::Touch(items) => items.iter_mut().collect(),
-            Self::Search(Search { walk, condition, yields, .. }) => {
+            Self::Search(Search { walk, condition, guide, yields, .. }) => {
                 let mut operands =
                     vec![&mut walk.start, &mut walk.extent, &mut walk.count, condition];
+                operands.extend(guide);
                 if let Yield::First(value, _) = yields {
                     operands.push(value);
                 }

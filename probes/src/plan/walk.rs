@@ -76,7 +76,7 @@ impl Walk {
     }
 }
 
-fn inconsistent() -> Reason {
+pub(super) fn inconsistent() -> Reason {
     "the container is inconsistent: it is being changed, or is not initialised".into()
 }
 

@@ -111,8 +111,9 @@ impl Sequence {
             }
             (Arrangement::Computed(place), _) => place(index),
             (Arrangement::Linked(entries), _) => {
-                let is_wanted = Expr::local(entries.entry[1]).equals(index);
-                entries.find(&entries.key, &is_wanted, &"the index is out of range".into()).place
+                let is_it = Expr::local(entries.entry[1]).equals(index);
+                let wanted = super::Wanted { is_it, integer: None, text: None };
+                entries.find(&entries.key, &wanted, &"the index is out of range".into()).place
             }
         };
         Object { place, ..self.first.clone() }
@@ -148,7 +149,7 @@ impl Sequence {
         let entry = [Local::fresh(), Local::fresh()];
         let walk = Walk::range(Expr::integer(0), self.count());
         let key = self.unchecked(Expr::local(entry[0]));
-        Entries { walk, entry, key, value: None, keys: Keys::default() }
+        Entries { walk, entry, key, value: None, keys: Keys::default(), finder: None }
     }
 
     fn count(&self) -> Expr {

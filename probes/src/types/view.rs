@@ -2,8 +2,8 @@
 
 use super::object::null_pointer;
 use super::{
-    Era, Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Tag, Time,
-    Type, Types, Variant, library,
+    Era, Finder, Kind, Link, MAX_NESTING, Member, Object, Operator, Piece, Place, Sequence, Tag,
+    Time, Type, Types, Variant, library,
 };
 use crate::plan::{Encoding, Expr, Local, Reason, Walk};
 
@@ -65,6 +65,8 @@ pub struct Entries {
     pub value: Option<Object>,
     /// How the container treats its keys.
     pub keys: Keys,
+    /// How it finds one without looking at the others, if that is known.
+    pub finder: Option<Finder>,
 }
 
 /// How a map or a set treats its keys.
@@ -219,7 +221,7 @@ impl Entries {
     ) -> Option<Self> {
         let entry = [Local::fresh(), Local::fresh()];
         let (key, value) = describe(Expr::local(entry[0]), Expr::local(entry[1]))?;
-        Some(Self { walk, entry, key, value, keys: Keys::default() })
+        Some(Self { walk, entry, key, value, keys: Keys::default(), finder: None })
     }
 
     /// Those of a container that finds its keys by `operator`.
@@ -266,14 +268,6 @@ impl Entries {
     /// Whether `condition` holds for every entry.
     pub fn all(&self, condition: Expr) -> Expr {
         Expr::for_all(self.walk.clone(), self.entry, condition)
-    }
-
-    /// `part` of the first entry for which `condition` holds.
-    pub fn find(&self, part: &Object, condition: &Expr, none: &Reason) -> Object {
-        let at_first = |plan: Expr| {
-            plan.at_first(self.walk.clone(), self.entry, condition.clone(), none.clone())
-        };
-        Object { place: part.place.map(&at_first), ..part.clone() }
     }
 }
 

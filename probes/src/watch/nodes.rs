@@ -117,7 +117,7 @@ impl Nodes {
 }
 
 /// An inlined copy's entry follows that of its host in the debug information.
-fn outer_first(instance: &Instance) -> impl Ord + use<> {
+pub(super) fn outer_first(instance: &Instance) -> impl Ord + use<> {
     (
         instance.function,
         !instance.is_function,

@@ -1,7 +1,8 @@
 //! Shares the watching of a node with a [pad](crate::pad).
 
+use super::nodes::outer_first;
 use super::stack::{Execution, Stack};
-use super::{NodeId, Watcher};
+use super::{Loaded, NodeId, Watcher};
 use crate::address::{Address, LoadBias};
 use crate::placement::{Probe, Role};
 use crate::target::{SpaceId, Thread, ThreadId};
@@ -51,6 +52,25 @@ impl<Kept: Clone> Watcher<Kept> {
         space.open(&execution, &self.nodes);
         let stack = self.stacks.entry(thread.id).or_insert_with(|| Stack::new(thread.space));
         stack.push(frame, execution);
+    }
+
+    /// No pad follows the node any more, and all that it had open has been adopted.
+    pub fn take_back_from_pads(&mut self, space: SpaceId, node: NodeId) {
+        if let Some(space) = self.spaces.get_mut(&space) {
+            space.take_back_from_pads(node, &self.nodes);
+        }
+    }
+
+    /// The nodes that have a probe at `address`.
+    pub fn nodes_at(&self, space: SpaceId, address: Address) -> impl Iterator<Item = NodeId> {
+        let module = Loaded::holding(self.modules(space), address);
+        let sites = module.map(|it| self.nodes.sites(&it.binary, it.bias.in_file(address)));
+        sites.into_iter().flatten().map(|site| site.node)
+    }
+
+    /// Sorts nodes in the order in which they are entered at one address.
+    pub fn rank(&self, node: NodeId) -> impl Ord + use<Kept> {
+        (outer_first(self.instance(node)), node)
     }
 
     /// The threads of a space that may be inside a node.

@@ -140,6 +140,11 @@ impl Space {
         self.refresh(id, nodes);
     }
 
+    pub fn take_back_from_pads(&mut self, id: NodeId, nodes: &Nodes) {
+        self.followed_in_pads.remove(&id);
+        self.refresh(id, nodes);
+    }
+
     /// Works out again which of a node's probes are needed.
     pub fn refresh(&mut self, id: NodeId, nodes: &Nodes) {
         let node = &nodes[id];

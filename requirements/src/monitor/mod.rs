@@ -77,7 +77,7 @@ pub enum Outcome {
 /// One execution of a node, at the moment of an event.
 ///
 /// `question` is an index into [`Watch::questions`]. `variables` holds the values of [`Watch::variables`] in order,
-/// `None` where unknown.
+/// `None` where unknown. Those that it lacks are unknown too.
 pub trait Execution {
     /// Judges a question that wants [`Wants::Truth`].
     fn test(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome;
@@ -159,7 +159,19 @@ impl Ticket {
     }
 }
 
-/// The executions of a watch that a target may deal with by itself, since they change no verdict.
+/// Which executions a monitor can be told of after the thread has gone on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lag {
+    /// None, as for one that changes the target.
+    #[default]
+    Never,
+    /// All. Those that break [`Routine::pre`] or [`Routine::post`] are better told at once.
+    Always,
+    /// All. But one that meets `when` and `pre` is rare and changes what is wanted, so it is better told at once.
+    WhileWaiting,
+}
+
+/// The executions of a watch that need not stop the target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Routine {
     /// Those for which this question is false need not be told at all.
@@ -168,6 +180,8 @@ pub struct Routine {
     pub counts: bool,
     /// Whether the next such execution is to be told all the same, as there is no evidence of one yet.
     pub wants_evidence: bool,
+    /// Which may be told late.
+    pub lag: Lag,
     /// Asked on entering.
     pub pre: Option<usize>,
     /// Asked on leaving.
@@ -204,6 +218,12 @@ pub trait Monitor: Send {
     /// Whether enterings of this watch matter now. It changes only together with [`generation`](Self::generation).
     fn wants(&self, _watch: usize) -> bool {
         true
+    }
+
+    /// Whether enterings of this watch may matter by now, although it has not heard why yet.
+    /// `lagging` says of each watch whether its executions are told late.
+    fn may_want(&self, watch: usize, _lagging: &[bool]) -> bool {
+        self.wants(watch)
     }
 
     /// Changes whenever [`wants`](Self::wants) may have.

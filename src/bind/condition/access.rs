@@ -1,7 +1,7 @@
 //! Fields, indexes, `*` and `&`.
 
 use reqprobe_probes::plan;
-use reqprobe_probes::types::{Case, Kind, Link, Object, Place, Types, View};
+use reqprobe_probes::types::{Case, Entries, Kind, Link, Object, Place, Types, View, Wanted};
 use reqprobe_requirements::condition::{Expr, ExprKind, Name, UnaryOp};
 use reqprobe_requirements::did_you_mean;
 
@@ -73,6 +73,15 @@ pub fn container(operand: Operand) -> Operand {
     }
 }
 
+/// `key`, for a look-up among `entries`.
+pub fn wanted_key(entries: &Entries, key: &Term) -> Checked<Wanted> {
+    Ok(Wanted {
+        is_it: equal(&Term::Object(entries.key.clone()), key)?,
+        integer: key.as_whole().ok(),
+        text: key.plan(|operand| operand.text()).ok(),
+    })
+}
+
 fn element(operand: Operand, index: &Term) -> Checked<Term> {
     let is_raw = matches!(&operand, Operand::Pointer { object, .. } if object.ty.is_scalar());
     let object = match if is_raw { operand } else { container(operand) } {
@@ -93,12 +102,12 @@ fn element(operand: Operand, index: &Term) -> Checked<Term> {
             let value = entries.value.as_ref().ok_or_else(|| {
                 Problem::new("a set has no values").help("use `contains`".to_owned())
             })?;
-            let is_wanted = equal(&Term::Object(entries.key.clone()), index)?;
-            let found = entries.find(value, &is_wanted, &"the map has no such key".into());
+            let wanted = wanted_key(&entries, index)?;
+            let found = entries.find(value, &wanted, &"the map has no such key".into());
             match entries.keys.repeat {
                 true => {
                     let is_alone = entries
-                        .count(is_wanted)
+                        .count(wanted.is_it)
                         .binary(plan::BinaryOp::Less, plan::Expr::integer(2));
                     found.only_if(&is_alone, &"the map has several values for that key".into())
                 }

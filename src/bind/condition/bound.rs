@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use reqprobe_probes::address::{Address, FileAddress};
-use reqprobe_probes::machine::Register;
+use reqprobe_probes::machine::{ReadError, Register};
 use reqprobe_probes::plan::{
     Context, Effect, EntryPlan, EntryState, Evaluated, Expr, Interpreter, NOT_COPIED, Scalar,
 };
@@ -52,6 +52,26 @@ fn input(datum: &Datum) -> Scalar {
         Datum::Address(address) | Datum::Object(_, address) => Scalar::Integer((*address).into()),
         Datum::Timed { most, .. } => input(most),
     }
+}
+
+#[inline]
+fn datum(value: Scalar, ty: &ValueType) -> Evaluated<Datum> {
+    Ok(match (value, &ty.0) {
+        (Scalar::Integer(value), Some(Kept::Plain(Class::Bool))) => Datum::Bool(value != 0),
+        (Scalar::Integer(value), Some(Kept::Typed(ty)))
+            if matches!(ty.kind(), Kind::Pointer(_)) =>
+        {
+            Datum::Address(value as u64)
+        }
+        (Scalar::Integer(value), _) => Datum::Integer(value),
+        (Scalar::Float(value), _) => Datum::Float(value.to_bits()),
+        (Scalar::Extended(value), _) => Datum::Float(
+            value.as_double().ok_or("the `long double` has too many digits to be kept")?.to_bits(),
+        ),
+        (Scalar::Text(text), _) => {
+            Datum::Text(String::from_utf8(text.to_vec()).map_err(|_| "the text is not UTF-8")?)
+        }
+    })
 }
 
 impl Bound {
@@ -187,26 +207,13 @@ impl Bound {
         variables: &[Option<Datum>],
     ) -> Result<Datum, String> {
         self.run(probe, saved, context, variables, |_, ending, mut interpreter| {
-            Ok(match (interpreter.evaluate(&ending.plan)?, &ending.value_type.0) {
-                (Scalar::Integer(value), Some(Kept::Plain(Class::Bool))) => Datum::Bool(value != 0),
-                (Scalar::Integer(value), Some(Kept::Typed(ty)))
-                    if matches!(ty.kind(), Kind::Pointer(_)) =>
-                {
-                    Datum::Address(value as u64)
-                }
-                (Scalar::Integer(value), _) => Datum::Integer(value),
-                (Scalar::Float(value), _) => Datum::Float(value.to_bits()),
-                (Scalar::Extended(value), _) => Datum::Float(
-                    value
-                        .as_double()
-                        .ok_or("the `long double` has too many digits to be kept")?
-                        .to_bits(),
-                ),
-                (Scalar::Text(text), _) => Datum::Text(
-                    String::from_utf8(text.to_vec()).map_err(|_| "the text is not UTF-8")?,
-                ),
-            })
+            datum(interpreter.evaluate(&ending.plan)?, &ending.value_type)
         })
+    }
+
+    /// What [`Self::value`] would give at the probe `entry`, where its plan has yielded `answer` in the target.
+    pub fn value_of(&self, entry: usize, answer: Scalar) -> Option<Datum> {
+        datum(answer, &self.fixed_program(entry)?.ending(entry)?.value_type).ok()
     }
 
     /// What a stub writes, for a thread that stands at the entering probe `probe`.
@@ -252,6 +259,7 @@ impl Bound {
                     match part.term.show(&mut renderer) {
                         Ok(value) => shown.push((part.text.clone(), value)),
                         Err(reason) if &*reason == NOT_COPIED => {}
+                        Err(reason) if *reason == ReadError::NotLogged.to_string() => {}
                         Err(_) => shown.push((part.text.clone(), "unknown".to_owned())),
                     }
                 }

@@ -5,7 +5,7 @@ use reqprobe_probes::types::{Entries, Sequence, View};
 use reqprobe_requirements::condition::{Builtin, Expr};
 
 use super::access::container;
-use super::comparison::equal;
+use super::access::wanted_key;
 use super::duration;
 use super::integers;
 use super::lower::Lowering;
@@ -154,7 +154,7 @@ fn contains(whole: &Operand, wanted: &Term) -> Checked<Term> {
     match entries(whole) {
         Some(entries) => {
             let as_element = || {
-                let found = entries.any(equal(&Term::Object(entries.key.clone()), wanted)?);
+                let found = entries.has(&wanted_key(&entries, wanted)?);
                 let doubt = entries.doubt_of_absence().map(plan::Expr::unknown);
                 Ok(Term::truth(doubt.into_iter().fold(found, plan::Expr::or)))
             };

@@ -6,8 +6,8 @@ use std::time::Duration;
 use reqprobe_channel::{Action, Effect, Event, Part};
 use reqprobe_requirements::Place;
 use reqprobe_requirements::monitor::{
-    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished,
-    Watch,
+    Datum, Execution, Exit, Lag, Monitor, Outcome, Process, Reply, Routine, Ticket, Time,
+    Unfinished, Watch,
 };
 use reqprobe_requirements::report::{
     Evidence, StepReport, StubReport, Truth, Verdict, VerificationReport,
@@ -192,6 +192,10 @@ impl Monitor for Observed {
         self.switch() == Switch::Installed && self.monitor.wants(watch)
     }
 
+    fn may_want(&self, watch: usize, lagging: &[bool]) -> bool {
+        self.switch() == Switch::Installed && self.monitor.may_want(watch, lagging)
+    }
+
     fn awaits_end(&self) -> bool {
         self.monitor.awaits_end()
     }
@@ -222,13 +226,18 @@ impl Monitor for Observed {
         self.record(watch, action, false, witness);
     }
 
-    /// Every execution is shown, so none is left to a pad.
-    fn routine(&self, _watch: usize) -> Option<Routine> {
-        None
+    /// The target must stand at the event for which it pauses, so nothing is told late.
+    fn routine(&self, watch: usize) -> Option<Routine> {
+        let is_stepped = self.journal.get().steps_to(&self.part(Some(watch)));
+        let routine = self.monitor.routine(watch).filter(|_| !is_stepped)?;
+        Some(Routine { lag: Lag::Never, ..routine })
     }
 
     fn count(&mut self, watch: usize, entered: u64, left: u64) {
-        self.monitor.count(watch, entered, left);
+        if self.switch() == Switch::Installed {
+            self.monitor.count(watch, entered, left);
+            self.advance();
+        }
     }
 
     fn ticket(&self, watch: usize, age: u64) -> Ticket {

@@ -249,15 +249,17 @@ impl<'b> Unit<'b> {
         Some(self.binary.unless_damaged(text)?.slice())
     }
 
-    /// A name up to its generic arguments, which in Rust are most of its bytes. An operator's is whole.
-    pub(in crate::binary) fn start_of_name(self, value: StoredValue) -> Option<&'static [u8]> {
-        let quickly = || {
-            let gimli::AttributeValue::DebugStrRef(offset) = value else { return None };
-            let rest =
-                gimli::Section::reader(&self.data.sections.debug_str).slice().get(offset.0..)?;
-            rest.get(..memchr::memchr2(0, b'<', rest)?).filter(|it| !it.starts_with(b"operator"))
-        };
-        quickly().or_else(|| self.text(value))
+    /// Bytes that start with the text, and may go on behind a zero. Finding them touches none of them.
+    pub(in crate::binary) fn text_onwards(self, value: StoredValue) -> Option<&'static [u8]> {
+        let strings = gimli::Section::reader(&self.data.sections.debug_str).slice();
+        match value {
+            gimli::AttributeValue::DebugStrRef(offset)
+                if offset.0 < strings.len() && strings.ends_with(&[0]) =>
+            {
+                Some(&strings[offset.0..])
+            }
+            _ => self.text(value),
+        }
     }
 
     /// The half that has the lines and the address ranges: itself, unless it is split.

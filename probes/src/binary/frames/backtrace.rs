@@ -22,6 +22,31 @@ pub struct StackFrame {
     pub frame: Option<Address>,
 }
 
+impl StackFrame {
+    fn bare(address: Address, frame: Option<Address>) -> Self {
+        Self { address, function: None, die: None, location: None, inlined: false, frame }
+    }
+}
+
+/// As [`backtrace`], from where the innermost frame stood and where each of its callers goes on.
+pub fn frames_of<'b>(
+    addresses: impl Iterator<Item = Address>,
+    module_at: &dyn Fn(Address) -> Option<(&'b Binary, LoadBias)>,
+    limit: usize,
+) -> Vec<StackFrame> {
+    let mut frames = Vec::new();
+    for (depth, address) in addresses.enumerate() {
+        let (inside, bare) =
+            (address.offset(-i64::from(depth > 0)), StackFrame::bare(address, None));
+        match module_at(inside) {
+            Some((binary, bias)) => binary.describe(bias.in_file(inside), bare, &mut frames),
+            None => frames.push(bare),
+        }
+    }
+    frames.truncate(limit);
+    frames
+}
+
 /// At most `limit` frames of the thread that `machine` shows, innermost first.
 ///
 /// `module_at` tells which binary is loaded at an address. The list ends early at code that has no
@@ -40,14 +65,7 @@ pub fn backtrace<'b>(
         let after_call = current.as_ref().is_some_and(|frame| !frame.interrupted);
         let inside = address.offset(-i64::from(after_call));
         let Some((binary, bias)) = module_at(inside) else {
-            frames.push(StackFrame {
-                address,
-                function: None,
-                die: None,
-                location: None,
-                inlined: false,
-                frame: None,
-            });
+            frames.push(StackFrame::bare(address, None));
             break;
         };
         let caller = match &current {
@@ -55,18 +73,7 @@ pub fn backtrace<'b>(
             None => binary.unwind(machine, bias.in_file(address), false),
         };
         let frame = caller.as_ref().ok().map(|caller| caller.callee_frame);
-        binary.describe(
-            bias.in_file(inside),
-            StackFrame {
-                address,
-                function: None,
-                die: None,
-                location: None,
-                inlined: false,
-                frame,
-            },
-            &mut frames,
-        );
+        binary.describe(bias.in_file(inside), StackFrame::bare(address, frame), &mut frames);
         let Ok(caller) = caller else { break };
         if current
             .is_some_and(|frame| (frame.pc, frame.callee_frame) == (caller.pc, caller.callee_frame))
@@ -93,9 +100,8 @@ impl Binary {
 
     /// The frames that a backtrace has for the instruction at `address` alone, innermost first.
     pub fn frames_at(&self, address: Address, bias: LoadBias) -> Vec<StackFrame> {
-        let (function, die, location, frame, mut frames) = Default::default();
-        let pattern = StackFrame { address, function, die, location, inlined: false, frame };
-        self.describe(bias.in_file(address), pattern, &mut frames);
+        let mut frames = Vec::new();
+        self.describe(bias.in_file(address), StackFrame::bare(address, None), &mut frames);
         frames
     }
 

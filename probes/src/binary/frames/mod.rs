@@ -7,9 +7,9 @@ mod unwind;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use gimli::{BaseAddresses, CfaRule, CieOrFde, Operation, UnwindSection};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, Operation, RegisterRule, UnwindSection};
 
-pub use backtrace::{StackFrame, backtrace};
+pub use backtrace::{StackFrame, backtrace, frames_of};
 pub use landing_pads::CallSite;
 pub use unwind::{CallerFrame, PROCESS_STACK_POINTER, UnwindError};
 
@@ -32,6 +32,15 @@ struct Table<S> {
     bytes: &'static [u8],
     bases: BaseAddresses,
     offsets: RangeMap<usize>,
+}
+
+/// Where a frame keeps a register of its caller's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Saved {
+    /// In that register still.
+    InPlace,
+    /// At this offset from the frame's address.
+    InFrame(i64),
 }
 
 /// The rules for one instruction.
@@ -132,6 +141,15 @@ impl Binary {
     pub fn frame_range(&self, address: FileAddress) -> Option<Range<FileAddress>> {
         let description = self.frame_description(address)?;
         self.live_code(description.initial_address(), description.end_address())
+    }
+
+    /// Where the caller's `register` is before the instruction at `address`, if that is so simple.
+    pub fn saved(&self, address: FileAddress, register: Register) -> Option<Saved> {
+        match self.frame_rules(address)?.row.register(gimli::Register(register.0)) {
+            None | Some(RegisterRule::SameValue) => Some(Saved::InPlace),
+            Some(RegisterRule::Offset(offset)) => Some(Saved::InFrame(offset)),
+            _ => None,
+        }
     }
 
     /// How to find the frame of a thread that is about to run the instruction at `address`.

@@ -19,45 +19,57 @@ pub(in crate::binary) struct Index {
     completions: Vec<(DieId, DieId)>,
     /// The definition that was found for each declaration so far.
     pub(super) definitions: RefCell<HashMap<DieId, Option<DieId>>>,
+    /// The names of functions that are like each one that was missed.
+    pub(super) suggestions: RefCell<HashMap<String, Vec<String>>>,
 }
 
 /// Reading through all names so many times takes about as long as sorting them.
 const SEARCHES_BEFORE_SORTING: usize = 64;
 
-/// Entries with their names, less generic arguments.
+/// Entries with their names. Most names are never read, and reading them all takes longer than the pass itself.
 #[derive(Default)]
 pub(super) struct Names {
-    entries: Vec<(&'static str, DieId)>,
+    /// Each name is followed by a zero, or by nothing.
+    entries: Vec<(&'static [u8], DieId)>,
     searches: Cell<usize>,
     sorted: OnceCell<Vec<(&'static str, DieId)>>,
 }
 
+/// The entry with its name, less generic arguments.
+fn read(&(onwards, id): &(&'static [u8], DieId)) -> Option<(&'static str, DieId)> {
+    let name = &onwards[..memchr::memchr(0, onwards).unwrap_or(onwards.len())];
+    Some((base_name(str::from_utf8(name).ok()?), id))
+}
+
 impl Names {
-    pub fn all(&self) -> impl Iterator<Item = (&str, DieId)> {
-        self.entries.iter().copied()
+    pub fn all(&self) -> impl Iterator<Item = (&'static str, DieId)> {
+        self.entries.iter().filter_map(read)
     }
 
-    pub fn named(&self, wanted: &str) -> impl Iterator<Item = DieId> {
-        let operator = is_operator(wanted);
-        let fits = move |name: &str| {
-            if operator { same_but_for_spaces(name, wanted) } else { name == wanted }
+    pub fn named(&self, wanted: &str) -> impl Iterator<Item = DieId> + use<> {
+        let found: Vec<_> = if is_operator(wanted) {
+            let operators = self.starting_with("operator");
+            operators.filter(|(name, _)| same_but_for_spaces(name, wanted)).collect()
+        } else if self.searches.replace(self.searches.get() + 1) < SEARCHES_BEFORE_SORTING {
+            self.starting_with(wanted).filter(|&(name, _)| name == wanted).collect()
+        } else {
+            let sorted = self.sorted.get_or_init(|| {
+                let mut sorted: Vec<_> = self.entries.iter().filter_map(read).collect();
+                sorted.sort_by_key(|&(name, _)| name);
+                sorted
+            });
+            let rest = &sorted[sorted.partition_point(|&(name, _)| name < wanted)..];
+            rest[..rest.partition_point(|&(name, _)| name == wanted)].to_vec()
         };
-        let candidates = if operator { &self.entries[..] } else { self.around(wanted) };
-        candidates.iter().filter(move |(name, _)| fits(name)).map(|&(_, id)| id)
+        found.into_iter().map(|(_, id)| id)
     }
 
-    /// Entries among which are all of that name.
-    fn around(&self, wanted: &str) -> &[(&'static str, DieId)] {
-        if self.searches.replace(self.searches.get() + 1) < SEARCHES_BEFORE_SORTING {
-            return &self.entries;
-        }
-        let sorted = self.sorted.get_or_init(|| {
-            let mut sorted = self.entries.clone();
-            sorted.sort_by_key(|&(name, _)| name);
-            sorted
-        });
-        let rest = &sorted[sorted.partition_point(|&(name, _)| name < wanted)..];
-        &rest[..rest.partition_point(|&(name, _)| name == wanted)]
+    fn starting_with(&self, start: &str) -> impl Iterator<Item = (&'static str, DieId)> {
+        // Without a call for each name, the processor waits for many of them at once.
+        let first = start.as_bytes().first();
+        let may_fit =
+            self.entries.iter().filter(move |(name, _)| first.is_none() || name.first() == first);
+        may_fit.filter(|(name, _)| name.starts_with(start.as_bytes())).filter_map(read)
     }
 
     pub fn distinct(&self) -> Vec<&str> {
@@ -194,14 +206,15 @@ impl Index {
             Kind::Enumerator => &mut self.enumerators,
             Kind::InlinedCopy => return Ok(()),
         };
-        let name = name.and_then(|name| str::from_utf8(unit.start_of_name(name)?).ok());
+        let name = name.and_then(|name| unit.text_onwards(name));
         // The abstract entry of a function's static has no location, and was taken for a local.
         let name = name.or_else(|| {
             origin
                 .filter(|_| kind == Kind::Local)
                 .and_then(|it| unit.binary().die(it)?.stored_string(gimli::DW_AT_name))
+                .map(str::as_bytes)
         });
-        names.entries.extend(name.map(|name| (base_name(name), id)));
+        names.entries.extend(name.map(|name| (name, id)));
         Ok(())
     }
 }

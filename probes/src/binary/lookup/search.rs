@@ -13,6 +13,8 @@ use crate::binary::{Binary, Die, DieId, LookupError, SourceFile, Symbol, SymbolK
 
 const MAX_SUGGESTIONS: usize = 3;
 const MIN_SIMILARITY: f64 = 0.6;
+/// Suggestions take a look at every function, so only this many missing names get them.
+const MOST_MISSING: usize = 24;
 const MAX_LISTED: usize = 20;
 
 /// One of the program's own functions.
@@ -188,9 +190,22 @@ impl Binary {
         if self.has_symbol_for(query) {
             return LookupError::NoDebugInfo { name: name.to_owned() };
         }
+        let mut known = self.index().suggestions.borrow_mut();
+        if known.len() < MOST_MISSING && !known.contains_key(name) {
+            known.insert(name.to_owned(), self.suggestions(query));
+        }
+        let suggestions = known.get(name).cloned().unwrap_or_default();
+        LookupError::NotFound { name: name.to_owned(), suggestions }
+    }
+
+    fn suggestions(&self, query: &Query) -> Vec<String> {
         let wanted = query.path.last().to_lowercase();
         let names = self.index().functions.distinct();
-        let scored = names.into_iter().map(|name| {
+        let length = |name: &str| name.chars().count() as f64;
+        let is_near = |name: &&str| {
+            (MIN_SIMILARITY..=1.0 / MIN_SIMILARITY).contains(&(length(name) / length(&wanted)))
+        };
+        let scored = names.into_iter().filter(is_near).map(|name| {
             (strsim::normalized_damerau_levenshtein(&wanted, &name.to_lowercase()), name)
         });
         let mut similar: Vec<_> = scored.filter(|&(score, _)| score >= MIN_SIMILARITY).collect();
@@ -215,7 +230,7 @@ impl Binary {
             }
         }
         suggestions.truncate(MAX_SUGGESTIONS);
-        LookupError::NotFound { name: name.to_owned(), suggestions }
+        suggestions
     }
 }
 

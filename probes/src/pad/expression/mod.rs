@@ -4,13 +4,17 @@
 //! interpreter gives, it gives up.
 
 mod arithmetic;
+mod record;
+mod search;
 mod text;
+
+pub use record::Cursor;
 
 use super::Obstacle;
 use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX, RDX, Shift};
 use crate::address::LoadBias;
 use crate::machine::Register;
-use crate::plan::{BinaryOp, Expr, Local, Op, Scalar, Search, Shape, UnaryOp, When, Yield};
+use crate::plan::{BinaryOp, Expr, Local, Op, Scalar, UnaryOp, When};
 
 /// The registers that a check uses. It keeps the program's values in its first temporaries.
 pub const SCRATCH: [u8; 3] = [RAX, RCX, RDX];
@@ -30,8 +34,7 @@ const PAGE: i32 = 4096;
 
 const TOO_COMPLEX: Obstacle = "a condition takes too many steps";
 const TOO_WIDE: Obstacle = "a condition works on more than 64 bits";
-const TEXT: Obstacle =
-    "a condition does more with text than to measure it or compare it with a literal";
+const TEXT: Obstacle = "a condition reads UTF-16, or compares texts within a look-up";
 const ARITHMETIC: Obstacle = "a condition uses an operation on floats that pads lack";
 
 type Compiled<T = Class> = Result<T, Obstacle>;
@@ -59,6 +62,11 @@ impl Class {
         }
     }
 
+    /// Itself, unless its 64 bits are only a part of the value.
+    pub fn whole(self) -> Compiled {
+        if self == Self::Low { Err(TOO_WIDE) } else { Ok(self) }
+    }
+
     fn is_unsigned(self) -> bool {
         matches!(self, Self::Unsigned | Self::Natural | Self::Never)
     }
@@ -82,7 +90,8 @@ impl Class {
 pub struct Slots {
     pub record: u16,
     pub offset: i32,
-    pub classes: Vec<Class>,
+    /// A slot without a class is one that only the tracer can fill.
+    pub classes: Vec<Option<Class>>,
 }
 
 #[derive(Default)]
@@ -90,6 +99,12 @@ pub struct Compiler {
     pub out: Assembler,
     pub bias: LoadBias,
     pub slots: Slots,
+    /// How far the module's thread-locals lie from the thread pointer, if that is fixed.
+    pub thread_block: Option<i64>,
+    /// Where the check writes its record, if it has one.
+    pub cursor: Option<Cursor>,
+    /// Whether each reading of memory goes into the record.
+    pub logs_readings: bool,
     /// Whether the state on entering is the present one.
     pub entering: bool,
     pub uses_floats: bool,
@@ -117,6 +132,18 @@ impl Compiler {
         self.out.store(Operand::Temporary(self.temporaries), RAX);
         self.temporaries += 1;
         Ok(self.temporaries - 1)
+    }
+
+    /// Makes `local` stand for `rax`.
+    fn define(&mut self, local: Local, class: Class) -> Compiled<()> {
+        let temporary = self.keep()?;
+        self.locals.push((local, temporary, class));
+        Ok(())
+    }
+
+    /// Whether that state is the one in which the check runs.
+    fn is_present(&self, when: When) -> bool {
+        when == When::Now || self.entering
     }
 
     /// Sets the zero flag if `plan` is false.
@@ -148,7 +175,7 @@ impl Compiler {
         if plan.nodes() > MOST_NODES {
             return Err(TOO_COMPLEX);
         }
-        if plan.op().reads() == Some(When::Entry) && !self.entering {
+        if plan.op().reads().is_some_and(|when| !self.is_present(when)) {
             return Err("`old` needs a copy of more than single values");
         }
         let (temporaries, locals) = (self.temporaries, self.locals.len());
@@ -194,16 +221,7 @@ impl Compiler {
             Op::Binary(op, left, right) => self.binary(*op, left, right),
             Op::And(left, right) => self.short_circuit(Flag::EQUAL, left, right),
             Op::Or(left, right) => self.short_circuit(Flag::NOT_EQUAL, left, right),
-            Op::Select { condition, then, otherwise } => {
-                let is_false = self.falsity(condition)?;
-                let to_otherwise = self.out.jump_forward(Some(is_false));
-                let class = self.value(then)?;
-                let to_end = self.out.jump_forward(None);
-                self.out.land(to_otherwise);
-                let class = class.either(self.value(otherwise)?);
-                self.out.land(to_end);
-                class
-            }
+            Op::Select { condition, then, otherwise } => self.select(condition, then, otherwise),
             Op::NonNull { pointer, .. } => {
                 let class = self.value(pointer)?.integer()?;
                 self.out.test(RAX);
@@ -220,17 +238,15 @@ impl Compiler {
             }
             Op::Let { local, value, body } => {
                 let class = self.value(value)?;
-                let temporary = self.keep()?;
-                self.locals.push((*local, temporary, class));
+                self.define(*local, class)?;
                 self.value(body)
             }
             Op::Search(search) => self.search(search),
             Op::Text(_) | Op::ReadText { .. } | Op::Bytes(..) => Err(TEXT),
             Op::Extended(_) => Err(TOO_WIDE),
-            Op::Input(_) | Op::Ask { .. } => {
-                Err("a condition reads a `$` value other than `$result`")
-            }
-            Op::ThreadLocal(_) => Err("a condition reads a thread-local"),
+            Op::Input(_) => Err("a condition reads memory by way of a `$` value"),
+            Op::Ask { .. } => Err("a condition reads `$thread` or `$caller`"),
+            Op::ThreadLocal(offset) => self.thread_local(*offset),
             Op::Call(_) | Op::Function(_) | Op::Reserve { .. } => Err("a condition calls a query"),
             Op::Touch(_) | Op::Downcast { .. } => Err(TOO_COMPLEX),
         }
@@ -248,10 +264,22 @@ impl Compiler {
 
     /// Also spoils `rcx`.
     fn slot(&mut self, register: u8, index: usize) -> Compiled {
-        let class = *self.slots.classes.get(index).ok_or(TOO_COMPLEX)?;
+        let class = self.slots.classes.get(index).copied().flatten().ok_or(TOO_COMPLEX)?;
         self.out.load(RCX, Operand::Temporary(self.slots.record));
         self.out.load(register, Operand::Record(self.slots.offset + 8 * index as i32));
         Ok(class)
+    }
+
+    fn thread_local(&mut self, offset: u64) -> Compiled {
+        /// `mov rax, fs:[0]`. The word at the thread pointer holds its own address.
+        const LOAD_THREAD_POINTER: [u8; 9] = [0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0];
+        let distance = self.thread_block.and_then(|block| block.checked_add_unsigned(offset));
+        let distance = distance.and_then(|distance| distance.try_into().ok());
+        let distance =
+            distance.ok_or("a condition reads a thread-local of a library that was loaded late")?;
+        self.out.bytes(&LOAD_THREAD_POINTER);
+        self.out.apply_constant(Arithmetic::Add, Operand::Register(RAX), distance);
+        Ok(Class::Unsigned)
     }
 
     pub fn register(&mut self, Register(number): Register) -> Compiled {
@@ -289,7 +317,14 @@ impl Compiler {
             (8, _) => (true, &[0x8b]),
             _ => return Err("a condition reads a value that has not 1, 2, 4 or 8 bytes"),
         };
+        if self.logs_readings {
+            const LOAD_ADDRESS: u8 = 0x8d;
+            self.out.wide(&[LOAD_ADDRESS], RDX, Operand::Pointee(offset));
+        }
         self.out.encode(&[], wide, opcode, RAX, Operand::Pointee(offset));
+        if self.logs_readings {
+            self.log_load(size)?;
+        }
         Ok(class_of(size * 8, signed))
     }
 
@@ -302,6 +337,29 @@ impl Compiler {
         self.out.shift(Shift::Left, spare);
         self.out.shift(if signed { Shift::RightSigned } else { Shift::Right }, 64 - width);
         Ok(class_of(width, signed))
+    }
+
+    fn select(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Compiled {
+        let is_false = self.falsity(condition)?;
+        let to_otherwise = self.out.jump_forward(Some(is_false));
+        let first = self.value(then)?;
+        let mut to_end = self.out.jump_forward(None);
+        self.out.land(to_otherwise);
+        let class = match (first, self.value(otherwise)?) {
+            (Class::Signed, Class::Unsigned) => {
+                self.give_up_if_negative(RAX);
+                Class::Signed
+            }
+            (Class::Unsigned, Class::Signed) => {
+                let from_first = std::mem::replace(&mut to_end, self.out.jump_forward(None));
+                self.out.land(from_first);
+                self.give_up_if_negative(RAX);
+                Class::Signed
+            }
+            (first, second) => first.either(second)?,
+        };
+        self.out.land(to_end);
+        Ok(class)
     }
 
     fn short_circuit(&mut self, decisive: Flag, left: &Expr, right: &Expr) -> Compiled {
@@ -349,44 +407,6 @@ impl Compiler {
             self.give_up_if_negative(register);
         }
         Ok(())
-    }
-
-    /// A quantifier over a range.
-    fn search(&mut self, Search { walk, entry, condition, yields }: &Search) -> Compiled {
-        if walk.shape != Shape::Range || *yields != Yield::Whether {
-            return Err("a condition searches a container");
-        }
-        if std::mem::replace(&mut self.in_loop, true) {
-            return Err("a condition has one quantifier inside another");
-        }
-        let mut keep_signed = |plan: &Expr| {
-            let class = self.value(plan)?;
-            self.make_signed(RAX, class)?;
-            self.keep()
-        };
-        let (value, count) = (keep_signed(&walk.start)?, keep_signed(&walk.count)?);
-        self.out.constant(RAX, 0);
-        let index = self.keep()?;
-        self.locals.extend([(entry[0], value, Class::Signed), (entry[1], index, Class::Natural)]);
-
-        let turn = self.out.here();
-        self.out.load(RCX, Operand::Temporary(index));
-        self.out.constant(RAX, 0);
-        self.out.apply(Arithmetic::Compare, RCX, Operand::Temporary(count));
-        let exhausted = self.out.jump_forward(Some(Flag::GREATER_OR_EQUAL));
-        self.out.apply_constant(Arithmetic::Compare, Operand::Register(RCX), MOST_TURNS);
-        self.give_up(Flag::EQUAL);
-        self.truth(condition)?;
-        self.out.constant(RAX, 1);
-        let holds = self.out.jump_forward(Some(Flag::NOT_EQUAL));
-        self.out.apply_constant(Arithmetic::Add, Operand::Temporary(index), 1);
-        self.out.apply_constant(Arithmetic::Add, Operand::Temporary(value), 1);
-        self.give_up(Flag::OVERFLOW);
-        self.out.jump(None, turn);
-        self.out.land(exhausted);
-        self.out.land(holds);
-        self.in_loop = false;
-        Ok(Class::Natural)
     }
 }
 

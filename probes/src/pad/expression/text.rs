@@ -2,7 +2,7 @@
 
 use super::{Class, Compiled, Compiler, MOST_TURNS, TEXT};
 use crate::pad::assembler::{Arithmetic, Flag, Operand, RAX, RCX, RDX};
-use crate::plan::{BinaryOp, Encoding, Expr, Op, When};
+use crate::plan::{BinaryOp, Encoding, Expr, Op};
 
 const LONGEST_LITERAL: usize = 128;
 const LONGEST_IN_LOOP: i32 = 32;
@@ -31,7 +31,7 @@ impl Compiler {
         self.out.apply_constant(Arithmetic::Compare, Operand::Register(RDX), length);
         let mut differences = vec![self.out.jump_forward(Some(misfit))];
         for (offset, &byte) in (start..).zip(literal) {
-            self.compare_byte(offset, byte);
+            self.out.compare_byte(offset, byte);
             differences.push(self.out.jump_forward(Some(Flag::NOT_EQUAL)));
         }
         // Sets the zero flag, which every way round it has cleared.
@@ -43,9 +43,9 @@ impl Compiler {
 
     /// Leaves the address behind the text in `rax`, and its length in `rdx`. It reads every byte,
     /// since text is unknown unless all of it can be read.
-    fn find_text_end(&mut self, text: &Expr) -> Compiled<()> {
+    pub(super) fn find_text_end(&mut self, text: &Expr) -> Compiled<()> {
         let Op::ReadText { when, address, length, encoding } = text.op() else { return Err(TEXT) };
-        if *encoding == Encoding::Utf16 || *when == When::Entry && !self.entering {
+        if *encoding == Encoding::Utf16 || !self.is_present(*when) {
             return Err(TEXT);
         }
         let (address, length) = self.pair(address, length)?;
@@ -59,7 +59,7 @@ impl Compiler {
         let turn = self.out.here();
         self.out.apply(Arithmetic::Compare, RDX, Operand::Register(RCX));
         let mut ends = vec![self.out.jump_forward(Some(Flag::EQUAL))];
-        self.compare_byte(0, 0);
+        self.out.compare_byte(0, 0);
         if *encoding == Encoding::Terminated {
             ends.push(self.out.jump_forward(Some(Flag::EQUAL)));
         }
@@ -70,11 +70,6 @@ impl Compiler {
         self.give_up(Flag::ABOVE);
         self.out.jump(None, turn);
         ends.into_iter().for_each(|jump| self.out.land(jump));
-        Ok(())
-    }
-
-    fn compare_byte(&mut self, offset: i32, byte: u8) {
-        self.out.encode(&[], false, &[0x80], Arithmetic::Compare as u8, Operand::Pointee(offset));
-        self.out.bytes(&[byte]);
+        if self.logs_readings { self.log_text(*encoding) } else { Ok(()) }
     }
 }

@@ -15,8 +15,10 @@ use crate::target::clock::Clock;
 const LATENCY: Duration = Duration::from_micros(100);
 
 pub struct ProcessClock {
-    clock: Clock,
+    pub clock: Clock,
     stopped: usize,
+    /// Whether any thread has been stopped since the last reading.
+    has_stopped: bool,
     /// Whether it was read since the threads that are stopped last ran.
     was_read: bool,
     /// The threads that were let go since the last reading.
@@ -28,21 +30,46 @@ pub struct ProcessClock {
 impl ProcessClock {
     pub fn start() -> Self {
         let (resumed, waited) = Default::default();
-        let mut clock =
-            Self { clock: Clock::start(LATENCY), stopped: 0, was_read: false, resumed, waited };
+        let mut clock = Self {
+            clock: Clock::start(LATENCY),
+            stopped: 0,
+            has_stopped: false,
+            was_read: false,
+            resumed,
+            waited,
+        };
         clock.delay_of(own_thread());
         clock
     }
 
     pub fn read(&mut self) -> Time {
+        let delays = self.take_delays();
+        self.clock.read(delays)
+    }
+
+    /// What is to be taken off the time since the last reading.
+    pub fn take_delays(&mut self) -> Duration {
         let threads = std::mem::take(&mut self.resumed).into_iter().chain([own_thread()]);
         let delays = threads.map(|tid| self.delay_of(tid)).sum();
-        self.was_read = self.stopped > 0;
-        self.clock.read(delays)
+        (self.was_read, self.has_stopped) = (self.stopped > 0, self.stopped > 0);
+        delays
+    }
+
+    /// The thread's waiting for a processor is to count at the next reading, as after a stop.
+    pub fn mind(&mut self, tid: Tid) {
+        self.resumed.insert(tid);
+    }
+
+    /// No stop is waiting to be noticed. If there has been none either, our own waiting cost nothing.
+    pub fn note_quiet(&mut self) {
+        if !self.has_stopped {
+            self.delay_of(own_thread());
+        }
     }
 
     pub fn thread_stopped(&mut self) {
         self.stopped += 1;
+        self.has_stopped = true;
         self.clock.stop();
     }
 

@@ -18,6 +18,7 @@ const OUTLIVED: &str = "outlived the command, so nothing that it started later w
 
 impl PtraceTarget {
     pub(super) fn next(&mut self) -> Result<Stop> {
+        self.clock.clock.set_busy(false);
         loop {
             if let Some(stop) = self.reports.pop_front() {
                 return Ok(stop);
@@ -45,8 +46,10 @@ impl PtraceTarget {
         } else if winding_down {
             let deadline = *self.grace_ends.get_or_insert_with(|| Instant::now() + GRACE);
             if Instant::now() < deadline { self.wait_until(deadline)? } else { None }
+        } else if let Some(news) = self.wait_beside_logs()? {
+            Some(news)
         } else {
-            Some(self.wait()?)
+            return Ok(());
         };
         let Some((tid, status)) = news else {
             for tid in self.tasks_where(|task| self.awaits_plugins && task.state != State::Exiting)
@@ -165,6 +168,7 @@ impl PtraceTarget {
 
     /// Lets go a thread that a stop has named.
     pub(super) fn release(&mut self, tid: Tid) -> Result<()> {
+        self.logs.note_fork_told(tid);
         if !self.task(tid).is_ok_and(|task| task.state == State::Held) {
             return Ok(());
         }

@@ -133,6 +133,7 @@ impl PtraceTarget {
         }
         if reported && self.task(child)?.state.is_stopped() {
             self.set_state(child, State::Held);
+            self.hold_logs_back(child);
             let (parent, child) = (ThreadId(tid as u32), super::thread(child, space));
             self.reports.push_back(Stop::Forked { parent, from, child });
         }

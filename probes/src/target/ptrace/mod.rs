@@ -121,6 +121,7 @@ pub struct PtraceTarget {
     counts_of_ended: BTreeMap<(Tid, SpaceId), Vec<(usize, Counts)>>,
     /// The executions that pads were following in them.
     open_in_ended: BTreeMap<(Tid, SpaceId), Vec<Open>>,
+    logs: pads::Logs,
     /// Why a write has passed a watchpoint untold.
     missed_write: Option<String>,
 }
@@ -161,6 +162,7 @@ impl PtraceTarget {
             timed_out: BTreeMap::new(),
             counts_of_ended: BTreeMap::new(),
             open_in_ended: BTreeMap::new(),
+            logs: pads::Logs::default(),
             missed_write: None,
         }
     }
@@ -413,7 +415,7 @@ impl Target for PtraceTarget {
     }
 
     fn clock(&mut self) -> Option<Time> {
-        Some(self.clock.read())
+        Some(self.time_with_logs())
     }
 
     fn processes(&self) -> Option<&dyn Processes> {

@@ -17,12 +17,12 @@ use super::error::{PtraceError, Result, unless_gone};
 use super::sys::{self, Resume, Status, Tid};
 use super::task::Task;
 
-const POLLING_TIME: Duration = Duration::from_micros(100);
+pub const POLLING_TIME: Duration = Duration::from_micros(100);
 /// On a busy machine, polling can cost a whole time slice.
 const LONGEST_ABSTENTION: u32 = 4096;
 const ANY: Tid = -1;
 
-type News = (Tid, Status);
+pub type News = (Tid, Status);
 
 #[derive(Default)]
 pub struct Waiter {
@@ -42,7 +42,7 @@ impl PtraceTarget {
             return self.wait_for_news_of(ANY);
         }
         let start = Instant::now();
-        let news = self.poll_briefly(start)?;
+        let news = self.poll_until(start + POLLING_TIME)?;
         let Waiter { abstention, penalty, .. } = &mut self.waiter;
         if start.elapsed() < POLLING_TIME {
             *penalty -= penalty.div_ceil(64);
@@ -56,7 +56,7 @@ impl PtraceTarget {
     /// News of any thread, or nothing once `deadline` has passed.
     pub(super) fn wait_until(&mut self, deadline: Instant) -> Result<Option<News>> {
         let start = Instant::now();
-        let mut news = self.poll_briefly(start)?;
+        let mut news = self.poll_until(start + POLLING_TIME)?;
         while news.is_none() && Instant::now() < deadline {
             std::thread::sleep((start.elapsed() / 4).min(Duration::from_millis(5)));
             news = self.poll()?;
@@ -79,10 +79,11 @@ impl PtraceTarget {
         sys::resume(tid, how, signal)
     }
 
-    fn poll_briefly(&mut self, start: Instant) -> Result<Option<News>> {
+    /// News of any thread before an `end` that is too near to sleep until.
+    pub(super) fn poll_until(&mut self, end: Instant) -> Result<Option<News>> {
         loop {
             let news = self.poll()?;
-            if news.is_some() || start.elapsed() >= POLLING_TIME {
+            if news.is_some() || Instant::now() >= end {
                 return Ok(news);
             }
             // The thread that we wait for may need this very core.

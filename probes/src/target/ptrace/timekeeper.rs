@@ -115,8 +115,10 @@ impl Timekeeper {
     /// Makes sure that the tracer has news no later than `time`.
     pub fn ring_by(&self, time: Instant) {
         let alarm = &mut self.0.books().alarm;
-        *alarm = Some(alarm.map_or(time, |alarm| alarm.min(time)));
-        self.0.changed.notify_one();
+        if alarm.is_none_or(|alarm| time < alarm) {
+            *alarm = Some(time);
+            self.0.changed.notify_one();
+        }
     }
 
     /// Whether it has rung since this was last asked.

@@ -305,17 +305,10 @@ fn b_tree(map: &Object) -> Option<View> {
         edges: offset_of(map, &internal, "edges")?,
     };
     let (height, count) = (root.field("height")?.number(), map.field("length")?.number());
-    Some(View::Keyed(
-        Entries::new(
-            walk(map, Shape::BTree(layout), node.number(), height, count),
-            |at, value_at| {
-                Some(entry(
-                    map,
-                    map.reach(Link::Owned, key, at),
-                    map.reach(Link::Owned, value, value_at),
-                ))
-            },
-        )?
-        .found_by(Operator::Order),
-    ))
+    let walk = walk(map, Shape::BTree(layout), node.number(), height, count);
+    let entries = Entries::new(walk, |at, value_at| {
+        Some(entry(map, map.reach(Link::Owned, key, at), map.reach(Link::Owned, value, value_at)))
+    })?;
+    let finder = Some(crate::types::Finder::Rising);
+    Some(View::Keyed(Entries { finder, ..entries.found_by(Operator::Order) }))
 }

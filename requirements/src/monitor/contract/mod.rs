@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::record::{Checks, Record, Scene};
 use super::{
-    Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished, Wants,
-    Watch,
+    Execution, Exit, Lag, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished,
+    Wants, Watch,
 };
 use crate::condition::{ExprKind, Special};
 use crate::model::Contract;
@@ -205,13 +205,11 @@ impl Monitor for ContractMonitor {
 
     fn routine(&self, _watch: usize) -> Option<Routine> {
         let Checks { when, pre, post, throws } = self.checks;
-        if self.watch.timed {
-            return Some(Routine { when, ..Routine::default() });
-        }
+        let counts = !self.watch.timed;
         // A pad judges no throw, so one return is all that a lone `throws` can hope to be told of.
         let awaits_throw = post.is_none() && self.record.left > 0;
-        let wants_evidence = self.verdict() == Verdict::Pending && !awaits_throw;
-        Some(Routine { when, counts: true, wants_evidence, pre, post, throws })
+        let wants_evidence = counts && self.verdict() == Verdict::Pending && !awaits_throw;
+        Some(Routine { when, counts, wants_evidence, lag: Lag::Always, pre, post, throws })
     }
 
     fn count(&mut self, _watch: usize, entered: u64, left: u64) {

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use super::record::{Record, Scene, calls};
 use super::{
-    Datum, Execution, Exit, Moment, Monitor, NO_QUESTION, Outcome, Reply, Routine, Ticket, Time,
-    Unfinished, Wants, Watch,
+    Datum, Execution, Exit, Lag, Moment, Monitor, NO_QUESTION, Outcome, Reply, Routine, Ticket,
+    Time, Unfinished, Wants, Watch,
 };
 use crate::Diagnostic;
 use crate::model::{Event, On, Requirement, RequirementFile, Trigger};
@@ -159,19 +159,29 @@ impl EventMonitor {
         self.doubt.get_or_insert_with(|| format!("it cannot be told when `{name}` occurred"));
     }
 
-    fn occur(&mut self, watch: usize, ticket: Ticket, execution: &mut dyn Execution) {
+    /// `number` says which of the watch's enterings it is.
+    fn occur(
+        &mut self,
+        watch: usize,
+        object: Option<Datum>,
+        number: u64,
+        execution: &mut dyn Execution,
+    ) {
         let time = if self.watches[watch].timed { execution.time() } else { None };
         time.into_iter().for_each(|now| self.tick(now));
         let (true, Ok(judge)) = (self.is_judging(), &mut self.judge) else { return };
         let mut faults = Faults::default();
-        let occurrence = Occurrence { event: watch, object: ticket.object, time };
+        let occurrence = Occurrence { event: watch, object, time };
         self.doubt = judge.occurred(occurrence, &mut faults).err();
+        if faults.count == 0 && faults.suspicion.is_none() {
+            return;
+        }
         self.faults.count += faults.count;
         faults.suspicion.iter().for_each(|reason| self.faults.suspect(reason));
         for fault in faults.evidence.into_iter().take(MAX_EVIDENCE - self.faults.evidence.len()) {
             let Evidence { thread, function, location, source_line, backtrace, .. } =
-                execution.evidence(NO_QUESTION, &ticket.variables, true);
-            let execution = Some(ticket.execution);
+                execution.evidence(NO_QUESTION, &[], true);
+            let execution = Some(number);
             let evidence =
                 Evidence { execution, thread, function, location, source_line, backtrace, ..fault };
             self.faults.evidence.push(evidence);
@@ -203,7 +213,7 @@ impl Monitor for EventMonitor {
     fn entered(&mut self, watch: usize, execution: &mut dyn Execution) -> Reply {
         let source = &mut self.sources[watch];
         source.reached += 1;
-        let (variables, number) = (vec![calls(source.reached)], source.record.entered + 1);
+        let (variables, number) = ([calls(source.reached)], source.record.entered + 1);
         let mut scene =
             Scene { watch: &self.watches[watch], execution, variables: &variables, number };
         let Some(mut certain) = source.record.admit(&mut scene, source.when) else {
@@ -216,13 +226,15 @@ impl Monitor for EventMonitor {
             None
         });
         let judged = source.when_left.is_some();
-        let ticket = Ticket { variables, execution: number, object, judged, ..Ticket::default() };
         if !certain {
             self.lose_track(watch);
         } else if self.watches[watch].follows {
+            let variables = variables.into();
+            let ticket =
+                Ticket { variables, execution: number, object, judged, ..Ticket::default() };
             return Reply { follow: Some(ticket), ..Reply::default() };
         } else {
-            self.occur(watch, ticket, execution);
+            self.occur(watch, object, number, execution);
         }
         Reply::default()
     }
@@ -240,7 +252,7 @@ impl Monitor for EventMonitor {
             }
         }
         match exit {
-            Exit::Left => self.occur(watch, ticket, execution),
+            Exit::Left => self.occur(watch, ticket.object, number, execution),
             Exit::Lost(reason) if self.is_judging() => {
                 self.sources[watch].record.doubt(&reason);
                 self.lose_track(watch);
@@ -270,7 +282,7 @@ impl Monitor for EventMonitor {
     }
 
     fn routine(&self, watch: usize) -> Option<Routine> {
-        Some(Routine { when: self.sources[watch].when, ..Routine::default() })
+        Some(Routine { when: self.sources[watch].when, lag: Lag::Always, ..Routine::default() })
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

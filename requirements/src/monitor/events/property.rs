@@ -1,9 +1,11 @@
 //! Runs a property's automaton, once for each value of `per`.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::{
@@ -101,7 +103,7 @@ struct PropertyJudge {
     /// Has seen the events without `per`. A new value starts from here. It is itself judged only
     /// as long as there is no value.
     common: Machine,
-    objects: IndexMap<Datum, Machine>,
+    objects: IndexMap<Datum, Machine, RandomState>,
     /// The values whose verdict is in.
     settled: HashSet<Datum>,
     has_objects: bool,
@@ -141,8 +143,8 @@ impl PropertyJudge {
             progress,
             is_late: false,
             common: Machine { state: Automaton::START, due: None, progress },
-            objects: IndexMap::new(),
-            settled: HashSet::new(),
+            objects: IndexMap::default(),
+            settled: HashSet::default(),
             has_objects: false,
             safe: automaton.safe_under(&shared),
             shared,
@@ -176,7 +178,8 @@ impl PropertyJudge {
         cause: Cause,
         faults: &mut Faults,
     ) -> Result<(), String> {
-        let before = object.and_then(|object| self.objects.get(object)).copied();
+        let place = object.and_then(|object| self.objects.get_index_of(object));
+        let before = place.map(|place| self.objects[place]);
         let Machine { state, due, mut progress } = before.unwrap_or(self.common);
         // A new value inherits the deadline of the common machine, which keeps its own timer.
         if let Some(due) = due.filter(|_| before.is_some() || object.is_none()) {
@@ -209,7 +212,7 @@ impl PropertyJudge {
             self.reported |= object.is_none();
             self.blame(state, Some(cause), object, faults);
         }
-        self.keep(object, machine)
+        self.keep(object, place, machine)
     }
 
     fn blame(
@@ -226,7 +229,13 @@ impl PropertyJudge {
         }
     }
 
-    fn keep(&mut self, object: Option<&Datum>, machine: Machine) -> Result<(), String> {
+    /// `place` is where `objects` has it so far.
+    fn keep(
+        &mut self,
+        object: Option<&Datum>,
+        place: Option<usize>,
+        machine: Machine,
+    ) -> Result<(), String> {
         let Some(object) = object else {
             self.common = machine;
             return Ok(());
@@ -236,14 +245,16 @@ impl PropertyJudge {
             self.progress != Progress::Tested && machine.progress != self.common.progress;
         let is_as_common = machine.state == self.common.state && !is_timed && !is_ahead;
         if is_as_common && self.safe[machine.state as usize] {
-            self.objects.swap_remove(object);
+            place.and_then(|place| self.objects.swap_remove_index(place));
         } else if self
             .automaton
             .settled(machine.state)
             .is_some_and(|holds| !holds || self.progress == Progress::Tested)
         {
-            self.objects.swap_remove(object);
+            place.and_then(|place| self.objects.swap_remove_index(place));
             self.settled.insert(object.clone());
+        } else if let Some(place) = place {
+            self.objects[place] = machine;
         } else {
             self.objects.insert(object.clone(), machine);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::{
@@ -49,7 +50,7 @@ pub(super) fn monitor(
             skipped: 0,
         };
         let all_have_per = events.iter().all(|event| event.per.is_some());
-        let (objects, seen, has_objects, owed) = (IndexMap::new(), false, false, None);
+        let (objects, seen, has_objects, owed) = (IndexMap::default(), false, false, None);
         Box::new(ScenarioJudge {
             follower,
             labels,
@@ -126,7 +127,7 @@ struct ScenarioJudge {
     common: Run,
     /// What `common` is before any message.
     start: Run,
-    objects: IndexMap<Datum, Run>,
+    objects: IndexMap<Datum, Run, RandomState>,
     all_have_per: bool,
     seen: bool,
     /// Whether the diagram was followed to its end before a reset.

@@ -3,7 +3,8 @@
 //! The common machine stands for every object that has none of its own, so an object that is back where the common
 //! machine is takes no memory. Only transitions without `per` move the common machine.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use super::uncertain::Guess;
@@ -11,7 +12,7 @@ use crate::monitor::{Datum, Process};
 use crate::protocol::automaton::Automaton;
 
 /// How many transitions a machine remembers.
-const HISTORY: usize = 8;
+const HISTORY: u64 = 8;
 
 /// The value of `per`; `None` for the common machine.
 pub(super) type Object = Option<Datum>;
@@ -24,17 +25,18 @@ pub(super) struct Machine {
     pub guesses: Arc<[Guess]>,
     /// The process that must bring it to a final state. A child need not do so for what it inherited.
     mover: Option<Process>,
-    /// The latest transitions, each with the configuration that it left.
-    history: VecDeque<(Vec<i64>, usize)>,
-    forgotten: u64,
+    /// The latest transitions, each followed by the configuration that it left. Once there are
+    /// [`HISTORY`], each new one takes the place of the oldest.
+    history: Vec<i64>,
+    steps: u64,
     /// Set once something unknown may have moved it.
     pub lost: bool,
 }
 
 impl Machine {
     fn stands_as(&self, other: &Self) -> bool {
-        (&self.configuration, &self.guesses, self.lost)
-            == (&other.configuration, &other.guesses, other.lost)
+        self.configuration.iter().eq(&other.configuration)
+            && (&self.guesses, self.lost) == (&other.guesses, other.lost)
     }
 
     /// Whether it may end where it is, if that can be told.
@@ -46,13 +48,29 @@ impl Machine {
         finals.all(|other| other == first).then_some(first)
     }
 
-    pub fn step(&mut self, transition: usize, configuration: Vec<i64>) {
-        if self.history.len() == HISTORY {
-            self.history.pop_front();
-            self.forgotten += 1;
+    /// A copy of it, in the memory of `spare` if there is one.
+    fn copy(&self, spare: Option<Box<Self>>) -> Box<Self> {
+        let Some(mut copy) = spare else { return Box::new(self.clone()) };
+        let Self { configuration, guesses, mover, history, steps, lost } = self;
+        copy.configuration.clone_from(configuration);
+        copy.history.clone_from(history);
+        if !Arc::ptr_eq(&copy.guesses, guesses) {
+            copy.guesses = guesses.clone();
         }
-        self.history
-            .push_back((std::mem::replace(&mut self.configuration, configuration), transition));
+        (copy.mover, copy.steps, copy.lost) = (*mover, *steps, *lost);
+        copy
+    }
+
+    pub fn step(&mut self, transition: usize, configuration: &[i64]) {
+        let length = 1 + configuration.len();
+        let start = (self.steps % HISTORY) as usize * length;
+        self.history.resize(self.history.len().max(start + length), 0);
+        self.history[start] = transition as i64;
+        let left = self.history[start + 1..].iter_mut();
+        for ((left, own), &new) in left.zip(&mut self.configuration).zip(configuration) {
+            *left = std::mem::replace(own, new);
+        }
+        self.steps += 1;
     }
 
     /// Lines that tell how it came to be where it is.
@@ -60,13 +78,19 @@ impl Machine {
         if self.history.is_empty() {
             return Vec::new();
         }
+        let forgotten = self.steps.saturating_sub(HISTORY);
+        let mut history: Vec<_> = self.history.chunks(1 + self.configuration.len()).collect();
+        history.rotate_left((forgotten % HISTORY) as usize);
         let mut lines = vec!["how it got there:".to_owned()];
-        lines.extend((self.forgotten > 0).then(|| format!("  ({} earlier)", self.forgotten)));
-        let reached =
-            self.history.iter().skip(1).map(|(left, _)| left).chain([&self.configuration]);
-        lines.extend(self.history.iter().zip(reached).map(|((left, transition), reached)| {
-            let node = &automaton.protocol.transitions[*transition].node;
-            format!("  {node}: {} -> {}", automaton.describe(left), automaton.describe(reached))
+        lines.extend((forgotten > 0).then(|| format!("  ({forgotten} earlier)")));
+        let reached = history.iter().skip(1).map(|it| &it[1..]).chain([&*self.configuration]);
+        lines.extend(history.iter().zip(reached).map(|(step, reached)| {
+            let node = &automaton.protocol.transitions[step[0] as usize].node;
+            format!(
+                "  {node}: {} -> {}",
+                automaton.describe(&step[1..]),
+                automaton.describe(reached)
+            )
         }));
         lines
     }
@@ -76,13 +100,13 @@ impl Machine {
 #[derive(Clone)]
 struct Family {
     common: Machine,
-    own: BTreeMap<Datum, Machine>,
+    own: BTreeMap<Datum, Box<Machine>>,
 }
 
 impl Family {
     /// The common machine comes last, so that it moves only after those that may branch off it.
     fn machines(&self) -> impl Iterator<Item = (Object, &Machine)> {
-        let own = self.own.iter().map(|(object, machine)| (Some(object.clone()), machine));
+        let own = self.own.iter().map(|(object, machine)| (Some(object.clone()), &**machine));
         own.chain([(None, &self.common)])
     }
 
@@ -98,6 +122,8 @@ pub(super) struct Machines {
     by_process: BTreeMap<Process, Arc<Family>>,
     /// Those that ended processes may have left outside the final states.
     left_behind: Vec<(Object, Machine)>,
+    /// The memory of one that was forgotten, for the next object.
+    spare: Option<Box<Machine>>,
 }
 
 impl Machines {
@@ -107,12 +133,12 @@ impl Machines {
             configuration: automaton.start(),
             guesses: guesses.into(),
             mover: None,
-            history: VecDeque::new(),
-            forgotten: 0,
+            history: Vec::new(),
+            steps: 0,
             lost: false,
         };
         let untouched = Family { common, own: BTreeMap::new() };
-        Self { untouched, by_process: BTreeMap::new(), left_behind: Vec::new() }
+        Self { untouched, by_process: BTreeMap::new(), left_behind: Vec::new(), spare: None }
     }
 
     fn family(&self, process: Process) -> &Family {
@@ -121,7 +147,10 @@ impl Machines {
 
     pub fn get(&self, process: Process, object: &Object) -> &Machine {
         let family = self.family(process);
-        object.as_ref().and_then(|object| family.own.get(object)).unwrap_or(&family.common)
+        object
+            .as_ref()
+            .and_then(|object| family.own.get(object))
+            .map_or(&family.common, Box::as_ref)
     }
 
     /// The machines that a transition without `per` moves.
@@ -155,23 +184,25 @@ impl Machines {
         automaton: &Automaton,
         change: impl FnOnce(&mut Machine),
     ) {
-        let mut machine = self.get(process, object).clone();
-        change(&mut machine);
-        if machine.mover.is_none() || !machine.stands_as(self.get(process, object)) {
-            machine.mover = Some(process);
-        }
+        let change = |machine: &mut Machine| {
+            let inherited = machine.mover.filter(|&it| it != process).map(|_| machine.clone());
+            change(machine);
+            if inherited.is_none_or(|before| !machine.stands_as(&before)) {
+                machine.mover = Some(process);
+            }
+        };
         let family =
             self.by_process.entry(process).or_insert_with(|| self.untouched.clone().into());
         let Family { common, own } = Arc::make_mut(family);
-        match object {
-            None => *common = machine,
-            // An object outside `final` has to be remembered, to be counted at the end.
-            Some(object)
-                if machine.stands_as(common) && machine.may_end(automaton) == Some(true) =>
-            {
-                own.remove(object);
-            }
-            Some(object) => drop(own.insert(object.clone(), machine)),
+        let Some(object) = object else { return change(common) };
+        let mut entry = match own.entry(object.clone()) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(entry) => entry.insert_entry(common.copy(self.spare.take())),
+        };
+        change(entry.get_mut());
+        // An object outside `final` has to be remembered, to be counted at the end.
+        if entry.get().stands_as(common) && entry.get().may_end(automaton) == Some(true) {
+            self.spare = Some(entry.remove());
         }
     }
 }

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use super::record::{Record, Scene, calls};
 use super::{
-    Datum, Execution, Moment, Monitor, Outcome, Process, Reply, Variable, VariableKind, Wants,
-    Watch,
+    Datum, Execution, Lag, Moment, Monitor, Outcome, Process, Reply, Routine, Variable,
+    VariableKind, Wants, Watch,
 };
 use crate::model::{Protocol, Transition};
 use crate::protocol::automaton::{Automaton, state_of};
@@ -32,6 +32,8 @@ pub(super) struct ProtocolMonitor {
     unmoved: BTreeMap<Object, Option<usize>>,
     /// The same for the machines that may be in several places.
     narrowings: BTreeMap<Object, Narrowing>,
+    /// Room for the configuration that a transition leads to.
+    next: Vec<i64>,
     /// Whether a transition was taken from a state that is certain.
     has_moved: bool,
     /// What belongs to no transition.
@@ -45,6 +47,8 @@ struct Edge {
     when: Option<usize>,
     per: Option<usize>,
     set: Vec<usize>,
+    /// Whether it reads any `$` variable.
+    has_variables: bool,
     reached: u64,
     record: Record,
 }
@@ -63,7 +67,8 @@ impl Edge {
                 watch.ask(format!("set.{}", *set.name), &set.value, Moment::Enter, Wants::Value)
             })
             .collect();
-        (watch, Self { when, per, set, reached: 0, record: Record::default() })
+        let has_variables = watch.variables.iter().any(|variable| watch.reads(&variable.name));
+        (watch, Self { when, per, set, has_variables, reached: 0, record: Record::default() })
     }
 }
 
@@ -86,6 +91,7 @@ impl ProtocolMonitor {
             machines,
             unmoved: BTreeMap::new(),
             narrowings: BTreeMap::new(),
+            next: Vec::new(),
             has_moved: false,
             overall,
             lost_track: false,
@@ -111,27 +117,40 @@ impl ProtocolMonitor {
     }
 
     fn variables(&self, index: usize, process: Process, object: &Object) -> Vec<Option<Datum>> {
+        if !self.edges[index].has_variables {
+            return Vec::new();
+        }
         let configuration = &self.machines.get(process, object).configuration;
         let state = Datum::Text(self.automaton.state(configuration).name.clone());
         let values = configuration[1..].iter().map(|&value| Some(Datum::Integer(value.into())));
         [calls(self.edges[index].reached), Some(state)].into_iter().chain(values).collect()
     }
 
-    /// The machines that transition `index` would move.
-    fn objects(&mut self, index: usize, execution: &mut dyn Execution) -> Vec<Object> {
-        let process = self.process(execution);
+    /// The object whose machine transition `index` would move, if its `per` can be read.
+    fn object(&mut self, index: usize, per: usize, execution: &mut dyn Execution) -> Option<Datum> {
         let (watch, edge) = (&self.watches[index], &mut self.edges[index]);
-        let Some(per) = edge.per else { return self.machines.objects(process) };
-        let variables = &vec![None; watch.variables.len()];
-        let mut scene = Scene { watch, execution, variables, number: edge.record.entered + 1 };
-        match scene.value(per) {
-            Ok(object) => vec![Some(object)],
-            Err(reason) => {
-                edge.record.entered += 1;
-                edge.record.unknown(&mut scene, Some(per), reason);
-                self.lost_track = true;
-                Vec::new()
-            }
+        let mut scene = Scene { watch, execution, variables: &[], number: edge.record.entered + 1 };
+        let object = scene.value(per).map_err(|reason| {
+            edge.record.entered += 1;
+            edge.record.unknown(&mut scene, Some(per), reason);
+            self.lost_track = true;
+        });
+        object.ok()
+    }
+
+    /// Tries transition `index` on one machine, unless an earlier one has fitted this execution.
+    fn offer(&mut self, index: usize, object: Object, execution: &mut dyn Execution) {
+        let machine = self.machines.get(self.process(execution), &object);
+        if !machine.lost && !machine.guesses.is_empty() {
+            return self.narrow(index, object, execution);
+        }
+        let earlier = self.unmoved.get(&object).copied();
+        let Some(blamed) = earlier.unwrap_or(Some(index)) else { return };
+        let starts_here = self.automaton.rules[index].starts_in(state_of(&machine.configuration));
+        let settled = machine.lost || (starts_here && self.attempt(index, &object, execution));
+        if !(settled && earlier.is_none() && execution.is_last()) {
+            let blamed = if starts_here { index } else { blamed };
+            self.unmoved.insert(object, (!settled).then_some(blamed));
         }
     }
 
@@ -148,14 +167,15 @@ impl ProtocolMonitor {
             Outcome::False => return false,
             Outcome::Unknown(reason) => Err(Obstacle::Unknown(edge.when, reason)),
             Outcome::True => {
-                successor(automaton, index, &edge.set, &machine.configuration, &mut scene)
+                self.next.clone_from(&machine.configuration);
+                move_on(automaton, index, &edge.set, &mut self.next, &mut scene)
             }
         };
         edge.record.entered = number;
         self.has_moved |= next.is_ok();
         match next {
-            Ok(next) => self.machines.change(process, object, automaton, |machine| {
-                machine.step(index, next);
+            Ok(()) => self.machines.change(process, object, automaton, |machine| {
+                machine.step(index, &self.next);
                 check_invariants(
                     &Situation { automaton, object, machine },
                     &mut edge.record,
@@ -222,15 +242,16 @@ enum Obstacle {
     Unknown(Option<usize>, String),
 }
 
-fn successor(
+/// Makes `next` the configuration that transition `index` leads to from there.
+fn move_on(
     automaton: &Automaton,
     index: usize,
     questions: &[usize],
-    configuration: &[i64],
+    next: &mut [i64],
     scene: &mut Scene<'_>,
-) -> Result<Vec<i64>, Obstacle> {
-    let (rule, mut next) = (&automaton.rules[index], configuration.to_vec());
-    next[0] = rule.to.unwrap_or(state_of(configuration)) as i64;
+) -> Result<(), Obstacle> {
+    let rule = &automaton.rules[index];
+    next[0] = rule.to.unwrap_or(state_of(next)) as i64;
     for (&(variable, _), &question) in rule.set.iter().zip(questions) {
         let value = integer(scene.value(question))
             .map_err(|reason| Obstacle::Unknown(Some(question), reason))?;
@@ -238,7 +259,7 @@ fn successor(
             .fit(variable, value)
             .map_err(|fault| Obstacle::Range(question, automaton.explain(fault)))?;
     }
-    Ok(next)
+    Ok(())
 }
 
 /// The value of a `set`.
@@ -293,23 +314,17 @@ impl Monitor for ProtocolMonitor {
         if self.lost_track {
             return Reply::default();
         }
-        let process = self.process(execution);
-        for object in self.objects(index, execution) {
-            let machine = self.machines.get(process, &object);
-            if !machine.lost && !machine.guesses.is_empty() {
-                self.narrow(index, object, execution);
-                continue;
+        if let Some(per) = self.edges[index].per {
+            if let Some(object) = self.object(index, per, execution) {
+                self.offer(index, Some(object), execution);
             }
-            let Some(blamed) = self.unmoved.get(&object).copied().unwrap_or(Some(index)) else {
-                continue;
-            };
-            let starts_here =
-                self.automaton.rules[index].starts_in(state_of(&machine.configuration));
-            let settled = machine.lost || (starts_here && self.attempt(index, &object, execution));
-            self.unmoved
-                .insert(object, (!settled).then_some(if starts_here { index } else { blamed }));
+        } else {
+            for object in self.machines.objects(self.process(execution)) {
+                self.offer(index, object, execution);
+            }
         }
-        if execution.is_last() && !self.lost_track {
+        let is_open = !self.unmoved.is_empty() || !self.narrowings.is_empty();
+        if is_open && execution.is_last() && !self.lost_track {
             self.conclude_narrowings(index, execution);
             while let Some((object, blamed)) = self.unmoved.pop_first() {
                 if let Some(blamed) = blamed {
@@ -318,6 +333,10 @@ impl Monitor for ProtocolMonitor {
             }
         }
         Reply::default()
+    }
+
+    fn routine(&self, _watch: usize) -> Option<Routine> {
+        Some(Routine { lag: Lag::Always, ..Routine::default() })
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

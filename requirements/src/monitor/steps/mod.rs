@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::record::Scene;
 use super::{
-    Datum, Execution, Exit, Monitor, Outcome, Process, Reply, Routine, Ticket, Time, Unfinished,
-    Watch,
+    Datum, Execution, Exit, Lag, Monitor, Outcome, Process, Reply, Routine, Ticket, Time,
+    Unfinished, Watch,
 };
 use crate::Span;
 use crate::model::Steps;
@@ -114,8 +114,7 @@ impl StepsMonitor {
             let each = || self.walks.at(step).keys().cloned().map(Party::One).collect();
             return if stage.personal { each() } else { vec![Party::All] };
         };
-        let mut scene =
-            Scene { watch, execution, variables: &vec![None; watch.variables.len()], number };
+        let mut scene = Scene { watch, execution, variables: &[], number };
         match scene.object(per) {
             Ok(object) => return vec![Party::One(Some(object))],
             Err(_) if scene.test(stage.checks.when) == Outcome::False => {}
@@ -208,6 +207,14 @@ impl Monitor for StepsMonitor {
         self.wanted[watch]
     }
 
+    fn may_want(&self, step: usize, lagging: &[bool]) -> bool {
+        // A step that has passed gives the next its turn, and may start a deadline that brings the first back.
+        let may_restart = self.watches[0].timed && lagging.contains(&true);
+        let first = lagging[..step].iter().rposition(|&lags| !lags).map_or(0, |before| before + 1);
+        let has_turn = self.wanted[first..=step].contains(&true) || first == 0 && may_restart;
+        has_turn && !self.is_done() && !self.stages[step].record.blind
+    }
+
     fn generation(&self) -> u64 {
         self.generation
     }
@@ -294,7 +301,12 @@ impl Monitor for StepsMonitor {
     }
 
     fn routine(&self, step: usize) -> Option<Routine> {
-        Some(Routine { when: self.stages[step].checks.when, ..Routine::default() })
+        let Stage { checks, per, passed, .. } = &self.stages[step];
+        let (lag, pre) = match (per, passed) {
+            (None, false) => (Lag::WhileWaiting, checks.pre),
+            _ => (Lag::Always, None),
+        };
+        Some(Routine { when: checks.when, lag, pre, ..Routine::default() })
     }
 
     fn unobservable(&mut self, watch: usize, reason: String) {

@@ -14,7 +14,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::{MmapMut, MmapRaw};
 
 use super::lifeline::{self, Lifeline};
-use crate::pad::{AREA_SIZE, Counts, Lane, Open, check};
+use super::ring::Ring;
+use crate::pad::callers::{TABLE_WORDS, Table};
+use crate::pad::lane::{AREA_SIZE, LACKS_CALLER};
+use crate::pad::{Counts, Lane, Open, check};
+
+/// The word of the first area at which the rules for backtraces start, a page from the lifeline.
+const CALLERS: usize = 512;
 
 /// The size of an arena for a process that has so many threads now, and may get more.
 ///
@@ -31,7 +37,10 @@ pub struct Arena {
     lifeline: Option<Lifeline>,
     free: RefCell<Vec<usize>>,
     /// Every lane that has run in it, by id.
-    pub lanes: RefCell<BTreeMap<usize, Rc<Lane>>>,
+    lanes: RefCell<BTreeMap<usize, Rc<Lane>>>,
+    /// Those of them that follow executions. Each takes so much room that they are few.
+    following: RefCell<Vec<Rc<Lane>>>,
+    has_callers: Cell<bool>,
 }
 
 impl Arena {
@@ -43,12 +52,34 @@ impl Arena {
         }
         let free = RefCell::new((1..memory.len() / AREA_SIZE).rev().collect());
         let lifeline = outlives_us.then(|| Lifeline::hold(memory.clone())).transpose()?;
-        Ok(Rc::new(Self { address, memory, lifeline, free, lanes: RefCell::default() }))
+        let (lanes, following, has_callers) = Default::default();
+        Ok(Rc::new(Self { address, memory, lifeline, free, lanes, following, has_callers }))
     }
 
-    /// Where the target has the word of the lifeline.
-    pub fn lifeline(&self) -> Option<u64> {
-        self.lifeline.as_ref().map(|_| self.address + lifeline::OFFSET as u64)
+    pub fn add(&self, lane: &Rc<Lane>) {
+        if self.lanes.borrow_mut().insert(lane.id(), lane.clone()).is_none() && lane.follows() {
+            self.following.borrow_mut().push(lane.clone());
+        }
+    }
+
+    pub fn shared(&self) -> check::Shared {
+        check::Shared {
+            lifeline: self.lifeline.as_ref().map(|_| self.address + lifeline::OFFSET as u64),
+            callers: self.address + 8 * CALLERS as u64,
+        }
+    }
+
+    /// The table of rules for backtraces, to be added to.
+    pub fn callers(&self) -> Table<'_> {
+        self.has_callers.set(true);
+        Table(&area_words(&self.memory, 0)[CALLERS..][..TABLE_WORDS])
+    }
+
+    pub fn forget_callers(&self) {
+        if self.has_callers.get() {
+            self.callers().clear();
+            self.has_callers.set(false);
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -60,6 +91,13 @@ impl Arena {
     }
 }
 
+fn area_words(memory: &MmapRaw, index: usize) -> &[AtomicU64] {
+    // SAFETY: the mapping is aligned to a page, and the words live no longer than it does. Atomics
+    // may be changed by the target at any time.
+    let all = unsafe { std::slice::from_raw_parts(memory.as_ptr().cast(), memory.len() / 8) };
+    &all[index * AREA_SIZE / 8..][..AREA_SIZE / 8]
+}
+
 /// One thread's part of an arena.
 pub struct Area {
     arena: Rc<Arena>,
@@ -68,6 +106,9 @@ pub struct Area {
     private: Option<MmapRaw>,
     /// Whether it stays closed, whatever else is asked.
     is_muted: Cell<bool>,
+    /// Whether it stays closed until its thread has stopped at a probe.
+    owes_stop: Cell<bool>,
+    pub ring: Ring,
 }
 
 impl Area {
@@ -75,7 +116,10 @@ impl Area {
         let index = arena.free.borrow_mut().pop();
         let private = index.is_none().then(|| MmapMut::map_anon(AREA_SIZE)).transpose().ok()?;
         let (index, private) = (index.unwrap_or(0), private.map(MmapRaw::from));
-        let area = Self { arena: arena.clone(), index, private, is_muted: Cell::new(false) };
+        let (is_muted, owes_stop) = Default::default();
+        let ring = Ring::new(index);
+        let area = Self { arena: arena.clone(), index, private, is_muted, owes_stop, ring };
+        area.ring.begin(area.words());
         area.set_open(true);
         Some(area)
     }
@@ -85,13 +129,7 @@ impl Area {
     }
 
     pub fn words(&self) -> &[AtomicU64] {
-        // SAFETY: the area lies within the mapping, which is aligned to a page and lives as long
-        // as `self`. Atomics may be changed by the target at any time.
-        unsafe {
-            let memory = self.private.as_ref().unwrap_or(&self.arena.memory);
-            let start = memory.as_ptr().add(self.index * AREA_SIZE);
-            std::slice::from_raw_parts(start.cast(), AREA_SIZE / 8)
-        }
+        area_words(self.private.as_ref().unwrap_or(&self.arena.memory), self.index)
     }
 
     pub fn set_muted(&self, muted: bool) {
@@ -100,11 +138,25 @@ impl Area {
     }
 
     pub fn set_open(&self, open: bool) {
-        let open = open && !self.is_muted.get();
+        let open = open && !self.is_muted.get() && !self.owes_stop.get();
         self.words()[0].store(if open { check::OPEN as u64 } else { 0 }, Ordering::Relaxed);
     }
 
-    pub fn for_each_lane(&self, mut visit: impl FnMut(&Lane, &[AtomicU64])) {
+    pub fn ask_for_stop(&self) {
+        self.owes_stop.set(true);
+        self.set_open(false);
+    }
+
+    /// Whether a check has lacked a rule for its backtrace since this was last asked.
+    pub fn has_lacked_caller(&self) -> bool {
+        self.words()[LACKS_CALLER].swap(0, Ordering::Relaxed) != 0
+    }
+
+    pub fn for_each_following(&self, mut visit: impl FnMut(&Lane, &[AtomicU64])) {
+        self.arena.following.borrow().iter().for_each(|lane| visit(lane, self.words()));
+    }
+
+    fn for_each_lane(&self, mut visit: impl FnMut(&Lane, &[AtomicU64])) {
         self.arena.lanes.borrow().values().for_each(|lane| visit(lane, self.words()));
     }
 
@@ -117,14 +169,15 @@ impl Area {
 
     pub fn take_open(&self) -> Vec<Open> {
         let mut open = Vec::new();
-        self.for_each_lane(|lane, words| open.extend(lane.take_open(words)));
+        self.owes_stop.set(false);
+        self.for_each_following(|lane, words| open.extend(lane.take_open(words)));
         open
     }
 
     /// The area of a child, which is inside the same executions but has counted nothing.
     pub fn fork(&self) -> Option<Self> {
         let child = Self::new(&self.arena)?;
-        self.for_each_lane(|lane, words| {
+        self.for_each_following(|lane, words| {
             for (to, from) in lane.place(child.words()).iter().zip(lane.place(words)) {
                 to.store(from.load(Ordering::Relaxed), Ordering::Relaxed);
             }

@@ -90,13 +90,16 @@ impl PtraceTarget {
             if !flags::are_dead(address.0, |at, code| _ = space.peek(at, code)) {
                 return Err("the program needs its flags at one of the probes".into());
             }
-            checks.insert(index, Rc::new(check::compile(address, lanes, arena.lifeline())?));
+            checks.insert(index, Rc::new(check::compile(address, lanes, arena.shared())?));
         }
         match self.place_pad(tid, function, &checks, true) {
             Err(Failure::Obstacle(_)) => self.place_pad(tid, function, &checks, false),
             placed => placed,
         }?;
-        arena.lanes.borrow_mut().extend(lanes.iter().map(|lane| (lane.id(), lane.clone())));
+        for lane in lanes {
+            arena.add(lane);
+            self.expect_logs_of(lane);
+        }
         let pad = self.space_of(tid)?.patches.pads.get_mut(&function.start().0);
         pad.into_iter().for_each(|pad| pad.lanes = lanes.to_vec());
         Ok(())

@@ -6,8 +6,10 @@ mod flags;
 mod install;
 mod leave;
 mod lifeline;
+mod logs;
 mod patches;
 mod relay;
+mod ring;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -17,6 +19,7 @@ use nix::libc;
 
 pub use self::arena::Area;
 use self::install::Failure;
+pub use self::logs::Logs;
 pub use self::patches::Patches;
 use super::PtraceTarget;
 use super::error::{PtraceError, Result};
@@ -24,9 +27,11 @@ use super::memory::PAGE;
 use super::remote::has_own_filter;
 use super::space::Purpose;
 use super::sys::Tid;
-use crate::address::Address;
-use crate::pad::{Counts, Function, Lane, Obstacle, Open, Pads, Threads};
-use crate::target::{SpaceId, TargetError, Thread, ThreadId};
+use super::task::State;
+use super::thread_local;
+use crate::address::{Address, LoadBias};
+use crate::pad::{CallerRule, Counts, Function, Lane, Log, Obstacle, Open, Pads, Threads};
+use crate::target::{SpaceId, Stopped, TargetError, Thread, ThreadId};
 
 impl PtraceTarget {
     /// The thread's area, which it gets now if its space has pads.
@@ -84,8 +89,9 @@ impl PtraceTarget {
         Ok(())
     }
 
-    /// Saves what the pads follow in a thread whose area is about to go.
+    /// Saves what the pads follow and have logged in a thread whose area is about to go.
     pub(super) fn keep_open_executions(&mut self, tid: Tid) {
+        self.keep_log_of(tid);
         let Some(task) = self.tasks.get(&tid) else { return };
         if let Some(open) = task.area.as_ref().map(Area::take_open).filter(|it| !it.is_empty()) {
             self.open_in_ended.entry((tid, task.space)).or_default().extend(open);
@@ -141,9 +147,47 @@ impl Pads for PtraceTarget {
         }
     }
 
-    fn lanes(&self, space: SpaceId) -> Vec<Rc<Lane>> {
-        let pads = self.spaces.get(&space).into_iter().flat_map(|it| it.patches.pads.values());
-        pads.flat_map(|pad| pad.lanes.iter().cloned()).collect()
+    fn lanes(&self, space: SpaceId, function: Option<&Function>) -> Vec<Rc<Lane>> {
+        let starts = function.map_or(0..=u64::MAX, |it| it.start().0..=it.start().0);
+        let pads = self.spaces.get(&space).map(|space| space.patches.pads.range(starts));
+        pads.into_iter().flatten().flat_map(|(_, pad)| pad.lanes.iter().cloned()).collect()
+    }
+
+    fn obstacle_to_logs(&self) -> Option<Obstacle> {
+        const NO_ORDER: Obstacle = "the processors' counters are not in step, and a log needs them";
+        (!logs::are_counters_in_step()).then_some(NO_ORDER)
+    }
+
+    fn thread_block(&mut self, space: SpaceId, module: LoadBias) -> Option<i64> {
+        /// Nothing can be read there, so only a block at a fixed distance is found.
+        const NOWHERE: u64 = 1 << 62;
+        let space = self.spaces.get_mut(&space)?;
+        let is_module = |image: &super::image::Image| image.module.bias == module;
+        let block = thread_local::locate(&mut space.loader, &space.memory, NOWHERE, is_module, 0)?;
+        Some(block.wrapping_sub(NOWHERE).cast_signed())
+    }
+
+    fn take_log(&mut self, spaces: &dyn Fn(SpaceId) -> bool, log: &mut Log) {
+        self.hand_over_log(spaces, log);
+    }
+
+    fn learn_callers(
+        &mut self,
+        thread: Thread,
+        probe: Address,
+        rule_at: &dyn Fn(Address) -> Option<CallerRule>,
+    ) {
+        if self.area(thread.id.0 as Tid).is_some_and(Area::has_lacked_caller)
+            && let Some(arena) =
+                self.spaces.get(&thread.space).and_then(|it| it.patches.arena.clone())
+        {
+            arena.callers().learn(&mut Stopped { target: self, thread }, probe, rule_at);
+        }
+    }
+
+    fn ask_for_stops(&mut self, space: SpaceId) {
+        let tasks = self.tasks.values().filter(|task| task.space == space);
+        tasks.filter_map(|task| task.area.as_ref()).for_each(Area::ask_for_stop);
     }
 
     fn take_counts(&mut self, whose: Threads<'_>) -> Vec<(ThreadId, usize, Counts)> {
@@ -157,6 +201,18 @@ impl Pads for PtraceTarget {
         all.into_iter().map(|(tid, (lane, counts))| (ThreadId(tid as u32), lane, counts)).collect()
     }
 
+    fn take_count(&mut self, thread: ThreadId, lane: &Lane) -> Counts {
+        self.area(thread.0 as Tid).map(|area| lane.take_counts(area.words())).unwrap_or_default()
+    }
+
+    fn take_abandoned(&mut self, space: SpaceId, lanes: &[Rc<Lane>]) -> Vec<(ThreadId, Vec<Open>)> {
+        let tasks =
+            self.tasks.iter().filter(|(_, it)| it.space == space && it.state != State::Exiting);
+        let areas = tasks.filter_map(|(&tid, task)| Some((tid, task.area.as_ref()?.words())));
+        let take = |words| lanes.iter().flat_map(|lane| lane.take_open(words)).collect();
+        areas.map(|(tid, words)| (ThreadId(tid as u32), take(words))).collect()
+    }
+
     fn take_open(&mut self, thread: ThreadId) -> Vec<Open> {
         self.area(thread.0 as Tid).map(Area::take_open).unwrap_or_default()
     }
@@ -167,7 +223,7 @@ impl Pads for PtraceTarget {
 
     fn set_followed(&mut self, thread: ThreadId, deepest: &dyn Fn(&Lane) -> Option<Address>) {
         if let Some(area) = self.area(thread.0 as Tid) {
-            area.for_each_lane(|lane, words| lane.set_followed(words, deepest(lane)));
+            area.for_each_following(|lane, words| lane.set_followed(words, deepest(lane)));
         }
     }
 }

@@ -128,6 +128,7 @@ impl Patches {
 
     /// Forgets the pads of code that was unmapped.
     pub fn forget(&mut self, range: &Range<u64>) {
+        self.arena.iter().for_each(|arena| arena.forget_callers());
         self.pads.retain(|address, _| !range.contains(address));
         self.moved.retain(|address, _| !range.contains(address));
         self.doors.retain(|address, _| !range.contains(address));

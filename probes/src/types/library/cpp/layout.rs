@@ -5,8 +5,8 @@ use gimli::constants as dw;
 use crate::plan::{BinaryOp, Encoding, Expr, Shape};
 use crate::types::library::{Reader, run, walk};
 use crate::types::{
-    Case, Collation, Entries, Keys, Kind, Link, Object, Operator, Place, Pointer, Sequence, Type,
-    View,
+    Case, Collation, Entries, Finder, Keys, Kind, Link, Object, Operator, Place, Pointer, Sequence,
+    Type, View,
 };
 
 /// No `variant` or `tuple` has more alternatives or elements that are read.
@@ -215,7 +215,7 @@ impl Layout {
                 let (first, count) = (pointer(object, first)?.number(), number(object, count)?);
                 let walk = walk(object, node.shape(word), first, Expr::integer(0), count);
                 let entries = Entries::new(walk, |at, _| node.content(object, at))?;
-                View::Keyed(Entries { keys: keys(&object.ty)?, ..entries })
+                View::Keyed(Entries { keys: keys(&object.ty)?, finder: finder(object), ..entries })
             }
             Self::Optional(engaged, value) => {
                 let (engaged, value) = (number(object, engaged)?, member(object, value)?);
@@ -280,6 +280,23 @@ fn keys(container: &Type) -> Option<Keys> {
         operator: Some(if is_hashed { Operator::Equal } else { Operator::Order }),
         are_custom: !comparator.is_standard(&["less", "greater", "equal_to"]),
     })
+}
+
+fn finder(container: &Object) -> Option<Finder> {
+    let family = container.ty.family();
+    // The comparator, or the hash function.
+    let function = container.ty.argument(1 + usize::from(family.ends_with("map")))?;
+    let takes_key = |key: Type| function.argument(0).is_none_or(|own| own.is_same(&key));
+    match () {
+        () if !container.ty.argument(0).is_some_and(takes_key) => None,
+        () if function.is_standard(&["less"]) => Some(Finder::Rising),
+        () if function.is_standard(&["greater"]) => Some(Finder::Falling),
+        () if function.is_standard(&["hash"]) => Some(Finder::Buckets {
+            table: pointer(container, "_M_buckets")?.number(),
+            count: number(container, "_M_bucket_count")?,
+        }),
+        () => None,
+    }
 }
 
 fn case(name: &str, holds: Expr, value: &Object) -> Case {

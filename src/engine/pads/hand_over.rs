@@ -1,0 +1,199 @@
+//! Passes counts and open executions between the pads and the watcher.
+
+use std::collections::BTreeSet;
+
+use reqprobe_probes::address::Address;
+use reqprobe_probes::pad::{self, CallerRule, Counts, Lane, Threads};
+use reqprobe_probes::target::{SpaceId, Target, Thread, ThreadId};
+use reqprobe_probes::watch::{Loaded, NodeId};
+
+use super::duty::Mode;
+use super::{Served, log};
+use crate::engine::Engine;
+use crate::engine::dispatch::{Followed, Subscriber};
+use crate::engine::frame::is_main;
+
+/// How many of a check's lanes at other nodes have their counts collected at a hit.
+const MOST_RELATED: usize = 64;
+
+impl Engine {
+    /// Passes on to the monitors all that pads have logged and counted.
+    pub fn catch_up(&mut self, target: &mut dyn Target) {
+        self.judge_log(target);
+        self.collect_counts(target, None);
+    }
+
+    /// Passes on to the monitors what one thread, or all, have counted in pads.
+    pub(in crate::engine) fn collect_counts(
+        &mut self,
+        target: &mut dyn Target,
+        thread: Option<ThreadId>,
+    ) {
+        let whose = Threads { only: thread, spaces: &|space| self.watcher.has_space(space) };
+        let all = target.pads().map(|pads| pads.take_counts(whose)).unwrap_or_default();
+        all.into_iter().for_each(|(thread, lane, counts)| self.count(target, thread, lane, counts));
+    }
+
+    fn collect_count(&mut self, target: &mut dyn Target, thread: ThreadId, lane: usize) {
+        let counts = target.pads().map(|it| it.take_count(thread, &self.padding.served[lane].lane));
+        if let Some(counts) = counts.filter(|&counts| counts != Counts::default()) {
+            self.count(target, thread, lane, counts);
+        }
+    }
+
+    fn count(&mut self, target: &dyn Target, thread: ThreadId, lane: usize, counts: Counts) {
+        let Subscriber { check, watch, node } = &self.padding.served[lane].subscriber;
+        let check = self.dispatcher.check_mut(*check);
+        check.monitor.count(*watch, counts.entered, counts.left);
+        check.tests.insert(self.tests.of(target, thread));
+        node.parts.lose_track();
+    }
+
+    /// Before a hit at `address` is handled: makes it as if the thread had stopped at every probe so far.
+    pub(in crate::engine) fn take_over_from_pads(
+        &mut self,
+        target: &mut dyn Target,
+        thread: Thread,
+        address: Option<Address>,
+    ) {
+        let Some(pads) = target.pads().filter(|_| !self.padding.served.is_empty()) else { return };
+        let counted = pads.take_open(thread.id);
+        // The evidence of this hit has the number of its execution.
+        let mut lanes = BTreeSet::new();
+        for node in address.into_iter().flat_map(|it| self.watcher.nodes_at(thread.space, it)) {
+            for &lane in self.padding.installed_at(thread.space, node) {
+                let related = self.padding.lanes_of(self.padding.served[lane].subscriber.check);
+                lanes.extend(related.iter().take(MOST_RELATED).chain([&lane]));
+            }
+        }
+        lanes.into_iter().for_each(|lane| self.collect_count(target, thread.id, lane));
+        let logged = self.padding.logs.open.remove(&thread.id).unwrap_or_default();
+        self.adopt(target, thread, counted, logged);
+    }
+
+    /// Makes the watcher follow executions that pads have followed so far.
+    fn adopt(
+        &mut self,
+        target: &mut dyn Target,
+        thread: Thread,
+        counted: Vec<pad::Open>,
+        logged: Vec<log::Open>,
+    ) {
+        counted.iter().for_each(|open| self.collect_count(target, thread.id, open.lane));
+        let counted = counted.into_iter().map(|open| (open.lane, open.frame, self.followed(open)));
+        let logged = logged.into_iter().filter_map(|it| Some((it.lane, it.frame, it.followed?)));
+        let mut all: Vec<_> = logged.chain(counted).collect();
+        // As at a breakpoint, all watches of a node share one execution, and outer nodes come first.
+        let served = &self.padding.served;
+        all.sort_by_cached_key(|&(lane, frame, _)| (frame, self.rank(lane)));
+        let mut all = all.into_iter().peekable();
+        while let Some((lane, frame, first)) = all.next() {
+            let Served { place, duty, .. } = &served[lane];
+            let is_same = |it: &(usize, Address, _)| (served[it.0].place, it.1) == (*place, frame);
+            let others = std::iter::from_fn(|| all.next_if(is_same)).map(|(.., followed)| followed);
+            let kept = [first].into_iter().chain(others).collect();
+            self.watcher.adopt(thread, frame, (place.node, place.bias, duty.entry), kept);
+        }
+    }
+
+    /// Sorts lanes in the order in which their watches are told of an entering.
+    pub(super) fn rank(&self, lane: usize) -> impl Ord + use<> {
+        let Served { place, subscriber, .. } = &self.padding.served[lane];
+        (self.watcher.rank(place.node), subscriber.check, subscriber.watch)
+    }
+
+    /// What pads were following in one thread that is gone, or in all.
+    pub(in crate::engine) fn unfinished_in_pads(
+        &mut self,
+        target: &mut dyn Target,
+        thread: Option<ThreadId>,
+    ) -> Vec<Followed> {
+        let whose = Threads { only: thread, spaces: &|space| self.watcher.has_space(space) };
+        let counted = target.pads().map(|pads| pads.take_unfinished(whose)).unwrap_or_default();
+        let threads = thread.map_or(ThreadId(0)..=ThreadId(u32::MAX), |thread| thread..=thread);
+        let logged = self.padding.logs.open.extract_if(threads, |_, _| true);
+        let logged: Vec<_> =
+            logged.flat_map(|(_, open)| open).filter_map(|it| it.followed).collect();
+        counted.into_iter().map(|open| self.followed(open)).chain(logged).collect()
+    }
+
+    fn followed(&self, open: pad::Open) -> Followed {
+        let Served { subscriber, duty, .. } = &self.padding.served[open.lane];
+        let monitor = &self.dispatcher.check(subscriber.check).monitor;
+        Followed {
+            subscriber: subscriber.clone(),
+            ticket: monitor.ticket(subscriber.watch, open.age),
+            serial: 0,
+            borrowed: Vec::new(),
+            saved: duty.saved(&subscriber.node, open.saved).into_iter().map(Into::into).collect(),
+        }
+    }
+
+    pub(super) fn tell_open(&self, target: &mut dyn Target, thread: ThreadId) {
+        let node = |lane: &Lane| self.padding.served[lane.id()].place.node;
+        let deepest = |lane: &Lane| self.watcher.deepest_open(thread, node(lane));
+        target.pads().into_iter().for_each(|pads| pads.set_followed(thread, &deepest));
+    }
+
+    /// Tells the pads what they lack for the backtrace of a thread that stands at `probe`.
+    pub(super) fn tell_callers(&self, target: &mut dyn Target, thread: Thread, probe: Address) {
+        let rule_at = |address| {
+            let Loaded { binary, bias } =
+                Loaded::holding(self.watcher.modules(thread.space), address)?;
+            // Reports show nothing above `main`, which is none of the system's.
+            let host = (!binary.is_of_system()).then(|| binary.frames_at(address, *bias).pop());
+            let host = host.flatten().filter(|frame| frame.location.is_some());
+            let is_last = host.and_then(|frame| frame.function).is_some_and(|name| is_main(&name));
+            CallerRule::at(binary, bias.in_file(address)).filter(|_| !is_last)
+        };
+        target.pads().into_iter().for_each(|pads| pads.learn_callers(thread, probe, &rule_at));
+    }
+
+    /// To be called when all that the dropped lanes have logged has been judged.
+    pub(super) fn clear_up_dropped_lanes(&mut self, target: &mut dyn Target) {
+        let (mut nodes, mut watches) = (BTreeSet::new(), BTreeSet::new());
+        let dropped = std::mem::take(&mut self.padding.dropped);
+        for &(space, lane) in &dropped {
+            let Served { subscriber, place, duty, lane, .. } = &self.padding.served[lane];
+            nodes.extend(lane.follows().then_some((space, place.node)));
+            watches
+                .extend((duty.mode == Mode::Log).then_some((subscriber.check, subscriber.watch)));
+        }
+        for (check, watch) in watches {
+            let lags = self.padding.lanes_of(check).iter().any(|&lane| {
+                let Served { subscriber, duty, .. } = &self.padding.served[lane];
+                (subscriber.watch, duty.mode) == (watch, Mode::Log)
+                    && self.padding.spaces_of(lane).next().is_some()
+            });
+            self.set_lagging(check, watch, lags);
+        }
+        for (space, node) in nodes {
+            if self.watcher.has_space(space) {
+                self.take_back_exits(target, space, node);
+            }
+        }
+    }
+
+    /// Sees to the executions that were open in a node's lanes when those were taken out.
+    fn take_back_exits(&mut self, target: &mut dyn Target, space: SpaceId, node: NodeId) {
+        let (Some(pads), served) = (target.pads(), &self.padding.served) else { return };
+        if self.padding.installed_at(space, node).iter().any(|&id| served[id].lane.follows()) {
+            // The pad that remains would let a thread leave without the watcher's knowing.
+            pads.ask_for_stops(space);
+            return self.cover(space, node);
+        }
+        let checks = self.dispatcher.subscribed(node).iter().map(|subscriber| subscriber.check);
+        let lanes =
+            checks.collect::<BTreeSet<_>>().into_iter().flat_map(|it| self.padding.lanes_of(it));
+        let lanes =
+            lanes.map(|&id| &served[id]).filter(|it| it.place.node == node && it.lane.follows());
+        let lanes: Vec<_> = lanes.map(|served| served.lane.clone()).collect();
+        for (id, counted) in pads.take_abandoned(space, &lanes) {
+            let is_its = |open: &mut log::Open| self.padding.served[open.lane].place.node == node;
+            let open = self.padding.logs.open.get_mut(&id);
+            let logged = open.into_iter().flat_map(|open| open.extract_if(.., is_its)).collect();
+            self.adopt(target, Thread { id, space }, counted, logged);
+        }
+        self.watcher.take_back_from_pads(space, node);
+    }
+}

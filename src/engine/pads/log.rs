@@ -1,0 +1,176 @@
+//! Tells the monitors of the executions that pads have logged.
+
+use std::collections::BTreeMap;
+
+use reqprobe_probes::address::Address;
+use reqprobe_probes::pad::{Log, Passage, Record};
+use reqprobe_probes::target::{self, Target, Thread, ThreadId};
+use reqprobe_requirements::monitor::{Exit, Time};
+
+use super::{Padding, Served};
+use crate::engine::Engine;
+use crate::engine::dispatch::{Dispatcher, Followed};
+use crate::engine::frame::Frame;
+use crate::engine::visit::Visit;
+
+/// So many records take several times as long as removing the lane that writes them.
+const MOST_UNWANTED: u64 = 1 << 16;
+
+const DAMAGED: &str = "the program has overwritten the log of a pad, as through a stray pointer";
+
+/// An execution that a lane has logged the entering of. The pad has a record of it too.
+#[derive(Clone)]
+pub(super) struct Open {
+    pub lane: usize,
+    pub frame: Address,
+    /// Unless the monitor does not care for its end.
+    pub followed: Option<Followed>,
+}
+
+#[derive(Default)]
+pub(super) struct Logs {
+    /// By thread, in the order of entering.
+    pub open: BTreeMap<ThreadId, Vec<Open>>,
+    /// Memory that each judging uses again.
+    log: Option<Log>,
+    wanted: Vec<usize>,
+}
+
+impl Padding {
+    /// The child goes on inside the executions that its parent was in.
+    pub fn fork(&mut self, parent: ThreadId, child: Thread) {
+        let open = self.logs.open.get(&parent).cloned();
+        self.logs.open.extend(open.map(|open| (child.id, open)));
+    }
+}
+
+fn time(target::Time { least, most }: target::Time) -> Time {
+    Time { least, most }
+}
+
+impl Engine {
+    /// Tells the monitors all that has been logged. Nothing else may be told before that.
+    pub(in crate::engine) fn judge_log(&mut self, target: &mut dyn Target) {
+        let Some(pads) = target.pads().filter(|_| !self.padding.served.is_empty()) else { return };
+        let (mut log, mut passages) =
+            (self.padding.logs.log.take().unwrap_or_default(), Vec::new());
+        pads.take_log(&|space| self.watcher.has_space(space), &mut log);
+        if !log.damaged.is_empty() {
+            self.dispatcher.doubt_all(DAMAGED);
+        }
+        for records in log.records.chunk_by(|a, b| a.thread == b.thread) {
+            let thread = records[0].thread;
+            let mut frame = Frame::in_module(
+                target,
+                thread,
+                Default::default(),
+                self.watcher.modules(thread.space),
+            );
+            frame.test = self.tests.of(frame.target(), thread.id);
+            frame.last_name = log.names.get(&thread.id).map(String::as_str);
+            let mut open = self.padding.logs.open.remove(&thread.id).unwrap_or_default();
+            let (padding, dispatcher) = (&mut self.padding, &mut self.dispatcher);
+            let mut judge = Judge { padding, dispatcher, log: &log, frame, open: &mut open };
+            for record in records {
+                log.split(record, &mut passages);
+                judge.record(record, &passages);
+            }
+            self.padding.logs.open.extend((!open.is_empty()).then_some((thread.id, open)));
+        }
+        self.dispatcher.now = log.now.map(time);
+        if !log.is_partial {
+            self.clear_up_dropped_lanes(target);
+        }
+        self.padding.logs.log = Some(log);
+        self.dispatcher.settle(&mut self.watcher);
+    }
+}
+
+/// Judges the records of one thread.
+struct Judge<'a, 'log> {
+    padding: &'a mut Padding,
+    dispatcher: &'a mut Dispatcher,
+    log: &'log Log,
+    frame: Frame<'log>,
+    open: &'a mut Vec<Open>,
+}
+
+impl Judge<'_, '_> {
+    fn record(&mut self, record: &Record, mut passages: &[Passage]) {
+        self.frame.time = Some(Some(time(record.time)));
+        let served = &self.padding.served;
+        if passages.iter().any(|passage| served.get(passage.lane).is_none_or(|it| !it.lane.logs()))
+        {
+            return self.dispatcher.doubt_all(DAMAGED);
+        }
+        while let [first, rest @ ..] = passages {
+            let node = |passage: &Passage| self.padding.served[passage.lane].place.node;
+            passages = match first.exit {
+                Some(exit) => {
+                    self.leave(first, exit);
+                    rest
+                }
+                None => {
+                    let others =
+                        rest.iter().take_while(|it| it.exit.is_none() && node(it) == node(first));
+                    let (together, rest) = passages.split_at(1 + others.count());
+                    self.enter(together);
+                    rest
+                }
+            };
+        }
+    }
+
+    /// One entering of one node, with a passage for each watch that it has not been kept from.
+    fn enter(&mut self, passages: &[Passage]) {
+        let Padding { served, logs, outdated, .. } = &mut *self.padding;
+        logs.wanted.clear();
+        for (index, passage) in passages.iter().enumerate() {
+            let Served { subscriber, unwanted, place, .. } = &mut served[passage.lane];
+            if self.dispatcher.check(subscriber.check).monitor.wants(subscriber.watch) {
+                *unwanted = 0;
+                logs.wanted.push(index);
+                continue;
+            }
+            *unwanted += 1;
+            let is_needless =
+                || !self.dispatcher.check(subscriber.check).may_want_code(subscriber.watch);
+            if unwanted.is_multiple_of(MOST_UNWANTED) && is_needless() {
+                let space = self.frame.space();
+                outdated.insert((space, place.node));
+                self.frame.target().pads().into_iter().for_each(|pads| pads.ask_for_stops(space));
+            }
+        }
+        let (serial, mut wanted) = (self.dispatcher.next_serial(), &logs.wanted[..]);
+        for (index, passage) in passages.iter().enumerate() {
+            let Served { subscriber, place, duty, .. } = &served[passage.lane];
+            let mut followed = None;
+            if let Some(later) = wanted.strip_prefix(&[index]) {
+                wanted = later;
+                let check_of = |&index: &usize| served[passages[index].lane].subscriber.check;
+                let is_last = later.first().map(check_of) != Some(subscriber.check);
+                (self.frame.logged, self.frame.bias) =
+                    (Some(self.log.readings(passage)), place.bias);
+                let (node, frame, probe) = (&*subscriber.node, &mut self.frame, duty.entry);
+                let visit =
+                    &mut Visit { node, frame, probe, saved: &[], threw: false, serial, is_last };
+                followed = self.dispatcher.enter(subscriber, visit).1;
+            }
+            if !duty.exits.is_empty() {
+                self.open.push(Open { lane: passage.lane, frame: passage.frame, followed });
+            }
+        }
+    }
+
+    fn leave(&mut self, passage: &Passage, exit: usize) {
+        let Served { place, duty, .. } = &self.padding.served[passage.lane];
+        let latest = self.open.iter().rposition(|open| open.lane == passage.lane);
+        let (Some(latest), Some(&probe)) = (latest, duty.exits.get(exit)) else {
+            return self.dispatcher.doubt_all(DAMAGED);
+        };
+        if let Some(followed) = self.open.remove(latest).followed {
+            (self.frame.logged, self.frame.bias) = (Some(self.log.readings(passage)), place.bias);
+            self.dispatcher.leave(followed, &mut self.frame, probe, Exit::Left);
+        }
+    }
+}
