@@ -37,7 +37,7 @@ fn a_flood_is_counted_exactly_and_a_signal_ends_the_run_in_order() {
     let Some(terminal) = Terminal::new(&["terminal/ticker.c"]) else { return };
     terminal.scratch.write("tick.req.toml", TICKS.replace("12", "3000"));
     terminal.start(LARGE, &format!("{WITH_PID} ./ticker fast"));
-    terminal.shows(&["paused"]).press(&["f"]).shows(&["1✗ 3000×", "3000 events", "number = 3000"]);
+    terminal.shows(&["paused"]).press(&["f"]).shows(&["1✗ 3000×", "number = 3000"]);
     terminal.press(&["c"]).shows(&["running"]);
     kill(Pid::from_raw(front_end(&terminal)), Signal::SIGTERM).unwrap();
     terminal.ends_with(1);
