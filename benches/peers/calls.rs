@@ -107,9 +107,15 @@ pub fn slope(calls: u64, run: impl Fn(u64) -> Result<Measured>) -> Result<f64> {
     median(|| Ok((in_loop(5 * calls)? - in_loop(calls)?) / (4 * calls) as f64))
 }
 
+/// The nanoseconds that gdb takes for a checked call.
+pub fn cost_of_gdb() -> Result<f64> {
+    let workload = Workload::build()?;
+    slope(500, |calls| workload.under_gdb(calls))
+}
+
 pub fn cost() -> Result<()> {
     let workload = Workload::build()?;
-    let gdb = slope(500, |calls| workload.under_gdb(calls))?;
+    let gdb = cost_of_gdb()?;
     let pad = slope(10_000_000, |calls| workload.under_reqprobe("auto", calls))?;
     let at_breakpoints = || slope(10_000, |calls| workload.under_reqprobe("breakpoints", calls));
     let mut rows = vec![

@@ -4,9 +4,11 @@
 
 mod calls;
 mod data;
+mod events;
 mod measure;
 mod pads;
 mod scale;
+mod server;
 mod start_up;
 mod suites;
 
@@ -18,6 +20,8 @@ type Section = (&'static str, fn() -> Result<()>);
 
 const SECTIONS: &[Section] = &[
     ("calls", calls::cost),
+    ("events", events::cost),
+    ("server", server::redis),
     ("writes", data::writes),
     ("samples", data::samples),
     ("threads", pads::threads),
@@ -28,6 +32,7 @@ const SECTIONS: &[Section] = &[
     ("coverage", suites::coverage),
     ("memory", calls::memory),
     ("many-requirements", scale::requirements),
+    ("many-pads", pads::many),
     ("large-program", scale::debug_information),
     ("many-threads", scale::threads),
     ("long-run", scale::duration),

@@ -83,3 +83,24 @@ pub fn sqlite() -> Result<()> {
     println!("  {ratio:.2} times its own time");
     Ok(())
 }
+
+/// A contract on each of many functions, which are each called often enough to get a pad.
+pub fn many() -> Result<()> {
+    for count in [600, 6000] {
+        let (mut source, mut calls, mut contracts) = <(String, String, String)>::default();
+        for n in 0..count {
+            writeln!(source, "int f{n}(int n) {{ return n + {n}; }}")?;
+            writeln!(calls, "f{n}(turn);")?;
+            writeln!(contracts, "[[requirement]]\nid = 'R{n}'\ncontract = {{ in = 'f{n}', pre = 'n >= 0' }}")?;
+        }
+        writeln!(source, "int main(void) {{ for (int turn = 0; turn < 20; turn++) {{\n{calls}}} }}")?;
+        fs::write(scratch("hot.c"), source)?;
+        fs::write(scratch("hot.req.toml"), contracts)?;
+        let program = gcc("hot", &[&scratch("hot.c")], &[])?;
+        let measured = measure(reqprobe(&scratch("hot.req.toml")).arg("--").arg(program))?;
+        let pads = report()?.to_string().matches("by a pad").count();
+        ensure(pads == count, "not every function got a pad", &measured)?;
+        println!("  {count:>5} pads {:>8.2?} {:>6.0} MiB", measured.time, measured.memory);
+    }
+    Ok(())
+}

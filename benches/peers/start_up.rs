@@ -19,20 +19,25 @@ pub fn ripgrep() -> Result<()> {
             .is_some_and(|all| all.iter().all(|each| each["verdict"] == "passed"));
         ensure(passed, "the contracts did not pass", &measured).map(|()| measured)
     };
-    let theirs = || {
-        let measured = measure(
-            gdb()
-                .args(["-ex", "break rg::search", "-ex", "run", "--args"])
-                .arg(&program)
-                .args(SEARCH),
-        )?;
+    // gdb is at its best without Rust's scripts. Whether its threads help depends on the machine.
+    let theirs = |mut gdb: Command| {
+        gdb.args(["-iex", "set auto-load off", "-iex", "set startup-with-shell off"]);
+        gdb.args(["-ex", "break rg::search", "-ex", "run", "--args"]).arg(&program).args(SEARCH);
+        let measured = measure(&mut gdb)?;
         ensure(measured.output.contains("Breakpoint 1, "), "gdb did not stop", &measured)
             .map(|()| measured)
     };
     let figures = |run: &dyn Fn() -> Result<Measured>| -> Result<_> {
         Ok((median(|| Ok(run()?.time.as_secs_f64()))?, run()?.memory))
     };
-    let ((time, memory), (gdb_time, gdb_memory)) = (figures(&ours)?, figures(&theirs)?);
+    let (time, memory) = figures(&ours)?;
+    let on_one_core = figures(&|| theirs(gdb()))?;
+    let on_all = figures(&|| {
+        let mut gdb = Command::new("gdb");
+        gdb.args(["-nx", "-batch"]);
+        theirs(gdb)
+    })?;
+    let (gdb_time, gdb_memory) = if on_all.0 < on_one_core.0 { on_all } else { on_one_core };
     println!("  ripgrep, {} MB", program.metadata()?.len() / 1_000_000);
     println!(
         "  reqprobe, two contracts to the end {time:>6.2} s {memory:>5.0} MiB   1/{:.1} of gdb",
