@@ -11,7 +11,11 @@ use crate::{Result, test_target};
 fn under_reqprobe(program: &Path, calls: u64, threads: u64, options: &[&str]) -> Result<f64> {
     let run = |calls: u64| -> Result<f64> {
         let mut command = reqprobe(&test_target("events.req.toml"));
-        command.args(options).arg("--").arg(program).args([calls, threads].map(|it| it.to_string()));
+        command
+            .args(options)
+            .arg("--")
+            .arg(program)
+            .args([calls, threads].map(|it| it.to_string()));
         let measured = measure(&mut command)?;
         let is_right = |requirement: &serde_json::Value| {
             let verification = &requirement["verifications"][0];
@@ -19,7 +23,8 @@ fn under_reqprobe(program: &Path, calls: u64, threads: u64, options: &[&str]) ->
             verification["steps"][0]["entered"] == threads * calls / 3
                 && verification["failures"] == failures
         };
-        let are_right = report()?["requirements"].as_array().is_some_and(|it| it.iter().all(is_right));
+        let are_right =
+            report()?["requirements"].as_array().is_some_and(|it| it.iter().all(is_right));
         ensure(are_right, "reqprobe miscounted", &measured)?;
         Ok(measured.time.as_nanos() as f64)
     };
@@ -39,7 +44,10 @@ fn under_frida(program: &Path) -> Result<f64> {
 fn rate_of_reelay() -> Result<f64> {
     median(|| {
         let output = measure(Command::new("python3").arg(test_target("response.py")))?.output;
-        Ok(output.trim().parse().map_err(|_| output.lines().last().unwrap_or_default().to_owned())?)
+        Ok(output
+            .trim()
+            .parse()
+            .map_err(|_| output.lines().last().unwrap_or_default().to_owned())?)
     })
 }
 
@@ -55,16 +63,26 @@ pub fn cost() -> Result<()> {
     }
     for (name, cost) in rows {
         let (of_gdb, logs) = (gdb / cost, cost / logged);
-        println!("  {name:<26} {cost:>9.1} ns a call   1/{of_gdb:<7.1} of gdb's checked call   {logs:>6.2} logs");
+        println!(
+            "  {name:<26} {cost:>9.1} ns a call   1/{of_gdb:<7.1} of gdb's checked call   {logs:>6.2} logs"
+        );
     }
     let two = under_reqprobe(&program, CALLS, 2, &[])?;
-    println!("  on two threads             {two:>9.1} ns a call   {:.0}% of one thread's rate each", 100.0 * logged / two);
+    println!(
+        "  on two threads             {two:>9.1} ns a call   {:.0}% of one thread's rate each",
+        100.0 * logged / two
+    );
 
     // Two of three calls are events of the property.
     let ours = 2e9 / 3.0 / under_reqprobe(&program, CALLS, 1, &["--only", "closed"])?;
-    println!("  the property alone: reqprobe catches and judges {:.1} million events a second", ours / 1e6);
+    println!(
+        "  the property alone: reqprobe catches and judges {:.1} million events a second",
+        ours / 1e6
+    );
     match rate_of_reelay() {
-        Ok(rate) => println!("  Reelay judges {:.2} million, 1/{:.1} of that", rate / 1e6, ours / rate),
+        Ok(rate) => {
+            println!("  Reelay judges {:.2} million, 1/{:.1} of that", rate / 1e6, ours / rate)
+        }
         Err(error) => println!("  skipped Reelay: {error}"),
     }
     Ok(())

@@ -91,9 +91,15 @@ pub fn many() -> Result<()> {
         for n in 0..count {
             writeln!(source, "int f{n}(int n) {{ return n + {n}; }}")?;
             writeln!(calls, "f{n}(turn);")?;
-            writeln!(contracts, "[[requirement]]\nid = 'R{n}'\ncontract = {{ in = 'f{n}', pre = 'n >= 0' }}")?;
+            writeln!(
+                contracts,
+                "[[requirement]]\nid = 'R{n}'\ncontract = {{ in = 'f{n}', pre = 'n >= 0' }}"
+            )?;
         }
-        writeln!(source, "int main(void) {{ for (int turn = 0; turn < 20; turn++) {{\n{calls}}} }}")?;
+        writeln!(
+            source,
+            "int main(void) {{ for (int turn = 0; turn < 20; turn++) {{\n{calls}}} }}"
+        )?;
         fs::write(scratch("hot.c"), source)?;
         fs::write(scratch("hot.req.toml"), contracts)?;
         let program = gcc("hot", &[&scratch("hot.c")], &[])?;

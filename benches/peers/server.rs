@@ -59,8 +59,10 @@ fn serve(command: &mut Command) -> Result<f64> {
     command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
     command.current_dir(scratch("")).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut server = command.spawn()?;
-    let mut output = BufReader::new(server.stdout.take().ok_or("the server has no output")?).lines();
-    let is_ready = output.by_ref().map_while(|line| line.ok()).any(|it| it.contains("Ready to accept"));
+    let mut output =
+        BufReader::new(server.stdout.take().ok_or("the server has no output")?).lines();
+    let is_ready =
+        output.by_ref().map_while(|line| line.ok()).any(|it| it.contains("Ready to accept"));
     let seconds = if is_ready { load(port) } else { Err("the server did not start".into()) };
     if seconds.is_err() {
         server.kill()?;

@@ -226,31 +226,36 @@ impl Dispatcher {
         self.subscribed(node).iter().filter(|each| self.check(each.check).may_want_code(each.watch))
     }
 
-    /// Tells one monitor of an entering.
+    /// Tells one monitor of an entering. It passes on the execution if the monitor wants its end, and
+    /// the reply if that asks for a change. Both are large and rare.
     #[inline]
     pub fn enter(
         &mut self,
         subscriber: &Subscriber,
         visit: &mut Visit,
-    ) -> (Reply, Option<Followed>) {
+        follow: impl FnOnce(Followed),
+        change: impl FnOnce(Reply),
+    ) {
         let check = self.check_mut(subscriber.check);
         let mut reply = check.monitor.entered(subscriber.watch, visit);
-        let followed = reply.follow.take().map(|ticket| {
-            let saved = visit.save(&check.monitor.watches()[subscriber.watch], &ticket);
-            Followed {
-                subscriber: subscriber.clone(),
+        if let Some(ticket) = &mut reply.follow {
+            let saved = visit.save(&check.monitor.watches()[subscriber.watch], ticket);
+            let (subscriber, ticket) = (subscriber.clone(), std::mem::take(ticket));
+            follow(Followed {
+                subscriber,
                 ticket,
                 serial: visit.serial,
                 saved,
                 borrowed: Vec::new(),
-            }
-        });
-        let (is_turned_away, test) =
-            (std::mem::take(&mut visit.frame.is_turned_away), &visit.frame.test);
-        if !is_turned_away && check.tests.last() != Some(test) {
+            });
+        }
+        let Frame { is_turned_away, test, .. } = visit.frame;
+        if !std::mem::take(is_turned_away) && check.tests.last() != Some(test) {
             check.tests.insert(test.clone());
         }
-        (reply, followed)
+        if reply.returns.is_some() || !reply.assignments.is_empty() {
+            change(reply);
+        }
     }
 
     /// Tells one monitor of an end.
@@ -348,11 +353,8 @@ impl Observer for Dispatcher {
                 serial,
                 is_last,
             };
-            let (reply, execution) = self.enter(subscriber, visit);
-            followed.extend(execution);
-            if reply.returns.is_some() || !reply.assignments.is_empty() {
-                changes.push((subscriber, reply));
-            }
+            let change = |reply| changes.push((subscriber, reply));
+            self.enter(subscriber, visit, |execution| followed.push(execution), change);
         }
         // Changes come last, so that every `pre` and `old` sees the call as it was made. Of several, the first wins.
         let (mut skip, mut borrowed) = (None, Vec::new());

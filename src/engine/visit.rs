@@ -1,7 +1,6 @@
 //! Answers a monitor's questions about one execution of a node.
 
 use reqprobe_probes::placement::Instance;
-use reqprobe_probes::plan::Scalar;
 use reqprobe_requirements::monitor::{
     Datum, Execution, Moment, Outcome, Process, Reading, Ticket, Time, Watch,
 };
@@ -103,14 +102,22 @@ impl Visit<'_, '_> {
         ))
     }
 
+    /// Kept apart from the way of a logged answer, which is taken millions of times a second.
+    #[inline(never)]
+    fn work_out(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
+        kept_value(self.ask(question, variables, |bound, probe, saved, frame, variables| {
+            bound.value(probe, saved, frame, variables)
+        })?)
+    }
+
     /// What a pad has worked out.
     #[inline]
-    fn answer(&self, question: usize) -> Option<Scalar> {
+    fn answer(&self, question: usize) -> Option<i128> {
         self.frame.logged.as_ref()?.answer(question)
     }
 
     fn judge(&mut self, question: usize, variables: &[Option<Datum>]) -> Outcome {
-        if let Some(Scalar::Integer(truth)) = self.answer(question) {
+        if let Some(truth) = self.answer(question) {
             return if truth == 0 { Outcome::False } else { Outcome::True };
         }
         let asked = self.ask(question, variables, |bound, probe, saved, frame, variables| {
@@ -179,13 +186,11 @@ impl Execution for Visit<'_, '_> {
     fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
         if let (Some(answer), Some(Ok(bound))) =
             (self.answer(question), self.node.questions.get(question))
-            && let Some(datum) = bound.value_of(self.probe, answer)
+            && let Some(datum) = bound.integer_as(self.probe)
         {
-            return Ok(datum);
+            return Ok(datum(answer));
         }
-        kept_value(self.ask(question, variables, |bound, probe, saved, frame, variables| {
-            bound.value(probe, saved, frame, variables)
-        })?)
+        self.work_out(question, variables)
     }
 
     fn evidence(

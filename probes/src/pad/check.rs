@@ -207,7 +207,7 @@ impl Body {
             return compiler.demand(plan);
         }
         let class = match question.is_explained {
-            false if let Ok(class) = compiler.attempt(plan).and_then(Class::whole) => Some(class),
+            false if let Ok(class) = compiler.attempt_integer(plan) => Some(class),
             _ => {
                 compiler.log_registers(*index, [plan])?;
                 compiler.logs_readings = true;
@@ -216,7 +216,7 @@ impl Body {
                 class
             }
         };
-        let Some(class) = class else {
+        let Some(class) = class.filter(|&class| class != Class::Float) else {
             // Only the pad's own answer could make the thread stop in time.
             let is_needed = *stops_if == Some(true);
             return if is_needed { Err("a condition needs the interpreter") } else { Ok(()) };

@@ -212,6 +212,7 @@ impl Lane {
     }
 
     /// Whether it writes to the log.
+    #[inline]
     pub fn logs(&self) -> bool {
         matches!(self.conditions.work, Work::Log { .. })
     }

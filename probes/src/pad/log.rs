@@ -9,7 +9,6 @@ use std::ops::Range;
 use super::expression::Class;
 use crate::address::Address;
 use crate::machine::{Machine, ReadError, Register};
-use crate::plan::Scalar;
 use crate::target::{SpaceId, Thread, ThreadId, Time};
 
 /// The words before a record's items.
@@ -34,7 +33,7 @@ pub(super) enum Kind {
     Leave,
     /// The readings that follow are those of the question in the detail.
     Question,
-    /// The payload is the value of a question. The detail holds its index and its class.
+    /// The payload is the integer that a question yields. The detail holds its index, and whether it is signed.
     Answer,
     /// The payload is the register in the detail.
     Register,
@@ -48,7 +47,6 @@ pub(super) enum Kind {
 
 pub(super) const WORDS_SHIFT: u8 = 3;
 pub(super) const DETAIL_SHIFT: u8 = 12;
-const CLASSES: [Class; 3] = [Class::Unsigned, Class::Signed, Class::Float];
 
 impl Kind {
     pub fn header(self, words: usize, detail: usize) -> usize {
@@ -58,7 +56,7 @@ impl Kind {
 
 /// The detail of an answer.
 pub(super) fn answer_detail(question: usize, class: Class) -> usize {
-    question << 2 | CLASSES.iter().position(|&it| it == class).unwrap_or(0)
+    question << 1 | usize::from(class == Class::Signed)
 }
 
 struct Item<'a> {
@@ -182,11 +180,11 @@ impl Log {
     }
 
     /// Moves the records that `pick` chooses to the empty log `into`.
-    pub(crate) fn move_out(&mut self, into: &mut Self, pick: impl Fn(&Record) -> bool) {
+    pub(crate) fn move_out(&mut self, into: &mut Self, mut pick: impl FnMut(&Record) -> bool) {
         into.names.clone_from(&self.names);
         std::mem::swap(&mut self.records, &mut into.records);
         std::mem::swap(&mut self.words, &mut into.words);
-        if !into.records.iter().all(&pick) {
+        if !into.records.iter().all(&mut pick) {
             for record in into.records.extract_if(.., |record| !pick(record)) {
                 let start = self.words.len();
                 self.words.extend(&into.words[record.items.clone()]);
@@ -209,10 +207,11 @@ pub struct Readings<'a> {
 impl Readings<'_> {
     /// The value of a question, if the pad could work it out.
     #[inline]
-    pub fn answer(&self, question: usize) -> Option<Scalar> {
-        let is_its = |item: &Item| item.is(Kind::Answer) && item.detail() >> 2 == question;
+    pub fn answer(&self, question: usize) -> Option<i128> {
+        let is_its = |item: &Item| item.is(Kind::Answer) && item.detail() >> 1 == question;
         let item = Item::all(self.items, 0).find(is_its)?;
-        Some(CLASSES.get(item.detail() % 4)?.scalar(*item.payload.first()?))
+        let bits = *item.payload.first()?;
+        Some(if item.detail() % 2 == 1 { bits.cast_signed().into() } else { bits.into() })
     }
 
     /// Says that the readings to come are those of this question.

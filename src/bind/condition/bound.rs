@@ -54,24 +54,16 @@ fn input(datum: &Datum) -> Scalar {
     }
 }
 
+/// What an integer of the type `ty` is to a monitor.
 #[inline]
-fn datum(value: Scalar, ty: &ValueType) -> Evaluated<Datum> {
-    Ok(match (value, &ty.0) {
-        (Scalar::Integer(value), Some(Kept::Plain(Class::Bool))) => Datum::Bool(value != 0),
-        (Scalar::Integer(value), Some(Kept::Typed(ty)))
-            if matches!(ty.kind(), Kind::Pointer(_)) =>
-        {
-            Datum::Address(value as u64)
+fn integer_as(ty: &ValueType) -> fn(i128) -> Datum {
+    match &ty.0 {
+        Some(Kept::Plain(Class::Bool)) => |value| Datum::Bool(value != 0),
+        Some(Kept::Typed(ty)) if matches!(ty.kind(), Kind::Pointer(_)) => {
+            |value| Datum::Address(value as u64)
         }
-        (Scalar::Integer(value), _) => Datum::Integer(value),
-        (Scalar::Float(value), _) => Datum::Float(value.to_bits()),
-        (Scalar::Extended(value), _) => Datum::Float(
-            value.as_double().ok_or("the `long double` has too many digits to be kept")?.to_bits(),
-        ),
-        (Scalar::Text(text), _) => {
-            Datum::Text(String::from_utf8(text.to_vec()).map_err(|_| "the text is not UTF-8")?)
-        }
-    })
+        _ => Datum::Integer,
+    }
 }
 
 impl Bound {
@@ -207,13 +199,26 @@ impl Bound {
         variables: &[Option<Datum>],
     ) -> Result<Datum, String> {
         self.run(probe, saved, context, variables, |_, ending, mut interpreter| {
-            datum(interpreter.evaluate(&ending.plan)?, &ending.value_type)
+            Ok(match interpreter.evaluate(&ending.plan)? {
+                Scalar::Integer(value) => integer_as(&ending.value_type)(value),
+                Scalar::Float(value) => Datum::Float(value.to_bits()),
+                Scalar::Extended(value) => Datum::Float(
+                    value
+                        .as_double()
+                        .ok_or("the `long double` has too many digits to be kept")?
+                        .to_bits(),
+                ),
+                Scalar::Text(text) => Datum::Text(
+                    String::from_utf8(text.to_vec()).map_err(|_| "the text is not UTF-8")?,
+                ),
+            })
         })
     }
 
-    /// What [`Self::value`] would give at the probe `entry`, where its plan has yielded `answer` in the target.
-    pub fn value_of(&self, entry: usize, answer: Scalar) -> Option<Datum> {
-        datum(answer, &self.fixed_program(entry)?.ending(entry)?.value_type).ok()
+    /// Makes what [`Self::value`] would give at the probe `entry`, of an integer that its plan has yielded in the target.
+    #[inline]
+    pub fn integer_as(&self, entry: usize) -> Option<fn(i128) -> Datum> {
+        Some(integer_as(&self.fixed_program(entry)?.ending(entry)?.value_type))
     }
 
     /// What a stub writes, for a thread that stands at the entering probe `probe`.

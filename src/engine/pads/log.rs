@@ -144,7 +144,9 @@ impl Judge<'_, '_> {
         let (serial, mut wanted) = (self.dispatcher.next_serial(), &logs.wanted[..]);
         for (index, passage) in passages.iter().enumerate() {
             let Served { subscriber, place, duty, .. } = &served[passage.lane];
-            let mut followed = None;
+            if !duty.exits.is_empty() {
+                self.open.push(Open { lane: passage.lane, frame: passage.frame, followed: None });
+            }
             if let Some(later) = wanted.strip_prefix(&[index]) {
                 wanted = later;
                 let check_of = |&index: &usize| served[passages[index].lane].subscriber.check;
@@ -154,10 +156,13 @@ impl Judge<'_, '_> {
                 let (node, frame, probe) = (&*subscriber.node, &mut self.frame, duty.entry);
                 let visit =
                     &mut Visit { node, frame, probe, saved: &[], threw: false, serial, is_last };
-                followed = self.dispatcher.enter(subscriber, visit).1;
-            }
-            if !duty.exits.is_empty() {
-                self.open.push(Open { lane: passage.lane, frame: passage.frame, followed });
+                let open = self.open.last_mut().filter(|_| !duty.exits.is_empty());
+                let follow = |followed| {
+                    if let Some(open) = open {
+                        open.followed = Some(followed);
+                    }
+                };
+                self.dispatcher.enter(subscriber, visit, follow, drop);
             }
         }
     }

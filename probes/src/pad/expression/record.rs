@@ -123,16 +123,26 @@ impl Compiler {
         Ok(())
     }
 
-    /// As [`Self::value`], but leaves no code behind if the plan does not compile.
-    pub fn attempt(&mut self, plan: &Expr) -> Compiled {
+    /// Leaves no code behind if `compile` fails.
+    fn undoing(&mut self, compile: impl FnOnce(&mut Self) -> Compiled) -> Compiled {
         let (start, temporaries, locals) = (self.out.here(), self.temporaries, self.locals.len());
         let (in_loop, uses_floats) = (self.in_loop, self.uses_floats);
-        self.value(plan).inspect_err(|_| {
+        compile(self).inspect_err(|_| {
             self.out.take_back(start);
             self.locals.truncate(locals);
             (self.temporaries, self.in_loop, self.uses_floats) =
                 (temporaries, in_loop, uses_floats);
         })
+    }
+
+    /// As [`Self::value`], but leaves no code behind if the plan does not compile.
+    pub fn attempt(&mut self, plan: &Expr) -> Compiled {
+        self.undoing(|this| this.value(plan))
+    }
+
+    /// The same for a plan that must yield an integer.
+    pub fn attempt_integer(&mut self, plan: &Expr) -> Compiled {
+        self.undoing(|this| this.value(plan)?.integer())
     }
 
     /// Logs all that the interpreter may read for `plan`. If the pad can work the value out too, it

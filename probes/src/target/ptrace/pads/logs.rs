@@ -14,7 +14,7 @@ use super::super::error::Result;
 use super::super::news::{News, POLLING_TIME};
 use super::super::proc;
 use super::super::sys::Tid;
-use crate::pad::{Lane, Log, Work};
+use crate::pad::{Lane, Log, Record, Work};
 use crate::target::{SpaceId, Stop, ThreadId, Time};
 
 /// The bounds of the time between two gatherings. It aims at rings that are an eighth full.
@@ -181,7 +181,11 @@ impl PtraceTarget {
         let now = self.gather_logs();
         let Logs { gathered, forks, is_timed, .. } = &mut self.logs;
         let until = forks.first().map_or(u64::MAX, |fork| fork.stamp);
-        gathered.move_out(log, |record| record.stamp <= until && spaces(record.thread.space));
+        let mut latest = None;
+        gathered.move_out(log, |&Record { stamp, thread, .. }| {
+            latest.take_if(|(space, _)| *space != thread.space);
+            stamp <= until && latest.get_or_insert_with(|| (thread.space, spaces(thread.space))).1
+        });
         (log.now, log.is_partial) = (forks.first().map_or(now, |it| it.time), !forks.is_empty());
         log.damaged = gathered.damaged.extract_if(.., |&mut space| spaces(space)).collect();
         if *is_timed && !log.records.is_empty() {

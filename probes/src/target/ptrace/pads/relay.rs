@@ -65,6 +65,10 @@ impl Reach {
             .map(|(floor, above)| floor..above.range.start)
             .partition(|gap| gap.start < self.end);
         let pages = patches.relay_pages.iter().map(|&page| page..page + PAGE);
+        // A page is filled from the top, so it is quickest to look below what it has.
+        let lowest = |page: &Range<u64>| patches.stretches.range(page.clone()).next();
+        let bottoms = pages.clone().map(|it| it.start..lowest(&it).map_or(it.end, |(&at, _)| at));
+        let pages = bottoms.chain(pages);
         let is_free = |&address: &u64| {
             address % PAGE + JUMP_LENGTH <= PAGE
                 && address.wrapping_sub(heap) >= ROOM_FOR_HEAP
