@@ -11,6 +11,12 @@ use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 use super::Channel;
 use crate::tracer::local;
 
+// SAFETY: this is the function's signature, and it takes any number.
+#[link(name = "winmm")]
+unsafe extern "system" {
+    safe fn timeBeginPeriod(milliseconds: u32) -> u32;
+}
+
 /// The command for a tracer that inherits `channel`, and the numbers by which it finds that.
 pub(super) fn command(channel: &Channel) -> io::Result<(Command, [usize; 2])> {
     let numbers =
@@ -27,6 +33,8 @@ pub(super) fn command(channel: &Channel) -> io::Result<(Command, [usize; 2])> {
 /// Nothing else in this process may own these handles.
 pub(super) unsafe fn adopt(numbers @ [incoming, outgoing]: [usize; 2]) -> io::Result<Channel> {
     set_inheritance(numbers, 0)?;
+    // Windows otherwise rounds each wait up to 16 ms, for which a halted core would go unnoticed.
+    timeBeginPeriod(1);
     // SAFETY: they are open, as their flags could be set, and the caller leaves them to us.
     Ok(unsafe {
         Channel {

@@ -15,7 +15,7 @@ use crate::tui::{LARGE, Terminal};
 const STATEMENT: &str = r#"
     [[requirement]]
     id = "STATEMENT"
-    contract = [{ in = "main", file = 'C\MAIN.C', at = "rover_step(...)", pre = "world.position >= 0" }]"#;
+    contract = [{ in = "main", file = 'C\MAIN.C', at = "rover_start(...)", pre = "world.position >= 0" }]"#;
 
 fn windows_build() -> String {
     std::env::var("REQPROBE_WINDOWS_BUILD").expect("REQPROBE_WINDOWS_BUILD must name reqprobe.exe")
@@ -89,6 +89,16 @@ fn the_chip_runs_on_after_ctrl_c_and_after_the_front_end_is_killed() {
 
 #[test]
 #[ignore = "needs the Windows build"]
+fn the_doctor_finds_a_sound_chip() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Swd, "robot/c", &[]) else { return };
+    let doctor = ["doctor", "--reset", "--chip", bench.board.chip, "--probe", &bench.rig().probe()];
+    let output = bench.scratch.execute(wine(&bench.scratch).args(doctor));
+    assert!(output.status == Some(0) && output.stdout.contains("on windows"), "{output:?}");
+    bench.assert_left_running();
+}
+
+#[test]
+#[ignore = "needs the Windows build"]
 fn a_model_is_imported_as_on_linux() {
     let scratch = Scratch::new();
     for name in ["login.capella", "login.aird"] {
@@ -113,6 +123,7 @@ fn what_needs_linux_names_what_works() {
     }
 }
 
+/// Wine's console takes escape sequences for text, so the screen cannot be read, but keys work.
 #[test]
 #[ignore = "needs the Windows build"]
 fn the_terminal_ui_steers_a_patrol() {
@@ -121,7 +132,8 @@ fn the_terminal_ui_steers_a_patrol() {
     let command = command(&bench, WATCH, &["--reset", "--tui"]);
     let words: Vec<_> = command.get_args().map(|it| format!("'{}'", it.display())).collect();
     terminal.start(LARGE, &format!("wine {}", words.join(" ")));
-    terminal.shows(&["paused"]).press(&["c"]).shows(&["running", "1 passed"]);
+    terminal.shows(&["┃"]).press(&["c"]);
+    bench.await_more_hits();
     terminal.press(&["q"]).shows(&["status=0"]);
     bench.assert_left_running();
 }

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{self, Event, KeyEventKind};
+use crossterm::event::{self, Event, KeyEvent, KeyEventKind, KeyModifiers, MouseEventKind};
 use ratatui::Frame;
 use reqprobe_channel::signals::{Signal, Signals};
 use reqprobe_requirements::{Diagnostic, Place};
@@ -27,6 +27,8 @@ const REST_PER_FRAME: u32 = 10;
 
 /// Senders wait once this many inputs are queued, so that no flood can keep a key waiting.
 const QUEUE_LENGTH: usize = 4;
+
+const ALT_GR: KeyModifiers = KeyModifiers::CONTROL.union(KeyModifiers::ALT);
 
 /// What a screen wants of the real terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -169,6 +171,12 @@ impl<Message: Send + 'static> Runtime<Message> {
         Ok(match input {
             Input::Terminal(event) => match event? {
                 Event::Key(key) if key.kind == KeyEventKind::Release => None,
+                // Windows reports AltGr, which types `[` on many keyboards, as these two.
+                Event::Key(key) if cfg!(windows) && key.modifiers.contains(ALT_GR) => {
+                    screen.event(Event::Key(KeyEvent { modifiers: key.modifiers - ALT_GR, ..key }))
+                }
+                // Only Windows reports mere motion.
+                Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved => None,
                 event => screen.event(event),
             },
             // These come from keys that were meant for the editor.
