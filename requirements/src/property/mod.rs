@@ -1,6 +1,6 @@
 //! Temporal properties of finite traces: patterns with scopes, and LTL.
 //!
-//! A pattern becomes a formula, and a formula becomes an [`Automaton`]. The same automaton judges
+//! A pattern becomes a formula, and a formula becomes an `Automaton`. The same automaton judges
 //! a diagram and a running program.
 
 mod automaton;

@@ -1,4 +1,4 @@
-//! A Cortex-M chip as a target, whatever [`link`] leads to it.
+//! A Cortex-M chip as a target, whatever `link` leads to it.
 //!
 //! The chip has one thread, and each reset begins a new address space. Between stops the core
 //! runs; whatever halts it only in passing, such as a read over a GDB server, is undone by the next
