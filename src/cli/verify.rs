@@ -71,6 +71,10 @@ impl Verify {
 
     /// Whether the run has only samples. Where the target `may_stop`, the terminal UI keeps the means
     /// to pause it and to add probes.
+    #[cfg_attr(
+        not(feature = "swd"),
+        expect(dead_code, reason = "only a probe reads without a halt")
+    )]
     pub(super) fn needs_no_stop(&self, may_stop: bool) -> bool {
         !(self.course.tui && may_stop) && self.selection.clone().options(false).has_only_samples()
     }
