@@ -2,6 +2,9 @@
 //!
 //! This crate knows no requirement.
 
+// Parts of many modules serve only ptrace. The build for Linux finds what nothing uses.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 pub mod address;
 pub mod architecture;
 pub mod binary;
@@ -9,7 +12,6 @@ pub mod file;
 pub mod fuzz;
 pub mod isa;
 pub mod machine;
-#[cfg_attr(not(target_os = "linux"), allow(unused, reason = "only ptrace installs pads"))]
 pub mod pad;
 pub mod placement;
 pub mod plan;
