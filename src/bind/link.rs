@@ -295,6 +295,7 @@ impl Link {
                 }
                 let unknowns = question.as_ref().map_or_else(std::slice::from_ref, Bound::unknowns);
                 unknowns.iter().for_each(|unknown| self.note(unknown.clone()));
+                self.placed.approximate |= question.as_ref().is_ok_and(Bound::is_trusting);
             }
             if let Some(reason) = instance.exits_unobservable.as_ref().filter(|_| watch.follows) {
                 self.note(reason.clone());

@@ -33,8 +33,19 @@ impl Heater {
     }
 }
 
+trait Device {
+    fn is_ready(&self) -> bool;
+}
+
+impl Device for Heater {
+    fn is_ready(&self) -> bool {
+        true
+    }
+}
+
 #[inline(never)]
 fn cycle(heater: &mut Heater, wanted: u32) {
+    assert!(heater.is_ready());
     heater.set(wanted);
     drive(black_box(&*heater).duty);
     heater.stop();

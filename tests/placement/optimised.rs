@@ -158,7 +158,15 @@ const WITHOUT_EFFECT: &str = "
 volatile int input = 3;
 __attribute__((noinline)) int twice(int n) { return 2 * n; }
 __attribute__((noinline)) int thrice(int n) { return 3 * n; }
+__attribute__((noinline)) int next(int n) { return n + 1; }
+__attribute__((noinline)) void use(int n) { input = n; }
+__attribute__((noinline)) void sink(int n) {
+    int later = next(n);
+    if (n == 2) use(later);
+    use(3);
+}
 int main(void) {
+    for (int n = 0; n <= input; n++) sink(n);
     twice(-1);
     return twice(input) + thrice(input) - 15;
 }
@@ -170,12 +178,20 @@ fn a_removed_call_earns_no_pass(compiler: &str) {
 id = "removed" # unknown entered=1
 contract = { in = "twice", pre = "n > 0" }
 [[requirement]]
+id = "sunk"
+contract = { in = "next", pre = "n == 2" }
+[[requirement]]
+id = "local"
+contract = { in = "sink", at = "use(3)", pre = "later == 3 || later == n" }
+[[requirement]]
 id = "kept" # passed entered=1
 contract = { in = "thrice", pre = "n > 0" }
 "#;
     let scratch = Scratch::new();
     let program = scratch.compile(compiler, &scratch.write("pure.c", WITHOUT_EFFECT), &["-Os"]);
-    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+    let verified = scratch.verify(&program, requirements, &[]);
+    verified.assert_as_commented(requirements);
+    assert!(["sunk", "local"].iter().all(|id| verified.requirement(id)["verdict"] != "passed"));
 }
 each_compiler!(a_removed_call_earns_no_pass: gcc, clang);
 
@@ -203,3 +219,29 @@ fn stubs_set_arguments_in_registers(compiler: &str) {
     }
 }
 each_compiler!(stubs_set_arguments_in_registers: gcc, clang);
+
+const RECURSIVE: &str = r#"
+#include <stdio.h>
+#define CALLED __attribute__((noinline))
+CALLED void show(int n) { printf("%d\n", n); }
+CALLED int down(int n) { if (n <= 0) return 0; show(n); return down(n - 2); }
+int even(int n);
+static inline int odd(int n) { return n == 0 ? 0 : even(n - 1); }
+CALLED int even(int n) { show(n); return n == 0 ? 1 : odd(n - 1); }
+int main(int count, char **arguments) { return down(6) + even(count + 3) - 1; }
+"#;
+
+#[test]
+fn a_recursion_that_became_a_loop_earns_no_pass() {
+    let requirements = r#"
+[[requirement]]
+id = "argument" # unknown entered=3
+contract = { in = "down", at = "show(n)", pre = "n == 6" }
+[[requirement]]
+id = "mutual" # unknown entered=1
+contract = { in = "even", pre = "n == 4" }
+"#;
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &scratch.write("loops.c", RECURSIVE), &["-O2"]);
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}

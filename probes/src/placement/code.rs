@@ -308,6 +308,10 @@ impl Code {
         self.successors[index].iter().any(|&to| to <= index) && self.is_in_cycle(index, |_| true)
     }
 
+    pub fn has_loop(&self) -> bool {
+        (0..self.len()).any(|index| self.is_back_edge(index))
+    }
+
     pub fn is_branch(&self, index: usize) -> bool {
         self.successors[index].len() > 1
     }

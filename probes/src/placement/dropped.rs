@@ -70,8 +70,10 @@ impl Placer {
     }
 
     fn own_definition(&self, name: &str, suffix: Option<&str>) -> Option<SourceSpan> {
-        let mut parts: Vec<&str> = name.split("::").map(str::trim).collect();
-        let last = parts.pop().filter(|last| !last.is_empty())?;
+        let mut parts: Vec<&str> =
+            name.split([':', '<', '>', ' ']).filter(|it| !matches!(*it, "" | "as")).collect();
+        let crates = self.binary.crate_files();
+        let last = parts.pop()?;
         let files = self.own_sources().iter();
         files.filter(|file| suffix.is_none_or(|it| file.ends_with(it))).find_map(|file| {
             let language =
@@ -81,7 +83,12 @@ impl Placer {
                 |part: &&str| memchr::memmem::find(text.bytes(), part.as_bytes()).is_some();
             // Rust's crates and modules are named by their files and folders.
             let is_module = |part: &&str| {
-                file.path.iter().any(|it| Path::new(it).file_stem() == Some(part.as_ref()))
+                let mut names = crates.iter().chain([&file.path]).flatten();
+                names.any(|it| {
+                    Path::new(it)
+                        .file_stem()
+                        .is_some_and(|it| it.to_string_lossy().replace('-', "_") == *part)
+                })
             };
             let is_likely =
                 is_mentioned(&last) && parts.iter().all(|it| is_mentioned(it) || is_module(it));

@@ -182,7 +182,7 @@ pub(crate) enum Refusal {
     Lost(String),
     #[error("the optimiser may have inlined a call of it without a trace")]
     InlinedWithoutTrace,
-    #[error("it has no effect, and the optimiser may have removed its call in `{0}`")]
+    #[error("it has no effect, and the optimiser may have removed or moved its call in `{0}`")]
     CallRemoved(String),
     #[error("the end of its prologue cannot be found")]
     Prologue,

@@ -10,7 +10,7 @@ use super::sources::Annotated;
 use super::{Instance, Probe, Role};
 use crate::binary::Binary;
 use crate::isa::{Effect, Flow};
-use crate::source::{Kind, Node, SourceSpan};
+use crate::source::SourceSpan;
 use crate::types::Stores;
 
 /// An out-of-line function. Its source, where there is one, sharpens the entry in Rust.
@@ -139,26 +139,4 @@ pub fn resumes_coroutine(binary: &Binary, host: &Host) -> bool {
     let is_part = |word: &str| matches!(word, "actor" | "resume" | "destroy" | "cleanup");
     let symbols = binary.symbols_starting_at(host.code.function.entry);
     symbols.iter().any(|it| it.name.starts_with("_Z") && it.name.split('.').skip(1).any(is_part))
-}
-
-/// Whether the source has a call of the function to itself that has no call instruction.
-pub fn may_have_lost_recursion(source: &Annotated) -> bool {
-    let (code, name) = (&source.host.code, source.host.name.as_bytes());
-    let has_loop = (0..code.len()).any(|index| code.is_back_edge(index));
-    let names_itself = |call: Node<'_>| {
-        let qualifier: Vec<&[u8]> = call.words().take_while(|word| *word != name).collect();
-        matches!(&qualifier.concat()[..], b"" | b"self." | b"Self::" | b"this->")
-    };
-    let calls = source.syntax.root().same_frame().filter(|node| {
-        node.kind() == Kind::Call && node.callee().is_some_and(|(callee, _)| callee == name)
-    });
-    let is_lost = |call: Node<'_>| {
-        !(0..code.len()).any(|index| {
-            code.callee_name(index) == Some(name) && source.is_in(index, call.outermost_call())
-        })
-    };
-    let calls: Vec<Node<'_>> = calls.filter(|call| has_loop || names_itself(*call)).collect();
-    let instructions =
-        (0..code.len()).filter(|&index| code.callee_name(index) == Some(name)).count();
-    instructions < calls.len() || calls.into_iter().any(is_lost)
 }

@@ -25,6 +25,7 @@ mod nearest;
 mod node;
 mod probe;
 mod project;
+mod recursion;
 mod references;
 mod region;
 mod resolvers;
@@ -106,6 +107,7 @@ pub struct Placer {
     traced: Cache<()>,
     /// Whether a function without effects still has all its calls.
     called: Cache<()>,
+    recursions: Cache<bool>,
     /// Many requirements may share a node.
     placements: RefCell<HashMap<Asked, Result<Placement, PlaceError>>>,
     observables: RefCell<HashMap<Selector, Observable>>,
@@ -190,6 +192,7 @@ impl Placer {
             constants: Cache::default(),
             traced: Cache::default(),
             called: Cache::default(),
+            recursions: Cache::default(),
             placements: RefCell::default(),
             observables: RefCell::default(),
             memory: memory::Cache::default(),
@@ -345,6 +348,11 @@ impl Placer {
                 (marked, _) => marked,
             };
         }
+        if matches!(placed, Err(Refusal::Optimised)) && self.is_at_measured_level(host) {
+            placed = Err(Refusal::Unproven(
+                "gcc's statement markers cannot be told from its other rows",
+            ));
+        }
         if optimised && self.trust_optimised && !is_proven {
             placement.approximate = true;
             placed = match placed {
@@ -445,12 +453,8 @@ impl Placer {
         let doubt = match source.as_deref() {
             _ if !host.code.optimised || placement.instances.len() == known => None,
             _ if placement.instances[known].marked.is_some() => None,
-            Some(source) => {
-                function::may_have_lost_recursion(source).then_some(Refusal::RecursionAsLoop)
-            }
-            None => (0..host.code.len())
-                .any(|index| host.code.is_back_edge(index))
-                .then_some(Refusal::LoopWithoutSource),
+            Some(source) => self.may_recur_in_loop(source).then_some(Refusal::RecursionAsLoop),
+            None => host.code.has_loop().then_some(Refusal::LoopWithoutSource),
         };
         placement.approximate |= doubt.is_some() && self.trust_optimised;
         doubt.filter(|_| !self.trust_optimised).map_or(Ok(()), Err)

@@ -100,6 +100,11 @@ impl Bound {
         &self.unknowns
     }
 
+    /// Whether it reads optimised memory that only the user vouches for.
+    pub fn is_trusting(&self) -> bool {
+        self.programs.iter().any(|program| program.is_trusting)
+    }
+
     /// The program for a thread that stands at the entering probe `probe`.
     fn program(&self, probe: usize, context: &mut dyn Context) -> Option<Rc<Program>> {
         let (index, site) =

@@ -34,6 +34,8 @@ pub struct Program {
     /// By the probe at which each runs; one without a probe runs at any.
     endings: Vec<(Option<usize>, Ending)>,
     pub needs_caller: bool,
+    /// Whether it reads optimised memory that only the user vouches for.
+    pub is_trusting: bool,
     pub mistakes: Vec<Mistake>,
     pub unknowns: Vec<Reason>,
 }
@@ -74,6 +76,7 @@ impl Request {
             entry: EntryPlan::default(),
             endings: Vec::new(),
             needs_caller: false,
+            is_trusting: false,
             mistakes: Vec::new(),
             unknowns: Vec::new(),
         };
@@ -86,7 +89,11 @@ impl Request {
                     findings.parts.clear();
                     findings.unknowns.extend(doubts);
                     ending.plan = plan;
+                } else if site.optimised && !findings.unknowns.is_empty() {
+                    // The reads beside an unknown value may have left the plan unjudged.
+                    findings.parts.retain(|part| part.term.never_known().is_some());
                 }
+                program.is_trusting |= self.module.placer.is_read_on_trust(&ending.plan, view);
             }
             if exit.is_some() {
                 ending.plan = program.entry.hoist(&ending.plan);

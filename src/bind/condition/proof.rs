@@ -72,6 +72,17 @@ impl Module {
         pc: FileAddress,
     ) -> Option<&'static str> {
         let is_optimised = function.is_optimised();
+        let is_local_in_one_register = variable.storage == Storage::Local
+            && variable.fixed_registers().iter().any(|(_, is_its_value)| *is_its_value);
+        if is_optimised
+            && is_local_in_one_register
+            && function.unit().compiler() == Compiler::Gcc
+            && !self.placer.trusts_optimised()
+        {
+            return Some(
+                "has one register for its whole scope, which does not say when the value is there",
+            );
+        }
         let is_inlined = || self.binary().function(function.id()).is_some_and(|it| it.inlined);
         let is_at_risk = function.unit().compiler() == Compiler::Gcc
             && (!is_optimised || (variable.storage == Storage::Parameter && !is_inlined()));

@@ -344,6 +344,11 @@ impl<'a> Scope<'a> {
         if misplaced.is_some() || !is_in_frame {
             return misplaced;
         }
+        if self.module.placer.is_in_looped_recursion(frame.pc) {
+            return Some(
+                "may be that of an outer call, as the optimiser may have turned the recursion into a loop",
+            );
+        }
         // The program's own statements may read an argument, so it is in place by then.
         let may_precede_stores = match (self.viewpoint, &self.site.extent) {
             (Viewpoint::Frame(_), _) | (_, Extent::Nothing) => false,

@@ -252,6 +252,12 @@ impl Writer<'_> {
                         ),
                     )
                 }
+                4 if self.dice.tempts_optimiser => match self.dice.one_in(2) {
+                    true => format!(
+                        "\n#ifdef NEVER\nif (pick({n}) > 9) {{ act0({n}); LEVEL = {n}; }}\n#endif\n"
+                    ),
+                    false => format!("\n#ifndef NEVER\n{}\n#endif\n", self.statement(&scope)),
+                },
                 3 if self.is_cpp => sets("", format!("Noisy noisy{n}({n});")),
                 _ => self.statement(&scope),
             };

@@ -180,7 +180,7 @@ fn the_picker() {
         },
         code: code(3, 2, 38),
         depth,
-        limit: String::new(),
+        limit: if depth == 2 { "in part".into() } else { String::new() },
     };
     press(&mut app, "a");
     // A dependency's function comes after the program's own, however well it matches.

@@ -56,7 +56,7 @@ impl<'b> Die<'b> {
             .collect()
     }
 
-    fn clone_kind(self) -> Option<CloneKind> {
+    pub(super) fn clone_kind(self) -> Option<CloneKind> {
         if self.unit().compiler() != Compiler::Gcc {
             return None;
         }

@@ -26,7 +26,8 @@ impl<'b> Die<'b> {
                 .origin()
                 .completions()
                 .iter()
-                .any(|it| it.states_code() && it.lineage_has(self))
+                // With link-time optimisation, a clone stands beside the entry that it replaces.
+                .any(|it| it.states_code() && (it.lineage_has(self) || it.clone_kind().is_some()))
     }
 
     fn lineage_has(self, wanted: Self) -> bool {

@@ -28,35 +28,8 @@ impl Placer {
         cached(&self.traced, die.origin().id(), check).err()
     }
 
-    /// Why a function that is not inlined here may be called more often than its code runs: it
-    /// has no effect, and an optimised caller does without one of its calls.
-    pub(in crate::placement) fn removed_call(&self, host: &Host) -> Option<Refusal> {
-        let die = self.binary.die(host.function.die).filter(|_| !host.function.inlined)?;
-        let check = || {
-            if self.code_has_effect(&host.code)
-                || self.has_attribute(die, &[b"noipa"]) == Some(true)
-            {
-                return Ok(());
-            }
-            let name = host.name.as_bytes();
-            let lacks_call = |copy: &Function| {
-                self.binary.die(copy.die).is_some_and(Die::is_optimised)
-                    && self.has_every_call(copy, name, true) == Some(false)
-            };
-            for file in self.possible_callers(die) {
-                let copies =
-                    file.outline.callers(name).flat_map(|it| self.copies_of(&file.path, &it));
-                if let Some(caller) = copies.into_iter().find(lacks_call) {
-                    return Err(Refusal::CallRemoved(caller.path));
-                }
-            }
-            Ok(())
-        };
-        cached(&self.called, die.id(), check).err()
-    }
-
     /// The files from which a call of `function` can have been inlined.
-    fn possible_callers(&self, function: Die<'_>) -> Vec<Rc<Outlined>> {
+    pub(in crate::placement) fn possible_callers(&self, function: Die<'_>) -> Vec<Rc<Outlined>> {
         let (unit, mut files) = (function.definition_unit(), self.project(function).files.clone());
         let name = unit.root().name().unwrap_or_default();
         let is_in_header = function.declared_at().is_none_or(|at| !at.file.ends_with(name));
@@ -110,7 +83,12 @@ impl Placer {
     }
 
     /// With `in_doubt`, a call counts as made if it may go through a pointer, or stands in a closure.
-    fn has_every_call(&self, caller: &Function, name: &[u8], in_doubt: bool) -> Option<bool> {
+    pub(in crate::placement) fn has_every_call(
+        &self,
+        caller: &Function,
+        name: &[u8],
+        in_doubt: bool,
+    ) -> Option<bool> {
         let source = self.annotated(caller).ok()?;
         let (code, syntax) = (&source.host.code, &source.syntax);
         let copies = direct_copies(self.binary.die(caller.die)?).into_iter();

@@ -24,7 +24,7 @@ use super::error::Refusal;
 use super::host::Host;
 use super::probe::{Evidence, Placed};
 use super::sources::Annotated;
-use super::{Instance, Marked, Placer, SourceSpan, cached, function};
+use super::{Instance, Marked, Placer, SourceSpan, cached};
 use crate::binary::{CloneKind, Compiler, Die, Function};
 use crate::source::{Kind, Node, Syntax};
 
@@ -46,14 +46,15 @@ pub fn level(function: Die<'_>) -> Option<&str> {
 impl Placer {
     /// Whether nodes of `host` are placed by their markers.
     pub(super) fn uses_markers(&self, host: &Host) -> bool {
-        let is_measured = || {
-            let level = self.binary.die(host.code.function.die).and_then(level);
-            level.is_some_and(|level| LEVELS.contains(&level))
-        };
         host.code.optimised
             && host.code.compiler == Compiler::Gcc
-            && (self.trust_optimised || is_measured())
+            && (self.trust_optimised || self.is_at_measured_level(host))
             && has_markers(&host.code)
+    }
+
+    pub(super) fn is_at_measured_level(&self, host: &Host) -> bool {
+        let level = self.binary.die(host.code.function.die).and_then(level);
+        level.is_some_and(|level| LEVELS.contains(&level))
     }
 
     /// That of an out-of-line function.
@@ -83,7 +84,7 @@ impl Placer {
                 .enumerate()
                 .filter(|(at, it)| it.first == *at && calls_itself(it));
             if written.count() > (0..code.len()).filter(is_recursion).count()
-                || function::may_have_lost_recursion(&*self.annotated(function)?)
+                || self.may_recur_in_loop(&*self.annotated(function)?)
             {
                 return Err(Refusal::RecursionAsLoop);
             }

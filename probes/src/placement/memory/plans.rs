@@ -62,7 +62,19 @@ impl Placer {
     /// `plan`, in which each read of memory that an optimiser may have left stale is unknown, and
     /// the reasons for those.
     pub fn guard_reads(&self, plan: &Expr, view: Viewpoint<'_>) -> (Expr, Vec<Reason>) {
-        let Some(mut guard) = self.guard(view) else { return (plan.clone(), Vec::new()) };
+        match self.trust_optimised {
+            true => (plan.clone(), Vec::new()),
+            false => self.judge_reads(plan, view),
+        }
+    }
+
+    /// Whether [`Self::guard_reads`] lets a read of `plan` stand only because the user vouches for it.
+    pub fn is_read_on_trust(&self, plan: &Expr, view: Viewpoint<'_>) -> bool {
+        self.trust_optimised && !self.judge_reads(plan, view).1.is_empty()
+    }
+
+    fn judge_reads(&self, plan: &Expr, view: Viewpoint<'_>) -> (Expr, Vec<Reason>) {
+        let Some(mut guard) = self.inquiry(view) else { return (plan.clone(), Vec::new()) };
         let ends: Vec<_> = match &guard.host {
             Some((flow, _)) if view.is_leaving && view.instance.marked.is_some() => {
                 let is_exit = |role| matches!(role, Role::Leave { .. } | Role::Return);
@@ -155,7 +167,11 @@ impl Placer {
     }
 
     fn guard<'a>(&'a self, view: Viewpoint<'a>) -> Option<Guard<'a>> {
-        let memory = Memory::new(self).filter(|_| !self.trust_optimised)?;
+        (!self.trust_optimised).then(|| self.inquiry(view))?
+    }
+
+    fn inquiry<'a>(&'a self, view: Viewpoint<'a>) -> Option<Guard<'a>> {
+        let memory = Memory::new(self)?;
         let flow = view.instance.optimised.then(|| memory.flow(view.entered_at)).flatten();
         let host =
             flow.and_then(|flow| flow.code.index(view.entered_at).map(|entry| (flow, entry)));

@@ -2,7 +2,7 @@
 
 use super::Memory;
 use super::calls::Target;
-use super::flow::Flow;
+use super::flow::{Access, Flow};
 use super::marked::stores_at;
 use super::pointer::{Place, Root};
 use crate::binary::Die;
@@ -13,7 +13,7 @@ use crate::placement::host::plain_name;
 use crate::placement::probe::Witnesses;
 use crate::placement::witnesses::Action;
 
-/// A wider store may stand for those of several statements.
+/// A wider store may be that of a vector, which can leave some of its elements out.
 const WIDEST_VALUE: u64 = 8;
 
 impl Placer {
@@ -33,6 +33,8 @@ impl Placer {
             scopes.into_iter().any(|it| plain_name(it) == "write_volatile" && it.is_standard())
         };
         let only_computes = |it: &Callee| it.is_outlined() && !self.has_effect(Some(it));
+        let is_plain =
+            |it: &Access| it.place.start.root != Root::Unknown && it.place.size <= WIDEST_VALUE;
         let action = |index: usize| match stores_at(&flow, index) {
             _ if code.callees[index].as_deref().is_some_and(only_computes) => None,
             _ if code.is_source_call(index) => {
@@ -42,9 +44,7 @@ impl Placer {
             }
             _ if code.is_call(index) || !stores[index] => None,
             _ if is_volatile(index) || writes_volatile(index) => Some(Action::Ordered),
-            [only] if only.place.start.root != Root::Unknown && only.place.size <= WIDEST_VALUE => {
-                Some(Action::Store)
-            }
+            all if all.iter().all(is_plain) => Some(Action::Store),
             _ => Some(Action::Other),
         };
         Some((0..code.len()).map(action).collect())

@@ -11,7 +11,7 @@ use crate::placement::error::Refusal;
 pub enum Action {
     /// A call with an effect or a volatile store, which the compiler keeps in order.
     Ordered,
-    /// Any other store of one value to a known place outside the frame.
+    /// Any other store of scalars to a known place outside the frame.
     Store,
     /// Any other store or call, or a branch of a loop that has neither, and so may wait for long.
     Other,

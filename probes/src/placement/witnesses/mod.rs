@@ -110,7 +110,7 @@ impl Placer {
             None => Some(Refusal::Unproven(
                 "some of its executions may have no call or volatile store to show them",
             )),
-            Some(_) if function::may_have_lost_recursion(source) => Some(Refusal::RecursionAsLoop),
+            Some(_) if self.may_recur_in_loop(source) => Some(Refusal::RecursionAsLoop),
             Some(event) => {
                 (!self.has_no_lost_copy(host, event)).then_some(Refusal::InlinedWithoutTrace)
             }

@@ -115,7 +115,11 @@ impl Finder<'_> {
             code.instructions[index].guard.is_none()
                 || !code.is_call(index) && code.is_branch(index)
         };
-        let own = self.after(self.all().filter(|&index| self.may_be_own(index)));
+        // A plain store that was merged is nobody's witness, and could as well have been moved.
+        let is_stray =
+            |it: usize| !self.is_inside(it) && zone.events.action(it) == Some(Action::Store);
+        let own =
+            self.after(self.all().filter(|&index| self.may_be_own(index) && !is_stray(index)));
         let pads = code.pads.iter().flatten().copied();
         let may_have_begun =
             code.forward(own.into_iter().chain(pads), false, |index| !self.clears(index));

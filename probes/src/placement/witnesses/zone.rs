@@ -10,7 +10,7 @@ use crate::placement::error::Refusal;
 use crate::placement::host::plain_name;
 use crate::placement::markers::Reader;
 use crate::placement::sources::Annotated;
-use crate::placement::{Placer, closure, function};
+use crate::placement::{Placer, closure};
 use crate::source::{Jump, Kind, Language, Node, Part, Syntax};
 
 /// Inlined calls are followed so deep in search of an event.
@@ -205,7 +205,7 @@ impl<'a> Zone<'a> {
                         })
                 };
                 let is_obscure = node.callable().same_frame().any(leads_back)
-                    || function::may_have_lost_recursion(source);
+                    || self.placer.may_recur_in_loop(source);
                 let around = node.enclosing().find(|it| it.kind() == Kind::Loop);
                 (!is_obscure).then(|| around.map(Node::index))
             })?;
@@ -268,7 +268,10 @@ impl<'a> Zone<'a> {
         let is_near = |at: &usize| !code.is_call(*at);
         let is_rival = |at: &usize| self.sides[*at] == Some(Side::Outside) && !code.is_branch(*at);
         let mut before = code.straight_back(index).take_while(is_near).filter(is_rival);
-        let mut after = code.straight_on(index).take_while(is_near).filter(is_rival);
+        // Of two plain stores that have changed places, only the later one needs to be refused.
+        let is_ordered = |at: &usize| self.events.action(*at) == Some(Action::Ordered);
+        let mut after =
+            code.straight_on(index).take_while(is_near).filter(is_rival).filter(is_ordered);
         is_positioned
             && is_in_its_loop()
             && before.all(|other| self.precedes(other, index))
