@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::machine::{FrameRule, Register};
+use crate::machine::{FrameRule, Machine, Register};
 use crate::target::WatchLimits;
 
 /// The instruction set of a binary.
@@ -13,6 +13,8 @@ use crate::target::WatchLimits;
 pub enum Architecture {
     /// 64-bit x86.
     X86_64,
+    /// 64-bit little-endian ARM.
+    Aarch64,
     /// 32-bit little-endian ARM, as a Cortex-M has it.
     Arm,
 }
@@ -34,6 +36,8 @@ pub struct Abi {
     pub link_register: Option<Register>,
     /// The general registers that a call leaves as they were, the stack pointer aside.
     pub preserved: &'static [u16],
+    /// The floating-point registers whose lower halves it leaves too, where a stub restores them.
+    pub preserved_floats: Range<u16>,
     /// The registers that pass integers and pointers, in order.
     pub arguments: &'static [Register],
     /// The registers that pass floating-point numbers.
@@ -101,6 +105,8 @@ pub struct Linux {
     pub saved_pc: u64,
     /// Where it has the mask of signals.
     pub saved_mask: u64,
+    /// Whether a watchpoint stops a thread before its store, rather than after it.
+    pub stops_before_write: bool,
 }
 
 /// The layouts of thread-local storage that ELF knows.
@@ -108,6 +114,17 @@ pub struct Linux {
 pub enum ThreadLocals {
     /// The blocks lie below the thread pointer, and the program's ends at it.
     Below,
+    /// They lie above it, and the program's follows a control block of two words.
+    Above,
+}
+
+const fn registers<const N: usize>(numbers: [u16; N]) -> [Register; N] {
+    let (mut all, mut index) = ([Register(0); N], 0);
+    while index < N {
+        all[index] = Register(numbers[index]);
+        index += 1;
+    }
+    all
 }
 
 const X86_64: Abi = Abi {
@@ -118,7 +135,8 @@ const X86_64: Abi = Abi {
     program_counter: Register(16),
     link_register: None,
     preserved: &[3, 6, 12, 13, 14, 15],
-    arguments: &[Register(5), Register(4), Register(1), Register(2), Register(8), Register(9)],
+    preserved_floats: 0..0,
+    arguments: &registers([5, 4, 1, 2, 8, 9]),
     float_arguments: 17..25,
     float_results: 17..19,
     result_pointer: Register(5),
@@ -136,6 +154,33 @@ const X86_64: Abi = Abi {
     linux: Some(&Linux::X86_64),
 };
 
+const AARCH64: Abi = Abi {
+    name: "AArch64",
+    word: 8,
+    general_registers: 32,
+    stack_pointer: Register(31),
+    program_counter: Register(32),
+    link_register: Some(Register(30)),
+    preserved: &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29],
+    preserved_floats: 72..80,
+    arguments: &registers([0, 1, 2, 3, 4, 5, 6, 7]),
+    float_arguments: 64..72,
+    float_results: 64..68,
+    result_pointer: Register(8),
+    returned_pointer: None,
+    red_zone: 0,
+    code_pointer_bit: 0,
+    call_lengths: &[4],
+    is_char_signed: false,
+    has_x87: false,
+    has_mapping_symbols: true,
+    has_section_anchors: true,
+    has_slots_by_stack_pointer: true,
+    has_pads: false,
+    watchpoints: WatchLimits::AARCH64,
+    linux: Some(&Linux::AARCH64),
+};
+
 const ARM: Abi = Abi {
     name: "Cortex-M",
     word: 4,
@@ -144,7 +189,8 @@ const ARM: Abi = Abi {
     program_counter: Register(15),
     link_register: Some(Register(14)),
     preserved: &[4, 5, 6, 7, 8, 9, 10, 11],
-    arguments: &[Register(0), Register(1), Register(2), Register(3)],
+    preserved_floats: 0..0,
+    arguments: &registers([0, 1, 2, 3]),
     float_arguments: 64..80,
     float_results: 64..72,
     result_pointer: Register(0),
@@ -171,14 +217,7 @@ impl Linux {
         system_call: &[0x0f, 0x05],
         code_alignment: 1,
         call_number: Register(0),
-        call_arguments: [
-            Register(5),
-            Register(4),
-            Register(1),
-            Register(10),
-            Register(8),
-            Register(9),
-        ],
+        call_arguments: registers([5, 4, 1, 10, 8, 9]),
         rt_sigaction: 13,
         rt_sigprocmask: 14,
         thread_pointer: Register(58),
@@ -186,6 +225,26 @@ impl Linux {
         saved_sp: 160,
         saved_pc: 168,
         saved_mask: 296,
+        stops_before_write: false,
+    };
+
+    /// On AArch64.
+    pub const AARCH64: Self = Self {
+        multiarch: "aarch64-linux-gnu",
+        breakpoint: &0xd420_0000_u32.to_le_bytes(),
+        after_breakpoint: 0,
+        system_call: &0xd400_0001_u32.to_le_bytes(),
+        code_alignment: 4,
+        call_number: Register(8),
+        call_arguments: registers([0, 1, 2, 3, 4, 5]),
+        rt_sigaction: 134,
+        rt_sigprocmask: 135,
+        thread_pointer: Register(36),
+        thread_locals: ThreadLocals::Above,
+        saved_sp: 560,
+        saved_pc: 568,
+        saved_mask: 168,
+        stops_before_write: true,
     };
 
     /// Where `code`, which starts at an instruction, first reads as a system call.
@@ -200,6 +259,7 @@ impl Architecture {
     pub const fn abi(self) -> &'static Abi {
         match self {
             Self::X86_64 => &X86_64,
+            Self::Aarch64 => &AARCH64,
             Self::Arm => &ARM,
         }
     }
@@ -209,6 +269,16 @@ impl Architecture {
         self.abi().linux.is_none()
     }
 
+    /// A pointer to code without the signature that pointer authentication may have put into it.
+    pub fn without_signature(self, pointer: u64, machine: &mut dyn Machine) -> u64 {
+        match self {
+            Self::Aarch64 => {
+                pointer & !(machine.register(Register::SIGNATURE_BITS).unwrap_or(0) as u64)
+            }
+            Self::X86_64 | Self::Arm => pointer,
+        }
+    }
+
     /// Whether a call leaves the general register of that number as it was.
     pub(crate) fn preserves(self, register: u16) -> bool {
         self.abi().preserved.contains(&register)
@@ -216,6 +286,12 @@ impl Architecture {
 }
 
 impl Abi {
+    /// The general registers in which a caller can pass an address: its arguments, and where the result goes.
+    pub fn passing_registers(&self) -> impl Iterator<Item = Register> {
+        let own = Some(self.result_pointer).filter(|register| !self.arguments.contains(register));
+        self.arguments.iter().copied().chain(own)
+    }
+
     /// The frame's rule at a function's first instruction, and at a tail call.
     pub const fn frame_at_entry(&self) -> FrameRule {
         let offset = if self.link_register.is_some() { 0 } else { self.word as i64 };
@@ -228,6 +304,7 @@ impl ThreadLocals {
     pub fn program_block(self, address: u64, size: u64, alignment: u64) -> i64 {
         let padding = |end: u64| end.wrapping_neg() & alignment.saturating_sub(1);
         match self {
+            Self::Above => padding(16).wrapping_add(16),
             Self::Below => size.wrapping_add(padding(address.wrapping_add(size))).wrapping_neg(),
         }
         .cast_signed()

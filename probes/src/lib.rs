@@ -12,6 +12,7 @@ pub mod file;
 pub mod fuzz;
 pub mod isa;
 pub mod machine;
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused, reason = "only x86-64 has pads"))]
 pub mod pad;
 pub mod placement;
 pub mod plan;

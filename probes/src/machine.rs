@@ -9,10 +9,15 @@ pub struct Register(pub u16);
 impl Register {
     /// The program counter, on any architecture.
     pub const PC: Self = Self(u16::MAX);
-    /// The condition flags, on any architecture: `rflags` or `xPSR`.
+    /// The condition flags, on any architecture: `rflags`, `PSTATE` or `xPSR`.
     pub const FLAGS: Self = Self(u16::MAX - 1);
     /// A Cortex-M's `PRIMASK`, `BASEPRI`, `FAULTMASK` and `CONTROL`, a byte each from the lowest on.
     pub const MASKS: Self = Self(u16::MAX - 3);
+    /// On AArch64, the bits of a pointer to code that its signature takes. A processor without
+    /// pointer authentication has no such register.
+    pub const SIGNATURE_BITS: Self = Self(u16::MAX - 4);
+    /// On AArch64, the thread's id as its own process sees it.
+    pub const THREAD_ID: Self = Self(u16::MAX - 5);
 }
 
 /// Why a register or a piece of memory could not be read.

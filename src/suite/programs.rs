@@ -83,7 +83,8 @@ pub(super) fn is_rust_compiler(program: &Module) -> bool {
 
 /// Valgrind's tools, and QEMU for a single program.
 fn is_emulator(program: &str) -> bool {
-    program.ends_with("-amd64-linux") || program.starts_with("qemu-x86_64")
+    ["-amd64-linux", "-arm64-linux"].iter().any(|end| program.ends_with(end))
+        || ["qemu-x86_64", "qemu-aarch64"].iter().any(|start| program.starts_with(start))
 }
 
 pub(super) fn way_out(program: &str) -> String {

@@ -13,6 +13,7 @@ extern crate harness;
 #[macro_use]
 mod support;
 
+mod aarch64;
 mod all_code;
 mod arguments;
 mod attach;

@@ -179,6 +179,17 @@ impl Scratch {
 
     /// Compiles `source` with debug information, into a program named after it.
     pub fn compile(&self, compiler: &str, source: &Path, flags: &[&str]) -> PathBuf {
+        self.compile_by(self.command(compiler), compiler, source, flags)
+    }
+
+    /// The same with a `command` that stands for the compiler.
+    pub fn compile_by(
+        &self,
+        mut command: Command,
+        compiler: &str,
+        source: &Path,
+        flags: &[&str],
+    ) -> PathBuf {
         let program = self.0.path().join(source.file_stem().unwrap());
         let usual: &[&str] = match compiler {
             "rustc" => &["--edition=2021"],
@@ -186,7 +197,6 @@ impl Scratch {
             "g++" => &["-pthread", "-std=c++17"],
             _ => &["-pthread"],
         };
-        let mut command = self.command(compiler);
         let output = self
             .execute(command.arg("-g").args(usual).arg(source).args(flags).arg("-o").arg(&program));
         assert_eq!(output.status, Some(0), "{}", output.stderr);

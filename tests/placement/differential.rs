@@ -6,9 +6,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::generate::{Language, Tally, Truth, generate};
+use crate::guest::{self, OLD_CPU, Way};
 use crate::support::Scratch;
 
 const QUICK: Range<u64> = 0..2;
+/// An emulated machine is some thirty times as slow as this one.
+const NODES_IN_GUEST: usize = 60;
 
 pub fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("REQPROBE_SEEDS") else { return QUICK };
@@ -49,21 +52,25 @@ fn flags(compiler: &str, seed: usize) -> ([&'static str; 4], &'static str) {
     }
 }
 
-fn random_programs_are_counted_exactly(compiler: &str) {
-    let (language, extension) = match compiler {
+fn language_of(compiler: &str) -> (Language, &'static str) {
+    match compiler {
         "gcc" | "clang" => (Language::C, "c"),
         "rustc" => (Language::Rust, "rs"),
         _ => (Language::Cpp, "cpp"),
-    };
-    count_exactly(compiler, language, extension);
+    }
+}
+
+fn random_programs_are_counted_exactly(compiler: &str) {
+    count_exactly(compiler, language_of(compiler), false);
 }
 
 #[test]
 fn random_async_programs_are_counted_exactly() {
-    count_exactly("rustc", Language::AsyncRust, "rs");
+    count_exactly("rustc", (Language::AsyncRust, "rs"), false);
 }
 
-fn count_exactly(compiler: &str, language: Language, extension: &str) {
+/// With `in_guest`, the plain program is built for AArch64, and verified there.
+fn count_exactly(compiler: &str, (language, extension): (Language, &str), in_guest: bool) {
     // Optimised async code is refused.
     let builds = if language == Language::AsyncRust { 1 } else { 2 };
     let (mut unoptimised, mut optimised) = (Tally::default(), Tally::default());
@@ -83,16 +90,24 @@ fn count_exactly(compiler: &str, language: Language, extension: &str) {
         );
         let log = scratch.execute(&mut scratch.command(guarded)).stdout;
         let truth = Truth::new(&program, &log);
+        let truth = if in_guest { truth.sampled(NODES_IN_GUEST) } else { truth };
         for (level, tally) in
             [(None, &mut unoptimised), (Some(level), &mut optimised)].into_iter().take(builds)
         {
             let flags: Vec<&str> = flags.into_iter().chain(level).collect();
             let build = format!("{file} {}", flags[1..].join(" "));
-            let verified = scratch.verify(
-                &scratch.compile(compiler, &source, &flags),
-                &truth.requirements(&file, level.is_none()),
-                &[],
-            );
+            let requirements = truth.requirements(&file, level.is_none());
+            let verified = match in_guest {
+                false => {
+                    scratch.verify(&scratch.compile(compiler, &source, &flags), &requirements, &[])
+                }
+                true => {
+                    let program = guest::compile(&scratch, compiler, &source, &flags);
+                    // The proofs for optimised code would take minutes in the guest.
+                    let way = if level.is_none() { Way::Native } else { Way::Remote };
+                    guest::verify(&scratch, way, Some(OLD_CPU), &program, &requirements)
+                }
+            };
             assert_eq!(
                 verified.output.stdout.lines().last(),
                 log.lines().last(),
@@ -113,3 +128,17 @@ fn count_exactly(compiler: &str, language: Language, extension: &str) {
 }
 
 each_compiler!(random_programs_are_counted_exactly: gcc, clang, gxx, clangxx, rustc);
+
+macro_rules! on_aarch64 {
+    ($($name:ident: $compiler:literal),+) => {
+        mod aarch64 {
+            $(#[test]
+            #[ignore = "needs the guest that .ci/aarch64 prepares"]
+            fn $name() {
+                super::count_exactly($compiler, super::language_of($compiler), true);
+            })+
+        }
+    };
+}
+
+on_aarch64!(gcc: "gcc", clang: "clang", gxx: "g++", clangxx: "clang++", rustc: "rustc");

@@ -19,6 +19,9 @@ mod differential;
 #[path = "../e2e/boards/firmware.rs"]
 mod firmware;
 mod generate;
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../e2e/aarch64/guest.rs"]
+mod guest;
 mod listing;
 mod memory;
 mod optimised;

@@ -40,7 +40,9 @@ impl OpenError {
             Self::Script { .. } => "name the binary that the script starts with `--program`",
             Self::NotElf { .. } => "name the ELF file that the linker wrote",
             Self::NotLinked { .. } => "name the program or shared library that the linker wrote",
-            Self::WrongArchitecture { .. } => "reqprobe reads x86-64 and little-endian 32-bit ARM",
+            Self::WrongArchitecture { .. } => {
+                "reqprobe reads x86-64, and little-endian AArch64 and 32-bit ARM"
+            }
             Self::Damaged { .. } => "build or copy it again",
         };
         Some(help.to_owned())

@@ -64,7 +64,7 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// Opens an ELF file for x86-64 or 32-bit ARM, with or without debug information.
+    /// Opens an ELF file for x86-64, AArch64 or 32-bit ARM, with or without debug information.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         let path = path.as_ref().to_owned();
         let storage = storage::Storage::default();

@@ -47,6 +47,25 @@ pub enum Condition {
 }
 
 impl Guard {
+    /// The guard for one of Arm's condition codes, or `None` for "always".
+    pub(super) fn of_arm(code: u8) -> Option<Self> {
+        let (condition, odd_holds) = match code >> 1 {
+            0 => (Condition::Zero, false),
+            1 => (Condition::Carry, false),
+            2 => (Condition::Sign, false),
+            3 => (Condition::Overflow, false),
+            4 => (Condition::CarryAndNotZero, false),
+            5 => (Condition::Less, true),
+            6 => (Condition::LessOrEqual, true),
+            _ => return None,
+        };
+        Some(Self::Flags {
+            condition,
+            negated: (code & 1 == 1) != odd_holds,
+            bits: [29, 30, 31, 28],
+        })
+    }
+
     /// The guard that holds whenever this one does not.
     pub fn negated(mut self) -> Self {
         let (Self::Flags { negated, .. } | Self::Zero { negated, .. }) = &mut self;

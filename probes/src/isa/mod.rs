@@ -1,20 +1,27 @@
 //! The instruction-set seam: machine code as control flow, and the registers that every target has.
 
+mod aarch64;
 mod data;
 mod guard;
 mod moves;
+mod propagate;
 mod thumb;
 mod update;
+mod usage;
 mod x86;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub use aarch64::Aarch64;
+pub(crate) use aarch64::{Frames, table_starts};
 pub use data::{Step, Terms, Width};
 pub use guard::{Condition, Guard};
 pub use moves::{Move, Sum};
 pub use thumb::Thumb;
 pub(crate) use thumb::WayOut;
 pub use update::{Operation, Update};
+pub use usage::{Given, Usage};
 pub use x86::X86_64;
 
 use crate::address::FileAddress;
@@ -26,6 +33,7 @@ use crate::machine::{FrameRule, Machine, Register};
 pub fn of(architecture: Architecture) -> Option<&'static dyn Isa> {
     match architecture {
         Architecture::X86_64 => Some(&X86_64),
+        Architecture::Aarch64 => Some(&Aarch64),
         Architecture::Arm => Some(&Thumb),
     }
 }
@@ -66,6 +74,26 @@ pub trait Isa {
         _machine: &mut dyn Machine,
     ) -> Option<Update> {
         None
+    }
+
+    /// What the instruction at `address` does to `register`, if this instruction set can tell.
+    fn usage(
+        &self,
+        _image: &dyn Image,
+        _address: FileAddress,
+        _register: Register,
+    ) -> Option<Usage> {
+        None
+    }
+
+    /// Why a breakpoint at `address` would change what a process does, if it would.
+    fn obstacle_to_breakpoint(&self, _code: &mut Code<'_>, _address: u64) -> Option<&'static str> {
+        None
+    }
+
+    /// How a thread can make the store at `address`, before which a watchpoint has stopped it.
+    fn way_past_store(&self, _code: &mut Code<'_>, _address: u64) -> Option<Passage> {
+        Some(Passage::Step)
     }
 
     /// Each address outside `range` that an instruction in it may refer to, with that instruction's.
@@ -113,6 +141,25 @@ pub trait Isa {
     }
 }
 
+/// Fills a buffer with the code at an address of a running process, and says whether it could.
+pub type Code<'a> = dyn FnMut(u64, &mut [u8]) -> bool + 'a;
+
+/// How a thread gets past a store while its watchpoints are lifted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Passage {
+    /// By a single step.
+    Step,
+    /// By running an atomic update again, with no stop before its end.
+    Repeat {
+        /// Its first instruction.
+        start: u64,
+        /// Where control can leave it.
+        exits: Vec<u64>,
+        /// The register that is zero, right behind the store, if that has written.
+        status: Register,
+    },
+}
+
 /// The parts of a binary that decoding reads.
 pub trait Image {
     /// The bytes from `address` to the end of its segment.
@@ -126,6 +173,16 @@ pub trait Image {
 
     /// What the call frame information says at `address`.
     fn frame_rule(&self, address: FileAddress) -> Option<FrameRule>;
+
+    /// Whether `address` lies in a function, rather than in code that the linker has added.
+    fn is_in_function(&self, _address: FileAddress) -> bool {
+        true
+    }
+
+    /// Where jump tables are known to start, in an instruction set whose tables show no end.
+    fn table_starts(&self) -> &BTreeSet<u64> {
+        const { &BTreeSet::new() }
+    }
 }
 
 impl Image for Binary {
@@ -143,6 +200,14 @@ impl Image for Binary {
 
     fn frame_rule(&self, address: FileAddress) -> Option<FrameRule> {
         self.frame_rule(address)
+    }
+
+    fn is_in_function(&self, address: FileAddress) -> bool {
+        self.frame_range(address).is_some()
+    }
+
+    fn table_starts(&self) -> &BTreeSet<u64> {
+        self.table_starts()
     }
 }
 
@@ -170,6 +235,17 @@ impl Instruction {
     /// The address after it.
     pub fn end(&self) -> FileAddress {
         self.address.offset(self.length.into())
+    }
+
+    /// Where it is known to pass control, with a call taken to return.
+    fn successors(&self) -> Vec<FileAddress> {
+        let runs_on = self.guard.is_some() || matches!(self.flow, Flow::Next | Flow::Call(_));
+        let targets = match &self.flow {
+            Flow::Jump(Destination::Direct(target)) => std::slice::from_ref(target),
+            Flow::Table(targets) => targets,
+            _ => &[],
+        };
+        targets.iter().copied().chain(runs_on.then(|| self.end())).collect()
     }
 }
 

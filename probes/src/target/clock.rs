@@ -49,6 +49,10 @@ impl Clock {
     }
 
     /// Lets [`Self::read_at`] take moments of the past from now on.
+    #[cfg_attr(
+        not(all(target_os = "linux", target_arch = "x86_64")),
+        allow(dead_code, reason = "only pads keep logs")
+    )]
     pub fn keep_past(&mut self) {
         self.spans.get_or_insert_default();
     }

@@ -2,7 +2,8 @@
 
 mod clock;
 pub mod cortex_m;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only pads use some of it"))]
 pub mod ptrace;
 pub mod remote;
 #[cfg(feature = "swd")]

@@ -48,6 +48,8 @@ pub struct WatchLimits {
 impl WatchLimits {
     /// The debug registers of x86-64.
     pub const X86_64: Self = Self { count: 4, widest: 8 };
+    /// Those of most AArch64 processors. The architecture asks for at least two.
+    pub const AARCH64: Self = Self { count: 4, widest: 8 };
     /// Those of a target that has none.
     pub const NONE: Self = Self { count: 0, widest: 8 };
     /// The DWT of a Cortex-M3, M4 or M7, than which few chips have more.
@@ -81,11 +83,40 @@ pub struct Write {
     pub thread: ThreadId,
     /// The watchpoints that are known to have fired.
     pub fired: Vec<Extent>,
-    /// Those that may have fired too, where a server names only one.
+    /// Those that may have fired too, where the target names only one.
     pub unsure: Vec<Extent>,
     /// Which instruction it was.
     pub origin: Origin,
 }
+
+impl Write {
+    /// The last instruction of a thread, of which the target names only one `address` that it wrote.
+    /// `has_changed` says whether the block with that index has new contents that are its doing.
+    pub(super) fn at(
+        thread: ThreadId,
+        address: Address,
+        blocks: &[Extent],
+        has_changed: impl Fn(usize) -> bool,
+    ) -> Self {
+        const WIDEST_STORE: u64 = 64;
+        // AArch64 may name the start of a wide store, which lies before the block that it ran into.
+        let first = blocks.iter().filter(|block| block.end() > address).min();
+        let (mut fired, mut unsure) = (Vec::new(), Vec::new());
+        for (index, block) in blocks
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.start.0.abs_diff(address.0) < WIDEST_STORE)
+        {
+            if Some(block) == first || has_changed(index) { &mut fired } else { &mut unsure }
+                .push(*block);
+        }
+        Self { thread, fired, unsure, origin: Origin::Last }
+    }
+}
+
+/// Why watching ends, where a store cannot be got past.
+pub(super) const UNREPEATABLE: &str = "an atomic update by `ldxr` and `stxr` wrote it that cannot be \
+    completed under a watchpoint; compile with `-moutline-atomics` or `-march=armv8.1-a`";
 
 /// What a target knows of the instruction that wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -261,10 +261,12 @@ fn is_binding(variable: Die) -> bool {
 }
 
 fn is_static(variable: Die) -> bool {
-    matches!(
-        first_operations(variable).as_slice(),
-        [Operation::Address { .. } | Operation::AddressIndex { .. }] | [_, Operation::TLS]
-    ) && variable.unit().language() != Language::Rust
+    let is_placed = match first_operations(variable).as_slice() {
+        [Operation::Address { .. } | Operation::AddressIndex { .. }] | [_, Operation::TLS] => true,
+        [] => variable.thread_local_offset().is_some(),
+        _ => false,
+    };
+    is_placed && variable.unit().language() != Language::Rust
 }
 
 impl Types {

@@ -156,7 +156,9 @@ impl<O: Observer> Hit<'_, O> {
             return Ok(false);
         };
         let mut changes = Vec::new();
-        for register in (0..module.binary.architecture().abi().general_registers).map(Register) {
+        let abi = module.binary.architecture().abi();
+        for register in (0..abi.general_registers).chain(abi.preserved_floats.clone()).map(Register)
+        {
             let restored = caller.on(&mut self.machine()).register(register);
             if restored != self.machine().register(register) {
                 changes.extend(restored.map(|value| (register, value)));

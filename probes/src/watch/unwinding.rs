@@ -63,7 +63,7 @@ pub(super) fn landing(
         Hook::LongJump | Hook::EndThread => {
             let position = if matches!(hook, Hook::LongJump) { 0 } else { 2 };
             let buffer = Address(machine.register(abi.arguments[position])? as u64);
-            jump_targets(architecture, machine, buffer)?
+            jump_targets(architecture, machine, buffer, modules)?
         }
         Hook::Raise | Hook::Switch => Vec::new(),
     };
@@ -82,7 +82,9 @@ fn callers(machine: &mut dyn Machine, modules: &[Loaded]) -> Vec<Address> {
         binary.unwind(machine, bias.in_file(Address(pc as u64)), false).ok()
     });
     let frames = std::iter::successors(innermost, |frame| {
-        let Loaded { binary, bias } = Loaded::holding(modules, frame.pc)?;
+        let Some(Loaded { binary, bias }) = Loaded::holding(modules, frame.pc) else {
+            return frame.behind_signal(machine);
+        };
         binary.unwind(&mut frame.on(machine), bias.in_file(frame.pc), !frame.interrupted).ok()
     });
     frames.take(MOST_FRAMES).map(|frame| frame.callee_frame).collect()
@@ -93,6 +95,7 @@ fn jump_targets(
     architecture: Architecture,
     machine: &mut dyn Machine,
     buffer: Address,
+    modules: &[Loaded],
 ) -> Result<Vec<u64>, ReadError> {
     match architecture {
         Architecture::X86_64 => {
@@ -101,6 +104,19 @@ fn jump_targets(
             let control_block = Address(machine.register(Linux::X86_64.thread_pointer)? as u64);
             let guard = u64::from_le_bytes(read(machine, control_block.offset(0x30))?);
             Ok(vec![saved.rotate_right(17) ^ guard, saved])
+        }
+        Architecture::Aarch64 => {
+            // musl saves the link register as it is; glibc mixes in a guard that the loader keeps.
+            let saved = u64::from_le_bytes(read(machine, buffer.offset(88))?);
+            let guard =
+                ["__pointer_chk_guard", "__pointer_chk_guard_local"].iter().find_map(|name| {
+                    modules
+                        .iter()
+                        .find_map(|it| Some(it.bias.loaded(it.binary.symbol(name)?.address)))
+                });
+            let guard =
+                guard.map(|at| read(machine, at)).transpose()?.map_or(0, u64::from_le_bytes);
+            Ok([saved ^ guard, saved].map(|it| architecture.without_signature(it, machine)).into())
         }
         // newlib and picolibc save r4 to r11, sp and lr.
         Architecture::Arm => {

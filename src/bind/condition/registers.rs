@@ -90,7 +90,9 @@ impl Registers {
         let is_foreseen = site.optimised
             && function.type_of().is_some()
             && !placer.trusts_optimised()
-            && binary.function(function.id()).is_some_and(|it| has_foreseen_result(binary, &it));
+            && binary.function(function.id()).is_some_and(|it| {
+                has_foreseen_result(binary, &it, &module.types.get(function.type_of()))
+            });
         let foreseen =
             "its result is always the same, and the optimiser has a caller do without it";
         if let Some(why) = registers.iter().find_map(obstacle).or(is_foreseen.then_some(foreseen)) {

@@ -110,7 +110,7 @@ impl<'a> Lowering<'a> {
             if never_returns(binary, &code) {
                 return Err(refused("the optimiser knows that it never returns"));
             }
-            if ty.size().is_some_and(|size| size > 0) && has_foreseen_result(binary, &code) {
+            if ty.size().is_some_and(|size| size > 0) && has_foreseen_result(binary, &code, ty) {
                 return Err(refused(
                     "its result is always the same, and the optimiser has a caller do without it",
                 ));

@@ -29,6 +29,8 @@ pub struct Truth<'p> {
     logs: Vec<Log>,
     /// One in so many nodes gets contracts.
     pub stride: usize,
+    /// The numbers of the nodes that are verified, if not all are.
+    sample: Option<BTreeSet<usize>>,
 }
 
 /// How the nodes that ran came out. A node that never ran counts only if it is wrong.
@@ -69,12 +71,22 @@ impl<'p> Truth<'p> {
                 list.push(Moment { ticks, value, level });
             }
         }
-        Self { program, logs, stride: 1 }
+        Self { program, logs, stride: 1, sample: None }
+    }
+
+    /// For a slow machine: at most `count` nodes, spread evenly over those that ran only a few times.
+    pub fn sampled(self, count: usize) -> Self {
+        let is_rare = |number: &usize| (1..=6).contains(&self.logs[*number].entries.len());
+        let rare: Vec<_> = (0..self.logs.len()).filter(is_rare).collect();
+        let sample = rare.iter().copied().step_by(rare.len().div_ceil(count).max(1)).collect();
+        Self { sample: Some(sample), ..self }
     }
 
     /// Each contract's id, its node, and whether it names that by its line. Markers do not show expressions.
     fn contracts(&self) -> impl Iterator<Item = (String, &Node, &Log, bool)> {
         let nodes = self.program.nodes.iter().zip(&self.logs).enumerate();
+        let nodes =
+            nodes.filter(|(number, _)| self.sample.as_ref().is_none_or(|it| it.contains(number)));
         let nodes = nodes
             .filter(|(_, (node, _))| !self.program.logs_values || node.mark != Mark::Expression);
         nodes.step_by(self.stride).flat_map(|(number, (node, log))| {

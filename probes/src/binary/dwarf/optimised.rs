@@ -212,10 +212,10 @@ fn optimised_by_attribute(function: Die<'_>) -> bool {
     let keeps_frame_pointer = !function.unit().producer().contains("-fomit-frame-pointer");
     function.descendants(is_call).next().is_some()
         || locals(function).any(moved)
-        || keeps_frame_pointer && !sets_up_frame_pointer(binary, function)
+        || keeps_frame_pointer && !has_unoptimised_frame(binary, function)
 }
 
-fn sets_up_frame_pointer(binary: &Binary, function: Die<'_>) -> bool {
+fn has_unoptimised_frame(binary: &Binary, function: Die<'_>) -> bool {
     /// Room for `endbr64`, a realignment of the stack, or the spills of a variadic function.
     const PROLOGUE: usize = 48;
     let Some(code) = function.ranges().first().and_then(|range| binary.bytes(range.clone())) else {
@@ -225,6 +225,23 @@ fn sets_up_frame_pointer(binary: &Binary, function: Die<'_>) -> bool {
     match binary.architecture() {
         // push rbp; mov rbp, rsp
         Architecture::X86_64 => prologue.windows(4).any(|bytes| bytes == [0x55, 0x48, 0x89, 0xe5]),
+        // A frame pointer is no sign here: all but leaf functions have one, optimised or not. But
+        // only an optimiser leaves a variable without a slot.
+        Architecture::Aarch64 => locals(function).all(|variable| {
+            let location = variable.fixed_expression(gimli::DW_AT_location);
+            match location.and_then(|it| it.operations().next().ok()?) {
+                Some(Operation::Register { register }) => {
+                    binary.architecture().preserves(register.0)
+                }
+                Some(_) => true,
+                None => {
+                    variable.is_declaration()
+                        || variable.thread_local_offset().is_some()
+                        || variable.flag(gimli::DW_AT_artificial)
+                        || variable.attr(gimli::DW_AT_const_value).is_some()
+                }
+            }
+        }),
         // add r7, sp, #n; or mov r7, sp
         Architecture::Arm => {
             prologue.chunks_exact(2).any(|half| matches!(half, [_, 0xaf] | [0x6f, 0x46]))

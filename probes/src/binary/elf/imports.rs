@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 
-use super::{SymbolKind, span};
+use super::{Architecture, SymbolKind, span};
 use crate::address::FileAddress;
 use crate::binary::Binary;
 
@@ -74,10 +74,21 @@ impl Binary {
         let holder = |names: &[&str]| {
             names.iter().filter_map(|name| self.section(name)).find(|it| it.contains(&address))
         };
-        let stub = holder(&STUB_SECTIONS).map(|section| {
-            let aligned = FileAddress(address.0 - (address.0 - section.start.0) % STUB_SIZE);
-            // The stubs of `.plt.got` can be half as long.
-            if self.slot_of_stub(aligned) == self.slot_of_stub(address) { aligned } else { address }
+        let stub = holder(&STUB_SECTIONS).map(|section| match self.architecture() {
+            // A stub names its slot in its second, third or fourth instruction, and varies in length.
+            Architecture::Aarch64 => {
+                let mut starts = [-12, -8, -4].map(|back| address.offset(back)).into_iter();
+                starts.find(|&start| self.slot_of_stub(start).is_some()).unwrap_or(address)
+            }
+            Architecture::X86_64 | Architecture::Arm => {
+                let aligned = FileAddress(address.0 - (address.0 - section.start.0) % STUB_SIZE);
+                // The stubs of `.plt.got` can be half as long.
+                if self.slot_of_stub(aligned) == self.slot_of_stub(address) {
+                    aligned
+                } else {
+                    address
+                }
+            }
         });
         stub.or_else(|| holder(&SLOT_SECTIONS).map(|_| address))
     }

@@ -5,6 +5,8 @@ mod imports;
 mod libraries;
 mod symbols;
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
@@ -61,6 +63,7 @@ pub(super) struct Layout {
     segments: Vec<Segment>,
     tls: Option<TlsSegment>,
     code: Ranges,
+    table_starts: OnceCell<BTreeSet<u64>>,
     /// By name. Looking one up in the file would read all their names again.
     sections: Vec<(&'static str, Range<FileAddress>)>,
     interpreter: Option<&'static [u8]>,
@@ -100,6 +103,9 @@ pub(super) fn open(
         (object::File::Elf64(elf), object::Architecture::X86_64, true) => {
             Layout::read(elf, Architecture::X86_64)
         }
+        (object::File::Elf64(elf), object::Architecture::Aarch64, true) => {
+            Layout::read(elf, Architecture::Aarch64)
+        }
         (object::File::Elf32(elf), object::Architecture::Arm, true) => {
             Layout::read(elf, Architecture::Arm)
         }
@@ -121,12 +127,13 @@ impl Layout {
             data: file.data(),
             architecture,
             hard_float: match architecture {
-                Architecture::X86_64 => true,
+                Architecture::X86_64 | Architecture::Aarch64 => true,
                 Architecture::Arm => float_in_registers,
             },
             segments: Vec::new(),
             tls: None,
             code: Vec::new(),
+            table_starts: OnceCell::new(),
             sections: (file.sections())
                 .filter_map(|it| Some((it.name().ok()?, span(it.address(), it.size()))))
                 .collect(),
@@ -281,6 +288,16 @@ impl Binary {
     /// Its sections of instructions.
     pub fn code_ranges(&self) -> &[Range<FileAddress>] {
         &self.layout.code
+    }
+
+    /// Where the jump tables of AArch64 code start, as far as that shows at a glance.
+    pub(crate) fn table_starts(&self) -> &BTreeSet<u64> {
+        let in_section = |range: &Range<FileAddress>| {
+            crate::isa::table_starts(range.start, self.bytes(range.clone()).unwrap_or_default())
+        };
+        self.layout
+            .table_starts
+            .get_or_init(|| self.layout.code.iter().flat_map(in_section).collect())
     }
 
     /// Whether `address` lies in a section of instructions.

@@ -63,6 +63,7 @@ pub(in crate::binary) struct SymbolTable {
     /// ARM's mapping symbols by address: whether data starts there, or else code.
     mapping: Vec<(FileAddress, bool)>,
     by_address: OnceCell<RangeMap<usize>>,
+    thread_locals: OnceCell<Vec<Symbol<'static>>>,
     /// The answers so far, since many requirements name one function.
     by_fragment: RefCell<HashMap<String, Vec<Symbol<'static>>>>,
     by_name: RefCell<HashMap<String, Option<Symbol<'static>>>>,
@@ -99,7 +100,7 @@ impl SymbolTable {
             return self.imported.push(name);
         }
         if binary.architecture().abi().has_mapping_symbols
-            && let Some(mapping @ ("$a" | "$t" | "$d")) = name.split('.').next()
+            && let Some(mapping @ ("$a" | "$t" | "$x" | "$d")) = name.split('.').next()
         {
             // Debug sections have mapping symbols too, at addresses that mean nothing.
             if symbol.section_index().is_some_and(|index| holds_code(binary, index)) {
@@ -157,6 +158,13 @@ impl Binary {
     /// Every defined symbol. One that is exported comes twice.
     pub fn symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
         self.symbol_table().defined.iter().copied()
+    }
+
+    /// The symbols of thread-locals.
+    pub(in crate::binary) fn thread_local_symbols(&self) -> &[Symbol<'_>] {
+        let table = self.symbol_table();
+        let all = table.defined.iter().filter(|it| it.kind == SymbolKind::ThreadLocal);
+        table.thread_locals.get_or_init(|| all.copied().collect())
     }
 
     /// The defined symbols whose raw name holds `fragment`.

@@ -66,7 +66,10 @@ pub fn backtrace<'b>(
         let inside = address.offset(-i64::from(after_call));
         let Some((binary, bias)) = module_at(inside) else {
             frames.push(StackFrame::bare(address, None));
-            break;
+            current = current.and_then(|frame| frame.behind_signal(machine));
+            let Some(interrupted) = &current else { break };
+            address = interrupted.pc;
+            continue;
         };
         let caller = match &current {
             Some(frame) => binary.unwind(&mut frame.on(machine), bias.in_file(address), after_call),

@@ -4,7 +4,8 @@ mod backtrace;
 mod landing_pads;
 mod unwind;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use gimli::{BaseAddresses, CfaRule, CieOrFde, Operation, RegisterRule, UnwindSection};
@@ -13,10 +14,11 @@ pub use backtrace::{StackFrame, backtrace, frames_of};
 pub use landing_pads::CallSite;
 pub use unwind::{CallerFrame, PROCESS_STACK_POINTER, UnwindError};
 
-use super::Binary;
 use super::dwarf::{Stored, reader};
 use super::range_map::RangeMap;
+use super::{Architecture, Binary};
 use crate::address::FileAddress;
+use crate::isa::Frames;
 use crate::machine::{FrameRule, Register};
 
 type Description = gimli::FrameDescriptionEntry<Stored>;
@@ -25,6 +27,8 @@ pub(super) struct FrameTables {
     runtime: Table<gimli::EhFrame<Stored>>,
     /// Read only for code that the other lacks, since it may have to be found and unpacked.
     debug: OnceCell<Table<gimli::DebugFrame<Stored>>>,
+    /// By the start of an AArch64 function, what its code says where its description is incomplete.
+    followed: RefCell<HashMap<FileAddress, Option<Frames>>>,
 }
 
 struct Table<S> {
@@ -113,7 +117,12 @@ impl Binary {
             let bytes = self.storage.section(&self.file, ".eh_frame");
             let mut section = gimli::EhFrame::from(reader(bytes));
             section.set_address_size(self.address_size());
-            FrameTables { runtime: Table::new(self, section, bytes, bases), debug: OnceCell::new() }
+            section.set_vendor(self.frame_vendor());
+            FrameTables {
+                runtime: Table::new(self, section, bytes, bases),
+                debug: OnceCell::new(),
+                followed: RefCell::default(),
+            }
         })
     }
 
@@ -122,8 +131,17 @@ impl Binary {
             let bytes = self.storage.section(self.debug_object(), ".debug_frame");
             let mut section = gimli::DebugFrame::from(reader(bytes));
             section.set_address_size(self.address_size());
+            section.set_vendor(self.frame_vendor());
             Table::new(self, section, bytes, BaseAddresses::default())
         })
+    }
+
+    /// On AArch64, an instruction of the table says whether the return address is signed.
+    fn frame_vendor(&self) -> gimli::Vendor {
+        match self.architecture() {
+            Architecture::Aarch64 => gimli::Vendor::AArch64,
+            Architecture::X86_64 | Architecture::Arm => gimli::Vendor::Default,
+        }
     }
 
     fn frame_description(&self, address: FileAddress) -> Option<Description> {
@@ -154,6 +172,21 @@ impl Binary {
 
     /// How to find the frame of a thread that is about to run the instruction at `address`.
     pub fn frame_rule(&self, address: FileAddress) -> Option<FrameRule> {
+        let described = self.described_frame_rule(address)?;
+        match self.architecture() {
+            Architecture::X86_64 | Architecture::Arm => Some(described),
+            Architecture::Aarch64 => {
+                let (range, mut known) =
+                    (self.frame_range(address)?, self.frame_tables().followed.borrow_mut());
+                let frames = known.entry(range.start).or_insert_with(|| {
+                    Frames::follow(self, range, |at| self.described_frame_rule(at))
+                });
+                frames.as_ref().map_or(Some(described), |frames| frames.rule(address, described))
+            }
+        }
+    }
+
+    fn described_frame_rule(&self, address: FileAddress) -> Option<FrameRule> {
         let rules = self.frame_rules(address)?;
         let expression = match *rules.row.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => {

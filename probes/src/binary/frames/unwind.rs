@@ -4,7 +4,8 @@ use gimli::{CfaRule, EvaluationResult, RegisterRule, Value};
 
 use super::Rules;
 use crate::address::{Address, FileAddress};
-use crate::binary::{Architecture, Binary};
+use crate::architecture::{Abi, Architecture, Linux};
+use crate::binary::Binary;
 use crate::isa::{Isa, Thumb, WayOut};
 use crate::machine::{Machine, ReadError, Register};
 
@@ -45,6 +46,25 @@ impl CallerFrame {
         CallerMachine { frame: self, memory }
     }
 
+    /// The frame that a signal has interrupted, if this one stands in the code by which AArch64's
+    /// handlers return. That code is the kernel's, so no file describes it.
+    pub fn behind_signal(&self, memory: &mut dyn Machine) -> Option<Self> {
+        /// `mov x8, #139` and `svc #0`.
+        const SIGRETURN: u64 = 0xd400_0001_d280_1168;
+        let mut word = |address: Address| {
+            let mut bytes = [0; 8];
+            memory.read(address, &mut bytes).ok().map(|()| u64::from_le_bytes(bytes))
+        };
+        word(self.pc).filter(|&code| code == SIGRETURN)?;
+        // The registers lie in the order of their numbers, up to the stack pointer and the program counter.
+        let first = self.callee_frame.offset(Linux::AARCH64.saved_pc.cast_signed() - 8 * 32);
+        let saved = (0..=32)
+            .map(|number| Some((Register(number), word(first.offset(8 * i64::from(number)))?)));
+        let registers: Vec<_> = saved.collect::<Option<_>>()?;
+        let (pc, callee_frame) = (Address(registers[32].1), Address(registers[31].1));
+        Some(Self { pc, callee_frame, interrupted: true, registers })
+    }
+
     fn set(&mut self, register: Register, value: u64) {
         self.registers.retain(|(known, _)| *known != register);
         self.registers.push((register, value));
@@ -61,7 +81,9 @@ impl Machine for CallerMachine<'_> {
         match self.frame.registers.iter().find(|(known, _)| *known == register) {
             Some(&(_, value)) => Ok(value.into()),
             None if register == Register::PC => Ok(self.frame.pc.0.into()),
-            None if register == PROCESS_STACK_POINTER => self.memory.register(register),
+            None if [PROCESS_STACK_POINTER, Register::SIGNATURE_BITS].contains(&register) => {
+                self.memory.register(register)
+            }
             None => Err(ReadError::Register(register)),
         }
     }
@@ -166,18 +188,23 @@ impl Step<'_> {
                 registers.push((Register(register.0), value));
             }
         }
+        for register in architecture.abi().preserved_floats.clone().map(gimli::Register) {
+            let saved =
+                self.rules.row.register(register).and_then(|_| self.recover(register, frame).ok());
+            registers.extend(saved.map(|value| (Register(register.0), value)));
+        }
         Ok((frame, self.recover(link, frame)?, registers))
     }
 
-    fn by_instruction(&mut self, way_out: WayOut) -> Result<Unwound, UnwindError> {
-        let stack = self.register(gimli::Register(Architecture::Arm.abi().stack_pointer.0))?;
+    fn by_instruction(&mut self, abi: &Abi, way_out: WayOut) -> Result<Unwound, UnwindError> {
+        let stack = self.register(gimli::Register(abi.stack_pointer.0))?;
         let list = if let WayOut::Pops(list) = way_out { list } else { 0 };
         let slot = |number: u16| {
             stack.wrapping_add(4 * u64::from((list & ((1 << number) - 1)).count_ones()))
         };
         let mut registers = Vec::new();
-        for &number in Architecture::Arm.abi().preserved {
-            let value = match list >> number & 1 {
+        for &number in abi.preserved {
+            let value = match u32::from(list) >> number & 1 {
                 1 => self.load(slot(number), 4),
                 _ => self.register(gimli::Register(number)),
             };
@@ -255,13 +282,25 @@ impl Binary {
         let way_out = match architecture {
             _ if is_return_address => None,
             Architecture::X86_64 => None,
+            Architecture::Aarch64 => match self.frame_rule(pc) {
+                Some(rule)
+                    if rule == abi.frame_at_entry()
+                        && self.described_frame_rule(pc) != Some(rule) =>
+                {
+                    abi.link_register.map(WayOut::Through)
+                }
+                Some(rule) if rule.frame(step.machine)?.0 == step.frame()? => None,
+                // The frame is half built or half down, and nothing says where its registers are.
+                _ => return Err(UnwindError::NoFrameInfo(pc)),
+            },
             // Compilers for Thumb describe few epilogues, so there the instruction itself is asked.
             Architecture::Arm => self.frame_range(pc).and_then(|it| Thumb.way_out(self, it, pc)),
         };
         let (frame, return_address, registers) = match way_out {
-            Some(way_out) => step.by_instruction(way_out)?,
+            Some(way_out) => step.by_instruction(abi, way_out)?,
             None => step.by_rules(architecture, link)?,
         };
+        let return_address = architecture.without_signature(return_address, step.machine);
         let mut caller = CallerFrame {
             pc: Address(self.code_address(return_address).0),
             callee_frame: Address(frame),
@@ -277,7 +316,7 @@ impl Binary {
             (Architecture::Arm, _) if self.is_planted(self.code_address(return_address)) => {
                 return Err(UnwindError::Outermost);
             }
-            (Architecture::X86_64 | Architecture::Arm, _) => {}
+            (Architecture::X86_64 | Architecture::Aarch64 | Architecture::Arm, _) => {}
         }
         caller.set(abi.program_counter, caller.pc.0);
         Ok(caller)

@@ -12,12 +12,14 @@ use crate::binary::names::{RustPath, base_name, demangle_rust, plain_path};
 use crate::binary::{Binary, Die, Language, SourceLocation};
 
 /// Where toolchains keep the source of their standard libraries.
-const STANDARD_FOLDERS: [&str; 7] = [
+const STANDARD_FOLDERS: [&str; 9] = [
     "/include/c++/",
     "/lib/gcc/",
+    "/lib/gcc-cross/",
     "/lib/clang/",
     "/lib/rustlib/",
     "-linux-gnu/bits/",
+    "-linux-gnu/include/bits/",
     "/usr/include/bits/",
     "/libstdc++-v3/",
 ];

@@ -29,7 +29,8 @@ impl Binary {
         let mut defined: Vec<_> = ids.into_iter().filter_map(|id| self.die(id)).collect();
         // An inline variable is defined by every unit that uses it.
         defined.retain(|die| {
-            die.static_address().is_none_or(|address| seen.insert((address, die.path())))
+            let address = die.static_address().or_else(|| die.thread_local_offset());
+            address.is_none_or(|address| seen.insert((address, die.path())))
         });
         defined.iter().for_each(|die| die.check_static());
         if defined.is_empty() { declared } else { defined }
@@ -166,6 +167,7 @@ impl Die<'_> {
             .find(|die| die.has_own(gimli::DW_AT_location) && !die.is_discarded());
         placed
             .or_else(|| completions.iter().find(|die| die.has_own(gimli::DW_AT_const_value)))
+            .or_else(|| completions.iter().find(|die| die.thread_local_offset().is_some()))
             .copied()
     }
 

@@ -15,6 +15,7 @@ mod query;
 mod scope;
 mod search;
 mod sought;
+mod thread_locals;
 mod thunks;
 mod unseen;
 mod variants;

@@ -8,8 +8,14 @@ use super::query::Query;
 use crate::binary::{Binary, Die, Language, Unit};
 
 /// Where the sources of installed libraries are, and those of Cargo's dependencies.
-const INSTALLED: [&str; 5] =
-    ["/usr/include/", "/usr/local/include/", "/usr/lib/", "/registry/src/", "/git/checkouts/"];
+const INSTALLED: [&str; 6] = [
+    "/usr/include/",
+    "/usr/local/include/",
+    "/usr/lib/",
+    "-linux-gnu/include/",
+    "/registry/src/",
+    "/git/checkouts/",
+];
 
 /// Whether a source file belongs to the program itself.
 pub fn is_own_source(path: &Path) -> bool {

@@ -62,6 +62,9 @@ impl Binary {
         let target = |offset: usize| {
             let distance = match self.architecture() {
                 Architecture::X86_64 => x86_branch(&code[offset..]),
+                Architecture::Aarch64 => {
+                    aarch64_branch(&code[offset..]).filter(|_| offset.is_multiple_of(4))
+                }
                 Architecture::Arm => {
                     thumb_branch(&code[offset..]).filter(|_| offset.is_multiple_of(2))
                 }
@@ -82,6 +85,12 @@ fn x86_branch(code: &[u8]) -> Option<i64> {
         }
         _ => None,
     }
+}
+
+/// How far from its own start a `b` or `bl` leads.
+fn aarch64_branch(code: &[u8]) -> Option<i64> {
+    let word = i32::from_le_bytes(*code.first_chunk()?);
+    (word >> 26 & 0x1f == 0b0_0101).then(|| 4 * i64::from(word << 6 >> 6))
 }
 
 /// How far from its own start a `b.w` or `bl` leads.

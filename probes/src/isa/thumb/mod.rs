@@ -201,7 +201,8 @@ impl<'a> Sweep<'a> {
             self.values = Values::default();
         }
         let in_block = self.if_then & 0xf != 0;
-        let guard = if in_block { operation::guard(self.if_then >> 4) } else { operation.guard };
+        let guard =
+            if in_block { super::Guard::of_arm(self.if_then >> 4) } else { operation.guard };
         self.if_then = match operation.control {
             Control::IfThen(block) => block,
             _ if self.if_then & 7 == 0 => 0,

@@ -1,6 +1,6 @@
 //! The 16-bit instructions (ARMv7-M Architecture Reference Manual, A5.2).
 
-use super::operation::{Control, LR, Operation, PC, SP, Source, bits, guard, relative};
+use super::operation::{Control, LR, Operation, PC, SP, Source, bits, relative};
 use crate::isa::Guard;
 use crate::machine::Register;
 
@@ -69,7 +69,7 @@ pub fn decode(code: u16, pc: u32) -> Operation {
         }
         0xd0..=0xdd => {
             let jump = Operation::control(Control::Jump(relative(pc, byte << 1, 9)));
-            Operation { guard: guard(bits(code, 8, 4) as u8), ..jump }
+            Operation { guard: Guard::of_arm(bits(code, 8, 4) as u8), ..jump }
         }
         0xe0..=0xe7 => Operation::control(Control::Jump(relative(pc, bits(code, 0, 11) << 1, 12))),
         _ => Operation::control(Control::Trap),

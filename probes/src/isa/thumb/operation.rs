@@ -1,6 +1,6 @@
 //! What an instruction does to control and to the general registers, and no more.
 
-use crate::isa::{Condition, Guard};
+use crate::isa::Guard;
 
 pub const FP: u8 = 7;
 pub const SP: u8 = 13;
@@ -108,21 +108,6 @@ impl Operation {
     pub fn pops(&self) -> bool {
         matches!(self.write_back, Some((SP, 1..))) && self.store.is_none()
     }
-}
-
-/// The guard for a condition code, or `None` for "always".
-pub fn guard(code: u8) -> Option<Guard> {
-    let (condition, odd_holds) = match code >> 1 {
-        0 => (Condition::Zero, false),
-        1 => (Condition::Carry, false),
-        2 => (Condition::Sign, false),
-        3 => (Condition::Overflow, false),
-        4 => (Condition::CarryAndNotZero, false),
-        5 => (Condition::Less, true),
-        6 => (Condition::LessOrEqual, true),
-        _ => return None,
-    };
-    Some(Guard::Flags { condition, negated: (code & 1 == 1) != odd_holds, bits: [29, 30, 31, 28] })
 }
 
 /// `count` bits of `value`, from bit `low` up.

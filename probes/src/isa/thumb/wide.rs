@@ -1,6 +1,7 @@
 //! The 32-bit instructions (ARMv7-M Architecture Reference Manual, A5.3).
 
-use super::operation::{Control, Operation, PC, SP, Source, bits, guard, relative};
+use super::operation::{Control, Operation, PC, SP, Source, bits, relative};
+use crate::isa::Guard;
 
 const ADD: u32 = 0b1000;
 const SUB: u32 = 0b1101;
@@ -196,7 +197,7 @@ impl Wide {
         let (j1, j2) = (bits(self.second, 13, 1), bits(self.second, 11, 1));
         let high = sign << 24 | (j1 ^ sign ^ 1) << 23 | (j2 ^ sign ^ 1) << 22;
         let far = relative(self.pc, high | bits(self.first, 0, 10) << 12 | low, 25);
-        let condition = guard(bits(self.first, 6, 4) as u8);
+        let condition = Guard::of_arm(bits(self.first, 6, 4) as u8);
         Some(match self.second & 0x5000 {
             0x5000 => Operation::control(Control::Call(far)),
             0x1000 => Operation::control(Control::Jump(far)),

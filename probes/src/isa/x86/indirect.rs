@@ -1,9 +1,10 @@
 //! Finds where indirect jumps and calls go, by following addresses through the registers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::address::FileAddress;
-use crate::isa::{Destination, Effect, Flow, Image, Instruction};
+use crate::isa::propagate::{index_of, propagate};
+use crate::isa::{Destination, Flow, Image, Instruction};
 
 /// What an instruction does to the general registers.
 pub enum Step {
@@ -70,7 +71,18 @@ pub fn resolve(
         instructions,
         boundaries: steps.iter().filter_map(Step::fixed_address).collect(),
     };
-    let states = propagate(&tables, steps, entry);
+    let step = |index: usize, state: &mut Registers| {
+        let instruction = &tables.instructions[index];
+        let successors = match (&instruction.flow, &steps[index]) {
+            (Flow::Jump(Destination::Unknown), Step::Transfer(target)) => {
+                tables.targets(evaluate(*target, state))
+            }
+            _ => instruction.successors(),
+        };
+        steps[index].apply(&instruction.flow, state);
+        successors
+    };
+    let states = propagate(tables.instructions, entry, |_, _| [Value::Unknown; 16], meet, step);
     let mut flows = Vec::new();
     for (index, (step, state)) in steps.iter().zip(&states).enumerate() {
         let (Step::Transfer(target), Some(state)) = (step, state) else { continue };
@@ -89,50 +101,6 @@ pub fn resolve(
     for (index, flow) in flows {
         instructions[index].flow = flow;
     }
-}
-
-/// What is known of the registers before each instruction.
-fn propagate(tables: &Tables<'_>, steps: &[Step], entry: FileAddress) -> Vec<Option<Registers>> {
-    let instructions = tables.instructions;
-    let mut states: Vec<Option<Registers>> = vec![None; steps.len()];
-    let is_padding = |index: usize| {
-        instructions[index].effect == Effect::Nothing && instructions[index].flow == Flow::Next
-    };
-    // What the entry does not reach, such as a landing pad, starts with nothing known.
-    for root in
-        tables.index(entry).into_iter().chain((0..steps.len()).filter(|&index| !is_padding(index)))
-    {
-        if states[root].is_some() {
-            continue;
-        }
-        let mut pending = BTreeMap::from([(root, [Value::Unknown; 16])]);
-        while let Some((index, arriving)) = pending.pop_first() {
-            let mut state = states[index].map_or(arriving, |known| meet(known, arriving));
-            if states[index].replace(state) == Some(state) {
-                continue;
-            }
-            let instruction = &instructions[index];
-            let mut successors = match (&instruction.flow, &steps[index]) {
-                (Flow::Jump(Destination::Direct(target)), _) => vec![*target],
-                (Flow::Jump(_), Step::Transfer(target)) => {
-                    tables.targets(evaluate(*target, &state))
-                }
-                _ => Vec::new(),
-            };
-            if instruction.guard.is_some() || matches!(instruction.flow, Flow::Next | Flow::Call(_))
-            {
-                successors.push(instruction.end());
-            }
-            steps[index].apply(&instruction.flow, &mut state);
-            for successor in successors.into_iter().filter_map(|address| tables.index(address)) {
-                pending
-                    .entry(successor)
-                    .and_modify(|other| *other = meet(*other, state))
-                    .or_insert(state);
-            }
-        }
-    }
-    states
 }
 
 fn meet(a: Registers, b: Registers) -> Registers {
@@ -219,10 +187,6 @@ struct Tables<'a> {
 }
 
 impl Tables<'_> {
-    fn index(&self, address: FileAddress) -> Option<usize> {
-        self.instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
-    }
-
     /// Reads a table for as long as its entries are instructions of this function. The comparison
     /// before the jump is no safe bound: rustc omits it, and another may stand in its place.
     fn targets(&self, value: Value) -> Vec<FileAddress> {
@@ -246,7 +210,7 @@ impl Tables<'_> {
             .step_by(size)
             .map_while(entry)
             .filter(|target| Some(*target) != function_end)
-            .take_while(|target| self.index(*target).is_some());
+            .take_while(|target| index_of(self.instructions, *target).is_some());
         targets.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }

@@ -7,6 +7,7 @@ mod moves;
 #[cfg(test)]
 mod tests;
 mod update;
+mod usage;
 
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory};
 use super::{DecodeError, Image, Instruction, Isa};
 use crate::address::FileAddress;
 use crate::architecture::{Abi, Architecture};
-use crate::machine::Machine;
+use crate::machine::{Machine, Register};
 
 /// The x86-64 instruction set, as System V uses it.
 #[derive(Clone, Copy, Debug)]
@@ -97,6 +98,15 @@ impl Isa for X86_64 {
         range: Range<FileAddress>,
     ) -> Vec<(FileAddress, FileAddress)> {
         data::references(image, range)
+    }
+
+    fn usage(
+        &self,
+        image: &dyn Image,
+        at: FileAddress,
+        register: Register,
+    ) -> Option<super::Usage> {
+        usage::usage(image, at, register)
     }
 
     fn is_branch(&self, image: &dyn Image, address: FileAddress) -> bool {

@@ -19,7 +19,7 @@ fn scratch() -> impl Iterator<Item = u16> {
 }
 
 /// The general or vector register that holds `part`.
-fn whole(part: Named) -> Option<Register> {
+pub fn whole(part: Named) -> Option<Register> {
     use Named::{R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
     if part.is_vector_register() {
         return (part.number() < 16).then(|| Register(FIRST_VECTOR + part.number() as u16));

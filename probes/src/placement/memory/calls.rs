@@ -174,7 +174,7 @@ impl Memory<'_> {
     /// The ways in which the callee of `call` knows the address `pointer`.
     pub(super) fn in_callee(&self, caller: &Flow, call: usize, pointer: &Pointer) -> Vec<Pointer> {
         let Some(state) = caller.state(call) else { return Vec::new() };
-        let by_argument = self.isa.all_argument_registers().iter().filter_map(|&register| {
+        let by_argument = self.isa.abi().passing_registers().filter_map(|register| {
             let value =
                 Some(state.get(register)).filter(|it| self.leads_to(caller, call, it, pointer))?;
             pointer.rebase(&value, &Root::Argument(register).into())

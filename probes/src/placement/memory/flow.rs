@@ -10,7 +10,7 @@ use crate::isa::{Flow as Control, Isa, Step, Terms, Width};
 use crate::machine::Register;
 use crate::placement::code::Code;
 
-const REGISTERS: usize = 16;
+const REGISTERS: usize = 32;
 /// A function whose values still change after so many passes is not understood.
 const MAX_PASSES: usize = 24;
 /// Nor is one of more instructions.
@@ -25,7 +25,7 @@ const LOWEST_ADDRESS: i64 = 4096;
 pub struct State {
     registers: [Pointer; REGISTERS],
     /// The registers that were set since the last call, and not used as an address since.
-    fresh: u16,
+    fresh: u32,
     /// The pointers in the frame, by their offsets.
     slots: Rc<BTreeMap<i64, Pointer>>,
 }
@@ -108,8 +108,8 @@ impl State {
     }
 }
 
-fn bit(register: Register) -> u16 {
-    1_u16.checked_shl(register.0.into()).unwrap_or(0)
+fn bit(register: Register) -> u32 {
+    1_u32.checked_shl(register.0.into()).unwrap_or(0)
 }
 
 struct Walker<'a> {
@@ -224,7 +224,7 @@ impl Walker<'_> {
         }
         let instruction = &self.code.instructions[index];
         if matches!(instruction.flow, Control::Call(_)) {
-            for &register in self.isa.all_argument_registers() {
+            for register in self.isa.abi().passing_registers() {
                 if let Some(offset) = before.get(register).exactly_from(&Root::Frame) {
                     state.forget(offset..offset.saturating_add(CHANGED_BY_CALLEE));
                 }

@@ -119,8 +119,8 @@ pub fn static_symbol<'b>(
 
 /// Where the thread-locals of a program begin, from the thread pointer.
 pub fn thread_block(binary: &Binary) -> Option<i64> {
-    let block = binary.tls_segment()?;
-    i64::try_from(block.size.checked_next_multiple_of(block.align.max(1))?).ok()?.checked_neg()
+    let (block, linux) = (binary.tls_segment()?, binary.architecture().abi().linux?);
+    Some(linux.thread_locals.program_block(block.address.0, block.size, block.align))
 }
 
 /// The static that holds a place.

@@ -232,6 +232,8 @@ impl PtraceTarget {
             *this.task(tid)?.registers.edit() = general;
             this.settle(tid, 0)?;
             let task = this.task(tid)?;
+            // On AArch64, a stop for a system call takes no new value for one of the registers.
+            *task.registers.edit() = general;
             signals.extend(task.signals.drain(..).filter(|info| !info.is_fault()));
             (task.signals, task.passing, task.mask) = (signals, passing, mask);
             task.watching.written = written;
@@ -370,6 +372,7 @@ impl PtraceTarget {
         }
         let info = sys::signal_info(tid)?;
         let is_write = self.claim_write(tid, &info)?;
+        self.make_coming_write(tid)?;
         if self.claim_trap(tid, &info)? {
             let (task, space) = self.task_and_space(tid)?;
             let registers = task.registers.edit();

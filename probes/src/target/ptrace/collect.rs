@@ -162,7 +162,7 @@ impl PtraceTarget {
         let address = task.registers.pc().wrapping_sub(LINUX.after_breakpoint);
         let has_come_instead =
             info.is_late_write() && space.memory.holds(address, LINUX.breakpoint);
-        let info = if has_come_instead { &SignalInfo::breakpoint() } else { info };
+        let info = if has_come_instead { &SignalInfo::breakpoint(address) } else { info };
         if self.claim_in_pad(tid, info)? {
             return Ok(true);
         }

@@ -51,6 +51,7 @@ impl PtraceTarget {
                 && !(task.paused || task.passing || task.birth.is_some())
                 && task.signals.is_empty()
                 && task.watching.written.is_none()
+                && task.watching.coming.is_none()
         });
         for tid in idle {
             self.attend(tid, |this| this.let_go(tid, Resume::Continue))?;

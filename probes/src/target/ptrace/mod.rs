@@ -21,6 +21,7 @@ mod launch;
 mod loader;
 mod memory;
 mod news;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_pads.rs")]
 mod pads;
 mod proc;
 mod refusal;
@@ -71,7 +72,7 @@ use super::{
 use super::{Creation, Extent, WatchLimits, Write};
 use crate::address::{Address, LoadBias};
 use crate::machine::{ReadError, Register};
-use crate::pad::{Counts, Open, Pads};
+use crate::pad::{Counts, Open};
 
 /// A process with all its threads and descendants.
 ///
@@ -410,7 +411,8 @@ impl Target for PtraceTarget {
         self.call_function(thread.0 as Tid, &call)
     }
 
-    fn pads(&mut self) -> Option<&mut dyn Pads> {
+    #[cfg(target_arch = "x86_64")]
+    fn pads(&mut self) -> Option<&mut dyn crate::pad::Pads> {
         Some(self)
     }
 

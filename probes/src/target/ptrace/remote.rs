@@ -7,7 +7,7 @@ use std::time::Instant;
 use nix::libc;
 
 use super::PtraceTarget;
-use super::cpu::{LINUX, rescue};
+use super::cpu::{LINUX, SavedVectors, rescue};
 use super::error::{PtraceError, Result};
 use super::proc::{self, Facts};
 use super::rescue::code;
@@ -130,8 +130,53 @@ impl PtraceTarget {
         if self.task(tid)?.stop == StopKind::Syscall {
             self.settle(tid, 0)?;
         }
+        let is_rewound = self.task(tid)?.registers.get().may_be_rewound(tid);
+        if is_rewound {
+            self.learn_rewound_call(tid)?;
+        }
+        let vectors = SavedVectors::lost_in_system_calls(tid)?;
+        let result = self.system_call_anywhere(tid, number, arguments)?;
+        vectors.iter().try_for_each(|vectors| vectors.restore(tid))?;
+        if is_rewound {
+            self.interrupt_rewound_call(tid)?;
+        }
+        Ok(result)
+    }
+
+    fn enter_call(&mut self, tid: Tid) -> Result<Status> {
+        self.with_mask(tid, |_| u64::MAX, |this| this.advance_past_halts(tid, Resume::ToSyscall))
+    }
+
+    /// Only at the start of a restarted call does the kernel show whether it goes on with a sleep,
+    /// by `restart_syscall`. The thread is left before the call, with that number.
+    fn learn_rewound_call(&mut self, tid: Tid) -> Result<()> {
+        let mut before = self.task(tid)?.registers.get().resumed();
+        if self.enter_call(tid)? == Status::Syscall {
+            let call = self.task(tid)?.registers.edit();
+            before.prepare_call(before.pc(), call.call_number(), call.call_arguments());
+            call.set_call_number(libc::SYS_getpid);
+            self.advance_past_halts(tid, Resume::ToSyscall)?;
+        }
+        *self.task(tid)?.registers.edit() = before;
+        self.settle(tid, 0)
+    }
+
+    /// Interrupts that call once more, so that the kernel again knows what a signal must do to it.
+    fn interrupt_rewound_call(&mut self, tid: Tid) -> Result<()> {
+        self.enter_call(tid)?;
+        self.settle(tid, 0)?;
+        self.restart_call(tid)?;
+        self.continue_transfer(tid, None)
+    }
+
+    fn system_call_anywhere(
+        &mut self,
+        tid: Tid,
+        number: i64,
+        arguments: [u64; 6],
+    ) -> Result<Option<i64>> {
         let saved = self.task(tid)?.registers.get().resumed();
-        let code = code::system_call(&saved, sys::signal_mask(tid)?);
+        let code = code::system_call(tid, saved, sys::signal_mask(tid)?)?;
         let Some(place) = self.place_code(tid, &code)? else {
             let Some(instruction) = self.find_syscall_instruction(tid)? else { return Ok(None) };
             return self.system_call_at(tid, instruction, number, arguments);

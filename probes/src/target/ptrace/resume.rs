@@ -16,6 +16,7 @@ use super::task::{State, StopKind};
 
 impl PtraceTarget {
     pub(super) fn go_on(&mut self, tid: Tid) -> Result<()> {
+        self.pass_coming_write(tid)?;
         if self.report_write(tid)? {
             return Ok(());
         }
@@ -76,6 +77,7 @@ impl PtraceTarget {
         }
         sys::set_signal_info(tid, &info)?;
         let task = self.task(tid)?;
+        task.registers.note_signal(tid, info.signal)?;
         task.own_signal = info.comes_from(task.process).then_some(info.signal);
         for other in task.signals.drain(..) {
             sys::signal_thread(task.process, tid, other.signal);
@@ -99,7 +101,7 @@ impl PtraceTarget {
         if instruction.kind == Kind::Trap {
             let task = self.task(tid)?;
             task.registers.edit().set_pc(address + LINUX.after_breakpoint);
-            task.signals.push_back(SignalInfo::breakpoint());
+            task.signals.push_back(SignalInfo::breakpoint(address));
         } else if self.pass_loader(tid, address, &instruction)? {
             // It stands behind the instruction already.
         } else if let Some(slot) = self.slot_for(tid, address)? {
@@ -161,8 +163,6 @@ impl PtraceTarget {
     }
 
     fn run_in_place(&mut self, tid: Tid, address: u64, instruction: &Displaced) -> Result<()> {
-        let id = self.task(tid)?.space;
-        self.halt(Some(id))?;
         let memory = &self.space_of(tid)?.memory;
         let next = address + instruction.length();
         // A pad's door may have replaced more than a breakpoint does.
@@ -175,8 +175,27 @@ impl PtraceTarget {
             }
             _ => Resume::Step,
         };
+        let finished = self.run_patched(tid, &changes, how)?;
+        let task = self.task(tid)?;
+        if finished && how == Resume::Continue {
+            task.registers.edit().set_pc(next);
+        }
+        task.passing = !finished && task.registers.pc() == address;
+        Ok(())
+    }
+
+    /// As [`Self::run_briefly`], while the code has these `changes` and no other thread runs.
+    pub(super) fn run_patched(
+        &mut self,
+        tid: Tid,
+        changes: &[(u64, &[u8])],
+        how: Resume,
+    ) -> Result<bool> {
+        let id = self.task(tid)?.space;
+        self.halt(Some(id))?;
+        let memory = &self.space_of(tid)?.memory;
         let mut undo = Vec::new();
-        let patched = changes.into_iter().try_for_each(|(at, bytes)| {
+        let patched = changes.iter().try_for_each(|&(at, bytes)| {
             let mut before = vec![0; bytes.len()];
             memory.peek(at, &mut before);
             undo.push((at, before));
@@ -189,18 +208,12 @@ impl PtraceTarget {
             let _ = undo.iter().try_for_each(|(at, bytes)| space.memory.patch(*at, bytes));
         }
         self.release_halted()?;
-        let finished = finished?;
-        let task = self.task(tid)?;
-        if finished && how == Resume::Continue {
-            task.registers.edit().set_pc(next);
-        }
-        task.passing = !finished && task.registers.pc() == address;
-        Ok(())
+        finished
     }
 
     /// Runs a thread to the trap that `how` leads to, with no signal in between. Says whether it
     /// got there; if not, it is owed the fault that it took.
-    fn run_briefly(&mut self, tid: Tid, how: Resume) -> Result<bool> {
+    pub(super) fn run_briefly(&mut self, tid: Tid, how: Resume) -> Result<bool> {
         let work = |this: &mut Self| loop {
             let start = this.task(tid)?.registers.position();
             if this.advance_past_halts(tid, how)? == Status::Syscall {
@@ -208,6 +221,7 @@ impl PtraceTarget {
             }
             let info = sys::signal_info(tid)?;
             let is_write = this.claim_write(tid, &info)?;
+            this.make_coming_write(tid)?;
             // `int 3` raises what `int3` does; a step raises another kind.
             let is_step = matches!(info.code, libc::TRAP_TRACE | libc::TRAP_BRKPT);
             if !is_write {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::cpu::LINUX;
+use super::cpu::{ARCHITECTURE, LINUX};
 use super::error::{PtraceError, Result};
 use super::instruction::{self, Displaced};
 use super::loader::Loader;
@@ -17,6 +17,7 @@ use super::sigtrap::MaskWatch;
 use super::sys::Tid;
 use super::watchpoints::Watched;
 use crate::address::Address;
+use crate::isa::{self, Code, Isa};
 use crate::machine::ReadError;
 use crate::target::TargetError;
 
@@ -173,6 +174,11 @@ impl Space {
         length
     }
 
+    /// Asks the instruction set about the code.
+    pub fn ask_isa<T>(&self, ask: impl FnOnce(&dyn Isa, &mut Code<'_>) -> Option<T>) -> Option<T> {
+        ask(isa::of(ARCHITECTURE)?, &mut |at, bytes| self.peek(at, bytes) == bytes.len())
+    }
+
     /// Has a page restored if we die, unless its file could not do that: the program may have changed it.
     fn prepare_rescue_of(&mut self, page: u64) {
         if !self.rescue.as_mut().is_some_and(|rescue| rescue.is_new(page)) {
@@ -183,7 +189,16 @@ impl Space {
             let mut now = vec![0; bytes.len()];
             self.peek(start, &mut now) == now.len() && now == bytes
         });
-        if let Some(rescue) = self.rescue.as_mut().filter(|_| is_as_in_file) {
+        // On AArch64, signal handlers return through the kernel's own code, which no program changes.
+        let is_of_kernel = |tid| {
+            let mappings = proc::mappings(tid).unwrap_or_default();
+            proc::mapping_at(&mappings, page).is_some_and(|it| it.name.as_os_str() == "[vdso]")
+        };
+        if let Some(rescue) = self
+            .rescue
+            .as_mut()
+            .filter(|_| is_as_in_file || self.memory.member.is_some_and(is_of_kernel))
+        {
             rescue.add_page(page, &self.memory);
         }
     }
@@ -218,6 +233,11 @@ impl Space {
             let length = self.peek(address, &mut code);
             if length == 0 {
                 return Err(ReadError::Gone.into());
+            }
+            if let Some(obstacle) =
+                self.ask_isa(|isa, code| isa.obstacle_to_breakpoint(code, address))
+            {
+                return Err(refusal(obstacle));
             }
             self.prepare_rescue_of(address - address % page_size());
             let instruction = Displaced::decode(address, &code[..length])

@@ -88,9 +88,10 @@ pub const fn bit(signal: i32) -> u64 {
 }
 
 impl SignalInfo {
-    /// What a breakpoint raises.
-    pub fn breakpoint() -> Self {
-        Self { signal: libc::SIGTRAP, code: BREAKPOINT_CODE, ..Self::default() }
+    /// What a breakpoint at `address` raises. Only a signal that is not `SI_KERNEL` has the address.
+    pub fn breakpoint(address: u64) -> Self {
+        let address = if BREAKPOINT_CODE == libc::SI_KERNEL { 0 } else { address };
+        Self { signal: libc::SIGTRAP, code: BREAKPOINT_CODE, address, ..Self::default() }
     }
 
     /// As a breakpoint's, with two fields that such a signal leaves unused set to these values.
@@ -191,9 +192,21 @@ pub fn resume(tid: Tid, how: Resume, signal: i32) -> Result<()> {
     }
 }
 
-/// The registers of the kind that a core file has in a note of type `note`.
-pub fn register_set(tid: Tid, note: i32) -> Result<Vec<u8>> {
-    let mut state = vec![0; 16 * 1024];
+/// The word that one of the `PTRACE_PEEK` requests gives.
+pub fn peek(request: c_uint, tid: Tid, offset: usize) -> Result<u64> {
+    let mut word = 0_u64;
+    // SAFETY: unlike the C library's function, the system call stores the word, for which there is room.
+    match Errno::result(unsafe {
+        libc::syscall(libc::SYS_ptrace, request, tid, offset, &raw mut word)
+    }) {
+        Err(Errno::ESRCH) => Err(PtraceError::Gone),
+        result => result.map(|_| word).map_err(PtraceError::system("ptrace")),
+    }
+}
+
+/// At most `size` bytes of the registers of the kind that a core file has in a note of type `note`.
+pub fn register_set(tid: Tid, note: i32, size: usize) -> Result<Vec<u8>> {
+    let mut state = vec![0; size];
     let mut place = libc::iovec { iov_base: state.as_mut_ptr().cast(), iov_len: state.len() };
     // SAFETY: `place` describes `state`, and the kernel only shortens it.
     unsafe { ptrace(libc::PTRACE_GETREGSET, tid, note as usize, &raw mut place as usize) }?;

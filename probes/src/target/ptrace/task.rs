@@ -115,7 +115,10 @@ pub struct Task {
 impl Task {
     /// How it must be resumed to run on.
     pub fn way_on(&self) -> Resume {
-        let is_followed = self.wait.is_some() || self.transfer.is_some() || self.awaited.is_some();
+        let is_followed = self.wait.is_some()
+            || self.transfer.is_some()
+            || self.awaited.is_some()
+            || self.registers.get().must_be_followed();
         if is_followed || self.watching.is_on() { Resume::ToSyscall } else { Resume::Continue }
     }
 

@@ -6,11 +6,15 @@ use super::cpu::LINUX;
 use super::image::{Image, Segment};
 use super::loader::{Loader, pointer};
 use super::memory::Memory;
+use crate::architecture::ThreadLocals;
 
 /// Addresses that no program can have, and that read as zeros.
 pub const ZEROS: Range<u64> = 0x7e00_0000_0000_0000..0x7e00_0001_0000_0000;
-/// Where the thread's control block points to its vector of blocks.
-const VECTOR: u64 = 8;
+/// How far from the thread pointer glibc and musl keep the address of the thread's vector of blocks.
+const VECTORS: [i64; 2] = match LINUX.thread_locals {
+    ThreadLocals::Below => [8, 8],
+    ThreadLocals::Above => [0, -8],
+};
 
 #[derive(Clone, Copy)]
 pub enum Layout {
@@ -60,10 +64,13 @@ impl Glibc {
         let field = |base: u64, offset: u64| memory.word(base.wrapping_add(offset)).ok();
         let static_offset = field(link_map, self.static_offset)?;
         if static_offset as i64 > 0 {
-            return Some(Block::At(thread_pointer.wrapping_sub(static_offset)));
+            return Some(Block::At(match LINUX.thread_locals {
+                ThreadLocals::Below => thread_pointer.wrapping_sub(static_offset),
+                ThreadLocals::Above => thread_pointer.wrapping_add(static_offset),
+            }));
         }
         let id = pointer(memory, link_map, self.module_id)?;
-        let vector = pointer(memory, thread_pointer, VECTOR)?;
+        let vector = pointer(memory, thread_pointer, VECTORS[0].cast_unsigned())?;
         // A vector that is older than the module is too short, or tells of one that was unloaded.
         if field(vector, 0)? < self.generation(memory, id)? {
             return Some(Block::NotMade);
@@ -94,7 +101,7 @@ fn musl_block(loader: &Loader, memory: &Memory, thread_pointer: u64, map: u64) -
         loader.modules.iter().any(|it| it.link_map == Some(*map) && it.thread_locals.is_some())
     };
     let index = loader.link_maps(memory).into_iter().filter(has_locals).position(|it| it == map)?;
-    let vector = pointer(memory, thread_pointer, VECTOR)?;
+    let vector = pointer(memory, thread_pointer, VECTORS[1].cast_unsigned())?;
     pointer(memory, vector, (index as u64 + 1) * 8).map(Block::At)
 }
 

@@ -6,22 +6,22 @@
 use nix::libc;
 
 use super::PtraceTarget;
-use super::cpu::{BREAKPOINT_CODE, DebugRegisters};
+use super::cpu::{AFTER_ATTACH, BREAKPOINT_CODE, DebugRegisters, LINUX};
 use super::error::{PtraceError, Result, unless_gone};
 use super::memory::Memory;
 use super::proc::Facts;
 use super::sigtrap::{self, TRAP};
 use super::sys::{self, Resume, SignalInfo, Tid};
 use super::task::{State, Task};
+use crate::address::Address;
+use crate::isa::Passage;
+use crate::target::watchpoint::UNREPEATABLE;
 use crate::target::{Extent, Origin, SpaceId, Stop, TargetError, ThreadId, Write};
 
 /// How many files we may need besides those of spaces and watchpoints.
 const SPARE_FILES: usize = 64;
 const BLOCKED: &str = "a thread wrote while it blocked SIGTRAP, which cannot stop it after an \
     attach; start the program with `reqprobe run`";
-const NO_PERF: &str = "after an attach, watchpoints need the perf events of Linux 5.13, a \
-    kernel.perf_event_paranoid of 2 or less, and in a container `--cap-add=PERFMON`; or start the \
-    program with `reqprobe run`";
 
 /// The watched blocks of an address space.
 #[derive(Default)]
@@ -48,6 +48,10 @@ pub struct Watching {
     registers: DebugRegisters,
     /// The watchpoints that it has fired, if it must wait until the writes are taken.
     pub written: Option<Vec<Extent>>,
+    /// Those that it may have fired too.
+    unsure: Vec<Extent>,
+    /// An address of the store before which a watchpoint has stopped it.
+    pub coming: Option<Address>,
     /// Whether it is inside a system call, at whose end it will stop.
     pub is_in_call: bool,
     /// Whether a SIGTRAP of ours may be waiting behind its mask.
@@ -89,6 +93,8 @@ impl PtraceTarget {
         if watching.registers.blocks() == space.watched.blocks {
             return Ok(());
         }
+        // The thread meets any watchpoint again that its store still concerns.
+        watching.coming = None;
         watching.may_owe_trap = outlives_us;
         // If the limit cannot be raised, opening an event says so.
         sys::allow_files(if outlives_us { (files + SPARE_FILES) as u64 } else { 0 });
@@ -96,7 +102,7 @@ impl PtraceTarget {
     }
 
     fn explain(&self, error: &PtraceError) -> String {
-        if self.launched { error.to_string() } else { format!("{error}; {NO_PERF}") }
+        if self.launched { error.to_string() } else { format!("{error}; {AFTER_ATTACH}") }
     }
 
     /// Notes which watchpoints the thread has fired. Returns whether there are any.
@@ -121,7 +127,61 @@ impl PtraceTarget {
             return Ok(false);
         }
         self.note_hits(tid, info.is_late_write())?;
+        if LINUX.stops_before_write && info.is_of_watchpoint() {
+            self.task(tid)?.watching.coming = Some(Address(info.address));
+        }
         Ok(info.is_of_watchpoint())
+    }
+
+    /// As [`Self::make_coming_write`], for a store that a breakpoint may have displaced.
+    pub(super) fn pass_coming_write(&mut self, tid: Tid) -> Result<()> {
+        let Some(address) = self.task(tid)?.watching.coming.take() else { return Ok(()) };
+        let (task, space) = self.task_and_space(tid)?;
+        let is_displaced = task.passing && space.armed_site(task.registers.pc()).is_some();
+        self.pass(tid)?;
+        let (task, space) = self.task_and_space(tid)?;
+        // Without a slot, the store has just been made in its own place.
+        if !is_displaced || space.scratch.origin(task.registers.pc()).is_some() {
+            task.watching.coming = Some(address);
+            self.make_coming_write(tid)?;
+        }
+        self.leave_slot(tid)
+    }
+
+    /// Has a thread make the store before which a watchpoint has stopped it, if one has. The others
+    /// keep their watchpoints, so none writes before this write is taken.
+    pub(super) fn make_coming_write(&mut self, tid: Tid) -> Result<()> {
+        let (task, space) = self.task_and_space(tid)?;
+        let Some(address) = task.watching.coming.take() else { return Ok(()) };
+        let (pc, before) = (task.registers.pc(), space.watched.read(&space.memory));
+        task.watching.registers.set(tid, &[], false)?;
+        let has_written = match space.ask_isa(|isa, code| isa.way_past_store(code, pc)) {
+            Some(Passage::Step) => {
+                self.run_briefly(tid, Resume::Step)?;
+                self.task(tid)?.registers.pc() != pc
+            }
+            Some(Passage::Repeat { start, exits, status }) => {
+                task.registers.edit().set_pc(start);
+                let exits: Vec<_> = exits.into_iter().map(|at| (at, LINUX.breakpoint)).collect();
+                self.run_patched(tid, &exits, Resume::Continue)?;
+                let registers = &mut self.task(tid)?.registers;
+                registers.pc() == pc + 4 && registers.read(tid, status) == Ok(0)
+            }
+            None => {
+                (space.watched, task.watching.written) = (Watched::default(), Some(Vec::new()));
+                self.missed_write = Some(UNREPEATABLE.to_owned());
+                false
+            }
+        };
+        let (task, space) = self.task_and_space(tid)?;
+        if has_written {
+            let now = space.watched.read(&space.memory);
+            let has_changed = |index| before.get(index) != now.get(index);
+            let write =
+                Write::at(ThreadId(tid as u32), address, &space.watched.blocks, has_changed);
+            (task.watching.written, task.watching.unsure) = (Some(write.fired), write.unsure);
+        }
+        self.arm_thread(tid)
     }
 
     /// Undoes what the signal of a watchpoint has done to the thread's mask.
@@ -134,6 +194,9 @@ impl PtraceTarget {
 
     /// Of a thread that was halted: whether that has overtaken the signal of a watchpoint.
     pub(super) fn owes_write(&mut self, tid: Tid) -> Result<bool> {
+        if LINUX.stops_before_write && self.task(tid)?.watching.is_on() {
+            return Ok(Facts::of(tid)?.deliverable() & TRAP != 0);
+        }
         let told = self.task(tid)?.watching.written.clone();
         if !self.note_hits(tid, false)? {
             return Ok(false);
@@ -187,16 +250,12 @@ impl PtraceTarget {
         for tid in self.tasks_where(|task| task.space == id && task.state != State::Exiting) {
             let watching = &mut self.task(tid)?.watching;
             let fired = watching.written.take().filter(|fired| !fired.is_empty());
+            let unsure = std::mem::take(&mut watching.unsure);
             if watching.registers.can_be_blocked() {
                 self.note_hits(tid, true)?;
             }
             let thread = ThreadId(tid as u32);
-            writes.extend(fired.map(|fired| Write {
-                thread,
-                fired,
-                unsure: Vec::new(),
-                origin: Origin::Last,
-            }));
+            writes.extend(fired.map(|fired| Write { thread, fired, unsure, origin: Origin::Last }));
         }
         Ok(writes)
     }

@@ -83,7 +83,9 @@ pub fn connect(
 ) -> Result<Box<dyn Target>, RemoteError> {
     Ok(match program.architecture() {
         Architecture::Arm => Box::new(board(options, program.path(), progress)?),
-        Architecture::X86_64 => Box::new(Process::new(open(options, process::FEATURES)?, program)?),
+        Architecture::X86_64 | Architecture::Aarch64 => {
+            Box::new(Process::new(open(options, process::FEATURES)?, program)?)
+        }
     })
 }
 

@@ -47,7 +47,8 @@ impl Description {
         self.registers.contains_key(name)
     }
 
-    /// `None` if the server has no such register, or no value for it.
+    /// `None` if the server has no such register, or no value for it. Of a scalable vector, only the
+    /// lowest 16 bytes count.
     pub fn read(
         &mut self,
         connection: &mut Connection,
@@ -65,9 +66,11 @@ impl Description {
             None => known.all(connection)?.get(self.digits(number, size)),
         };
         let bytes = digits.and_then(|digits| hex::decode(digits).ok());
-        let value = |bytes: Vec<u8>| bytes.iter().rev().fold(0, |all, &b| all << 8 | u128::from(b));
+        let value = |bytes: Vec<u8>| {
+            bytes.iter().take(16).rev().fold(0, |all, &b| all << 8 | u128::from(b))
+        };
         // A Black Magic Probe gives a whole word for a register of one byte.
-        Ok(bytes.filter(|bytes| (size..=16).contains(&bytes.len())).map(value))
+        Ok(bytes.filter(|bytes| (size..=size.max(16)).contains(&bytes.len())).map(value))
     }
 
     /// Returns whether the server took the value.
@@ -78,8 +81,9 @@ impl Description {
         name: &str,
         value: u128,
     ) -> Result<bool, LinkError> {
-        let Some(&(number, size @ ..=16)) = self.registers.get(name) else { return Ok(false) };
-        let digits = hex::encode(&value.to_le_bytes()[..size]);
+        let Some(&(number, size)) = self.registers.get(name) else { return Ok(false) };
+        let bytes = value.to_le_bytes().into_iter().chain(std::iter::repeat(0));
+        let digits = hex::encode(bytes.take(size).collect::<Vec<_>>());
         known.single.remove(&number);
         if !self.all_at_once {
             known.all = None;

@@ -1,4 +1,4 @@
-//! The conventions of C and C++: System V's for x86-64, and the AAPCS for Arm.
+//! The conventions of C and C++: System V's for x86-64, and the AAPCS and AAPCS64 for Arm.
 
 use gimli::{AttributeValue, constants as dw};
 
@@ -7,7 +7,7 @@ use crate::binary::{Die, Language};
 use crate::plan::FloatFormat;
 use crate::types::{Kind, MAX_NESTING, Type};
 
-/// No larger aggregate travels in registers under either convention.
+/// No larger aggregate travels in registers under any of these conventions.
 const MAX_SIZE: u64 = 32;
 
 /// A scalar within an aggregate.
@@ -121,12 +121,53 @@ pub(super) fn aapcs(ty: &Type, hard_float: bool, is_result: bool) -> Classified 
         return Ok(None);
     }
     let Some(leaves) = leaves(ty)? else { return Ok(None) };
-    let slots = |unit: u64, class| {
-        let starts = (0..size).step_by(unit as usize);
-        Ok(Some(
-            starts.map(|offset| Slot { offset, size: unit.min(size - offset), class }).collect(),
-        ))
-    };
+    Ok(match homogeneous(size, &leaves).filter(|_| hard_float) {
+        None if is_result && size > 4 => None,
+        None => Some(in_units(size, if ty.alignment() >= Some(8) { 8 } else { 4 }, Class::Integer)),
+        floats => floats,
+    })
+}
+
+pub(super) fn aapcs64(ty: &Type) -> Classified {
+    let size = ty.size().unwrap_or(0);
+    if ty.is_scalar() {
+        return Ok(Some(vec![Slot { offset: 0, size, class: class_of(ty) }]));
+    }
+    if size > MAX_SIZE {
+        // Up to four vectors or `long double`s travel in registers, which are not described here.
+        let may_be_floats = size <= 64 && is_trivial_for_calls(ty, 0) && has_only_wide_parts(ty, 0);
+        return if may_be_floats { Err(unknown_passing(ty)) } else { Ok(None) };
+    }
+    let Some(leaves) = leaves(ty)? else { return Ok(None) };
+    match homogeneous(size, &leaves) {
+        None if size > 16 => Ok(None),
+        // Only the alignment of a member, not that of the whole, asks for an even register.
+        None if leaves.iter().any(|leaf| leaf.slot.size == 16) => {
+            Ok(Some(in_units(size, 16, Class::Integer)))
+        }
+        None if ty.alignment() > Some(8) => Err(unknown_passing(ty)),
+        None => Ok(Some(in_units(size, 8, Class::Integer))),
+        floats => Ok(floats),
+    }
+}
+
+/// Whether it is made of nothing but vectors and numbers of kinds that are not supported.
+fn has_only_wide_parts(ty: &Type, depth: usize) -> bool {
+    let is_wide = |ty| depth < MAX_NESTING && has_only_wide_parts(ty, depth + 1);
+    match ty.kind() {
+        Kind::Array { .. } => ty.die().is_some() || is_wide(ty.target()),
+        Kind::Record | Kind::Union => ty.members().iter().all(|member| is_wide(&member.ty)),
+        kind => kind == Kind::Unsupported,
+    }
+}
+
+fn in_units(size: u64, unit: u64, class: Class) -> Vec<Slot> {
+    let starts = (0..size).step_by(unit as usize);
+    starts.map(|offset| Slot { offset, size: unit.min(size - offset), class }).collect()
+}
+
+/// The slots of an aggregate of up to four floats of one type, which Arm passes each by itself.
+fn homogeneous(size: u64, leaves: &[Leaf]) -> Option<Vec<Slot>> {
     let is_homogeneous = |unit| {
         let is_unit = |leaf: &Leaf| leaf.slot.class == Class::Float && leaf.slot.size == unit;
         let is_filled = |offset| leaves.iter().any(|leaf| leaf.slot.offset == offset);
@@ -134,11 +175,10 @@ pub(super) fn aapcs(ty: &Type, hard_float: bool, is_result: bool) -> Classified 
             && leaves.iter().all(is_unit)
             && (0..size).step_by(unit as usize).all(is_filled)
     };
-    match [4, 8].into_iter().find(|unit| hard_float && is_homogeneous(*unit)) {
-        Some(unit) => slots(unit, Class::Float),
-        None if is_result && size > 4 => Ok(None),
-        None => slots(if ty.alignment() >= Some(8) { 8 } else { 4 }, Class::Integer),
-    }
+    [4, 8]
+        .into_iter()
+        .find(|unit| is_homogeneous(*unit))
+        .map(|unit| in_units(size, unit, Class::Float))
 }
 
 /// Whether C++ lets copies of a type be made byte by byte. Clang says so; for gcc it is inferred.

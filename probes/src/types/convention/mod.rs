@@ -111,7 +111,7 @@ fn unknown_passing(ty: &Type) -> Reason {
 }
 
 impl<'a> Convention<'a> {
-    /// That of C and C++: System V's on x86-64, the AAPCS on Arm.
+    /// That of C and C++: System V's on x86-64, the AAPCS or AAPCS64 on Arm.
     pub fn c(binary: &Binary) -> Self {
         Self { architecture: binary.architecture(), hard_float: binary.hard_float(), rust: None }
     }
@@ -143,6 +143,7 @@ impl<'a> Convention<'a> {
             (_, Some(rustc)) => rustc.classify(ty, self.word()),
             _ => match self.architecture {
                 Architecture::X86_64 => c::system_v(ty),
+                Architecture::Aarch64 => c::aapcs64(ty),
                 Architecture::Arm => c::aapcs(ty, self.hard_float, is_result),
             },
         }
@@ -156,22 +157,22 @@ impl<'a> Convention<'a> {
         self.assign(&slots, &mut free).map(Passing::Registers).ok_or_else(|| unknown_passing(ty))
     }
 
-    /// The registers that pass integers and pointers, in order.
-    pub(super) fn integer_arguments(&self) -> Vec<u16> {
-        self.architecture.abi().arguments.iter().map(|register| register.0).collect()
-    }
-
     /// How each argument travels.
     pub fn arguments(&self, parameters: &[Type], result: &Passing) -> Vec<Argument> {
         let float = self.architecture.abi().float_arguments.clone();
-        let mut free = Registers { integer: self.integer_arguments(), float: float.collect() };
+        let integer = self.architecture.abi().arguments.iter().map(|it| it.0).collect();
+        let mut free = Registers { integer, float: float.collect() };
         if *result == Passing::Memory {
             free.integer.retain(|&number| number != self.result_pointer().0);
         }
         let mut stack = 0;
+        let copies_large_ones = match self.architecture {
+            Architecture::Aarch64 => true,
+            Architecture::X86_64 | Architecture::Arm => self.rust.is_some(),
+        };
         // Past an argument that may or may not have taken registers, nothing is known.
         let known = parameters.iter().map_while(|ty| match self.classify(ty, false).ok()? {
-            None if self.rust.is_some() || !c::is_trivial_for_calls(ty, 0) => {
+            None if copies_large_ones || !c::is_trivial_for_calls(ty, 0) => {
                 let address = vec![Slot { offset: 0, size: self.word(), class: Class::Integer }];
                 let address = self.argument(&ty.pointer(), Some(address), &mut free, &mut stack)?;
                 Some(Argument::Indirect(address.into()))
@@ -191,14 +192,20 @@ impl<'a> Convention<'a> {
     ) -> Option<Argument> {
         let mut left = free.clone();
         let slots = slots.filter(|slots| slots.iter().all(|slot| slot.class != Class::X87));
-        if let Some(parts) = slots.and_then(|slots| self.assign(&slots, &mut left)) {
+        if let Some(parts) = slots.as_ref().and_then(|slots| self.assign(slots, &mut left)) {
             *free = left;
             return Some(Argument::Registers(parts));
         }
-        // Only System V's stack is described here, and compilers disagree on its 128-bit integers.
+        // Thumb's stack is not described here, and compilers disagree on System V's 128-bit integers.
         let is_huge = matches!(ty.kind(), Kind::Integer { .. }) && ty.size()? > 8;
         let is_described = match self.architecture {
             Architecture::X86_64 => !is_huge,
+            Architecture::Aarch64 => {
+                // No later argument of its class takes the registers that are left.
+                let is_float = slots?.first()?.class == Class::Float;
+                (if is_float { &mut free.float } else { &mut free.integer }).clear();
+                ty.alignment()? <= 8 || ty.is_scalar()
+            }
             Architecture::Arm => false,
         };
         if !is_described || self.rust.is_some() {
@@ -214,7 +221,7 @@ impl<'a> Convention<'a> {
     /// Where each parameter of a function is at its first instruction, as far as that is known.
     pub fn places(&self, signature: &Signature, when: When) -> Vec<Option<Place>> {
         let hard_float = match self.architecture {
-            Architecture::X86_64 => true,
+            Architecture::X86_64 | Architecture::Aarch64 => true,
             // Arm passes no argument of a variadic function in a floating-point register.
             Architecture::Arm => self.hard_float && !signature.is_variadic,
         };
@@ -238,6 +245,7 @@ impl<'a> Convention<'a> {
             let mut next = 0;
             let starts_even = match self.architecture {
                 Architecture::X86_64 => false,
+                Architecture::Aarch64 => size == 16,
                 Architecture::Arm => size == 8,
             };
             if starts_even {

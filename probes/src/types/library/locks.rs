@@ -1,6 +1,7 @@
 //! Whether the thread at hand holds a lock.
 
 use crate::architecture::{Architecture, Linux};
+use crate::machine::Register;
 use crate::plan::{BinaryOp, Expr, Op};
 use crate::types::{Object, View};
 
@@ -80,6 +81,8 @@ fn of_glibc(data: &Object) -> Option<Expr> {
         Architecture::X86_64 => {
             Expr::register(when, Linux::X86_64.thread_pointer).offset(0x2d0).load(when, 4, true)
         }
+        // Here that block begins at a distance that changes with the version of glibc.
+        Architecture::Aarch64 => Expr::register(when, Register::THREAD_ID),
         Architecture::Arm => return None,
     };
     // A fork copies a lock with the id that the thread had before.

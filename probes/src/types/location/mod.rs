@@ -105,7 +105,13 @@ fn locate_nested(variable: Die, frame: &Frame, depth: usize) -> Place {
             let is_exact = variable.is_location_list(dw::DW_AT_location);
             Evaluation { variable, frame, is_exact, depth, stack: Vec::new() }.place(expression)
         }
-        None => constant(variable).ok_or(OPTIMISED_OUT),
+        None => {
+            let in_thread =
+                |offset| Place::Memory(frame.memory, Expr::new(Op::ThreadLocal(offset)));
+            constant(variable)
+                .or_else(|| variable.thread_local_offset().map(in_thread))
+                .ok_or(OPTIMISED_OUT)
+        }
     };
     found.unwrap_or_else(|lost| missing(variable, lost))
 }
@@ -345,7 +351,7 @@ impl<'a> Evaluation<'a> {
     /// Whether each double register is a pair of single ones, which have numbers of their own.
     fn has_paired_floats(&self) -> bool {
         match self.variable.binary().architecture() {
-            Architecture::X86_64 => false,
+            Architecture::X86_64 | Architecture::Aarch64 => false,
             Architecture::Arm => true,
         }
     }

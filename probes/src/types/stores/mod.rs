@@ -59,7 +59,7 @@ impl Stores {
             word: binary.address_size(),
             stack_pointer: isa.stack_pointer(),
             caller_stack: isa.frame_at_entry().offset,
-            arguments: Convention::c(binary).integer_arguments(),
+            arguments: isa.abi().passing_registers().map(|register| register.0).collect(),
         };
         Some(Self {
             types: Types::new(binary.clone(), Rc::new(NoSource)),

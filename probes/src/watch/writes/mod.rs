@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Loaded;
 use crate::address::Address;
-use crate::isa::{Operation, Step, Update};
+use crate::isa::{Operation, Step, Terms, Update};
 use crate::machine::{Machine, ReadError, Register};
 use crate::target::{Extent, Origin, SpaceId, Stopped, Target, TargetError, Thread, Write};
 use code::Code;
@@ -225,10 +225,18 @@ impl Inquiry<'_> {
         let mut has_reached = None;
         for (to, width) in stores {
             let length = width.count.is_none().then_some(u64::from(width.bytes))?;
-            let is_kept = |base: &Register| !steps.iter().any(|step| late::changes(step, *base));
-            let base =
-                to.base.filter(is_kept).filter(|_| to.index.is_none() && !to.is_thread_local);
-            let by_base = || Some(Address(machine.register(base?).ok()? as u64).offset(to.offset));
+            let base = to.base.filter(|_| to.index.is_none() && !to.is_thread_local);
+            // A store may move its own base on, as a push does.
+            let moved =
+                match steps.iter().find(|step| base.is_some_and(|it| late::changes(step, it))) {
+                    Some(&Step::Set { to, from }) if from == Terms::of(to, from.offset) => {
+                        Some(from.offset)
+                    }
+                    Some(_) => None,
+                    None => Some(0),
+                };
+            let by_base =
+                || Some(Address(machine.register(base?).ok()? as u64).offset(to.offset - moved?));
             let reaches = match to.fixed_address().map(|it| bias.loaded(it)).or_else(by_base) {
                 Some(start) => Extent { start, length }.overlap(self.place).is_some(),
                 // An element of an array is aligned, so it lies within a block of its size.

@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 use super::super::cpu::{General, LARGEST_PAGE, rescue};
+use super::super::error::Result;
 use super::super::scratch::CHUNK;
+use super::super::sys::Tid;
 
 /// The size of the mapping, whose first page has the handler.
 pub const SIZE: u64 = CHUNK;
@@ -18,6 +20,8 @@ pub const HANDLER: u64 = 32;
 pub const MAGIC: [u8; 16] = *b"reqprobe rescue1";
 /// The program's own `struct sigaction`, and then one with the default action.
 pub const OWN_ACTION: u64 = 768;
+/// The size of a page, for a processor that has several.
+pub const PAGE_SIZE: u64 = 1016;
 /// The chunks of scratch memory, up to a zero.
 pub const CHUNKS: Range<u64> = 1024..4096;
 /// In `si_errno` of a trap whose thread we may have moved since. Its `si_addr` is where the trap left it.
@@ -47,8 +51,8 @@ pub fn handler() -> Vec<u8> {
 
 /// Code that makes a system call, and then, if nobody stops it, takes the thread back to `saved`
 /// with the signal mask `mask`.
-pub fn system_call(saved: &General, mask: u64) -> Vec<u8> {
+pub fn system_call(tid: Tid, saved: General, mask: u64) -> Result<Vec<u8>> {
     let mut code = between(&raw const reqprobe_system_call, &raw const reqprobe_system_call_end);
-    code.extend(rescue::way_back(saved, mask).into_iter().flat_map(u64::to_le_bytes));
-    code
+    code.extend(rescue::way_back(tid, saved, mask)?.into_iter().flat_map(u64::to_le_bytes));
+    Ok(code)
 }

@@ -130,6 +130,7 @@ impl PtraceTarget {
         if space.memory.patch(address, &code::handler()).is_err() {
             return self.unmap_rescue(tid);
         }
+        write(&space.memory, address + code::PAGE_SIZE, &[page_size()]);
         self.install_rescue(tid)
     }
 

@@ -66,6 +66,9 @@ impl Process {
                     Reason::Signal(TRAP) => self.deliver_trap(task, false)?,
                     Reason::Signal(signal) => self.run(task, signal)?,
                     Reason::SystemCall => self.on_system_call(task)?,
+                    Reason::Write(address) if self.linux.stops_before_write => {
+                        self.make_write(task, address)?
+                    }
                     Reason::Write(_) => self.on_write(task)?,
                     Reason::Breakpoint => self.hit(task)?,
                     Reason::Forked { child, shares_memory } => {
@@ -234,11 +237,12 @@ impl Process {
                     Reason::Forked { child, .. } => drop(self.stopped(child)),
                     _ => {}
                 }
+                let has_written = !self.linux.stops_before_write;
                 let thread = self.stopped(*task);
                 thread.known = registers.clone();
                 thread.is_trapped |= matches!(reason, Reason::Breakpoint | Reason::Write(_));
                 if let Reason::Write(address) = *reason {
-                    thread.written = Some(address);
+                    thread.written = has_written.then_some(address);
                 }
             }
             Reply::ThreadEnded(task) => drop(self.threads.remove(&task.thread)),

@@ -22,6 +22,7 @@ use super::reply::{Reply, TRAP, Task};
 use crate::address::{Address, LoadBias};
 use crate::architecture::{Architecture, Linux};
 use crate::binary::Binary;
+use crate::isa::{self, Code, Isa};
 use crate::machine::{ReadError, Register};
 use crate::target::clock::{Clock, Time};
 use crate::target::cortex_m::LinkError;
@@ -200,8 +201,20 @@ impl Process {
 
     /// Changes registers of the selected thread, and returns whether the server took them all.
     fn set_values(&mut self, thread: u32, values: &[(Register, u128)]) -> Result<bool, LinkError> {
+        /// AArch64's `BTYPE`, which makes any instruction but a function's first fault after a call.
+        const BRANCH_TYPE: u128 = 0b11 << 10;
+        let flags = match self.architecture {
+            Architecture::Aarch64
+                if values.iter().any(|(register, _)| *register == Register::PC) =>
+            {
+                self.value(thread, Register::FLAGS)?.filter(|flags| flags & BRANCH_TYPE != 0)
+            }
+            Architecture::Aarch64 | Architecture::X86_64 | Architecture::Arm => None,
+        };
         let mut are_taken = true;
-        for &(register, value) in values {
+        for (register, value) in
+            values.iter().copied().chain(flags.map(|it| (Register::FLAGS, it & !BRANCH_TYPE)))
+        {
             are_taken &= match (self.name(register), self.threads.get_mut(&thread)) {
                 (Some(name), Some(thread)) => {
                     self.description.write(&mut self.connection, &mut thread.known, &name, value)?
@@ -222,6 +235,19 @@ impl Process {
             }
             _ => Ok(None),
         }
+    }
+
+    /// Asks the instruction set about the code of the selected process.
+    fn ask_isa<T>(
+        &mut self,
+        ask: impl FnOnce(&dyn Isa, &mut Code<'_>) -> Option<T>,
+    ) -> Result<Option<T>, LinkError> {
+        let mut failure = None;
+        let mut read = |at, bytes: &mut [u8]| {
+            self.connection.read(at, bytes).map_err(|error| failure = Some(error)) == Ok(true)
+        };
+        let answer = isa::of(self.architecture).and_then(|isa| ask(isa, &mut read));
+        failure.map_or(Ok(answer), Err)
     }
 
     /// Returns whether the server did it. Its process must be selected.
@@ -288,7 +314,11 @@ impl Target for Process {
     }
 
     fn register(&mut self, thread: ThreadId, register: Register) -> Result<u128, ReadError> {
-        self.value(thread.0, register)?.ok_or(ReadError::Register(register))
+        let value = match register {
+            Register::THREAD_ID => self.own_id(thread.0)?,
+            _ => self.value(thread.0, register)?,
+        };
+        value.ok_or(ReadError::Register(register))
     }
 
     fn set_register(
@@ -322,11 +352,14 @@ impl Target for Process {
 
     fn set_breakpoint(&mut self, space: SpaceId, address: Address) -> Result<(), TargetError> {
         let process = self.select_space(space)?;
+        let refusal = |reason: &str| TargetError::Breakpoint { address, reason: reason.into() };
+        if let Some(obstacle) =
+            self.ask_isa(|isa, code| isa.obstacle_to_breakpoint(code, address.0))?
+        {
+            return Err(refusal(obstacle));
+        }
         if !self.plant(address.0, true)? {
-            return Err(TargetError::Breakpoint {
-                address,
-                reason: "the server refused it".into(),
-            });
+            return Err(refusal("the server refused it"));
         }
         self.spaces.entry(process).and_modify(|space| space.breakpoints.extend([address.0]));
         Ok(())

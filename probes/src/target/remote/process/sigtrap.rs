@@ -205,7 +205,8 @@ impl Process {
         const RESTART_SYSCALL: u64 = 219;
         match self.architecture {
             Architecture::X86_64 => {}
-            Architecture::Arm => return Ok(()),
+            // There, Linux has moved the thread back before it stops it.
+            Architecture::Aarch64 | Architecture::Arm => return Ok(()),
         }
         let mut read = |name| Ok(self.named_register(task.thread, name)?.unwrap_or(0) as u64);
         let (number, result, pc) = (read("orig_rax")?, read("rax")?, read("rip")?);
@@ -251,6 +252,14 @@ impl Process {
         Ok(["Seccomp", "Seccomp_filters"].iter().any(|key| status.mask(key) != server.mask(key)))
     }
 
+    /// The id that a thread has in its own namespace.
+    pub(super) fn own_id(&mut self, thread: u32) -> Result<Option<u128>, LinkError> {
+        let Some(task) = self.threads.get(&thread).map(|it| it.task) else { return Ok(None) };
+        let status = self.status(&status_path(task))?;
+        let ids = status.text("NSpid").or_else(|| status.text("Pid"));
+        Ok(ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()))
+    }
+
     fn status(&mut self, path: &str) -> Result<Status, LinkError> {
         let bytes = download(&mut self.connection, path)?.unwrap_or_default();
         Ok(Status(String::from_utf8_lossy(&bytes).into_owned()))
@@ -258,9 +267,12 @@ impl Process {
 }
 
 impl Status {
+    fn text(&self, key: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))
+    }
+
     fn mask(&self, key: &str) -> u64 {
-        let value = self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
-        value.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok()).unwrap_or(0)
+        self.text(key).and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok()).unwrap_or(0)
     }
 
     fn has_trap(&self, key: &str) -> bool {

@@ -1,12 +1,13 @@
 //! Writes to watched memory. None fires in the kernel, so the memory is compared at each system call.
 
-use super::super::reply::Task;
+use super::super::reply::{Reason, Reply, TRAP, Task};
 use super::Process;
 use crate::address::Address;
+use crate::isa::Passage;
+use crate::machine::Register;
 use crate::target::cortex_m::LinkError;
-use crate::target::{Extent, Origin, SpaceId, Stop, TargetError, ThreadId, Write};
-
-const WIDEST_STORE: u64 = 64;
+use crate::target::watchpoint::UNREPEATABLE;
+use crate::target::{Extent, SpaceId, Stop, TargetError, ThreadId, Write};
 
 /// The watched blocks of a process.
 #[derive(Clone, Default)]
@@ -36,20 +37,27 @@ impl Process {
         if before.is_empty() && blocks.is_empty() || !self.select_process(process)? {
             return Ok(true);
         }
-        let mut command = |letter, Extent { start, length }: Extent| {
-            self.connection.command(&format!("{letter}2,{:x},{length:x}", start.0))
-        };
-        for &block in &before {
-            command('z', block)?;
-        }
-        let mut standing = Vec::new();
-        for &block in blocks {
-            standing.extend(command('Z', block)?.then_some(block));
-        }
+        self.change_watchpoints('z', &before)?;
+        let standing = self.change_watchpoints('Z', blocks)?;
         let are_all = standing.len() == blocks.len();
         self.spaces.entry(process).and_modify(|space| space.watched.blocks = standing);
         self.catch_system_calls(process)?;
         self.has_changed(process).map(|_| are_all)
+    }
+
+    /// Sets or clears watchpoints in the selected process, and returns those that the server took.
+    fn change_watchpoints(
+        &mut self,
+        letter: char,
+        blocks: &[Extent],
+    ) -> Result<Vec<Extent>, LinkError> {
+        let mut changed = Vec::new();
+        for &block @ Extent { start, length } in blocks {
+            let is_taken =
+                self.connection.command(&format!("{letter}2,{:x},{length:x}", start.0))?;
+            changed.extend(is_taken.then_some(block));
+        }
+        Ok(changed)
     }
 
     /// Has the selected process stop at system calls exactly if it is watched.
@@ -73,6 +81,55 @@ impl Process {
         }
         let Some(space) = self.spaces.get_mut(&process) else { return Ok(false) };
         Ok(std::mem::replace(&mut space.watched.contents, contents) != space.watched.contents)
+    }
+
+    /// Has a thread make the store before which a watchpoint has stopped it, while no other runs.
+    pub(super) fn make_write(&mut self, task: Task, address: u64) -> Result<(), LinkError> {
+        self.stop_threads(|other| other.process == task.process)?;
+        let Some(hit @ (pc, _)) = self.position(task)? else { return Ok(()) };
+        let Some(passage) = self.ask_isa(|isa, code| isa.way_past_store(code, pc))? else {
+            self.stops
+                .push_back(Stop::Missed(format!("a place is no longer watched: {UNREPEATABLE}")));
+            self.set_blocks(task.process, &[])?;
+            return self.go_on(task, None);
+        };
+        let stands =
+            |it: &Self, at| it.spaces.get(&task.process).is_some_and(|space| space.stands_at(at));
+        // A step must not meet a breakpoint, and a run must meet one at each exit.
+        let (action, flipped, status): (_, Vec<_>, _) = match passage {
+            Passage::Step => ("s", Vec::from_iter(stands(self, pc).then_some(pc)), None),
+            Passage::Repeat { start, exits, status } => {
+                self.set_values(task.thread, &[(Register::PC, start.into())])?;
+                ("c", exits.into_iter().filter(|&at| !stands(self, at)).collect(), Some(status))
+            }
+        };
+        let blocks = self.blocks(task.process);
+        self.change_watchpoints('z', &blocks)?;
+        flipped.iter().try_for_each(|&at| self.plant(at, !stands(self, at)).map(drop))?;
+        // A handler must not run meanwhile.
+        self.connection.command("QPassSignals:")?;
+        let signal = self.step(task, action)?;
+        self.connection.command(&format!("QPassSignals:{}", super::passed_signals()))?;
+        if self.select_process(task.process)? {
+            flipped.iter().try_for_each(|&at| self.plant(at, stands(self, at)).map(drop))?;
+            self.change_watchpoints('Z', &blocks)?;
+        }
+        let (Some(signal), Some((now, _))) = (signal, self.position(task)?) else { return Ok(()) };
+        if signal != TRAP && now == pc && stands(self, pc) {
+            return self.interrupt_hit(task, hit, signal);
+        }
+        if signal != TRAP {
+            let (reason, registers) = (Reason::Signal(signal), Default::default());
+            self.events.push_back(Reply::Stopped { task, reason, registers });
+        }
+        let has_written = match status {
+            Some(status) => now == pc + 4 && self.value(task.thread, status)? == Some(0),
+            None => now != pc,
+        };
+        self.threads
+            .entry(task.thread)
+            .and_modify(|it| it.written = has_written.then_some(address));
+        self.on_write(task)
     }
 
     /// Reports a thread that has written, unless that was told already.
@@ -110,22 +167,8 @@ impl Process {
         let threads = self.threads.values_mut().filter(|thread| thread.task.process == process);
         let writes = threads.filter_map(|thread| {
             let address = Address(thread.written.take()?);
-            let (mut fired, mut unsure) = (Vec::new(), Vec::new());
-            for (index, &block) in blocks.iter().enumerate() {
-                let is_near = block.start.0.abs_diff(address.0) < WIDEST_STORE;
-                let has_changed = is_alone && before.get(index) != contents.get(index);
-                if block.contains(address) || is_near && has_changed {
-                    fired.push(block);
-                } else if is_near {
-                    unsure.push(block);
-                }
-            }
-            Some(Write {
-                thread: ThreadId(thread.task.thread),
-                fired,
-                unsure,
-                origin: Origin::Last,
-            })
+            let has_changed = |index| is_alone && before.get(index) != contents.get(index);
+            Some(Write::at(ThreadId(thread.task.thread), address, &blocks, has_changed))
         });
         Ok(writes.collect())
     }

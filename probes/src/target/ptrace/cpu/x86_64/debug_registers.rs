@@ -17,6 +17,10 @@ use crate::target::ptrace::error::{PtraceError, Result};
 use crate::target::ptrace::rescue::code::MARK;
 use crate::target::ptrace::sys::{self, Tid};
 
+/// What to do where a process that we attached to cannot be watched.
+pub const AFTER_ATTACH: &str = "after an attach, watchpoints need the perf events of Linux 5.13, a \
+    kernel.perf_event_paranoid of 2 or less, and in a container `--cap-add=PERFMON`; or start the \
+    program with `reqprobe run`";
 const STATUS: usize = 6;
 const CONTROL: usize = 7;
 
@@ -66,7 +70,7 @@ impl DebugRegisters {
             hits.extend(std::iter::repeat_n(*block, new.min(2) as usize));
         }
         if self.events.is_empty() && !self.blocks.is_empty() {
-            let status = peek_user(tid, register(STATUS))?;
+            let status = sys::peek(libc::PTRACE_PEEKUSER, tid, register(STATUS))?;
             let fired = (0..).zip(&self.blocks).filter(|(index, _)| status >> index & 1 == 1);
             hits.extend(fired.map(|(_, block)| *block));
             if !hits.is_empty() {
@@ -79,18 +83,6 @@ impl DebugRegisters {
     /// Whether a thread that blocks SIGTRAP runs past them.
     pub fn can_be_blocked(&self) -> bool {
         !self.events.is_empty()
-    }
-}
-
-/// A word of the thread's `struct user`.
-fn peek_user(tid: Tid, offset: usize) -> Result<u64> {
-    let (request, mut word) = (libc::PTRACE_PEEKUSER, 0_u64);
-    // SAFETY: unlike the C library's function, the system call stores the word, for which there is room.
-    match Errno::result(unsafe {
-        libc::syscall(libc::SYS_ptrace, request, tid, offset, &raw mut word)
-    }) {
-        Err(Errno::ESRCH) => Err(PtraceError::Gone),
-        result => result.map(|_| word).map_err(PtraceError::system("ptrace")),
     }
 }
 

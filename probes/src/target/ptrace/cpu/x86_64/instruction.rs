@@ -6,28 +6,13 @@ use iced_x86::{
 };
 use nix::libc::user_regs_struct;
 
+pub use crate::target::ptrace::cpu::Kind;
 use crate::target::ptrace::memory::Memory;
 
 pub const INT3: u8 = 0xcc;
 pub const LONGEST: usize = 15;
 /// `jmp [rip]`, to the address that follows it.
 const JUMP_ABSOLUTE: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// Does the same anywhere, once an operand relative to `rip` is adjusted.
-    Plain,
-    /// As `Plain`, but a single step would leave it unfinished (`rep`) or be seen (`pushf`).
-    Unsteppable,
-    /// As `Plain`, but may block for ever.
-    SystemCall,
-    /// A relative jump or any near call, which we carry out ourselves.
-    Branch,
-    /// The program's own `int3`.
-    Trap,
-    /// Runs only where it is: `loop`, `xbegin`, a far call.
-    Fixed,
-}
 
 /// A kind of branch to a place that the instruction itself gives.
 #[derive(Clone, Copy)]

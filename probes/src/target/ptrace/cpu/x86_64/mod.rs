@@ -35,7 +35,12 @@ pub struct SavedVectors(Vec<u8>);
 
 impl SavedVectors {
     pub fn fetch(tid: Tid) -> Result<Self> {
-        sys::register_set(tid, NT_X86_XSTATE).map(Self)
+        sys::register_set(tid, NT_X86_XSTATE, 16 * 1024).map(Self)
+    }
+
+    /// A system call leaves them all alone.
+    pub fn lost_in_system_calls(_: Tid) -> Result<Option<Self>> {
+        Ok(None)
     }
 
     pub fn restore(&self, tid: Tid) -> Result<()> {

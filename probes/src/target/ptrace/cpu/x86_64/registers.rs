@@ -53,6 +53,16 @@ impl General {
         unsafe { sys::store(libc::PTRACE_SETREGS, tid, 0, &self.0) }
     }
 
+    /// The kernel keeps all that there is to know of a call, so no stop is needed for that.
+    pub fn must_be_followed(&self) -> bool {
+        false
+    }
+
+    /// The kernel moves a thread back onto a call only as it lets it go on.
+    pub fn may_be_rewound(&self, _: Tid) -> bool {
+        false
+    }
+
     pub fn is_64_bit(&self) -> bool {
         self.cs == USER_CODE_SEGMENT_64
     }
@@ -180,6 +190,11 @@ impl Vectors {
 }
 
 impl Registers {
+    /// The kernel itself sees to what a signal does to a call.
+    pub fn note_signal(&mut self, _: Tid, _signal: i32) -> Result<()> {
+        Ok(())
+    }
+
     /// Follows a write to a vector register, which has fetched the rest.
     pub fn set_mxcsr(&mut self, tid: Tid, value: u32) -> Result<(), ReadError> {
         self.vectors.0.as_mut().ok_or(ReadError::Gone)?.mxcsr = value;

@@ -6,10 +6,12 @@ use nix::libc;
 
 use super::LINUX;
 use super::registers::General;
+use crate::target::ptrace::error::Result;
 use crate::target::ptrace::rescue::code::{
     CHUNKS, MADV_DONTNEED_LOCKED, MARK, OWN_ACTION, PAGES, RESTORER, SIZE,
 };
 use crate::target::ptrace::scratch::CHUNK;
+use crate::target::ptrace::sys::Tid;
 
 /// Room for the code of a system call.
 pub const SYSTEM_CALL: u64 = 512;
@@ -160,15 +162,15 @@ global_asm!(
 );
 
 /// The words behind the code of a system call, by which it takes the thread back.
-pub fn way_back(saved: &General, mask: u64) -> Vec<u64> {
-    let libc::user_regs_struct { rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip, .. } = **saved;
-    vec![mask, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip]
+pub fn way_back(_: Tid, saved: General, mask: u64) -> Result<Vec<u64>> {
+    let libc::user_regs_struct { rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip, .. } = *saved;
+    Ok(vec![mask, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip])
 }
 
 #[test]
 fn each_part_fits_its_place() {
     use crate::target::ptrace::rescue::code::{HANDLER, handler, system_call};
-    let (handler, call) = (handler(), system_call(&General::default(), 0));
+    let (handler, call) = (handler(), system_call(0, General::default(), 0).unwrap());
     // mov r8, rsi
     assert_eq!(handler[HANDLER as usize..][..3], [0x49, 0x89, 0xf0]);
     assert!(handler.len() as u64 <= SYSTEM_CALL);
