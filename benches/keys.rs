@@ -42,7 +42,9 @@ fn main() -> Result<()> {
     pager.quit()?;
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_reqprobe"));
-    command.args(["run", "--tui", "--probes=breakpoints", "--", "./ticker", "fast"]).current_dir(&folder);
+    command
+        .args(["run", "--tui", "--probes=breakpoints", "--", "./ticker", "fast"])
+        .current_dir(&folder);
     let mut ui = Terminal::start(&mut command)?;
     ui.answer(b"", "before its start")?;
     // With all folded, each key selects the next requirement.

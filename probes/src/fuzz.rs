@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::source::{Extent, Language, Pattern, SourceText, Syntax};
-use crate::target::remote::packet::{Decoder, Frame, unescape};
+use crate::target::remote::packet::{Decoder, Incoming, unescape};
 use crate::target::remote::reply::Reply;
 
 /// Seeks `pattern` in the function `f` on the first line of `source`, read as each language.
@@ -25,8 +25,8 @@ pub fn seek(pattern: &str, source: &[u8]) {
 pub fn receive(bytes: &[u8]) {
     let mut decoder = Decoder::default();
     let frames = bytes.iter().map_while(|&byte| decoder.push(byte).ok()).flatten();
-    for frame in frames.chain([Frame::Packet(bytes.to_vec())]) {
-        if let Frame::Packet(body) | Frame::Notification(body) = frame {
+    for frame in frames.chain([Incoming::Packet(bytes.to_vec())]) {
+        if let Incoming::Packet(body) | Incoming::Notification(body) = frame {
             _ = (Reply::parse(&body), unescape(&body));
         }
     }

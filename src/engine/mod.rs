@@ -35,7 +35,7 @@ use dispatch::{Dispatcher, Followed};
 use frame::Frame;
 pub(crate) use live::{Live, View};
 pub(crate) use member::Linked;
-use pads::Padding;
+use pads::PadState;
 pub(crate) use pads::Probes;
 pub(crate) use setup::Options;
 pub(crate) use snapshot::record_end;
@@ -54,7 +54,7 @@ pub(crate) struct Engine {
     watcher: Watcher<Vec<Followed>>,
     /// Each is searched for nodes once. `program` keeps the images alive.
     libraries_seen: HashSet<(PathBuf, Option<*const Image>)>,
-    padding: Padding,
+    pad_state: PadState,
     data: DataWatches,
     program_has_run: bool,
     notes: Vec<String>,
@@ -99,7 +99,7 @@ impl Engine {
                     self.dispatcher.forked(from, child.space);
                     self.fork_data(from, child.space);
                 }
-                self.padding.fork(parent, child);
+                self.pad_state.fork(parent, child);
                 self.take_over_from_pads(target, child, None);
                 self.watcher.inherit(child.id);
                 self.learn_pads(target, child.space);
@@ -121,7 +121,7 @@ impl Engine {
                 let suspended = self.watcher.take_suspended(Some(space)).into_iter().flatten();
                 self.dispatcher.unfinished(suspended, Unfinished::Open);
                 self.dispatcher.space_ended(space);
-                self.padding.space_ended(space);
+                self.pad_state.space_ended(space);
                 self.end_data_space(space);
             }
             Stop::Woken => self.tell_time(target, false),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::Check;
 use super::dispatch::Dispatcher;
-use super::{Coverage, Engine, Entry, Padding, Probes, Tests};
+use super::{Coverage, Engine, Entry, PadState, Probes, Tests};
 use crate::bind::{Link, Program, ProgramFile, Scope};
 use crate::provenance;
 
@@ -128,7 +128,7 @@ impl Engine {
             dispatcher: Dispatcher::default(),
             watcher: Watcher::default(),
             libraries_seen: HashSet::new(),
-            padding: Padding::new(options.probes),
+            pad_state: PadState::new(options.probes),
             data: Default::default(),
             program_has_run: false,
             notes: Vec::new(),

@@ -36,7 +36,7 @@ impl Engine {
         let mut verifications: Vec<_> = entry
             .checks
             .iter()
-            .map(|&id| self.padding.annotated(id, self.dispatcher.check(id)))
+            .map(|&id| self.pad_state.annotated(id, self.dispatcher.check(id)))
             .collect();
         for verification in &mut verifications {
             let of_steps = verification.steps.iter_mut().flat_map(|step| &mut step.evidence);

@@ -9,7 +9,7 @@ use reqprobe_requirements::report::Verdict;
 use reqprobe_requirements::terminal::counted;
 use reqprobe_requirements::{Diagnostic, Place};
 
-use crate::runtime::{self, Screen, Wish};
+use crate::runtime::{self, Screen, TerminalRequest};
 use crate::widgets::chrome::{self, Help, Hint, Popup, split_across, split_down};
 use crate::widgets::list::{Cursor, Scroll, background, motion, wheel};
 use crate::widgets::source::{SourceView, Subject};
@@ -189,9 +189,9 @@ impl Screen for Checks {
         }
     }
 
-    fn event(&mut self, event: Event) -> Option<Wish> {
-        if let Some(wish) = event.as_key_event().and_then(chrome::common_key) {
-            return Some(wish);
+    fn event(&mut self, event: Event) -> Option<TerminalRequest> {
+        if let Some(request) = event.as_key_event().and_then(chrome::common_key) {
+            return Some(request);
         }
         if let Some(popup) = &mut self.popup {
             let stays = popup.event(&event);
@@ -204,10 +204,12 @@ impl Screen for Checks {
                 (Some(rows), _) => self.cursor.by(rows, count),
                 (_, KeyCode::Char('n')) => self.next_failure(),
                 (_, KeyCode::Enter | KeyCode::Char('e')) => {
-                    return Some(Wish::Edit(self.rows.get(self.cursor.selected)?.place.clone()));
+                    return Some(TerminalRequest::Edit(
+                        self.rows.get(self.cursor.selected)?.place.clone(),
+                    ));
                 }
                 (_, KeyCode::Char('?')) => self.popup = Some(Popup::help(HELP)),
-                (_, KeyCode::Char('q')) => return Some(Wish::Quit),
+                (_, KeyCode::Char('q')) => return Some(TerminalRequest::Quit),
                 _ => {}
             },
             Event::Mouse(mouse) => {
@@ -248,6 +250,8 @@ mod tests {
         let mut checks = Checks::new(&[("P".into(), check)]);
         press(&mut checks, "j");
         insta::assert_snapshot!(text(&mut checks, (80, 24)));
-        assert!(matches!(press(&mut checks, "jj\n"), Some(Wish::Edit(place)) if place.line == 6));
+        assert!(
+            matches!(press(&mut checks, "jj\n"), Some(TerminalRequest::Edit(place)) if place.line == 6)
+        );
     }
 }

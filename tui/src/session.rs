@@ -13,7 +13,7 @@ use reqprobe_requirements::terminal::safe_line;
 
 use crate::pane::Pty;
 use crate::run::{App, Order, TargetKind};
-use crate::runtime::{Post, Runtime, Screen, Wish};
+use crate::runtime::{Post, Runtime, Screen, TerminalRequest};
 use crate::watch::Watcher;
 
 /// Takes a tracer's updates, and `None` after the last.
@@ -122,7 +122,7 @@ impl Session<'_> {
         let _ = io::stdout().flush();
     }
 
-    fn before_start(&mut self, update: Option<Update>) -> Option<Wish> {
+    fn before_start(&mut self, update: Option<Update>) -> Option<TerminalRequest> {
         let faults = match update {
             Some(Update::Started { pid, report }) => {
                 let mut connection = self.starting.take()?;
@@ -143,7 +143,7 @@ impl Session<'_> {
         self.starting = None;
         if self.current.is_none() {
             self.refusal = faults;
-            return Some(Wish::Quit);
+            return Some(TerminalRequest::Quit);
         }
         self.app.news(News::Rejected(faults));
         None
@@ -211,14 +211,14 @@ impl Screen for Session<'_> {
         }
     }
 
-    fn event(&mut self, event: Event) -> Option<Wish> {
+    fn event(&mut self, event: Event) -> Option<TerminalRequest> {
         self.look_at_terminal();
-        let wish = self.app.event(event);
+        let request = self.app.event(event);
         self.carry_out_orders();
-        wish
+        request
     }
 
-    fn message(&mut self, message: Message) -> Option<Wish> {
+    fn message(&mut self, message: Message) -> Option<TerminalRequest> {
         let is = |connection: &Option<Connection>, number| {
             connection.as_ref().is_some_and(|it| it.number == number)
         };

@@ -5,7 +5,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 
-use crate::runtime::{Screen, Wish};
+use crate::runtime::{Screen, TerminalRequest};
 use crate::widgets::theme;
 
 pub fn buffer(screen: &mut impl Screen, (columns, rows): (u16, u16), colour: bool) -> Buffer {
@@ -25,8 +25,8 @@ pub fn text(screen: &mut impl Screen, size: (u16, u16)) -> String {
     buffer.content.chunks(size.0.into()).map(row).collect::<Vec<_>>().join("\n")
 }
 
-/// Presses each character as a key, and gives the last wish.
-pub fn press(screen: &mut impl Screen, keys: &str) -> Option<Wish> {
+/// Presses each character as a key, and gives the last request.
+pub fn press(screen: &mut impl Screen, keys: &str) -> Option<TerminalRequest> {
     let code = |key| match key {
         '\n' => KeyCode::Enter,
         '\t' => KeyCode::Tab,
@@ -37,5 +37,5 @@ pub fn press(screen: &mut impl Screen, keys: &str) -> Option<Wish> {
         '→' => KeyCode::Right,
         key => KeyCode::Char(key),
     };
-    keys.chars().fold(None, |wish, key| screen.event(Event::Key(code(key).into())).or(wish))
+    keys.chars().fold(None, |request, key| screen.event(Event::Key(code(key).into())).or(request))
 }

@@ -14,7 +14,7 @@ use reqprobe_requirements::scenario::wizard::{self, Step, Wizard};
 use reqprobe_requirements::scenario::{Bounds, Check, Checker, Diagram, Outcome};
 use reqprobe_requirements::terminal::counted;
 
-use crate::runtime::{Runtime, Screen, Wish};
+use crate::runtime::{Runtime, Screen, TerminalRequest};
 use crate::widgets::chrome::{self, Hint, Popup, split_down};
 use crate::widgets::list::{Cursor, Scroll, background, motion, wheel};
 use crate::widgets::text::{self, Page, faint, line, plain, span};
@@ -187,10 +187,10 @@ impl Screen for Interview {
         }
     }
 
-    fn event(&mut self, event: Event) -> Option<Wish> {
+    fn event(&mut self, event: Event) -> Option<TerminalRequest> {
         let (key, mouse) = (event.as_key_event(), event.as_mouse_event());
-        if let Some(wish) = key.and_then(chrome::common_key) {
-            return Some(wish);
+        if let Some(request) = key.and_then(chrome::common_key) {
+            return Some(request);
         }
         if let Some(popup) = &mut self.popup {
             let stays = popup.event(&event);
@@ -202,7 +202,7 @@ impl Screen for Interview {
         match (self.wizard.step(), rows, key.map(|key| key.code)) {
             (Step::Ask(question), Some(rows), _) => self.cursor.by(rows, question.choices.len()),
             (Step::Done(_), Some(rows), _) => self.scroll.by(rows),
-            (.., Some(KeyCode::Char('q'))) => return Some(Wish::Quit),
+            (.., Some(KeyCode::Char('q'))) => return Some(TerminalRequest::Quit),
             (.., Some(KeyCode::Esc | KeyCode::Left | KeyCode::Backspace | KeyCode::Char('h'))) => {
                 self.back();
             }
@@ -229,7 +229,7 @@ impl Screen for Interview {
         None
     }
 
-    fn message(&mut self, progress: Progress) -> Option<Wish> {
+    fn message(&mut self, progress: Progress) -> Option<TerminalRequest> {
         match progress {
             Progress::States(states) => self.states = states,
             Progress::Checked(pattern, outcome) => {

@@ -8,8 +8,8 @@ use crate::isa::Destination;
 use crate::source::{Kind, Language, Node, Part};
 
 /// The innermost call at the instruction's position.
-fn call_at(host: &Annotated, index: usize) -> Option<Node<'_>> {
-    host.node(index)?.lineage().find(|node| node.kind() == Kind::Call)
+fn call_at(source: &Annotated, index: usize) -> Option<Node<'_>> {
+    source.node(index)?.lineage().find(|node| node.kind() == Kind::Call)
 }
 
 fn is_named(call: Node<'_>, name: &[u8]) -> bool {
@@ -17,12 +17,12 @@ fn is_named(call: Node<'_>, name: &[u8]) -> bool {
 }
 
 /// The call in the source that a call instruction carries out, by position and name.
-fn owner(host: &Annotated, index: usize) -> Option<Node<'_>> {
-    let (call, name) = (call_at(host, index)?, host.host.code.callee_name(index)?);
-    if host.host.is_inlined(index) {
+fn owner(source: &Annotated, index: usize) -> Option<Node<'_>> {
+    let (call, name) = (call_at(source, index)?, source.host.code.callee_name(index)?);
+    if source.host.is_inlined(index) {
         return None;
     }
-    if host.host.code.compiler != Compiler::Gcc {
+    if source.host.code.compiler != Compiler::Gcc {
         return is_named(call, name).then_some(call);
     }
     // gcc gives a call that is an argument the position of the call around it.
@@ -31,19 +31,20 @@ fn owner(host: &Annotated, index: usize) -> Option<Node<'_>> {
 }
 
 /// The instructions that carry out `call`, as far as their callee is known.
-pub fn instructions_of(host: &Annotated, call: Node<'_>) -> Vec<usize> {
+pub fn instructions_of(source: &Annotated, call: Node<'_>) -> Vec<usize> {
     let name = call.callee().map(|(name, _)| name);
-    let is_candidate = |index: &usize| name.is_some() && host.host.code.callee_name(*index) == name;
-    (0..host.offsets.len())
+    let is_candidate =
+        |index: &usize| name.is_some() && source.host.code.callee_name(*index) == name;
+    (0..source.offsets.len())
         .filter(is_candidate)
-        .filter(|&index| owner(host, index) == Some(call))
+        .filter(|&index| owner(source, index) == Some(call))
         .collect()
 }
 
 /// In unoptimised code, the one instruction that carries out `call`.
-pub fn instruction_of(host: &Annotated, call: Node<'_>) -> Option<usize> {
-    let code = &host.host.code;
-    let mut found = instructions_of(host, call);
+pub fn instruction_of(source: &Annotated, call: Node<'_>) -> Option<usize> {
+    let code = &source.host.code;
+    let mut found = instructions_of(source, call);
     if found.is_empty() {
         // A pointer, a virtual method or a closure is not called by its name.
         let is_nameless = |index: usize| match code.callee_name(index) {
@@ -52,8 +53,8 @@ pub fn instruction_of(host: &Annotated, call: Node<'_>) -> Option<usize> {
         };
         let here = |index: &usize| {
             is_nameless(*index)
-                && !host.host.is_inlined(*index)
-                && call_at(host, *index) == Some(call)
+                && !source.host.is_inlined(*index)
+                && call_at(source, *index) == Some(call)
         };
         found = (0..code.len()).filter(here).collect();
     }
@@ -84,8 +85,8 @@ pub fn has_plain_arguments(call: Node<'_>) -> bool {
 }
 
 /// Probes on call instructions and on their returns.
-pub fn anchor(host: &Annotated, calls: &[usize]) -> Result<Vec<Probe>, Refusal> {
-    let code = &host.host.code;
+pub fn anchor(source: &Annotated, calls: &[usize]) -> Result<Vec<Probe>, Refusal> {
+    let code = &source.host.code;
     let mut probes = Vec::new();
     for &call in calls {
         probes.push(code.guarded_probe(call, Role::Enter)?);
@@ -99,17 +100,17 @@ pub fn anchor(host: &Annotated, calls: &[usize]) -> Result<Vec<Probe>, Refusal> 
 }
 
 /// In optimised code, the instructions that run exactly when `call` does.
-pub fn prove(host: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> {
-    let code = &host.host.code;
+pub fn prove(source: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> {
+    let code = &source.host.code;
     let unproven = |why| Err(Refusal::Unproven(why));
     let Some((name, _)) = call.callee() else { return unproven("the call is not made by name") };
     if !has_plain_arguments(call) {
         return unproven("the call's arguments may have side effects");
     }
-    if host.host.inlined_names.iter().any(|inlined| inlined.as_bytes() == name) {
+    if source.host.inlined_names.iter().any(|inlined| inlined.as_bytes() == name) {
         return unproven("the callee was inlined into it");
     }
-    let own = instructions_of(host, call);
+    let own = instructions_of(source, call);
     let Some(callee) = own.first().and_then(|&index| code.callees[index].as_ref()) else {
         return unproven("no call instruction is attributed to this call");
     };
@@ -119,16 +120,17 @@ pub fn prove(host: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> {
         .filter(|node| is_named(*node, name) && *node != call)
         .collect();
     let all: Vec<usize> = (0..code.len())
-        .filter(|&index| code.callee_name(index) == Some(name) && !host.host.is_inlined(index))
+        .filter(|&index| code.callee_name(index) == Some(name) && !source.host.is_inlined(index))
         .collect();
-    let owners: Vec<_> = all.iter().map(|&index| owner(host, index)).collect();
+    let owners: Vec<_> = all.iter().map(|&index| owner(source, index)).collect();
     let is_nameless =
         |index: usize| code.is_call(index) && code.destination(index) == Some(Destination::Unknown);
-    let may_be_ours = |index: usize| host.is_in(index, call) || host.host.is_unpositioned(index);
+    let may_be_ours =
+        |index: usize| source.is_in(index, call) || source.host.is_unpositioned(index);
     if owners.contains(&None)
         || rivals.iter().any(|rival| !owners.contains(&Some(*rival)))
         || (0..code.len()).any(|index| is_nameless(index) && may_be_ours(index))
-        || code.compiler == Compiler::Gcc && may_be_merged(host, call, name)
+        || code.compiler == Compiler::Gcc && may_be_merged(source, call, name)
     {
         return unproven("the call may have been merged with another");
     }
@@ -149,18 +151,18 @@ pub fn prove(host: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> {
 
 /// gcc leaves a merged call the position of one of its sources. The other can be a copy of a call
 /// that keeps an instruction elsewhere, or lie hidden in a macro or an inlined function.
-fn may_be_merged(host: &Annotated, call: Node<'_>, name: &[u8]) -> bool {
+fn may_be_merged(source: &Annotated, call: Node<'_>, name: &[u8]) -> bool {
     let is_rival = |other: Node<'_>| {
         is_named(other, name)
-            || instructions_of(host, other).is_empty() && !calls_indirectly(host, other)
+            || instructions_of(source, other).is_empty() && !calls_indirectly(source, other)
     };
     let mut others =
         call.callable().same_frame().filter(|other| other.kind() == Kind::Call && *other != call);
     others.any(|other| may_exclude(call, other) && is_rival(other))
 }
 
-fn calls_indirectly(host: &Annotated, call: Node<'_>) -> bool {
-    instruction_of(host, call).is_some()
+fn calls_indirectly(source: &Annotated, call: Node<'_>) -> bool {
+    instruction_of(source, call).is_some()
 }
 
 /// Whether the later of two nodes can be reached without the earlier one, or both stand in a loop.

@@ -65,7 +65,7 @@ impl Placer {
         let mut nearest = Vec::new();
         for depth in depth..=depth + wrappers {
             let hosts = self.hosts_at(depth, callable, outer)?;
-            if hosts.iter().any(|host| has_statement_of(host, callable)) {
+            if hosts.iter().any(|source| has_statement_of(source, callable)) {
                 return Ok(hosts);
             }
             if nearest.is_empty() && closures > 0 {
@@ -108,12 +108,12 @@ impl Placer {
     }
 }
 
-/// Whether `host` has code for something that stands directly in `callable`, as a mere wrapper has not.
-fn has_statement_of(host: &Annotated, callable: Node<'_>) -> bool {
+/// Whether `source` has code for something that stands directly in `callable`, as a mere wrapper has not.
+fn has_statement_of(source: &Annotated, callable: Node<'_>) -> bool {
     let is_own = |node: Node<'_>| {
         !matches!(node.kind(), Kind::Block | Kind::Callable) && node.callable() == callable
     };
-    (0..host.offsets.len()).any(|index| host.node(index).is_some_and(is_own))
+    (0..source.offsets.len()).any(|index| source.node(index).is_some_and(is_own))
 }
 
 /// Whether a lambda belongs to an instance of a template that `in` did not select.
@@ -121,8 +121,8 @@ fn is_in_another_instance(lambda: Die<'_>, outer: &[Rc<Annotated>]) -> bool {
     let ancestors = std::iter::successors(lambda.origin().parent(), |die| die.parent());
     let owner =
         ancestors.filter(|die| die.tag() == gimli::DW_TAG_subprogram).last().and_then(Die::name);
-    let selected = |host: &Rc<Annotated>| {
-        lambda.binary().die(host.host.function.die).and_then(Die::name) == owner
+    let selected = |source: &Rc<Annotated>| {
+        lambda.binary().die(source.host.function.die).and_then(Die::name) == owner
     };
     owner.is_some_and(|name| name.contains('<') && !name.starts_with("operator"))
         && !outer.iter().any(selected)

@@ -317,7 +317,7 @@ impl Code {
     }
 
     /// Whether it is a jump, padding or part of an epilogue. Compilers position those loosely.
-    pub fn is_faint(&self, index: usize) -> bool {
+    pub fn is_loosely_positioned(&self, index: usize) -> bool {
         let instruction = &self.instructions[index];
         match instruction.flow {
             Flow::Next => instruction.effect <= Effect::Teardown,

@@ -45,21 +45,21 @@ pub fn escapes(node: Node<'_>) -> impl Iterator<Item = Jump> {
 }
 
 /// Whether the node may start with a loop of its own, given its first instruction.
-pub fn may_start_with_loop(host: &Annotated, node: Node<'_>, head: usize) -> bool {
-    let Some((first, at)) = host.node(head).zip(host.offsets[head]) else { return true };
-    let code = &host.host.code;
+pub fn may_start_with_loop(source: &Annotated, node: Node<'_>, head: usize) -> bool {
+    let Some((first, at)) = source.node(head).zip(source.offsets[head]) else { return true };
+    let code = &source.host.code;
     let is_called =
         |name: &[u8]| (0..code.len()).any(|index| code.callee_name(index) == Some(name));
     let may_be_macro = |inner: Node<'_>| match (inner.kind(), inner.callee()) {
         (Kind::Macro, Some((name, _))) => !crate::source::Syntax::is_standard_macro(name),
-        _ if host.syntax.language == Language::Rust => false,
+        _ if source.syntax.language == Language::Rust => false,
         (Kind::Call, Some((name, start))) => {
             start == at && start == inner.span().start && !is_called(name)
         }
         (Kind::Atom, _) => inner.is_statement(),
         _ => false,
     };
-    host.host.is_inlined(head)
+    source.host.is_inlined(head)
         || first.lineage().take_while(|inner| node.contains(*inner)).any(may_be_macro)
         || first.kind() == Kind::Loop && node.contains(first)
         || loops_around(first).any(|outer| node.contains(outer))
@@ -68,13 +68,13 @@ pub fn may_start_with_loop(host: &Annotated, node: Node<'_>, head: usize) -> boo
 
 /// Makes sure that the edges back to the head are all the node's own: every way round an outer loop must pass other code.
 pub fn check_loop_header(
-    host: &Annotated,
+    source: &Annotated,
     node: Node<'_>,
     region: &Region<'_>,
 ) -> Result<(), Refusal> {
     let before = region.foreign_before();
     let all_before = |test: &dyn Fn(Node<'_>) -> bool| {
-        before.iter().all(|index| index.and_then(|index| host.node(index)).is_some_and(test))
+        before.iter().all(|index| index.and_then(|index| source.node(index)).is_some_and(test))
     };
     let after: Vec<usize> =
         region.exits().into_iter().flat_map(|exit| region.foreign_after(exit)).collect();
@@ -89,7 +89,7 @@ pub fn check_loop_header(
             (label.span().start..node.span().start).contains(&other.span().start)
         });
         let is_followed = escapes.is_empty()
-            && after.iter().any(|&index| host.offsets[index] >= Some(node.span().end));
+            && after.iter().any(|&index| source.offsets[index] >= Some(node.span().end));
         if !is_preceded && !is_followed {
             return Err(Refusal::SharedLoopHeader);
         }
@@ -101,10 +101,10 @@ pub fn check_loop_header(
     // Rust's `for` positions its test on the iterator.
     let always_tests = outer.words().find(|word| matches!(*word, b"for" | b"while" | b"loop"))
         == Some(b"for")
-        && host.syntax.language == Language::Rust;
+        && source.syntax.language == Language::Rust;
     let breaks_out =
         escapes.iter().all(|jump| *jump == Jump::Break) && outer_loops.next().is_none();
-    let is_followed = after.iter().any(|&index| host.node(index).is_some_and(is_repeated));
+    let is_followed = after.iter().any(|&index| source.node(index).is_some_and(is_repeated));
     if always_tests || all_before(&is_repeated) || (escapes.is_empty() || breaks_out) && is_followed
     {
         Ok(())
@@ -114,8 +114,10 @@ pub fn check_loop_header(
 }
 
 /// Makes sure that the head runs on every execution: it must not stand in a branch of the node.
-pub fn check_head(host: &Annotated, node: Node<'_>, head: usize) -> Result<(), Refusal> {
-    let Some(first) = host.node(head).filter(|first| node.contains(*first)) else { return Ok(()) };
+pub fn check_head(source: &Annotated, node: Node<'_>, head: usize) -> Result<(), Refusal> {
+    let Some(first) = source.node(head).filter(|first| node.contains(*first)) else {
+        return Ok(());
+    };
     let is_exact = |inner: Node<'_>| {
         node.is_statement() && inner.parent().is_some_and(|parent| parent.kind() == Kind::Choice)
     };
@@ -128,13 +130,13 @@ pub fn check_head(host: &Annotated, node: Node<'_>, head: usize) -> Result<(), R
 
 /// Makes sure that only code that can precede the node leads to its head.
 pub fn check_predecessors(
-    host: &Annotated,
+    source: &Annotated,
     node: Node<'_>,
     region: &Region<'_>,
 ) -> Result<(), Refusal> {
     let code = region.code;
     let before = region.foreign_before();
-    let nodes_before = || before.iter().flatten().filter_map(|&index| host.node(index));
+    let nodes_before = || before.iter().flatten().filter_map(|&index| source.node(index));
     let in_return = |other: Node<'_>| {
         other
             .lineage()
@@ -150,7 +152,7 @@ pub fn check_predecessors(
         .find(|inner| inner.part() == Part::Branch);
     let Some((branch, chooser)) = branch.zip(branch.and_then(Node::parent)) else { return Ok(()) };
     let decides = |index: usize| {
-        code.is_branch(index) && host.is_in(index, chooser) && !host.is_in(index, branch)
+        code.is_branch(index) && source.is_in(index, chooser) && !source.is_in(index, branch)
     };
     if chooser.kind() == Kind::Choice
         || chooser.same_frame().any(is_label)
@@ -170,13 +172,13 @@ pub fn check_predecessors(
 /// gcc and rustc thread jumps even without optimisation. One counts only if a single way leads to it
 /// in the source and in the code alike.
 pub fn check_lone_jump(
-    host: &Annotated,
+    source: &Annotated,
     node: Node<'_>,
     region: &Region<'_>,
 ) -> Result<(), Refusal> {
     let code = region.code;
     let mut statement = node;
-    let (source, branches) = loop {
+    let (origin, branches) = loop {
         let parent = statement.parent().ok_or(Refusal::SharedJump)?;
         match (parent.kind(), parent.children().take_while(|sibling| *sibling != statement).last())
         {
@@ -191,11 +193,11 @@ pub fn check_lone_jump(
         }
     };
     let is_source = |index: usize| {
-        host.is_in(index, source)
+        source.is_in(index, origin)
             && !(branches == 1
-                && source
+                && origin
                     .children()
-                    .any(|child| child.part() == Part::Branch && host.is_in(index, child)))
+                    .any(|child| child.part() == Part::Branch && source.is_in(index, child)))
     };
     let is_lone = region.approaches().len() == 1
         && matches!(region.foreign_before()[..], [Some(only)] if is_source(only) && code.is_branch(only) == (branches == 1));
@@ -210,9 +212,9 @@ pub fn check_lone_jump(
 }
 
 /// Whether an exit may be another than the node's normal end, which leads on to a later statement of the same block.
-pub fn is_early(host: &Annotated, node: Node<'_>, region: &Region<'_>, exit: usize) -> bool {
+pub fn is_early(source: &Annotated, node: Node<'_>, region: &Region<'_>, exit: usize) -> bool {
     let is_later = |index: &usize| {
-        let other = host.node(*index).filter(|other| other.span().start >= node.span().end);
+        let other = source.node(*index).filter(|other| other.span().start >= node.span().end);
         other.zip(node.parent()).is_some_and(|(other, parent)| parent.contains(other))
     };
     let after = region.foreign_after(exit);

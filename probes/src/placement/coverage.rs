@@ -145,7 +145,8 @@ impl Code {
                     continue;
                 }
                 // A jump in the middle of a row is often one that the compiler gave no position.
-                let is_jump = self.is_faint(index) && self.instructions[index].flow != Flow::Next;
+                let is_jump = self.is_loosely_positioned(index)
+                    && self.instructions[index].flow != Flow::Next;
                 let may_begin = address == row.address || is_jumped_to && !is_jump;
                 if may_begin && begun.insert((Rc::as_ptr(&location.file), location.line)) {
                     map.lines.push((address, location.clone()));

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::code::members;
 use super::error::Refusal;
-use super::host::{Host, Site};
+use super::host::{Attribution, Host};
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
 use super::{Instance, Probe, Role};
@@ -55,7 +55,8 @@ fn after_prologue(host: &Host, source: Option<&Annotated>) -> Result<Vec<Probe>,
     while let (Some(source), &[next]) = (source, &code.successors[cursor][..])
         && next > cursor
         && (source.only_binds(cursor)
-            || matches!(host.sites[cursor], Site::Nowhere) && code.effect(cursor) <= Effect::Frame)
+            || matches!(host.attributions[cursor], Attribution::Nowhere)
+                && code.effect(cursor) <= Effect::Frame)
     {
         body = if source.only_binds(cursor) { next } else { body };
         cursor = next;
@@ -86,11 +87,11 @@ fn after_prologue(host: &Host, source: Option<&Annotated>) -> Result<Vec<Probe>,
 /// An inlined copy: exactly in unoptimised code, and otherwise as well as its ranges allow.
 pub fn inlined(host: &Host, location: SourceSpan) -> Result<Instance, Refusal> {
     let code = &host.code;
-    let class = |index: usize| match host.sites[index] {
-        _ if code.is_faint(index) => Class::Neutral,
-        Site::Nowhere => Class::Neutral,
-        Site::Outside => Class::Foreign,
-        Site::At(_) | Site::Inlined(_) => Class::Own,
+    let class = |index: usize| match host.attributions[index] {
+        _ if code.is_loosely_positioned(index) => Class::Neutral,
+        Attribution::Nowhere => Class::Neutral,
+        Attribution::Outside => Class::Foreign,
+        Attribution::At(_) | Attribution::Inlined(_) => Class::Own,
     };
     let classes: Vec<Class> = (0..code.len()).map(class).collect();
     let region = if code.optimised {

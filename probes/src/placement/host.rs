@@ -9,7 +9,7 @@ use crate::source::SourceSpan;
 
 /// What an instruction is to a host.
 #[derive(Clone)]
-pub enum Site {
+pub enum Attribution {
     /// It has no line, sets up the frame, or runs only while unwinding.
     Nowhere,
     /// It belongs to the function into which the host was inlined.
@@ -25,7 +25,7 @@ pub struct Host {
     /// The last part of its path, without generic arguments.
     pub name: String,
     pub code: Rc<Code>,
-    pub sites: Vec<Site>,
+    pub attributions: Vec<Attribution>,
     /// The names of what was inlined into it, at any depth.
     pub inlined_names: Vec<String>,
     /// For each instruction, the one at which its row starts.
@@ -43,7 +43,7 @@ impl Host {
         let die = binary.die(function.die);
         let mut host = Self {
             name: die.map(plain_name).unwrap_or_default().to_owned(),
-            sites: vec![Site::Nowhere; code.len()],
+            attributions: vec![Attribution::Nowhere; code.len()],
             row_starts: (0..code.len()).collect(),
             inlined_names: Vec::new(),
             function,
@@ -55,14 +55,14 @@ impl Host {
             for index in indices.clone() {
                 let address = code.instructions[index].address;
                 host.row_starts[index] = indices.start;
-                host.sites[index] =
+                host.attributions[index] =
                     match host.function.ranges.iter().any(|range| range.contains(&address)) {
-                        true => Site::At(SourceLocation {
+                        true => Attribution::At(SourceLocation {
                             file: Rc::clone(file),
                             line: row.line,
                             column: row.column,
                         }),
-                        false => Site::Outside,
+                        false => Attribution::Outside,
                     };
             }
         }
@@ -71,7 +71,7 @@ impl Host {
         for index in (0..code.len())
             .filter(|index| code.phases[*index] != Phase::Normal || prologue.contains(index))
         {
-            host.sites[index] = Site::Nowhere;
+            host.attributions[index] = Attribution::Nowhere;
         }
         if code.compiler == Compiler::Gcc && !code.optimised {
             host.disown_inherited_code();
@@ -84,7 +84,9 @@ impl Host {
     fn disown_inherited_code(&mut self) {
         let code = Rc::clone(&self.code);
         for index in 0..code.len() {
-            let (start, Site::At(location)) = (self.row_starts[index], &self.sites[index]) else {
+            let (start, Attribution::At(location)) =
+                (self.row_starts[index], &self.attributions[index])
+            else {
                 continue;
             };
             let is_other = |&from: &usize| {
@@ -101,7 +103,7 @@ impl Host {
             let goes_back =
                 |from: usize| code.successors[from].iter().any(|&to| to < index && is_alike(to));
             if !(index..code.len()).take_while(|&next| is_alike(next)).any(goes_back) {
-                self.sites[rest].fill(Site::Nowhere);
+                self.attributions[rest].fill(Attribution::Nowhere);
             }
         }
     }
@@ -121,15 +123,15 @@ impl Host {
                     let site = die
                         .called_at()
                         .filter(|call| call.line > 0)
-                        .map_or(Site::Nowhere, Site::Inlined);
+                        .map_or(Attribution::Nowhere, Attribution::Inlined);
                     for index in die
                         .ranges()
                         .iter()
                         .filter(|_| is_outermost)
                         .flat_map(|range| self.code.indices(range))
                     {
-                        if matches!(self.sites[index], Site::At(_)) {
-                            self.sites[index] = site.clone();
+                        if matches!(self.attributions[index], Attribution::At(_)) {
+                            self.attributions[index] = site.clone();
                         }
                     }
                 }
@@ -139,19 +141,20 @@ impl Host {
     }
 
     pub fn location(&self, index: usize) -> Option<&SourceLocation> {
-        match &self.sites[index] {
-            Site::At(location) | Site::Inlined(location) => Some(location),
-            Site::Nowhere | Site::Outside => None,
+        match &self.attributions[index] {
+            Attribution::At(location) | Attribution::Inlined(location) => Some(location),
+            Attribution::Nowhere | Attribution::Outside => None,
         }
     }
 
     /// Whether an instruction of the normal course has no position.
     pub fn is_unpositioned(&self, index: usize) -> bool {
-        matches!(self.sites[index], Site::Nowhere) && self.code.phases[index] == Phase::Normal
+        matches!(self.attributions[index], Attribution::Nowhere)
+            && self.code.phases[index] == Phase::Normal
     }
 
     pub fn is_inlined(&self, index: usize) -> bool {
-        matches!(self.sites[index], Site::Inlined(_))
+        matches!(self.attributions[index], Attribution::Inlined(_))
     }
 
     /// Whether the instruction may have its position only because the code before it has. gcc

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::code::members;
 use super::error::Refusal;
-use super::host::{Host, Site};
+use super::host::{Attribution, Host};
 use super::probe::Placed;
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
@@ -106,11 +106,13 @@ pub fn is_on_line(host: &Host, index: usize, line: &SourceSpan) -> bool {
 fn classify(host: &Host, source: Option<&Annotated>, line: &SourceSpan) -> Vec<Class> {
     let code = &host.code;
     let is_positioned = |index: usize| is_on_line(host, index, line);
-    let class = |index: usize| match host.sites[index] {
-        _ if code.is_faint(index) || source.is_some_and(|source| source.only_binds(index)) => {
+    let class = |index: usize| match host.attributions[index] {
+        _ if code.is_loosely_positioned(index)
+            || source.is_some_and(|source| source.only_binds(index)) =>
+        {
             Class::Neutral
         }
-        Site::Nowhere => Class::Neutral,
+        Attribution::Nowhere => Class::Neutral,
         _ if is_positioned(index) => Class::Own,
         _ => Class::Foreign,
     };

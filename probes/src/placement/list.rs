@@ -77,7 +77,7 @@ impl Placer {
             };
             let selector =
                 if functions.len() > 1 { self.narrow(selector, function) } else { selector };
-            let (location, host) = (self.written_at(function), self.annotated(function));
+            let (location, source) = (self.written_at(function), self.annotated(function));
             listed.push(ListedNode {
                 selector: selector.clone(),
                 declared_at: super::declaration(function),
@@ -86,12 +86,12 @@ impl Placer {
                 variables: self
                     .binary
                     .die(function.die)
-                    .map(|die| variables(die, host.as_deref().ok()))
+                    .map(|die| variables(die, source.as_deref().ok()))
                     .unwrap_or_default(),
-                unlisted: host.clone().err().map(|refusal| refusal.at(location.clone())),
+                unlisted: source.clone().err().map(|refusal| refusal.at(location.clone())),
                 location,
             });
-            listed.extend(host.iter().flat_map(|host| nodes_in(host, &selector)));
+            listed.extend(source.iter().flat_map(|source| nodes_in(source, &selector)));
         }
         Ok(listed)
     }
@@ -147,19 +147,19 @@ pub fn selector_of(node: Node<'_>, function: &Selector) -> Option<Selector> {
     Some(Selector { at: Some(text), nth: (matches.len() > 1).then_some(nth), ..function.clone() })
 }
 
-fn nodes_in(host: &Annotated, function: &Selector) -> Vec<ListedNode> {
+fn nodes_in(source: &Annotated, function: &Selector) -> Vec<ListedNode> {
     let list = |node: Node<'_>| {
         Some(ListedNode {
             selector: selector_of(node, function)?,
-            location: host.span(node),
-            declared_at: super::declaration(&host.host.function),
+            location: source.span(node),
+            declared_at: super::declaration(&source.host.function),
             depth: node.lineage().filter(|outer| is_worth_listing(*outer)).count(),
             text: node.pattern(),
             variables: Vec::new(),
             unlisted: None,
         })
     };
-    host.syntax.root().subtree().filter(|node| is_worth_listing(*node)).filter_map(list).collect()
+    source.syntax.root().subtree().filter(|node| is_worth_listing(*node)).filter_map(list).collect()
 }
 
 fn variables(function: Die<'_>, source: Option<&Annotated>) -> Vec<Variable> {

@@ -492,26 +492,26 @@ impl Placer {
         node: Node<'_>,
     ) -> Result<(), Refusal> {
         if let Some(body) = node.children().last().filter(|_| future::is_async_block(node)) {
-            for host in self.hosts_of(body, copies)? {
-                self.add_async_body(placement, &host.host, &host.span(node));
+            for source in self.hosts_of(body, copies)? {
+                self.add_async_body(placement, &source.host, &source.span(node));
             }
             return Ok(());
         }
-        for host in
-            self.hosts_of(node, copies)?.iter().filter(|host| !node::is_discarded(host, node))
+        for source in
+            self.hosts_of(node, copies)?.iter().filter(|source| !node::is_discarded(source, node))
         {
-            let subject = Subject::new(host, node);
+            let subject = Subject::new(source, node);
             let exact = || {
-                if host.host.code.optimised {
+                if source.host.code.optimised {
                     subject.in_optimised_code()
                 } else {
                     subject.in_unoptimised_code()
                 }
             };
-            let (marked, location) = (|| self.place_statement(host, node), host.span(node));
-            self.add(placement, &host.host, &location, exact, marked, || subject.approximately());
-            if host.file.is_unproven {
-                let path = host.file.path.display();
+            let (marked, location) = (|| self.place_statement(source, node), source.span(node));
+            self.add(placement, &source.host, &location, exact, marked, || subject.approximately());
+            if source.file.is_unproven {
+                let path = source.file.path.display();
                 placement.note(format!("{path} is newer than the program; its layout fits, but no checksum shows that it is the same"));
             }
         }

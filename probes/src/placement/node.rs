@@ -2,7 +2,7 @@
 
 use super::code::members;
 use super::error::Refusal;
-use super::host::Site;
+use super::host::Attribution;
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
 use super::{Instance, Probe, call, context};
@@ -12,58 +12,58 @@ use crate::source::{Kind, Language, Node, Part, Syntax};
 
 /// One node in one host.
 pub struct Subject<'a> {
-    host: &'a Annotated,
+    source: &'a Annotated,
     node: Node<'a>,
     /// The node with the parentheses and the semicolon around it.
     whole: Node<'a>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(host: &'a Annotated, node: Node<'a>) -> Self {
+    pub fn new(source: &'a Annotated, node: Node<'a>) -> Self {
         // An arm runs when its value does, not when its pattern is tried.
         let node =
             if node.kind() == Kind::Arm { node.children().last().unwrap_or(node) } else { node };
-        Self { host, node, whole: node.whole() }
+        Self { source, node, whole: node.whole() }
     }
 
     fn instance(&self, probes: Vec<Probe>, code: &[bool]) -> Instance {
         Instance {
             locals: self.node.locals(),
-            ..self.host.host.instance(self.host.span(self.node), probes, code)
+            ..self.source.host.instance(self.source.span(self.node), probes, code)
         }
     }
 
     fn anchored(&self, calls: &[usize]) -> Result<Instance, Refusal> {
         let code: Vec<bool> =
-            (0..self.host.offsets.len()).map(|index| calls.contains(&index)).collect();
-        Ok(self.instance(call::anchor(self.host, calls)?, &code))
+            (0..self.source.offsets.len()).map(|index| calls.contains(&index)).collect();
+        Ok(self.instance(call::anchor(self.source, calls)?, &code))
     }
 
     pub fn in_optimised_code(&self) -> Result<Instance, Refusal> {
         match self.node.core() {
-            call if call.kind() == Kind::Call => self.anchored(&call::prove(self.host, call)?),
+            call if call.kind() == Kind::Call => self.anchored(&call::prove(self.source, call)?),
             _ => Err(Refusal::Optimised),
         }
     }
 
     /// As well as the line table allows.
     pub fn approximately(&self) -> Result<Instance, Refusal> {
-        let calls = call::instructions_of(self.host, self.node.core());
+        let calls = call::instructions_of(self.source, self.node.core());
         if !calls.is_empty() {
             return self.anchored(&calls);
         }
-        let (code, classes) = (&self.host.host.code, self.classify(false));
+        let (code, classes) = (&self.source.host.code, self.classify(false));
         let loops = region::heads(code, &classes)
             .iter()
-            .any(|&head| context::may_start_with_loop(self.host, self.whole, head));
+            .any(|&head| context::may_start_with_loop(self.source, self.whole, head));
         let region = Region::span(code, classes, Growth { loops, ..Growth::default() })?;
         let escapes = context::escapes(self.whole).next().is_some();
         Ok(self.instance(region.probes(|_| false, |_| escapes)?, &region.inside))
     }
 
     pub fn in_unoptimised_code(&self) -> Result<Instance, Refusal> {
-        let (host, node, core) = (self.host, self.whole, self.node.core());
-        let code = &host.host.code;
+        let (source, node, core) = (self.source, self.whole, self.node.core());
+        let code = &source.host.code;
         self.check_source()?;
         let mut classes = self.classify(false);
         let is_bare_jump = matches!(core.kind(), Kind::Jump(_)) && !classes.contains(&Class::Own);
@@ -72,7 +72,7 @@ impl<'a> Subject<'a> {
         }
         let is_expression = !node.is_statement();
         let call = match core.kind() {
-            Kind::Call if is_expression => call::instruction_of(host, core),
+            Kind::Call if is_expression => call::instruction_of(source, core),
             Kind::Await if is_expression => self.last_test_of_await(core),
             _ => None,
         };
@@ -90,16 +90,16 @@ impl<'a> Subject<'a> {
             return Err(Refusal::LocalMacro);
         }
         let head = region::only_head(code, &classes)?;
-        context::check_head(host, node, head)?;
+        context::check_head(source, node, head)?;
         // In C the name may be that of a macro with more to do after the call.
-        let call = call.filter(|_| host.syntax.language != Language::C);
+        let call = call.filter(|_| source.syntax.language != Language::C);
         if is_expression {
             self.check_expression(&classes, head, call.is_some())?;
             self.drop_outer_code(&mut classes, head, call)?;
         }
 
-        let catches = host.syntax.language == Language::Cpp;
-        let loops = context::may_start_with_loop(host, node, head);
+        let catches = source.syntax.language == Language::Cpp;
+        let loops = context::may_start_with_loop(source, node, head);
         let region = Region::grow(
             code,
             classes,
@@ -107,37 +107,37 @@ impl<'a> Subject<'a> {
             Growth { loops, catches, completes: !is_expression },
         );
         if region.repeats_head() {
-            context::check_loop_header(host, node, &region)?;
+            context::check_loop_header(source, node, &region)?;
         }
         if is_bare_jump && code.compiler != Compiler::Clang {
-            context::check_lone_jump(host, node, &region)?;
+            context::check_lone_jump(source, node, &region)?;
         }
-        context::check_predecessors(host, node, &region)?;
+        context::check_predecessors(source, node, &region)?;
         self.check_pieces(&region)?;
         self.check_borders(&region)?;
 
         let may_escape = context::escapes(node).next().is_some()
             || node.kind() == Kind::Declaration && region.exits().len() > 1;
-        let is_gate = |index: usize| host.is_in(index, node) && !host.host.may_inherit(index);
+        let is_gate = |index: usize| source.is_in(index, node) && !source.host.may_inherit(index);
         let probes = region
-            .probes(is_gate, |exit| may_escape && context::is_early(host, node, &region, exit))?;
+            .probes(is_gate, |exit| may_escape && context::is_early(source, node, &region, exit))?;
         Ok(self.instance(probes, &region.inside))
     }
 
     /// The branch that finds `awaited` ready, which ends it as its return ends a call.
     fn last_test_of_await(&self, awaited: Node<'_>) -> Option<usize> {
-        let mut tests = self.host.host.code.awaits.as_ref()?.suspensions.iter().copied();
-        tests.find(|&test| self.host.node(test) == Some(awaited))
+        let mut tests = self.source.host.code.awaits.as_ref()?.suspensions.iter().copied();
+        tests.find(|&test| self.source.node(test) == Some(awaited))
     }
 
     fn check_source(&self) -> Result<(), Refusal> {
-        let (host, node) = (self.host, self.whole);
+        let (source, node) = (self.source, self.whole);
         let awaits = |scope: Node<'_>| scope.same_frame().any(|inner| inner.kind() == Kind::Await);
         // A C++ coroutine is split into several functions, each with a part of its rows.
-        if host.syntax.language == Language::Cpp && awaits(node.callable()) {
+        if source.syntax.language == Language::Cpp && awaits(node.callable()) {
             return Err(Refusal::Coroutine);
         }
-        if awaits(node) && (host.host.code.awaits.is_none() || host.host.function.inlined) {
+        if awaits(node) && (source.host.code.awaits.is_none() || source.host.function.inlined) {
             return Err(Refusal::Awaits);
         }
         // A type among a macro's arguments is an error to the grammar, but leaves the statements around it intact.
@@ -147,17 +147,17 @@ impl<'a> Subject<'a> {
         {
             return Err(Refusal::NotParsed);
         }
-        let span = host.span(node);
+        let span = source.span(node);
         let lacks_column = |index: usize| {
             let is_here = |at: &&crate::binary::SourceLocation| {
                 at.file.path == span.path && (span.start.line..=span.end.line).contains(&at.line)
             };
-            host.host.location(index).filter(is_here).is_some_and(|at| at.column == 0)
+            source.host.location(index).filter(is_here).is_some_and(|at| at.column == 0)
         };
         // LLVM leaves single instructions without a column.
-        let has_none =
-            host.host.code.compiler == Compiler::Gcc || host.offsets.iter().all(Option::is_none);
-        if has_none && (0..host.offsets.len()).any(lacks_column) {
+        let has_none = source.host.code.compiler == Compiler::Gcc
+            || source.offsets.iter().all(Option::is_none);
+        if has_none && (0..source.offsets.len()).any(lacks_column) {
             Err(Refusal::NoColumns)
         } else {
             Ok(())
@@ -172,20 +172,20 @@ impl<'a> Subject<'a> {
         match self.whole.parent() {
             Some(parent)
                 if is_whole_condition
-                    && self.host.host.code.compiler == Compiler::Gcc
+                    && self.source.host.code.compiler == Compiler::Gcc
                     && parent.kind() != Kind::Choice
                     && parent.children().next() == Some(self.whole) =>
             {
                 parent.span().start..span.end
             }
             // g++ positions what follows a `&&` or a `?:` on the last token that it has read.
-            _ if self.host.host.code.compiler == Compiler::Gcc
-                && self.host.syntax.language == Language::Cpp
+            _ if self.source.host.code.compiler == Compiler::Gcc
+                && self.source.syntax.language == Language::Cpp
                 && self.ends_choice() =>
             {
                 span.start
                     ..self
-                        .host
+                        .source
                         .syntax
                         .tokens_in(span.clone())
                         .last()
@@ -202,11 +202,11 @@ impl<'a> Subject<'a> {
 
     /// Whether the instruction is positioned in a macro's definition or otherwise outside the function's text.
     fn is_alien(&self, index: usize) -> bool {
-        let host = self.host;
-        host.host.location(index).is_some_and(|location| location.column > 0)
-            && (host.offsets[index].is_none()
-                || host.syntax.language == Language::Rust
-                    && host.node(index).is_some_and(Node::is_macro_definition))
+        let source = self.source;
+        source.host.location(index).is_some_and(|location| location.column > 0)
+            && (source.offsets[index].is_none()
+                || source.syntax.language == Language::Rust
+                    && source.node(index).is_some_and(Node::is_macro_definition))
     }
 
     fn local_macros(&self) -> impl Iterator<Item = Node<'a>> {
@@ -218,33 +218,34 @@ impl<'a> Subject<'a> {
     }
 
     fn may_have_alien_code(&self) -> bool {
-        self.host.syntax.language != Language::Rust || self.local_macros().next().is_some()
+        self.source.syntax.language != Language::Rust || self.local_macros().next().is_some()
     }
 
     fn classify(&self, with_jumps: bool) -> Vec<Class> {
-        let (host, text) = (self.host, self.own_text());
-        let code = &host.host.code;
-        let is_positioned = |index: usize| host.offsets[index].is_some_and(|at| text.contains(&at));
+        let (source, text) = (self.source, self.own_text());
+        let code = &source.host.code;
+        let is_positioned =
+            |index: usize| source.offsets[index].is_some_and(|at| text.contains(&at));
         let is_jump = |index: usize| {
             code.instructions[index].effect == Effect::Nothing
                 && !matches!(code.instructions[index].flow, Flow::Return | Flow::Trap)
         };
         let alien = if self.may_have_alien_code() { Class::Neutral } else { Class::Foreign };
-        let class = |index: usize| match host.host.sites[index] {
-            Site::Nowhere => Class::Neutral,
+        let class = |index: usize| match source.host.attributions[index] {
+            Attribution::Nowhere => Class::Neutral,
             _ if with_jumps
                 && is_positioned(index)
                 && is_jump(index)
-                && !host.host.may_inherit(index) =>
+                && !source.host.may_inherit(index) =>
             {
                 Class::Own
             }
-            _ if code.is_faint(index) => Class::Neutral,
-            Site::Outside => Class::Foreign,
+            _ if code.is_loosely_positioned(index) => Class::Neutral,
+            Attribution::Outside => Class::Foreign,
             _ if self.is_alien(index) => alien,
-            _ if host.offsets[index].is_none()
-                || host.only_binds(index)
-                || host.only_loads_capture(index) =>
+            _ if source.offsets[index].is_none()
+                || source.only_binds(index)
+                || source.only_loads_capture(index) =>
             {
                 Class::Neutral
             }
@@ -261,10 +262,10 @@ impl<'a> Subject<'a> {
         head: usize,
         ends_at_call: bool,
     ) -> Result<(), Refusal> {
-        let (host, node) = (self.host, self.whole);
+        let (source, node) = (self.source, self.whole);
         let Some(parent) = node.parent() else { return Ok(()) };
-        let code = &host.host.code;
-        let shares_position = match host.syntax.language {
+        let code = &source.host.code;
+        let shares_position = match source.syntax.language {
             Language::Rust => {
                 node.part() == Part::Initialiser
                     || parent.span().start == node.span().start
@@ -286,12 +287,13 @@ impl<'a> Subject<'a> {
             return Ok(());
         }
         // gcc positions a test on the operator before it, and an argument on its call.
-        let starts_at_operator = host.node(head).is_some_and(|first| first.kind() == Kind::Choice)
-            && self.own_text().start == node.span().start;
+        let starts_at_operator =
+            source.node(head).is_some_and(|first| first.kind() == Kind::Choice)
+                && self.own_text().start == node.span().start;
         let has_effect_in = |inner: Node<'_>| {
             (0..code.len()).any(|index| {
                 classes[index] == Class::Own
-                    && host.is_in(index, inner)
+                    && source.is_in(index, inner)
                     && code.effect(index) >= Effect::Frame
             })
         };
@@ -308,7 +310,7 @@ impl<'a> Subject<'a> {
                 .is_some_and(|outer| matches!(outer.kind(), Kind::Call | Kind::Effect));
         let has_lost_top = is_argument
             && call::has_side_effects(node)
-            && call::instruction_of(host, node.core()).is_none();
+            && call::instruction_of(source, node.core()).is_none();
         if starts_at_operator
             || has_lost_top
             || !node.same_frame().filter(is_outermost_effect).all(has_effect_in)
@@ -325,7 +327,7 @@ impl<'a> Subject<'a> {
         head: usize,
         call: Option<usize>,
     ) -> Result<(), Refusal> {
-        let code = &self.host.host.code;
+        let code = &self.source.host.code;
         if let Some(call) = call {
             let after =
                 code.forward(code.successors[call].iter().copied(), false, |index| index != head);
@@ -347,7 +349,7 @@ impl<'a> Subject<'a> {
                 classes[*index] == Class::Own
                     && (code.is_call(*index)
                         || code.is_branch(*index)
-                        || self.host.host.is_inlined(*index))
+                        || self.source.host.is_inlined(*index))
             };
             let work: Vec<usize> = (0..code.len()).filter(is_work).collect();
             let before_work =
@@ -355,9 +357,9 @@ impl<'a> Subject<'a> {
             if !before_work[head] && code.effect(head) >= Effect::Frame {
                 return Err(Refusal::Entangled);
             }
-            let is_macro = self.host.syntax.language != Language::Rust
+            let is_macro = self.source.syntax.language != Language::Rust
                 && self.node.core().kind() == Kind::Call
-                && call::instruction_of(self.host, self.node.core()).is_none();
+                && call::instruction_of(self.source, self.node.core()).is_none();
             for index in
                 (0..code.len()).filter(|&index| !is_macro && !before_work[index] && index != head)
             {
@@ -385,7 +387,10 @@ impl<'a> Subject<'a> {
                 && code.calls_destructor(index)
         };
         let ends_scope = || {
-            region.exits().into_iter().any(|exit| context::is_early(self.host, node, region, exit))
+            region
+                .exits()
+                .into_iter()
+                .any(|exit| context::is_early(self.source, node, region, exit))
         };
         if members(&region.inside).any(destroys) && ends_scope() {
             return Err(Refusal::Stray);
@@ -400,11 +405,12 @@ impl<'a> Subject<'a> {
     /// Code from outside the function's text may be the node's or its neighbour's.
     fn check_borders(&self, region: &Region<'_>) -> Result<(), Refusal> {
         let (code, node) = (region.code, self.whole);
-        let is_rust = self.host.syntax.language == Language::Rust;
+        let is_rust = self.source.syntax.language == Language::Rust;
         let is_neutral = |index: usize| region.classes[index] == Class::Neutral;
         let has_alien = |set: Vec<bool>| {
-            members(&set)
-                .any(|index| is_neutral(index) && !code.is_faint(index) && self.is_alien(index))
+            members(&set).any(|index| {
+                is_neutral(index) && !code.is_loosely_positioned(index) && self.is_alien(index)
+            })
         };
         let is_leading = |inner: Node<'_>| {
             !inner
@@ -449,11 +455,11 @@ impl<'a> Subject<'a> {
 }
 
 /// Whether the node stands in a branch of `if constexpr` that this instance of a template does not have.
-pub fn is_discarded(host: &Annotated, node: Node<'_>) -> bool {
+pub fn is_discarded(source: &Annotated, node: Node<'_>) -> bool {
     let is_constant =
         |parent: Node<'_>| parent.kind() == Kind::If && parent.words().nth(1) == Some(b"constexpr");
     let is_empty =
-        |branch: Node<'_>| !(0..host.offsets.len()).any(|index| host.is_in(index, branch));
+        |branch: Node<'_>| !(0..source.offsets.len()).any(|index| source.is_in(index, branch));
     let has_code = |parent: Node<'_>| {
         parent.children().any(|branch| branch.part() == Part::Branch && !is_empty(branch))
     };

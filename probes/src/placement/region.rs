@@ -180,7 +180,9 @@ impl<'c> Region<'c> {
             match self.approaches()[..] {
                 _ if self.inside[code.entry] => return Err(Refusal::SharedLoopHeader),
                 // Entering at the jump into a loop saves a stop on each of its turns.
-                [gate] if code.is_faint(gate) && is_gate(gate) => roles = vec![(gate, Role::Enter)],
+                [gate] if code.is_loosely_positioned(gate) && is_gate(gate) => {
+                    roles = vec![(gate, Role::Enter)]
+                }
                 ref approaches => {
                     roles.extend(approaches.iter().map(|&approach| (approach, Role::Approach)))
                 }

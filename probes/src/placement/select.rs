@@ -42,17 +42,17 @@ impl Placer {
     ) -> Result<Vec<Copies>, PlaceError> {
         let mut groups: Vec<Copies> = Vec::new();
         for function in functions {
-            let host = match self.annotated(function) {
+            let source = match self.annotated(function) {
                 Err(Refusal::Generated) => continue,
                 Err(refusal) => {
                     placement.refuse(function, refusal, super::declaration(function));
                     continue;
                 }
-                Ok(host) => host,
+                Ok(source) => source,
             };
-            match groups.iter_mut().find(|group| Rc::ptr_eq(&group[0].syntax, &host.syntax)) {
-                Some(group) => group.push(host),
-                None => groups.push(vec![host]),
+            match groups.iter_mut().find(|group| Rc::ptr_eq(&group[0].syntax, &source.syntax)) {
+                Some(group) => group.push(source),
+                None => groups.push(vec![source]),
             }
         }
         if groups.is_empty() && placement.gaps.is_empty() {
@@ -104,8 +104,8 @@ pub fn choose<'g>(
 ) -> Result<Vec<(&'g Copies, Node<'g>)>, PlaceError> {
     let (mut chosen, mut too_few) = (Vec::new(), None);
     for group in groups {
-        let host = &group[0];
-        let pattern = Pattern::new(at, host.syntax.language);
+        let source = &group[0];
+        let pattern = Pattern::new(at, source.syntax.language);
         if pattern.is_empty() {
             return Err(PlaceError::mistake(
                 Key::At,
@@ -113,15 +113,15 @@ pub fn choose<'g>(
                 "leave it out to name the whole function".to_owned(),
             ));
         }
-        let matches = pattern.find(&host.syntax);
+        let matches = pattern.find(&source.syntax);
         let count = matches.len();
         match (nth, &matches[..]) {
             (_, []) => {}
             (None, &[node]) => chosen.push((group, node)),
             (None, _) => {
                 let message =
-                    format!("`{at}` matches {count} nodes in `{}`", host.host.function.path);
-                return Err(PlaceError::mistake(Key::At, message, list(host, &matches)));
+                    format!("`{at}` matches {count} nodes in `{}`", source.host.function.path);
+                return Err(PlaceError::mistake(Key::At, message, list(source, &matches)));
             }
             (Some(nth), _) => match nth.checked_sub(1).and_then(|index| matches.get(index)) {
                 Some(&node) => chosen.push((group, node)),
@@ -131,7 +131,7 @@ pub fn choose<'g>(
                     too_few = Some(PlaceError::mistake(
                         Key::Nth,
                         format!("`nth` is {nth}, but `{at}` matches {times}"),
-                        list(host, &matches),
+                        list(source, &matches),
                     ));
                 }
             },
@@ -144,9 +144,9 @@ pub fn choose<'g>(
     }
 }
 
-fn list(host: &Annotated, matches: &[Node<'_>]) -> String {
+fn list(source: &Annotated, matches: &[Node<'_>]) -> String {
     let item = |(index, node): (usize, &Node<'_>)| {
-        format!("\n  nth = {}: {}  {}", index + 1, host.span(*node), node.pattern())
+        format!("\n  nth = {}: {}  {}", index + 1, source.span(*node), node.pattern())
     };
     let items: String = matches.iter().enumerate().take(LISTED).map(item).collect();
     format!("choose one with `nth`:{items}{}", if matches.len() > LISTED { "\n  ..." } else { "" })
@@ -154,21 +154,21 @@ fn list(host: &Annotated, matches: &[Node<'_>]) -> String {
 
 fn no_match(groups: &[Copies], at: &str) -> PlaceError {
     let mut nearest = Vec::new();
-    for host in groups.iter().map(|group| &group[0]) {
-        let pattern = Pattern::new(at, host.syntax.language);
-        if let Some(offset) = pattern.occurs_unparsed(&host.syntax) {
-            let start = host.file.text.position(offset);
+    for source in groups.iter().map(|group| &group[0]) {
+        let pattern = Pattern::new(at, source.syntax.language);
+        if let Some(offset) = pattern.occurs_unparsed(&source.syntax) {
+            let start = source.file.text.position(offset);
             return Refusal::NotParsed.at(SourceSpan {
-                path: host.file.compiled.path.clone(),
+                path: source.file.compiled.path.clone(),
                 start,
                 end: start,
             });
         }
         nearest.extend(
             pattern
-                .nearest(&host.syntax)
+                .nearest(&source.syntax)
                 .into_iter()
-                .map(|node| format!("\n  {}  {}", host.span(node), node.pattern())),
+                .map(|node| format!("\n  {}  {}", source.span(node), node.pattern())),
         );
     }
     let function = groups.first().map_or("", |group| &group[0].host.function.path);

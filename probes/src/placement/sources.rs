@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use bstr::ByteSlice;
 
 use super::error::Refusal;
-use super::host::{Host, Site};
+use super::host::{Attribution, Host};
 use crate::binary::{Binary, Compiler, Die, SourceFile, SourceLocation, SourceMap, written_name};
 use crate::isa::Effect;
 use crate::source::{Extent, Kind, Language, Node, Position, SourceSpan, SourceText, Syntax};
@@ -275,8 +275,8 @@ impl Annotated {
         }
         let differs =
             |why: String| Err(Refusal::SourceDiffers { path: self.file.path.clone(), why });
-        for site in &self.host.sites {
-            if let Site::At(location) = site
+        for site in &self.host.attributions {
+            if let Attribution::At(location) = site
                 && location.column > 0
                 && location.file.path == self.file.compiled.path
                 && !offset(&self.file, &self.host, location)

@@ -1,10 +1,10 @@
 //! Source files, the syntax of one function at a time, and the patterns that name its nodes.
 
-mod disguise;
 mod extent;
 mod grammar;
 mod lexer;
 mod locals;
+mod macro_rewrite;
 mod outline;
 mod parse;
 mod pattern;

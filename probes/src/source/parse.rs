@@ -6,7 +6,7 @@ use super::grammar::{self, STANDARD_MACROS};
 use super::lexer::{Lexer, Token};
 use super::preprocessor::is_directive;
 use super::tree::Entry;
-use super::{Extent, Kind, Language, Part, SourceText, Syntax, disguise, locals};
+use super::{Extent, Kind, Language, Part, SourceText, Syntax, locals, macro_rewrite};
 
 impl Syntax {
     /// Parses a body under a signature of our own, since real ones are full of macros.
@@ -84,12 +84,12 @@ impl Draft {
         };
         match language {
             Language::Rust => {
-                disguise::macros_as_calls(bytes, &tokens, &mut replace);
-                disguise::selects_as_blocks(bytes, &tokens, &mut replace);
+                macro_rewrite::macros_as_calls(bytes, &tokens, &mut replace);
+                macro_rewrite::selects_as_blocks(bytes, &tokens, &mut replace);
             }
             _ => {
-                disguise::macros_as_statements(bytes, &tokens, &mut replace);
-                disguise::macros_as_loops(bytes, &tokens, &mut replace);
+                macro_rewrite::macros_as_statements(bytes, &tokens, &mut replace);
+                macro_rewrite::macros_as_loops(bytes, &tokens, &mut replace);
             }
         }
         let buffer = [signature, &body].concat();

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use gimli::{AttributeValue, Operation, constants as dw};
 
 use super::byte_order::{EnumOrder, enum_order, is_big_endian, is_of_enums};
-use super::{Kind, Link, MAX_NESTING, Node, Program, Type};
+use super::{Kind, Link, MAX_NESTING, Program, Type, TypeData};
 use crate::address::FileAddress;
 use crate::binary::Die;
 use crate::plan::FloatFormat;
@@ -165,7 +165,7 @@ fn has_foreign_bits(die: Die, size: Option<u64>) -> bool {
 
 /// Clang leaves `std::string` to libstdc++'s own debug information. The inline namespace in its name
 /// fixes its layout.
-fn undefined(binary: &Rc<Program>, die: Die) -> Node {
+fn undefined(binary: &Rc<Program>, die: Die) -> TypeData {
     if !die.path().starts_with(
         "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char>",
     ) {
@@ -178,7 +178,7 @@ fn undefined(binary: &Rc<Program>, die: Die) -> Node {
         Member::at("_M_p", character.pointer(), 0),
         Member::at("_M_string_length", length, word),
     ];
-    Node { members: members.into(), ..Type::node(binary, Kind::Record, Some(2 * word + 16)) }
+    TypeData { members: members.into(), ..Type::node(binary, Kind::Record, Some(2 * word + 16)) }
 }
 
 fn encoding(die: Die) -> Option<gimli::DwAte> {
@@ -238,7 +238,7 @@ fn array(binary: &Rc<Program>, die: Die, depth: usize) -> Type {
     // Vectors keep their entry, by which the calling conventions know them.
     let node = Type::node(binary, array.kind(), die.unsigned(dw::DW_AT_byte_size).or(array.size()));
     let (spelling, target) = (array.name().to_owned().into(), array.target().clone().into());
-    Type(Rc::new(Node { die: Some(die.id()), spelling, target, ..node }))
+    Type(Rc::new(TypeData { die: Some(die.id()), spelling, target, ..node }))
 }
 
 fn length(dimension: Die) -> Option<u64> {
@@ -246,7 +246,7 @@ fn length(dimension: Die) -> Option<u64> {
     constant(dw::DW_AT_count).or_else(|| constant(dw::DW_AT_upper_bound)?.checked_add(1))
 }
 
-fn enumeration(binary: &Rc<Program>, die: Die, size: Option<u64>, depth: usize) -> Node {
+fn enumeration(binary: &Rc<Program>, die: Die, size: Option<u64>, depth: usize) -> TypeData {
     let underlying = die.type_of().map(|ty| read_nested(binary, Some(ty), depth + 1));
     let is_negative =
         |child: Die| matches!(child.attr(dw::DW_AT_const_value), Some(AttributeValue::Sdata(..0)));
@@ -327,7 +327,7 @@ fn at_end(ty: &Type) -> Type {
     let node = Type::node(&ty.0.binary, ty.kind(), ty.size());
     let (spelling, target) = (ty.name().to_owned().into(), ty.target().clone().into());
     let (written, die) = (ty.0.written, ty.0.die);
-    Type(Rc::new(Node { may_run_on: true, spelling, target, written, die, ..node }))
+    Type(Rc::new(TypeData { may_run_on: true, spelling, target, written, die, ..node }))
 }
 
 /// An enum, or an array of them, whose byte order is not stated.
@@ -336,7 +336,7 @@ fn maybe_swapped(ty: &Type) -> Type {
         return maybe_swapped(ty.target()).array(length);
     }
     let node = Type::node(&ty.0.binary, ty.kind(), ty.size());
-    Type(Rc::new(Node { may_be_swapped: true, written: ty.0.written, die: ty.0.die, ..node }))
+    Type(Rc::new(TypeData { may_be_swapped: true, written: ty.0.written, die: ty.0.die, ..node }))
 }
 
 fn member(owner: &Type, die: Die) -> Member {

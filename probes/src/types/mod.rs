@@ -32,7 +32,7 @@ use std::rc::Rc;
 
 pub use compare::{Equality, Operator};
 pub use convention::{
-    Argument, Convention, Part, Passing, has_foreseen_result, is_declared_noreturn, never_returns,
+    Argument, Convention, Part, Passing, has_assumed_result, is_declared_noreturn, never_returns,
 };
 pub use enclosing::Enclosing;
 use gimli::constants as dw;
@@ -104,9 +104,9 @@ pub struct Types {
 
 /// A type, without its qualifiers. Its parts are read from the binary when first needed.
 #[derive(Clone)]
-pub struct Type(Rc<Node>);
+pub struct Type(Rc<TypeData>);
 
-struct Node {
+struct TypeData {
     binary: Rc<Program>,
     kind: Kind,
     size: Option<u64>,
@@ -223,8 +223,8 @@ impl Types {
 }
 
 impl Type {
-    fn node(binary: &Rc<Program>, kind: Kind, size: Option<u64>) -> Node {
-        Node {
+    fn node(binary: &Rc<Program>, kind: Kind, size: Option<u64>) -> TypeData {
+        TypeData {
             binary: binary.clone(),
             kind,
             size,
@@ -241,7 +241,10 @@ impl Type {
     }
 
     fn invent(binary: &Rc<Program>, name: &str, kind: Kind, size: Option<u64>) -> Self {
-        Self(Rc::new(Node { spelling: name.to_owned().into(), ..Self::node(binary, kind, size) }))
+        Self(Rc::new(TypeData {
+            spelling: name.to_owned().into(),
+            ..Self::node(binary, kind, size)
+        }))
     }
 
     /// A type that the binary lacks, for the same machine as this one.
@@ -258,7 +261,7 @@ impl Type {
 
     fn derived(&self, name: String, kind: Kind, size: Option<u64>) -> Self {
         let node = Self::node(&self.0.binary, kind, size);
-        Self(Rc::new(Node { spelling: name.into(), target: self.clone().into(), ..node }))
+        Self(Rc::new(TypeData { spelling: name.into(), target: self.clone().into(), ..node }))
     }
 
     /// The type of raw pointers to this one.

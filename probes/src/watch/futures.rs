@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use super::hit::Hit;
-use super::nodes::Site;
+use super::nodes::NodeProbe;
 use super::space::Loaded;
 use super::stack::Execution;
 use super::{Exit, NodeId, Observer, Watcher};
@@ -72,7 +72,7 @@ impl<O: Observer> Hit<'_, O> {
     }
 
     /// Whether the thread stands at the entry of an async body only to go on with it.
-    pub fn is_later_poll(&mut self, site: Site) -> Result<bool, ReadError> {
+    pub fn is_later_poll(&mut self, site: NodeProbe) -> Result<bool, ReadError> {
         let instance = &self.nodes[site.node].instance;
         let Some(layout) = instance.future.filter(|_| instance.is_function) else {
             return Ok(false);
@@ -103,7 +103,7 @@ impl<O: Observer> Hit<'_, O> {
     /// Handles a probe whose role is `Resume` or `Drop`.
     pub fn resume(
         &mut self,
-        site: Site,
+        site: NodeProbe,
         module: &Loaded,
         address: Address,
     ) -> Result<(), ReadError> {

@@ -1,7 +1,7 @@
 //! What one breakpoint hit means for the nodes at its address.
 
 use super::futures::Suspended;
-use super::nodes::{Nodes, Site};
+use super::nodes::{NodeProbe, Nodes};
 use super::space::{Loaded, Space};
 use super::stack::{Arrival, Execution, Stack, TailCall};
 use super::unwinding::{self, Hook};
@@ -80,7 +80,7 @@ impl<O: Observer> Hit<'_, O> {
     }
 
     /// The frame in which the probe fires, unless its guard says that it does not.
-    pub fn frame(&mut self, site: Site) -> Result<Option<Address>, ReadError> {
+    pub fn frame(&mut self, site: NodeProbe) -> Result<Option<Address>, ReadError> {
         let (probe, machine) = (self.nodes.probe(site), &mut self.machine());
         if let Some(guard) = &probe.guard
             && !guard.holds(machine)?
@@ -99,7 +99,7 @@ impl<O: Observer> Hit<'_, O> {
     /// Returns whether the thread is still here, rather than back in the caller of a skipped function.
     fn enter(
         &mut self,
-        site: Site,
+        site: NodeProbe,
         module: &Loaded,
         address: Address,
     ) -> Result<bool, TargetError> {
@@ -142,7 +142,7 @@ impl<O: Observer> Hit<'_, O> {
     /// Returns from the function as its epilogue would. False if its caller cannot be found.
     fn skip(
         &mut self,
-        site: Site,
+        site: NodeProbe,
         frame: Address,
         module: &Loaded,
         address: Address,
@@ -175,7 +175,7 @@ impl<O: Observer> Hit<'_, O> {
         Ok(true)
     }
 
-    fn leave(&mut self, site: Site, exit: &Exit) -> Result<Option<Address>, ReadError> {
+    fn leave(&mut self, site: NodeProbe, exit: &Exit) -> Result<Option<Address>, ReadError> {
         let Some(frame) = self.frame(site)? else { return Ok(None) };
         for execution in self.stack.take(frame, |execution| execution.node == site.node) {
             self.close(site.probe, execution, exit.clone());
@@ -186,7 +186,7 @@ impl<O: Observer> Hit<'_, O> {
     /// Handles the probes that speak of the instruction that is about to run.
     fn depart(
         &mut self,
-        sites: &[Site],
+        sites: &[NodeProbe],
         module: &Loaded,
         address: Address,
     ) -> Result<(), ReadError> {
@@ -207,7 +207,7 @@ impl<O: Observer> Hit<'_, O> {
         Ok(())
     }
 
-    fn expect(&mut self, site: Site, arrival: Arrival) -> Result<(), ReadError> {
+    fn expect(&mut self, site: NodeProbe, arrival: Arrival) -> Result<(), ReadError> {
         let node = &self.nodes[site.node];
         if node.needs_entry()
             && let Some(frame) = self.frame(site)?
@@ -219,7 +219,7 @@ impl<O: Observer> Hit<'_, O> {
 
     fn tail_call(
         &mut self,
-        site: Site,
+        site: NodeProbe,
         module: &Loaded,
         address: Address,
     ) -> Result<(), ReadError> {

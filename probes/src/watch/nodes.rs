@@ -46,7 +46,7 @@ impl Node {
 
 /// One probe of one node.
 #[derive(Clone, Copy)]
-pub(super) struct Site {
+pub(super) struct NodeProbe {
     pub node: NodeId,
     pub probe: usize,
 }
@@ -58,7 +58,7 @@ type BinaryKey = *const Binary;
 pub(super) struct Nodes {
     nodes: Vec<Node>,
     ids: HashMap<(BinaryKey, DieId, SourceSpan, bool, Option<FileAddress>), NodeId>,
-    sites: HashMap<(BinaryKey, FileAddress), Vec<Site>>,
+    sites: HashMap<(BinaryKey, FileAddress), Vec<NodeProbe>>,
 }
 
 impl Nodes {
@@ -87,7 +87,7 @@ impl Nodes {
             });
             for (probe, Probe { address, .. }) in instance.probes.iter().enumerate() {
                 let sites = self.sites.entry((Rc::as_ptr(binary), *address)).or_default();
-                sites.push(Site { node, probe });
+                sites.push(NodeProbe { node, probe });
                 sites.sort_by_key(|site| outer_first(&self.nodes[site.node.0].instance));
             }
         }
@@ -107,11 +107,11 @@ impl Nodes {
     }
 
     /// The probes at an address, those of outer nodes first.
-    pub fn sites(&self, binary: &Rc<Binary>, address: FileAddress) -> &[Site] {
+    pub fn sites(&self, binary: &Rc<Binary>, address: FileAddress) -> &[NodeProbe] {
         self.sites.get(&(Rc::as_ptr(binary), address)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn probe(&self, site: Site) -> &Probe {
+    pub fn probe(&self, site: NodeProbe) -> &Probe {
         &self[site.node].instance.probes[site.probe]
     }
 }

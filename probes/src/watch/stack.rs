@@ -54,7 +54,7 @@ pub(super) enum Arrival {
 
 /// The executions of one frame, each list in the order of entering.
 #[derive(Clone)]
-struct Frame<Kept> {
+struct OpenFrame<Kept> {
     open: Vec<Execution<Kept>>,
     /// Those that made a tail call. Functions that call each other so all share one frame.
     waiting: Vec<Execution<Kept>>,
@@ -71,7 +71,7 @@ pub(super) struct Stack<Kept> {
     pub last_landing: Option<Landing>,
     /// Whether the thread has switched between coroutines.
     pub has_switched: bool,
-    frames: BTreeMap<Address, Frame<Kept>>,
+    frames: BTreeMap<Address, OpenFrame<Kept>>,
     arrivals: HashMap<(Address, NodeId), (Arrival, u64)>,
 }
 
@@ -117,7 +117,7 @@ impl<Kept: Clone> Stack<Kept> {
         let frame = self
             .frames
             .entry(frame)
-            .or_insert_with(|| Frame { open: Vec::new(), waiting: Vec::new() });
+            .or_insert_with(|| OpenFrame { open: Vec::new(), waiting: Vec::new() });
         let list = if execution.tail_call.is_some() { &mut frame.waiting } else { &mut frame.open };
         list.push(execution);
     }
@@ -152,7 +152,7 @@ impl<Kept: Clone> Stack<Kept> {
     fn take_from(
         &mut self,
         address: Address,
-        take: impl FnOnce(&mut Frame<Kept>) -> Vec<Execution<Kept>>,
+        take: impl FnOnce(&mut OpenFrame<Kept>) -> Vec<Execution<Kept>>,
     ) -> Vec<Execution<Kept>> {
         let Some(frame) = self.frames.get_mut(&address) else { return Vec::new() };
         let mut taken = take(frame);

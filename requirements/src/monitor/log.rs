@@ -7,7 +7,7 @@ const LATEST: usize = 2;
 
 /// The kinds of evidence, which are kept apart so that a flood of one cannot push out another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shelf {
+pub(crate) enum EvidenceKind {
     Held,
     /// False, but no failure: a step's `pre`.
     Waited,
@@ -15,7 +15,7 @@ pub(crate) enum Shelf {
     Failed,
 }
 
-impl Shelf {
+impl EvidenceKind {
     /// Whether the `count`th observation is worth gathering. Any may turn out to be the latest, but gathering is slow,
     /// so the gaps grow with the count: the cost is logarithmic.
     fn samples(self, count: u64) -> bool {
@@ -33,31 +33,34 @@ impl Shelf {
 #[derive(Debug, Default)]
 pub(crate) struct Log {
     counts: [u64; 4],
-    shelves: [VecDeque<(u64, Evidence)>; 4],
+    by_kind: [VecDeque<(u64, Evidence)>; 4],
     gathered: u64,
 }
 
 impl Log {
     /// Notes an observation, and calls `gather` if it is to be kept.
-    pub fn offer(&mut self, shelf: Shelf, gather: impl FnOnce() -> Evidence) {
-        self.counts[shelf as usize] += 1;
-        if shelf.samples(self.counts[shelf as usize]) {
-            self.keep(shelf, gather());
+    pub fn offer(&mut self, kind: EvidenceKind, gather: impl FnOnce() -> Evidence) {
+        self.counts[kind as usize] += 1;
+        if kind.samples(self.counts[kind as usize]) {
+            self.keep(kind, gather());
         }
     }
 
-    pub fn keep(&mut self, shelf: Shelf, evidence: Evidence) {
-        let kept = &mut self.shelves[shelf as usize];
+    pub fn keep(&mut self, kind: EvidenceKind, evidence: Evidence) {
+        let kept = &mut self.by_kind[kind as usize];
         if kept.len() == FIRST + LATEST {
             kept.remove(FIRST);
         }
         self.gathered += 1;
-        kept.push_back((self.gathered, Evidence { failure: shelf == Shelf::Failed, ..evidence }));
+        kept.push_back((
+            self.gathered,
+            Evidence { failure: kind == EvidenceKind::Failed, ..evidence },
+        ));
     }
 
     /// Oldest first.
     pub fn evidence(&self) -> Vec<Evidence> {
-        let mut kept: Vec<_> = self.shelves.iter().flatten().collect();
+        let mut kept: Vec<_> = self.by_kind.iter().flatten().collect();
         kept.sort_by_key(|(order, _)| order);
         kept.into_iter().map(|(_, evidence)| evidence.clone()).collect()
     }
@@ -67,10 +70,10 @@ impl Log {
 mod tests {
     use super::*;
 
-    fn flood(shelf: Shelf, count: u64) -> (u64, Vec<u64>) {
+    fn flood(kind: EvidenceKind, count: u64) -> (u64, Vec<u64>) {
         let (mut log, mut gathered) = (Log::default(), 0);
         for execution in 1..=count {
-            log.offer(shelf, || {
+            log.offer(kind, || {
                 gathered += 1;
                 Evidence { execution: Some(execution), ..Evidence::default() }
             });
@@ -80,13 +83,13 @@ mod tests {
 
     #[test]
     fn keeps_the_first_and_the_latest_failures() {
-        assert_eq!(flood(Shelf::Failed, 1000).1, [1, 2, 3, 999, 1000]);
+        assert_eq!(flood(EvidenceKind::Failed, 1000).1, [1, 2, 3, 999, 1000]);
     }
 
     #[test]
     fn a_million_observations_are_cheap() {
-        let (gathered, kept) = flood(Shelf::Failed, 1_000_000);
+        let (gathered, kept) = flood(EvidenceKind::Failed, 1_000_000);
         assert!(gathered < 2000 && kept.len() == 5 && kept[4] > 980_000, "{gathered} {kept:?}");
-        assert!(flood(Shelf::Held, 1_000_000).0 < 30);
+        assert!(flood(EvidenceKind::Held, 1_000_000).0 < 30);
     }
 }

@@ -1,4 +1,4 @@
-use super::log::{Log, Shelf};
+use super::log::{EvidenceKind, Log};
 use super::{Datum, Execution, Exit, Moment, NO_QUESTION, Outcome, Unfinished, Wants, Watch};
 use crate::model::Conditions;
 use crate::report::{Evidence, StepReport, Truth, Verdict};
@@ -101,7 +101,7 @@ pub(crate) struct Record {
 impl Record {
     pub fn fail(&mut self, gather: impl FnOnce() -> Evidence) {
         self.failures += 1;
-        self.log.offer(Shelf::Failed, gather);
+        self.log.offer(EvidenceKind::Failed, gather);
     }
 
     pub fn doubt(&mut self, reason: &str) {
@@ -114,7 +114,7 @@ impl Record {
         self.doubt(&reason);
         let gather =
             || Evidence { reason: Some(reason), ..scene.evidence(question, Truth::Unknown, false) };
-        self.log.offer(Shelf::Unknown, gather);
+        self.log.offer(EvidenceKind::Unknown, gather);
     }
 
     pub fn go_blind(&mut self, reason: String) {
@@ -157,7 +157,7 @@ impl Record {
         let question = Some(question);
         match scene.test(question) {
             Outcome::True => {
-                self.log.offer(Shelf::Held, || scene.evidence(question, Truth::True, false));
+                self.log.offer(EvidenceKind::Held, || scene.evidence(question, Truth::True, false));
                 return true;
             }
             Outcome::False => self.fail(|| explain(scene.evidence(question, Truth::False, true))),

@@ -179,7 +179,7 @@ type Owed = Vec<Vec<Id>>;
 
 /// A formula in negation normal form.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Node {
+enum NormalForm {
     Is(usize),
     IsNot(usize),
     All(Vec<Id>),
@@ -194,7 +194,7 @@ enum Node {
 
 #[derive(Default)]
 struct Builder {
-    nodes: Interner<Node>,
+    nodes: Interner<NormalForm>,
     steps: HashMap<(Id, usize), Rc<Owed>>,
     on_nothing: Vec<bool>,
     work: usize,
@@ -206,12 +206,12 @@ impl Builder {
         if self.work > MAX_WORK { Err(Limit::Automaton) } else { Ok(()) }
     }
 
-    fn add(&mut self, node: Node) -> Id {
+    fn add(&mut self, node: NormalForm) -> Id {
         let on_nothing = match &node {
-            Node::Is(_) | Node::Next(_) | Node::Until(..) => false,
-            Node::IsNot(_) | Node::WeakNext(_) | Node::Release(..) => true,
-            Node::All(parts) => parts.iter().all(|&part| self.holds_on_nothing(part)),
-            Node::Any(parts) => parts.iter().any(|&part| self.holds_on_nothing(part)),
+            NormalForm::Is(_) | NormalForm::Next(_) | NormalForm::Until(..) => false,
+            NormalForm::IsNot(_) | NormalForm::WeakNext(_) | NormalForm::Release(..) => true,
+            NormalForm::All(parts) => parts.iter().all(|&part| self.holds_on_nothing(part)),
+            NormalForm::Any(parts) => parts.iter().any(|&part| self.holds_on_nothing(part)),
         };
         let id = self.nodes.intern(node);
         self.on_nothing.resize(self.nodes.len(), on_nothing);
@@ -223,7 +223,7 @@ impl Builder {
     }
 
     fn constants(&mut self) -> (Id, Id) {
-        (self.add(Node::All(Vec::new())), self.add(Node::Any(Vec::new())))
+        (self.add(NormalForm::All(Vec::new())), self.add(NormalForm::Any(Vec::new())))
     }
 
     /// The formula and its negation.
@@ -235,42 +235,42 @@ impl Builder {
                 let (inner, not_inner) = self.normalise(inner);
                 return (not_inner, inner);
             }
-            Formula::Is(letter) => (Node::Is(*letter), Node::IsNot(*letter)),
+            Formula::Is(letter) => (NormalForm::Is(*letter), NormalForm::IsNot(*letter)),
             Formula::All(parts) => {
                 let (parts, negated) = parts.iter().map(|part| self.normalise(part)).unzip();
-                (Node::All(parts), Node::Any(negated))
+                (NormalForm::All(parts), NormalForm::Any(negated))
             }
             Formula::Any(parts) => {
                 let (parts, negated) = parts.iter().map(|part| self.normalise(part)).unzip();
-                (Node::Any(parts), Node::All(negated))
+                (NormalForm::Any(parts), NormalForm::All(negated))
             }
             Formula::Same(left, right) => {
                 let ((a, not_a), (b, not_b)) = (self.normalise(left), self.normalise(right));
-                let mut both = |a, b| self.add(Node::All(vec![a, b]));
-                let same = Node::Any(vec![both(a, b), both(not_a, not_b)]);
-                (same, Node::Any(vec![both(a, not_b), both(not_a, b)]))
+                let mut both = |a, b| self.add(NormalForm::All(vec![a, b]));
+                let same = NormalForm::Any(vec![both(a, b), both(not_a, not_b)]);
+                (same, NormalForm::Any(vec![both(a, not_b), both(not_a, b)]))
             }
             Formula::Next(inner) => {
                 let (inner, not_inner) = self.normalise(inner);
-                (Node::Next(inner), Node::WeakNext(not_inner))
+                (NormalForm::Next(inner), NormalForm::WeakNext(not_inner))
             }
             Formula::Eventually(inner) => {
                 let (inner, not_inner) = self.normalise(inner);
-                (Node::Until(yes, inner), Node::Release(no, not_inner))
+                (NormalForm::Until(yes, inner), NormalForm::Release(no, not_inner))
             }
             Formula::Always(inner) => {
                 let (inner, not_inner) = self.normalise(inner);
-                (Node::Release(no, inner), Node::Until(yes, not_inner))
+                (NormalForm::Release(no, inner), NormalForm::Until(yes, not_inner))
             }
             Formula::Until(left, right) => {
                 let ((a, not_a), (b, not_b)) = (self.normalise(left), self.normalise(right));
-                (Node::Until(a, b), Node::Release(not_a, not_b))
+                (NormalForm::Until(a, b), NormalForm::Release(not_a, not_b))
             }
             Formula::Unless(left, right) => {
                 let ((a, not_a), (b, not_b)) = (self.normalise(left), self.normalise(right));
-                let either = self.add(Node::Any(vec![a, b]));
-                let neither = self.add(Node::All(vec![not_a, not_b]));
-                (Node::Release(b, either), Node::Until(not_b, neither))
+                let either = self.add(NormalForm::Any(vec![a, b]));
+                let neither = self.add(NormalForm::All(vec![not_a, not_b]));
+                (NormalForm::Release(b, either), NormalForm::Until(not_b, neither))
             }
         };
         (self.add(positive), self.add(negative))
@@ -301,22 +301,24 @@ impl Builder {
         let truth = |value: bool| if value { vec![Vec::new()] } else { Vec::new() };
         let (yes, no) = self.constants();
         let alternatives = match self.nodes[id].clone() {
-            Node::Is(own) => truth(own == letter),
-            Node::IsNot(own) => truth(own != letter),
-            Node::All(parts) => self.step_all(&parts, letter)?,
-            Node::Any(parts) => {
+            NormalForm::Is(own) => truth(own == letter),
+            NormalForm::IsNot(own) => truth(own != letter),
+            NormalForm::All(parts) => self.step_all(&parts, letter)?,
+            NormalForm::Any(parts) => {
                 self.step(&parts.into_iter().map(|part| vec![part]).collect(), letter)?
             }
-            Node::Next(inner) => {
-                let more = self.add(Node::Until(yes, yes));
+            NormalForm::Next(inner) => {
+                let more = self.add(NormalForm::Until(yes, yes));
                 self.both(&vec![vec![inner]], &vec![vec![more]])?
             }
-            Node::WeakNext(inner) => vec![vec![inner], vec![self.add(Node::Release(no, no))]],
-            Node::Until(left, right) => {
+            NormalForm::WeakNext(inner) => {
+                vec![vec![inner], vec![self.add(NormalForm::Release(no, no))]]
+            }
+            NormalForm::Until(left, right) => {
                 let (left, right) = (self.step_node(left, letter)?, self.step_node(right, letter)?);
                 [self.both(&left, &vec![vec![id]])?.as_slice(), &right].concat()
             }
-            Node::Release(left, right) => {
+            NormalForm::Release(left, right) => {
                 let (left, right) = (self.step_node(left, letter)?, self.step_node(right, letter)?);
                 self.both(&right, &[left.as_slice(), &[vec![id]]].concat())?
             }

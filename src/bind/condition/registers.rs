@@ -5,7 +5,7 @@ use reqprobe_probes::binary::{Compiler, Die};
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::plan::{Expr, Op, When};
 use reqprobe_probes::types::{
-    Object, Passing, Piece, Place, Signature, Stage, Type, has_foreseen_result,
+    Object, Passing, Piece, Place, Signature, Stage, Type, has_assumed_result,
 };
 
 use super::site::{Extent, Site};
@@ -91,7 +91,7 @@ impl Registers {
             && function.type_of().is_some()
             && !placer.trusts_optimised()
             && binary.function(function.id()).is_some_and(|it| {
-                has_foreseen_result(binary, &it, &module.types.get(function.type_of()))
+                has_assumed_result(binary, &it, &module.types.get(function.type_of()))
             });
         let foreseen =
             "its result is always the same, and the optimiser has a caller do without it";

@@ -7,7 +7,7 @@ use reqprobe_probes::plan::{
 };
 use reqprobe_probes::types::{
     Construction, Convention, Era, Kind, Link, Member, Object, Passing, Piece, Place, Scale,
-    Signature, Time, Type, View, has_foreseen_result, is_declared_noreturn, never_returns,
+    Signature, Time, Type, View, has_assumed_result, is_declared_noreturn, never_returns,
 };
 use reqprobe_requirements::condition::{Condition, Expr, ExprKind};
 
@@ -110,7 +110,7 @@ impl<'a> Lowering<'a> {
             if never_returns(binary, &code) {
                 return Err(refused("the optimiser knows that it never returns"));
             }
-            if ty.size().is_some_and(|size| size > 0) && has_foreseen_result(binary, &code, ty) {
+            if ty.size().is_some_and(|size| size > 0) && has_assumed_result(binary, &code, ty) {
                 return Err(refused(
                     "its result is always the same, and the optimiser has a caller do without it",
                 ));

@@ -15,7 +15,7 @@ use reqprobe_requirements::condition::{self, Condition};
 use reqprobe_requirements::report;
 
 use super::Live;
-use super::stance::Stance;
+use super::frame_state::FrameState;
 use crate::bind::Image;
 use crate::bind::condition::{Environment, Saved};
 use crate::engine::Engine;
@@ -71,14 +71,14 @@ impl View {
             Some((main, module, main.binary.entry()))
         })?;
         let (binary, keeps_stack) = (&image.binary, target.halts().is_none());
-        let stance = match depth {
-            0 => Stance::of(binary, address, &mut Stopped { target, thread }, keeps_stack),
-            _ => Stance::Sound,
+        let frame_state = match depth {
+            0 => FrameState::of(binary, address, &mut Stopped { target, thread }, keeps_stack),
+            _ => FrameState::Sound,
         };
-        let (address, restored) = match stance {
-            Stance::Sound => (address, None),
-            Stance::Leaving { body, register, value } => (body, Some((register, value))),
-            Stance::Frameless => (binary.entry(), None),
+        let (address, restored) = match frame_state {
+            FrameState::Sound => (address, None),
+            FrameState::Leaving { body, register, value } => (body, Some((register, value))),
+            FrameState::Frameless => (binary.entry(), None),
         };
         let view =
             Self { thread, depth, image: image.clone(), bias: module.bias, address, restored };

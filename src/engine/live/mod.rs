@@ -1,11 +1,11 @@
 //! What a run needs besides the engine when a person steers it.
 
+mod frame_state;
 mod inspect;
 mod journal;
 mod observed;
 mod pick;
 mod reload;
-mod stance;
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -35,14 +35,15 @@ impl Engine {
     }
 
     fn collect_count(&mut self, target: &mut dyn Target, thread: ThreadId, lane: usize) {
-        let counts = target.pads().map(|it| it.take_count(thread, &self.padding.served[lane].lane));
+        let counts =
+            target.pads().map(|it| it.take_count(thread, &self.pad_state.served[lane].lane));
         if let Some(counts) = counts.filter(|&counts| counts != Counts::default()) {
             self.count(target, thread, lane, counts);
         }
     }
 
     fn count(&mut self, target: &dyn Target, thread: ThreadId, lane: usize, counts: Counts) {
-        let Subscriber { check, watch, node } = &self.padding.served[lane].subscriber;
+        let Subscriber { check, watch, node } = &self.pad_state.served[lane].subscriber;
         let check = self.dispatcher.check_mut(*check);
         check.monitor.count(*watch, counts.entered, counts.left);
         check.tests.insert(self.tests.of(target, thread));
@@ -56,18 +57,20 @@ impl Engine {
         thread: Thread,
         address: Option<Address>,
     ) {
-        let Some(pads) = target.pads().filter(|_| !self.padding.served.is_empty()) else { return };
+        let Some(pads) = target.pads().filter(|_| !self.pad_state.served.is_empty()) else {
+            return;
+        };
         let counted = pads.take_open(thread.id);
         // The evidence of this hit has the number of its execution.
         let mut lanes = BTreeSet::new();
         for node in address.into_iter().flat_map(|it| self.watcher.nodes_at(thread.space, it)) {
-            for &lane in self.padding.installed_at(thread.space, node) {
-                let related = self.padding.lanes_of(self.padding.served[lane].subscriber.check);
+            for &lane in self.pad_state.installed_at(thread.space, node) {
+                let related = self.pad_state.lanes_of(self.pad_state.served[lane].subscriber.check);
                 lanes.extend(related.iter().take(MOST_RELATED).chain([&lane]));
             }
         }
         lanes.into_iter().for_each(|lane| self.collect_count(target, thread.id, lane));
-        let logged = self.padding.logs.open.remove(&thread.id).unwrap_or_default();
+        let logged = self.pad_state.logs.open.remove(&thread.id).unwrap_or_default();
         self.adopt(target, thread, counted, logged);
     }
 
@@ -84,7 +87,7 @@ impl Engine {
         let logged = logged.into_iter().filter_map(|it| Some((it.lane, it.frame, it.followed?)));
         let mut all: Vec<_> = logged.chain(counted).collect();
         // As at a breakpoint, all watches of a node share one execution, and outer nodes come first.
-        let served = &self.padding.served;
+        let served = &self.pad_state.served;
         all.sort_by_cached_key(|&(lane, frame, _)| (frame, self.rank(lane)));
         let mut all = all.into_iter().peekable();
         while let Some((lane, frame, first)) = all.next() {
@@ -98,7 +101,7 @@ impl Engine {
 
     /// Sorts lanes in the order in which their watches are told of an entering.
     pub(super) fn rank(&self, lane: usize) -> impl Ord + use<> {
-        let Served { place, subscriber, .. } = &self.padding.served[lane];
+        let Served { place, subscriber, .. } = &self.pad_state.served[lane];
         (self.watcher.rank(place.node), subscriber.check, subscriber.watch)
     }
 
@@ -111,14 +114,14 @@ impl Engine {
         let whose = Threads { only: thread, spaces: &|space| self.watcher.has_space(space) };
         let counted = target.pads().map(|pads| pads.take_unfinished(whose)).unwrap_or_default();
         let threads = thread.map_or(ThreadId(0)..=ThreadId(u32::MAX), |thread| thread..=thread);
-        let logged = self.padding.logs.open.extract_if(threads, |_, _| true);
+        let logged = self.pad_state.logs.open.extract_if(threads, |_, _| true);
         let logged: Vec<_> =
             logged.flat_map(|(_, open)| open).filter_map(|it| it.followed).collect();
         counted.into_iter().map(|open| self.followed(open)).chain(logged).collect()
     }
 
     fn followed(&self, open: pad::Open) -> Followed {
-        let Served { subscriber, duty, .. } = &self.padding.served[open.lane];
+        let Served { subscriber, duty, .. } = &self.pad_state.served[open.lane];
         let monitor = &self.dispatcher.check(subscriber.check).monitor;
         Followed {
             subscriber: subscriber.clone(),
@@ -130,7 +133,7 @@ impl Engine {
     }
 
     pub(super) fn tell_open(&self, target: &mut dyn Target, thread: ThreadId) {
-        let node = |lane: &Lane| self.padding.served[lane.id()].place.node;
+        let node = |lane: &Lane| self.pad_state.served[lane.id()].place.node;
         let deepest = |lane: &Lane| self.watcher.deepest_open(thread, node(lane));
         target.pads().into_iter().for_each(|pads| pads.set_followed(thread, &deepest));
     }
@@ -152,18 +155,18 @@ impl Engine {
     /// To be called when all that the dropped lanes have logged has been judged.
     pub(super) fn clear_up_dropped_lanes(&mut self, target: &mut dyn Target) {
         let (mut nodes, mut watches) = (BTreeSet::new(), BTreeSet::new());
-        let dropped = std::mem::take(&mut self.padding.dropped);
+        let dropped = std::mem::take(&mut self.pad_state.dropped);
         for &(space, lane) in &dropped {
-            let Served { subscriber, place, duty, lane, .. } = &self.padding.served[lane];
+            let Served { subscriber, place, duty, lane, .. } = &self.pad_state.served[lane];
             nodes.extend(lane.follows().then_some((space, place.node)));
             watches
                 .extend((duty.mode == Mode::Log).then_some((subscriber.check, subscriber.watch)));
         }
         for (check, watch) in watches {
-            let lags = self.padding.lanes_of(check).iter().any(|&lane| {
-                let Served { subscriber, duty, .. } = &self.padding.served[lane];
+            let lags = self.pad_state.lanes_of(check).iter().any(|&lane| {
+                let Served { subscriber, duty, .. } = &self.pad_state.served[lane];
                 (subscriber.watch, duty.mode) == (watch, Mode::Log)
-                    && self.padding.spaces_of(lane).next().is_some()
+                    && self.pad_state.spaces_of(lane).next().is_some()
             });
             self.set_lagging(check, watch, lags);
         }
@@ -176,21 +179,21 @@ impl Engine {
 
     /// Sees to the executions that were open in a node's lanes when those were taken out.
     fn take_back_exits(&mut self, target: &mut dyn Target, space: SpaceId, node: NodeId) {
-        let (Some(pads), served) = (target.pads(), &self.padding.served) else { return };
-        if self.padding.installed_at(space, node).iter().any(|&id| served[id].lane.follows()) {
+        let (Some(pads), served) = (target.pads(), &self.pad_state.served) else { return };
+        if self.pad_state.installed_at(space, node).iter().any(|&id| served[id].lane.follows()) {
             // The pad that remains would let a thread leave without the watcher's knowing.
             pads.ask_for_stops(space);
             return self.cover(space, node);
         }
         let checks = self.dispatcher.subscribed(node).iter().map(|subscriber| subscriber.check);
         let lanes =
-            checks.collect::<BTreeSet<_>>().into_iter().flat_map(|it| self.padding.lanes_of(it));
+            checks.collect::<BTreeSet<_>>().into_iter().flat_map(|it| self.pad_state.lanes_of(it));
         let lanes =
             lanes.map(|&id| &served[id]).filter(|it| it.place.node == node && it.lane.follows());
         let lanes: Vec<_> = lanes.map(|served| served.lane.clone()).collect();
         for (id, counted) in pads.take_abandoned(space, &lanes) {
-            let is_its = |open: &mut log::Open| self.padding.served[open.lane].place.node == node;
-            let open = self.padding.logs.open.get_mut(&id);
+            let is_its = |open: &mut log::Open| self.pad_state.served[open.lane].place.node == node;
+            let open = self.pad_state.logs.open.get_mut(&id);
             let logged = open.into_iter().flat_map(|open| open.extract_if(.., is_its)).collect();
             self.adopt(target, Thread { id, space }, counted, logged);
         }

@@ -23,7 +23,7 @@ const PATIENCE: u64 = 256;
 
 /// How much reason there is to change a node's lanes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Urge {
+enum LaneChange {
     /// Only for a watch that has none.
     Add,
     /// The node keeps stopping the target, so it is to have just the lanes that are best now.
@@ -41,28 +41,28 @@ impl Engine {
         address: Address,
     ) -> Result<(), TargetError> {
         let entered = std::mem::take(&mut self.dispatcher.entered);
-        if self.padding.probes == Probes::Breakpoints || target.pads().is_none() {
+        if self.pad_state.probes == Probes::Breakpoints || target.pads().is_none() {
             return Ok(());
         }
         self.tell_callers(target, thread, address);
         for node in entered {
-            let count = self.padding.enterings.entry(node).or_default();
+            let count = self.pad_state.enterings.entry(node).or_default();
             *count += 1;
-            let is_eager = self.padding.probes == Probes::Pads;
+            let is_eager = self.pad_state.probes == Probes::Pads;
             let is_waiting = || {
                 let mut subscribers = self.dispatcher.subscribed(node).iter();
                 *count < PATIENCE && subscribers.any(|each| each.node.parts.has_idle())
             };
             if count.is_multiple_of(HOT) && (is_eager || !is_waiting()) {
-                self.promote(target, thread, node, Urge::Renew)?;
+                self.promote(target, thread, node, LaneChange::Renew)?;
                 self.spare_early_stops(target, thread.space, node);
             } else if is_eager {
-                self.promote(target, thread, node, Urge::Add)?;
+                self.promote(target, thread, node, LaneChange::Add)?;
             }
         }
-        let outdated = self.padding.outdated.extract_if(.., |&(space, _)| space == thread.space);
+        let outdated = self.pad_state.outdated.extract_if(.., |&(space, _)| space == thread.space);
         for (_, node) in outdated.collect::<Vec<_>>() {
-            self.promote(target, thread, node, Urge::Replace)?;
+            self.promote(target, thread, node, LaneChange::Replace)?;
         }
         self.tell_open(target, thread.id);
         Ok(())
@@ -72,7 +72,7 @@ impl Engine {
     /// node stop the target, it is cheaper that no step of the list is told late.
     fn spare_early_stops(&mut self, target: &mut dyn Target, space: SpaceId, node: NodeId) {
         let lanes =
-            self.padding.installed_at(space, node).iter().map(|&id| &self.padding.served[id]);
+            self.pad_state.installed_at(space, node).iter().map(|&id| &self.pad_state.served[id]);
         let logging: BTreeSet<_> = (lanes.filter(|it| it.duty.mode == Mode::Log))
             .map(|served| (served.subscriber.check, served.subscriber.watch))
             .collect();
@@ -85,12 +85,14 @@ impl Engine {
         for check in early {
             self.dispatcher.check_mut(check).may_lag = false;
             let lanes =
-                self.padding.lanes_of(check).iter().map(|&id| (id, &self.padding.served[id]));
+                self.pad_state.lanes_of(check).iter().map(|&id| (id, &self.pad_state.served[id]));
             let outdated: Vec<_> = (lanes.filter(|(_, served)| served.duty.mode == Mode::Log))
-                .flat_map(|(id, it)| self.padding.spaces_of(id).map(|space| (space, it.place.node)))
+                .flat_map(|(id, it)| {
+                    self.pad_state.spaces_of(id).map(|space| (space, it.place.node))
+                })
                 .collect();
             for (space, node) in outdated {
-                self.padding.outdated.insert((space, node));
+                self.pad_state.outdated.insert((space, node));
                 target.pads().into_iter().for_each(|pads| pads.ask_for_stops(space));
             }
         }
@@ -112,11 +114,11 @@ impl Engine {
         let (Some(module), None, Some(pads)) = (copies.next(), copies.next(), target.pads()) else {
             return Err("its library is loaded more than once");
         };
-        self.padding.obstacle_to_logs = pads.obstacle_to_logs();
+        self.pad_state.obstacle_to_logs = pads.obstacle_to_logs();
         let place =
             Place { node, bias: module.bias, thread_block: pads.thread_block(space, module.bias) };
         let lanes = self.dispatcher.expecting(node);
-        let lanes = lanes.map(|it| self.padding.lane(self.dispatcher.check(it.check), it, place));
+        let lanes = lanes.map(|it| self.pad_state.lane(self.dispatcher.check(it.check), it, place));
         let mut lanes = lanes.collect::<Result<Vec<_>, _>>()?;
         lanes.sort_unstable();
         Ok(lanes)
@@ -127,37 +129,42 @@ impl Engine {
         target: &mut dyn Target,
         thread: Thread,
         node: NodeId,
-        urge: Urge,
+        lane_change: LaneChange,
     ) -> Result<(), TargetError> {
         let wanted = self.wanted_lanes(target, thread.space, node);
-        let installed = self.padding.installed_at(thread.space, node);
+        let installed = self.pad_state.installed_at(thread.space, node);
         let outcome = match wanted {
             Ok(lanes) if lanes == installed => return Ok(()),
-            Ok(lanes) if urge == Urge::Add && lanes.iter().all(|it| installed.contains(it)) => {
+            Ok(lanes)
+                if lane_change == LaneChange::Add
+                    && lanes.iter().all(|it| installed.contains(it)) =>
+            {
                 return Ok(());
             }
-            Ok(lanes) => match self.padding.refused.get(&lanes) {
+            Ok(lanes) => match self.pad_state.refused.get(&lanes) {
                 Some(&obstacle) => Err(obstacle),
                 None => match self.replace_lanes(target, thread, node, &lanes)? {
                     Ok(()) => Ok(lanes),
-                    Err(obstacle) => Err(*self.padding.refused.entry(lanes).or_insert(obstacle)),
+                    Err(obstacle) => Err(*self.pad_state.refused.entry(lanes).or_insert(obstacle)),
                 },
             },
             Err(obstacle) => Err(obstacle),
         };
         let obstacle = match outcome {
             Ok(lanes) => {
-                self.padding.note_success(node, &lanes);
+                self.pad_state.note_success(node, &lanes);
                 return Ok(());
             }
             Err(obstacle) => obstacle,
         };
-        if urge == Urge::Replace && !self.padding.installed_at(thread.space, node).is_empty() {
+        if lane_change == LaneChange::Replace
+            && !self.pad_state.installed_at(thread.space, node).is_empty()
+        {
             // If the function's other lanes do not fit without these, all stays as it is.
             let _ = self.replace_lanes(target, thread, node, &[])?;
         }
-        if urge > Urge::Add && !self.dispatcher.wanting(node).is_empty() {
-            self.padding.outcomes.insert(node, Err(obstacle));
+        if lane_change > LaneChange::Add && !self.dispatcher.wanting(node).is_empty() {
+            self.pad_state.outcomes.insert(node, Err(obstacle));
         }
         Ok(())
     }
@@ -171,7 +178,7 @@ impl Engine {
         lanes: &[usize],
     ) -> Result<Result<(), Obstacle>, TargetError> {
         let space = thread.space;
-        let Some(&any) = lanes.first().or(self.padding.installed_at(space, node).first()) else {
+        let Some(&any) = lanes.first().or(self.pad_state.installed_at(space, node).first()) else {
             return Ok(Ok(()));
         };
         let mut binaries = self.watcher.modules(space).iter().map(|it| &it.binary);
@@ -179,7 +186,7 @@ impl Engine {
             return Ok(Err("the program may lock all its memory, and would lock that of pads too"));
         }
         let Served { subscriber: Subscriber { node: bound, .. }, place, .. } =
-            &self.padding.served[any];
+            &self.pad_state.served[any];
         let inside = bound.instance.probes.first().map(|probe| probe.address).unwrap_or_default();
         let function = match Function::at(&bound.image.binary, place.bias, inside) {
             Ok(function) => function,
@@ -187,16 +194,16 @@ impl Engine {
         };
         let before =
             target.pads().map(|pads| pads.lanes(space, Some(&function))).unwrap_or_default();
-        let node_of = |engine: &Self, lane: usize| engine.padding.served[lane].place.node;
+        let node_of = |engine: &Self, lane: usize| engine.pad_state.served[lane].place.node;
         let others = before.iter().map(|lane| lane.id()).filter(|&id| node_of(self, id) != node);
         let mut ids: Vec<_> = others.chain(lanes.iter().copied()).collect();
         ids.sort_by_cached_key(|&lane| self.rank(lane));
-        let after: Vec<_> = ids.iter().map(|&id| self.padding.served[id].lane.clone()).collect();
+        let after: Vec<_> = ids.iter().map(|&id| self.pad_state.served[id].lane.clone()).collect();
         ids.extend(before.iter().map(|lane| lane.id()));
         let nodes: BTreeSet<_> = ids.iter().map(|&id| node_of(self, id)).collect();
 
         for &lane in lanes {
-            let Served { subscriber, duty, .. } = &self.padding.served[lane];
+            let Served { subscriber, duty, .. } = &self.pad_state.served[lane];
             if duty.mode == Mode::Log {
                 self.set_lagging(subscriber.check, subscriber.watch, true);
             }
@@ -213,7 +220,7 @@ impl Engine {
         }
         let running: BTreeSet<_> =
             pads.lanes(space, Some(&function)).iter().map(|it| it.id()).collect();
-        self.padding
+        self.pad_state
             .dropped
             .extend(ids.iter().filter(|id| !running.contains(id)).map(|&id| (space, id)));
         self.note_installed(target, space, nodes, running);
@@ -230,7 +237,7 @@ impl Engine {
     /// Asks which lanes run in a space that is new, or has other modules now.
     pub(in crate::engine) fn learn_pads(&mut self, target: &mut dyn Target, space: SpaceId) {
         let lanes = target.pads().map(|pads| pads.lanes(space, None)).unwrap_or_default();
-        let known = self.padding.installed.get(&space).into_iter().flat_map(BTreeMap::keys);
+        let known = self.pad_state.installed.get(&space).into_iter().flat_map(BTreeMap::keys);
         let nodes = known.copied().collect();
         self.note_installed(target, space, nodes, lanes.iter().map(|lane| lane.id()).collect());
     }
@@ -244,7 +251,7 @@ impl Engine {
         running: BTreeSet<usize>,
     ) {
         let (installed, served) =
-            (self.padding.installed.entry(space).or_default(), &self.padding.served);
+            (self.pad_state.installed.entry(space).or_default(), &self.pad_state.served);
         nodes.extend(running.iter().map(|&lane| served[lane].place.node));
         nodes.iter().for_each(|node| drop(installed.remove(node)));
         for &lane in &running {
@@ -258,22 +265,22 @@ impl Engine {
 
     /// Makes the next arming look at every pad again, since monitors may need more stops than before.
     pub fn review_pads(&mut self) {
-        self.dispatcher.rewired.extend(self.padding.installed.values().flat_map(BTreeMap::keys));
+        self.dispatcher.rewired.extend(self.pad_state.installed.values().flat_map(BTreeMap::keys));
     }
 
     /// Follows a change in what the monitors want.
     pub(in crate::engine) fn update_covers(&mut self) {
         for node in std::mem::take(&mut self.dispatcher.rewired) {
-            let spaces = self.padding.installed.iter().filter(|(_, it)| it.contains_key(&node));
+            let spaces = self.pad_state.installed.iter().filter(|(_, it)| it.contains_key(&node));
             let spaces: Vec<_> = spaces.map(|(&space, _)| space).collect();
             spaces.into_iter().for_each(|space| self.cover(space, node));
         }
     }
 
     pub(super) fn cover(&mut self, space: SpaceId, node: NodeId) {
-        let served = &self.padding.served;
+        let served = &self.pad_state.served;
         let lanes: Vec<_> =
-            self.padding.installed_at(space, node).iter().map(|&id| &served[id]).collect();
+            self.pad_state.installed_at(space, node).iter().map(|&id| &served[id]).collect();
         let needs_stops =
             |it: &Subscriber| self.dispatcher.check(it.check).monitor.routine(it.watch).is_none();
         let has_lane = |wanted: &Subscriber| {
@@ -292,7 +299,7 @@ impl Engine {
             entry: is_usable && self.dispatcher.expecting(node).all(has_lane),
             exits: is_usable
                 && lanes.iter().any(|served| served.lane.follows())
-                && !self.padding.dropped.iter().any(has_left_open),
+                && !self.pad_state.dropped.iter().any(has_left_open),
         };
         self.watcher.set_cover(space, node, cover);
     }

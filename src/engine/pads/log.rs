@@ -7,7 +7,7 @@ use reqprobe_probes::pad::{Log, Passage, Record};
 use reqprobe_probes::target::{self, Target, Thread, ThreadId};
 use reqprobe_requirements::monitor::{Exit, Time};
 
-use super::{Padding, Served};
+use super::{PadState, Served};
 use crate::engine::Engine;
 use crate::engine::dispatch::{Dispatcher, Followed};
 use crate::engine::frame::Frame;
@@ -36,7 +36,7 @@ pub(super) struct Logs {
     wanted: Vec<usize>,
 }
 
-impl Padding {
+impl PadState {
     /// The child goes on inside the executions that its parent was in.
     pub fn fork(&mut self, parent: ThreadId, child: Thread) {
         let open = self.logs.open.get(&parent).cloned();
@@ -51,9 +51,11 @@ fn time(target::Time { least, most }: target::Time) -> Time {
 impl Engine {
     /// Tells the monitors all that has been logged. Nothing else may be told before that.
     pub(in crate::engine) fn judge_log(&mut self, target: &mut dyn Target) {
-        let Some(pads) = target.pads().filter(|_| !self.padding.served.is_empty()) else { return };
+        let Some(pads) = target.pads().filter(|_| !self.pad_state.served.is_empty()) else {
+            return;
+        };
         let (mut log, mut passages) =
-            (self.padding.logs.log.take().unwrap_or_default(), Vec::new());
+            (self.pad_state.logs.log.take().unwrap_or_default(), Vec::new());
         pads.take_log(&|space| self.watcher.has_space(space), &mut log);
         if !log.damaged.is_empty() {
             self.dispatcher.doubt_all(DAMAGED);
@@ -68,27 +70,27 @@ impl Engine {
             );
             frame.test = self.tests.of(frame.target(), thread.id);
             frame.last_name = log.names.get(&thread.id).map(String::as_str);
-            let mut open = self.padding.logs.open.remove(&thread.id).unwrap_or_default();
-            let (padding, dispatcher) = (&mut self.padding, &mut self.dispatcher);
-            let mut judge = Judge { padding, dispatcher, log: &log, frame, open: &mut open };
+            let mut open = self.pad_state.logs.open.remove(&thread.id).unwrap_or_default();
+            let (pad_state, dispatcher) = (&mut self.pad_state, &mut self.dispatcher);
+            let mut judge = Judge { pad_state, dispatcher, log: &log, frame, open: &mut open };
             for record in records {
                 log.split(record, &mut passages);
                 judge.record(record, &passages);
             }
-            self.padding.logs.open.extend((!open.is_empty()).then_some((thread.id, open)));
+            self.pad_state.logs.open.extend((!open.is_empty()).then_some((thread.id, open)));
         }
         self.dispatcher.now = log.now.map(time);
         if !log.is_partial {
             self.clear_up_dropped_lanes(target);
         }
-        self.padding.logs.log = Some(log);
+        self.pad_state.logs.log = Some(log);
         self.dispatcher.settle(&mut self.watcher);
     }
 }
 
 /// Judges the records of one thread.
 struct Judge<'a, 'log> {
-    padding: &'a mut Padding,
+    pad_state: &'a mut PadState,
     dispatcher: &'a mut Dispatcher,
     log: &'log Log,
     frame: Frame<'log>,
@@ -98,13 +100,13 @@ struct Judge<'a, 'log> {
 impl Judge<'_, '_> {
     fn record(&mut self, record: &Record, mut passages: &[Passage]) {
         self.frame.time = Some(Some(time(record.time)));
-        let served = &self.padding.served;
+        let served = &self.pad_state.served;
         if passages.iter().any(|passage| served.get(passage.lane).is_none_or(|it| !it.lane.logs()))
         {
             return self.dispatcher.doubt_all(DAMAGED);
         }
         while let [first, rest @ ..] = passages {
-            let node = |passage: &Passage| self.padding.served[passage.lane].place.node;
+            let node = |passage: &Passage| self.pad_state.served[passage.lane].place.node;
             passages = match first.exit {
                 Some(exit) => {
                     self.leave(first, exit);
@@ -123,7 +125,7 @@ impl Judge<'_, '_> {
 
     /// One entering of one node, with a passage for each watch that it has not been kept from.
     fn enter(&mut self, passages: &[Passage]) {
-        let Padding { served, logs, outdated, .. } = &mut *self.padding;
+        let PadState { served, logs, outdated, .. } = &mut *self.pad_state;
         logs.wanted.clear();
         for (index, passage) in passages.iter().enumerate() {
             let Served { subscriber, unwanted, place, .. } = &mut served[passage.lane];
@@ -168,7 +170,7 @@ impl Judge<'_, '_> {
     }
 
     fn leave(&mut self, passage: &Passage, exit: usize) {
-        let Served { place, duty, .. } = &self.padding.served[passage.lane];
+        let Served { place, duty, .. } = &self.pad_state.served[passage.lane];
         let latest = self.open.iter().rposition(|open| open.lane == passage.lane);
         let (Some(latest), Some(&probe)) = (latest, duty.exits.get(exit)) else {
             return self.dispatcher.doubt_all(DAMAGED);

@@ -46,7 +46,7 @@ struct Served {
 }
 
 #[derive(Default)]
-pub(super) struct Padding {
+pub(super) struct PadState {
     probes: Probes,
     lanes: Lanes,
     /// By lane id.
@@ -73,7 +73,7 @@ pub(super) struct Padding {
     is_forecast: bool,
 }
 
-impl Padding {
+impl PadState {
     pub fn new(probes: Probes) -> Self {
         Self { probes, ..Self::default() }
     }
@@ -216,20 +216,20 @@ impl Padding {
 impl Engine {
     /// Says that the run ends as soon as its verifications have passed.
     pub fn end_at_passing(&mut self) {
-        self.padding.ends_at_passing = true;
+        self.pad_state.ends_at_passing = true;
     }
 
     pub fn has_pads(&self) -> bool {
-        self.padding.installed.values().any(|nodes| !nodes.is_empty())
+        self.pad_state.installed.values().any(|nodes| !nodes.is_empty())
     }
 
     /// Makes the report say which nodes could get a pad, as far as that shows without a run.
     pub fn forecast_pads(&mut self) {
         let has_pads = self.program.main.binary.architecture().abi().has_pads;
-        if !has_pads || self.padding.probes == Probes::Breakpoints {
+        if !has_pads || self.pad_state.probes == Probes::Breakpoints {
             return;
         }
-        self.padding.is_forecast = true;
+        self.pad_state.is_forecast = true;
         let mut nodes = BTreeSet::new();
         for check in self.dispatcher.checks() {
             // What is awaited only once has no use for a pad.
@@ -241,14 +241,14 @@ impl Engine {
         }
         for node in nodes {
             // In a run, only the hot nodes take up room.
-            self.padding.lanes = Lanes::default();
+            self.pad_state.lanes = Lanes::default();
             let place = Place { node, bias: LoadBias::default(), thread_block: Some(0) };
             let lanes = self.dispatcher.subscribed(node).iter();
             let lanes =
-                lanes.map(|it| self.padding.lane(self.dispatcher.check(it.check), it, place));
+                lanes.map(|it| self.pad_state.lane(self.dispatcher.check(it.check), it, place));
             match lanes.collect::<Result<Vec<_>, _>>() {
-                Ok(lanes) => self.padding.note_success(node, &lanes),
-                Err(obstacle) => drop(self.padding.outcomes.insert(node, Err(obstacle))),
+                Ok(lanes) => self.pad_state.note_success(node, &lanes),
+                Err(obstacle) => drop(self.pad_state.outcomes.insert(node, Err(obstacle))),
             }
         }
     }

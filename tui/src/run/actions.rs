@@ -9,7 +9,7 @@ use reqprobe_requirements::terminal::counted;
 
 use super::picker::Picker;
 use super::{App, Focus, Mode, Order, State, TargetKind, status};
-use crate::runtime::Wish;
+use crate::runtime::TerminalRequest;
 use crate::widgets::chrome::Popup;
 
 #[derive(Clone, Copy)]
@@ -87,7 +87,7 @@ impl Action {
 }
 
 impl App {
-    pub(super) fn act(&mut self, action: Action) -> Option<Wish> {
+    pub(super) fn act(&mut self, action: Action) -> Option<TerminalRequest> {
         let (is_saved, is_launched) =
             (self.kind == TargetKind::Saved, self.kind == TargetKind::Launched);
         match action {
@@ -120,11 +120,11 @@ impl App {
             Action::Back if self.zoomed => self.zoomed = false,
             Action::Back if self.focus != Focus::Tree => self.focus = Focus::Tree,
             Action::Back => self.tree.clear_filters(&self.report),
-            Action::EditSource => return Some(Wish::Edit(self.subject()?.place())),
+            Action::EditSource => return Some(TerminalRequest::Edit(self.subject()?.place())),
             Action::EditRequirement => {
                 let problem = self.problems.iter().find_map(|it| it.place.as_deref().cloned());
                 let selected = || self.tree.selection(&self.report)?.written().cloned();
-                return problem.or_else(selected).map(Wish::Edit);
+                return problem.or_else(selected).map(TerminalRequest::Edit);
             }
             Action::Copy => {
                 let step = self.tree.selection(&self.report)?.step?;
@@ -136,7 +136,7 @@ impl App {
             }
             Action::Messages => self.show_messages(),
             Action::Help => self.popup = Some(Popup::help(status::HELP)),
-            Action::Quit => return Some(Wish::Quit),
+            Action::Quit => return Some(TerminalRequest::Quit),
         }
         None
     }
@@ -226,8 +226,8 @@ impl App {
         self.popup = Some(Popup::messages(faults, notes.collect()));
     }
 
-    pub(super) fn copy(&mut self, step: &NewStep) -> Option<Wish> {
+    pub(super) fn copy(&mut self, step: &NewStep) -> Option<TerminalRequest> {
         self.say("The step's text is on the clipboard, if the terminal allows that.");
-        Some(Wish::Copy(edit::step_text(step)))
+        Some(TerminalRequest::Copy(edit::step_text(step)))
     }
 }

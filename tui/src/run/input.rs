@@ -7,22 +7,22 @@ use reqprobe_channel::Request;
 use super::actions::Action;
 use super::picker::Outcome;
 use super::{App, Focus, Mode, Order};
-use crate::runtime::Wish;
+use crate::runtime::TerminalRequest;
 use crate::widgets::chrome::{common_key, is_bare};
 use crate::widgets::list::{motion, wheel};
 
 const SIDEWAYS_COLUMNS: isize = 8;
 
 impl App {
-    pub(super) fn take_event(&mut self, event: &Event) -> Option<Wish> {
+    pub(super) fn take_event(&mut self, event: &Event) -> Option<TerminalRequest> {
         let is_typing =
             self.is_typing() && self.popup.is_none() && matches!(self.mode, Mode::Panes);
         if let Event::Key(key) = *event {
             self.notice = None;
-            if let Some(wish) = common_key(key).filter(|_| !is_typing) {
+            if let Some(request) = common_key(key).filter(|_| !is_typing) {
                 // At a prompt, Ctrl-C gives up what is being typed and not the run.
-                if wish != Wish::Quit || matches!(self.mode, Mode::Panes) {
-                    return Some(wish);
+                if request != TerminalRequest::Quit || matches!(self.mode, Mode::Panes) {
+                    return Some(request);
                 }
                 return self.take_event(&Event::Key(KeyCode::Esc.into()));
             }
@@ -48,7 +48,7 @@ impl App {
         None
     }
 
-    fn key(&mut self, key: KeyEvent) -> Option<Wish> {
+    fn key(&mut self, key: KeyEvent) -> Option<TerminalRequest> {
         let height = self.areas.iter().find(|it| it.0 == self.focus).map_or(0, |it| it.1.height);
         if let Some(rows) = motion(key, height.saturating_sub(2)) {
             self.scroll(self.focus, rows);

@@ -26,7 +26,7 @@ use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::report::{self, Report};
 
 use crate::pane::Pane;
-use crate::runtime::{self, Screen, Wish};
+use crate::runtime::{self, Screen, TerminalRequest};
 use crate::widgets::chrome::Popup;
 use crate::widgets::list::Scroll;
 use crate::widgets::source::{SourceView, Subject};
@@ -211,7 +211,7 @@ impl Screen for App {
         self.draw_all(frame);
     }
 
-    fn event(&mut self, event: Event) -> Option<Wish> {
+    fn event(&mut self, event: Event) -> Option<TerminalRequest> {
         self.take_event(&event)
     }
 

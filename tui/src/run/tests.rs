@@ -212,10 +212,10 @@ fn keys_become_requests_and_wishes() {
     let resumes = [Until::Event, Until::EventOf(step), Until::Failure].map(Request::Resume);
     let requests = resumes.into_iter().chain([Request::Reset("TANK-1".into())]);
     assert_eq!(app.take_orders(), requests.map(Order::Ask).collect::<Vec<_>>());
-    assert!(matches!(press(&mut app, "E"), Some(Wish::Edit(place)) if place.line == 6));
+    assert!(matches!(press(&mut app, "E"), Some(TerminalRequest::Edit(place)) if place.line == 6));
     assert_eq!(press(&mut app, "tq"), None);
     assert_eq!(app.take_orders(), [Order::Type(b"q".into())]);
-    assert_eq!(press(&mut app, "\x1bq"), Some(Wish::Quit));
+    assert_eq!(press(&mut app, "\x1bq"), Some(TerminalRequest::Quit));
 }
 
 fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {

@@ -32,7 +32,7 @@ const ALT_GR: KeyModifiers = KeyModifiers::CONTROL.union(KeyModifiers::ALT);
 
 /// What a screen wants of the real terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Wish {
+pub(crate) enum TerminalRequest {
     Quit,
     Suspend,
     Repaint,
@@ -46,13 +46,13 @@ pub(crate) trait Screen {
 
     fn draw(&mut self, frame: &mut Frame);
 
-    fn event(&mut self, event: Event) -> Option<Wish>;
+    fn event(&mut self, event: Event) -> Option<TerminalRequest>;
 
-    fn message(&mut self, _message: Self::Message) -> Option<Wish> {
+    fn message(&mut self, _message: Self::Message) -> Option<TerminalRequest> {
         None
     }
 
-    /// A wish could not be granted.
+    /// A request could not be granted.
     fn complain(&mut self, fault: Diagnostic);
 
     /// Until then the terminal is left as it is.
@@ -108,7 +108,7 @@ impl<Message: Send + 'static> Runtime<Message> {
         Post(self.sender.clone())
     }
 
-    /// Runs `screen` until it wishes to quit or a signal says so, and gives the terminal back.
+    /// Runs `screen` until it asks to quit or a signal says so, and gives the terminal back.
     pub fn run(&mut self, screen: &mut impl Screen<Message = Message>) -> Result<(), Diagnostic> {
         let outcome = self.serve(screen);
         self.terminal = None;
@@ -153,8 +153,8 @@ impl<Message: Send + 'static> Runtime<Message> {
             let next_frame = drawn + if is_key { KEY_INTERVAL } else { rest };
             due = due.into_iter().chain([next_frame]).min();
             match self.take(input, screen)? {
-                Some(Wish::Quit) => return Ok(()),
-                Some(wish) => self.grant(wish, screen)?,
+                Some(TerminalRequest::Quit) => return Ok(()),
+                Some(request) => self.grant(request, screen)?,
                 None => {}
             }
             if is_key && self.terminal.is_some() {
@@ -167,7 +167,7 @@ impl<Message: Send + 'static> Runtime<Message> {
         &mut self,
         input: Input<Message>,
         screen: &mut impl Screen<Message = Message>,
-    ) -> io::Result<Option<Wish>> {
+    ) -> io::Result<Option<TerminalRequest>> {
         Ok(match input {
             Input::Terminal(event) => match event? {
                 Event::Key(key) if key.kind == KeyEventKind::Release => None,
@@ -181,7 +181,7 @@ impl<Message: Send + 'static> Runtime<Message> {
             },
             // These come from keys that were meant for the editor.
             Input::Signal(Signal::Interrupt | Signal::Quit) if self.editing => None,
-            Input::Signal(_) => Some(Wish::Quit),
+            Input::Signal(_) => Some(TerminalRequest::Quit),
             Input::EditorClosed(status) => {
                 self.editing = false;
                 editor::fault(status).into_iter().for_each(|fault| screen.complain(fault));
@@ -191,20 +191,20 @@ impl<Message: Send + 'static> Runtime<Message> {
         })
     }
 
-    fn grant(&mut self, wish: Wish, screen: &mut impl Screen) -> io::Result<()> {
-        match (wish, &mut self.terminal) {
-            (Wish::Copy(text), Some(terminal)) => terminal.copy(&text)?,
-            (Wish::Repaint, Some(terminal)) => terminal.repaint()?,
+    fn grant(&mut self, request: TerminalRequest, screen: &mut impl Screen) -> io::Result<()> {
+        match (request, &mut self.terminal) {
+            (TerminalRequest::Copy(text), Some(terminal)) => terminal.copy(&text)?,
+            (TerminalRequest::Repaint, Some(terminal)) => terminal.repaint()?,
             #[cfg(windows)]
-            (Wish::Suspend, _) => {
+            (TerminalRequest::Suspend, _) => {
                 screen.complain(Diagnostic::error("Windows cannot suspend a job"))
             }
             #[cfg(unix)]
-            (Wish::Suspend, _) => {
+            (TerminalRequest::Suspend, _) => {
                 self.terminal = None;
                 nix::sys::signal::killpg(nix::unistd::getpgrp(), nix::sys::signal::SIGTSTP)?;
             }
-            (Wish::Edit(place), _) => match editor::command(&place) {
+            (TerminalRequest::Edit(place), _) => match editor::command(&place) {
                 Err(fault) => screen.complain(fault),
                 // The loop goes on meanwhile, so that the target never waits for us.
                 Ok(mut command) => {

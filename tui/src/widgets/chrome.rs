@@ -12,7 +12,7 @@ use reqprobe_requirements::Diagnostic;
 use super::list::{Scroll, motion, wheel};
 use super::text::{self, Page, faint, line, plain, span};
 use super::theme;
-use crate::runtime::Wish;
+use crate::runtime::TerminalRequest;
 
 /// A key, and what it does.
 pub type Hint = (&'static str, &'static str);
@@ -89,12 +89,12 @@ pub fn keys(hints: &[Hint], always: &[Hint], area: Rect, buffer: &mut Buffer) {
 }
 
 /// What the keys that work everywhere ask for.
-pub fn common_key(key: KeyEvent) -> Option<Wish> {
+pub fn common_key(key: KeyEvent) -> Option<TerminalRequest> {
     match key.code {
         _ if !key.modifiers.contains(KeyModifiers::CONTROL) => None,
-        KeyCode::Char('c') => Some(Wish::Quit),
-        KeyCode::Char('z') => Some(Wish::Suspend),
-        KeyCode::Char('l') => Some(Wish::Repaint),
+        KeyCode::Char('c') => Some(TerminalRequest::Quit),
+        KeyCode::Char('z') => Some(TerminalRequest::Suspend),
+        KeyCode::Char('l') => Some(TerminalRequest::Repaint),
         _ => None,
     }
 }

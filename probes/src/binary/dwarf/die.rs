@@ -4,7 +4,7 @@ use std::{fmt, iter};
 
 use gimli::{AttributeValue, DwAt, DwTag, UnitOffset};
 
-use super::unit::Node;
+use super::unit::TreeEntry;
 use super::{MAX_LINKS, SourceLocation, StoredValue, Unit};
 use crate::binary::{Binary, Reader};
 
@@ -228,13 +228,13 @@ impl<'b> Die<'b> {
         Some(SourceLocation { file, line: number(line), column: number(column) })
     }
 
-    fn node(self) -> Option<(usize, Node)> {
+    fn node(self) -> Option<(usize, TreeEntry)> {
         let tree = self.unit.data.tree();
         let index = tree.binary_search_by_key(&self.offset.0, |node| node.offset as usize).ok()?;
         Some((index, *tree.get(index)?))
     }
 
-    fn at_node(self, node: &Node) -> Option<Self> {
+    fn at_node(self, node: &TreeEntry) -> Option<Self> {
         self.unit.die_at(UnitOffset(node.offset as usize))
     }
 

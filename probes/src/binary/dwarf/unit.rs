@@ -56,7 +56,7 @@ pub(super) struct UnitData {
     /// For a skeleton: its half with the entries.
     pub split: Option<u32>,
     language: OnceCell<Language>,
-    tree: OnceCell<Vec<Node>>,
+    tree: OnceCell<Vec<TreeEntry>>,
     pub files: OnceCell<FileTable>,
     pub lines: OnceCell<LineTable>,
     pub subprograms: OnceCell<RangeMap<DieId>>,
@@ -68,7 +68,7 @@ pub(super) struct UnitData {
 
 /// An entry's place in its unit. The nodes of a unit are in the order of their offsets.
 #[derive(Clone, Copy)]
-pub(super) struct Node {
+pub(super) struct TreeEntry {
     pub offset: u32,
     /// The root is its own parent.
     pub parent: u32,
@@ -105,9 +105,9 @@ impl UnitData {
         }
     }
 
-    pub fn tree(&self) -> &[Node] {
+    pub fn tree(&self) -> &[TreeEntry] {
         self.tree.get_or_init(|| {
-            let mut nodes: Vec<Node> = Vec::new();
+            let mut nodes: Vec<TreeEntry> = Vec::new();
             let mut open: Vec<u32> = Vec::new();
             let Ok(mut entries) = self.dwarf.entries_raw(None) else { return nodes };
             while !entries.is_empty() && open.len() < MAX_DEPTH {
@@ -115,7 +115,7 @@ impl UnitData {
                 match entries.read_abbreviation() {
                     Ok(Some(shape)) if entries.skip_attributes(shape.attributes()).is_ok() => {
                         let parent = open.last().copied().unwrap_or(0);
-                        nodes.push(Node { offset, parent, end: index + 1, tag: shape.tag() });
+                        nodes.push(TreeEntry { offset, parent, end: index + 1, tag: shape.tag() });
                         open.extend(shape.has_children().then_some(index));
                     }
                     Ok(None) => close(&mut nodes, open.pop()),
@@ -128,7 +128,7 @@ impl UnitData {
     }
 }
 
-fn close(nodes: &mut [Node], index: Option<u32>) {
+fn close(nodes: &mut [TreeEntry], index: Option<u32>) {
     let end = nodes.len() as u32;
     if let Some(node) = index.and_then(|index| nodes.get_mut(index as usize)) {
         node.end = end;

@@ -39,7 +39,7 @@ enum Kind {
     Deferred,
 }
 
-struct Site {
+struct Breakpoint {
     kind: Kind,
     purposes: BTreeSet<Purpose>,
     /// How many times it has been lifted, and not put back.
@@ -48,7 +48,7 @@ struct Site {
 
 #[derive(Default)]
 pub struct Breakpoints {
-    sites: BTreeMap<u32, Site>,
+    sites: BTreeMap<u32, Breakpoint>,
     /// Whether the core has a cache, which would go on serving the instruction under a `BKPT`.
     pub has_cache: bool,
     /// Why breakpoints did not stand while they were wanted.
@@ -99,7 +99,9 @@ impl CortexM {
         } else {
             self.patch(address)?.ok_or_else(|| refuse("the RAM does not hold this code"))?
         };
-        self.breakpoints.sites.insert(address, Site { kind, purposes: [purpose].into(), lifts: 0 });
+        self.breakpoints
+            .sites
+            .insert(address, Breakpoint { kind, purposes: [purpose].into(), lifts: 0 });
         Ok(())
     }
 
@@ -251,13 +253,14 @@ impl Breakpoints {
         Ok(())
     }
 
-    fn comparators(&self) -> impl Iterator<Item = (&u32, &Site)> {
+    fn comparators(&self) -> impl Iterator<Item = (&u32, &Breakpoint)> {
         self.sites.iter().filter(|(_, site)| site.kind == Kind::Comparator)
     }
 
     /// How many comparators are spoken for at other addresses than this.
     fn in_use(&self, address: u32) -> usize {
-        let lasts = |site: &Site| site.purposes.first().is_some_and(|&first| first < Purpose::Wake);
+        let lasts =
+            |site: &Breakpoint| site.purposes.first().is_some_and(|&first| first < Purpose::Wake);
         self.comparators().filter(|&(&other, site)| other != address && lasts(site)).count()
     }
 }

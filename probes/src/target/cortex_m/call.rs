@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use super::breakpoints::Purpose;
-use super::exception::{self, Frame};
+use super::exception::{self, ExceptionFrame};
 use super::link::{CoreRegister, LinkError, Status};
 use super::stops::Hold;
 use super::system::{
@@ -151,7 +151,7 @@ impl CortexM {
 
     /// Only an exception return ends a fault, so the core is made to run one.
     fn leave_handler(&mut self, context: u32, trap: u32) -> Result<(), LinkError> {
-        if let Some(frame) = Frame::read(&mut self.core)? {
+        if let Some(frame) = ExceptionFrame::read(&mut self.core)? {
             frame.redirect(&mut self.core, trap, context)?;
             let below = self.core.get(CoreRegister::SP)?.wrapping_sub(4);
             let instruction = match self.firmware.find_instruction(RETURN) {

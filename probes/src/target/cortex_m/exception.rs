@@ -40,13 +40,13 @@ const CAUSES: [(u32, &str); 16] = [
 ];
 
 /// The registers of the code that an exception interrupted.
-pub struct Frame {
+pub struct ExceptionFrame {
     address: u32,
     words: [u32; 8],
     stack_pointer: u32,
 }
 
-impl Frame {
+impl ExceptionFrame {
     /// Reads it from a core that stands at the first instruction of a handler.
     pub fn read(core: &mut Core) -> Result<Option<Self>, LinkError> {
         let exception_return = core.get(CoreRegister::LR)?;

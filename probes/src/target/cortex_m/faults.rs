@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::CortexM;
 use super::breakpoints::Purpose;
-use super::exception::{self, Frame};
+use super::exception::{self, ExceptionFrame};
 use super::link::LinkError;
 use super::stops::Hold;
 use super::system::{HARD_FAULT, LAST_FAULT, SHCSR, exception_name};
@@ -48,7 +48,7 @@ impl CortexM {
             return Ok(false);
         }
         self.faults.reported.push(fault);
-        let frame = if is_at_entry { Frame::read(&mut self.core)? } else { None };
+        let frame = if is_at_entry { ExceptionFrame::read(&mut self.core)? } else { None };
         let description = exception::describe(&mut self.core, &exception_name(fault))?;
         self.hold = Some(Hold::Fault { end: None, frame });
         self.stops.push_back(Stop::Fault { thread: self.thread(), description });

@@ -1,7 +1,7 @@
 //! How the core gets past a breakpoint, with no other code running while that is lifted.
 
 use super::breakpoints::Purpose;
-use super::exception::Frame;
+use super::exception::ExceptionFrame;
 use super::link::{CoreRegister, LinkError, STEP_ATTEMPTS, Status};
 use super::system::{BKPT, HARD_FAULT, mask_for};
 use super::{CortexM, semihosting};
@@ -74,7 +74,7 @@ impl CortexM {
             2 | 4 => {}
             // An NMI cannot be masked, some cores and servers let any interrupt into a step, and
             // the instruction itself may have faulted.
-            _ => match Frame::read(&mut self.core)? {
+            _ => match ExceptionFrame::read(&mut self.core)? {
                 Some(frame) if self.exception()? == HARD_FAULT => {
                     return self.fault("HardFault", Some(frame));
                 }

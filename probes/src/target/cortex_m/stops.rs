@@ -2,7 +2,7 @@
 
 use super::CortexM;
 use super::breakpoints::{self, Purpose};
-use super::exception::{self, Frame};
+use super::exception::{self, ExceptionFrame};
 use super::link::{CoreRegister, LinkError, Status};
 use super::system::{BKPT, EXCEPTION_NUMBER, HARD_FAULT, LAST_FAULT};
 use crate::address::Address;
@@ -22,7 +22,7 @@ pub enum Hold {
     Fault {
         /// Its name, if it ends the run.
         end: Option<&'static str>,
-        frame: Option<Frame>,
+        frame: Option<ExceptionFrame>,
     },
 }
 
@@ -111,7 +111,7 @@ impl CortexM {
                 return Ok(());
             }
             if self.exception()? == HARD_FAULT {
-                let frame = if at_entry { Frame::read(&mut self.core)? } else { None };
+                let frame = if at_entry { ExceptionFrame::read(&mut self.core)? } else { None };
                 return self.fault("HardFault", frame);
             }
             if !halted_by_us && self.core.has_unwound_fault() {
@@ -152,14 +152,14 @@ impl CortexM {
     fn lock_up(&mut self) -> Result<(), TargetError> {
         self.core.halt()?;
         let lost = self.core.get(CoreRegister::PC)? >= LOCK_UP_ADDRESS;
-        let frame = if lost { Frame::of_lost_core(&mut self.core)? } else { None };
+        let frame = if lost { ExceptionFrame::of_lost_core(&mut self.core)? } else { None };
         self.fault("lock-up", frame)
     }
 
     pub(super) fn fault(
         &mut self,
         name: &'static str,
-        frame: Option<Frame>,
+        frame: Option<ExceptionFrame>,
     ) -> Result<(), TargetError> {
         let description = match name {
             "BKPT" => "a BKPT instruction, which is a HardFault without a debugger".to_owned(),

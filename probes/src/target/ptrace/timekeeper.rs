@@ -21,7 +21,7 @@ const PERIOD: Duration = Duration::from_millis(20);
 const SHARE: u32 = 200;
 
 #[derive(Default)]
-struct Books {
+struct Accounts {
     /// For each thread, how often it had gone to sleep and when that was first seen.
     sleeps: BTreeMap<Tid, Option<(i64, Instant)>>,
     alarm: Option<Instant>,
@@ -30,36 +30,36 @@ struct Books {
 
 #[derive(Default)]
 struct Shared {
-    books: Mutex<Books>,
+    accounts: Mutex<Accounts>,
     changed: Condvar,
     has_rung: AtomicBool,
 }
 
 impl Shared {
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    fn accounts(&self) -> MutexGuard<'_, Accounts> {
+        self.accounts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn keep_time(&self) {
-        let (mut books, mut next_look) = (self.books(), Instant::now() + PERIOD);
-        while !books.is_over {
+        let (mut accounts, mut next_look) = (self.accounts(), Instant::now() + PERIOD);
+        while !accounts.is_over {
             let now = Instant::now();
-            if books.alarm.take_if(|alarm| *alarm <= now).is_some() {
+            if accounts.alarm.take_if(|alarm| *alarm <= now).is_some() {
                 self.has_rung.store(true, Ordering::SeqCst);
                 wake::start_brief_child();
             } else if next_look <= now {
-                let threads: Vec<_> = books.sleeps.keys().copied().collect();
-                drop(books);
+                let threads: Vec<_> = accounts.sleeps.keys().copied().collect();
+                drop(accounts);
                 let before = processor_time();
                 threads.into_iter().for_each(|tid| self.look_at(tid));
                 let cost = processor_time().saturating_sub(before);
                 next_look = Instant::now() + PERIOD.max(cost * SHARE);
-                books = self.books();
+                accounts = self.accounts();
             } else {
-                let wait = books.alarm.map_or(next_look, |alarm| alarm.min(next_look)) - now;
-                books = self
+                let wait = accounts.alarm.map_or(next_look, |alarm| alarm.min(next_look)) - now;
+                accounts = self
                     .changed
-                    .wait_timeout(books, wait)
+                    .wait_timeout(accounts, wait)
                     .unwrap_or_else(PoisonError::into_inner)
                     .0;
             }
@@ -68,7 +68,7 @@ impl Shared {
 
     fn look_at(&self, tid: Tid) {
         let Some(count) = sleeps_of(tid) else { return };
-        if let Some(known) = self.books().sleeps.get_mut(&tid)
+        if let Some(known) = self.accounts().sleeps.get_mut(&tid)
             && known.is_none_or(|(known, _)| known != count)
         {
             *known = Some((count, Instant::now()));
@@ -97,16 +97,16 @@ impl Timekeeper {
     }
 
     pub fn follow(&self, tid: Tid) {
-        self.0.books().sleeps.insert(tid, None);
+        self.0.accounts().sleeps.insert(tid, None);
     }
 
     pub fn forget(&self, tid: Tid) {
-        self.0.books().sleeps.remove(&tid);
+        self.0.accounts().sleeps.remove(&tid);
     }
 
     /// The earliest moment at which a thread that has just been woken and stopped is known to have been in that sleep.
     pub fn asleep_since(&self, tid: Tid) -> Instant {
-        let known = self.0.books().sleeps.get(&tid).copied().flatten();
+        let known = self.0.accounts().sleeps.get(&tid).copied().flatten();
         // The stop counts as one more sleep.
         let same = known.filter(|(count, _)| sleeps_of(tid) == Some(count + 1));
         same.map_or_else(Instant::now, |(_, since)| since)
@@ -114,7 +114,7 @@ impl Timekeeper {
 
     /// Makes sure that the tracer has news no later than `time`.
     pub fn ring_by(&self, time: Instant) {
-        let alarm = &mut self.0.books().alarm;
+        let alarm = &mut self.0.accounts().alarm;
         if alarm.is_none_or(|alarm| time < alarm) {
             *alarm = Some(time);
             self.0.changed.notify_one();
@@ -129,7 +129,7 @@ impl Timekeeper {
 
 impl Drop for Timekeeper {
     fn drop(&mut self) {
-        self.0.books().is_over = true;
+        self.0.accounts().is_over = true;
         self.0.changed.notify_one();
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use super::packet::{self, Decoder, Frame};
+use super::packet::{self, Decoder, Incoming};
 use crate::target::cortex_m::LinkError;
 
 /// How long a server may take to answer.
@@ -128,25 +128,25 @@ impl Connection {
     pub fn receive(&mut self, deadline: Instant) -> Result<Option<Vec<u8>>, LinkError> {
         while let Some(frame) = self.frame(deadline)? {
             match frame {
-                Frame::Packet(packet) => {
+                Incoming::Packet(packet) => {
                     self.acknowledge(b"+");
                     return Ok(Some(packet));
                 }
-                Frame::Notification(notification) => {
+                Incoming::Notification(notification) => {
                     // Of each kind a server sends one, and then waits until we ask for more.
                     self.notifications.truncate(16);
                     self.notifications.push_back(notification);
                     break;
                 }
-                Frame::Damaged if self.acknowledges => self.acknowledge(b"-"),
-                Frame::Nack if self.last.1 > 0 => {
+                Incoming::Damaged if self.acknowledges => self.acknowledge(b"-"),
+                Incoming::Nack if self.last.1 > 0 => {
                     self.last.1 -= 1;
                     self.send_raw(self.last.0.clone().as_bytes())?;
                 }
-                Frame::Damaged | Frame::Nack => {
+                Incoming::Damaged | Incoming::Nack => {
                     return Err(LinkError::Lost("packets arrive damaged".to_owned()));
                 }
-                Frame::Ack => {}
+                Incoming::Ack => {}
             }
         }
         Ok(None)
@@ -217,7 +217,7 @@ impl Connection {
         Err(LinkError::Disobeyed(format!("its {kind} take more than {LARGEST_OBJECT} bytes")))
     }
 
-    fn frame(&mut self, deadline: Instant) -> Result<Option<Frame>, LinkError> {
+    fn frame(&mut self, deadline: Instant) -> Result<Option<Incoming>, LinkError> {
         loop {
             if self.stream.buffer().is_empty() {
                 let left = deadline.saturating_duration_since(Instant::now());

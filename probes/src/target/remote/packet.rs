@@ -5,7 +5,7 @@ const LONGEST: usize = 1 << 20;
 
 /// What a server can send.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Frame {
+pub enum Incoming {
     Ack,
     /// A request to send the last packet again.
     Nack,
@@ -40,10 +40,10 @@ enum State {
 }
 
 impl Decoder {
-    pub fn push(&mut self, byte: u8) -> Result<Option<Frame>, TooLong> {
+    pub fn push(&mut self, byte: u8) -> Result<Option<Incoming>, TooLong> {
         match (self.state, byte) {
-            (State::Between, b'+') => return Ok(Some(Frame::Ack)),
-            (State::Between, b'-') => return Ok(Some(Frame::Nack)),
+            (State::Between, b'+') => return Ok(Some(Incoming::Ack)),
+            (State::Between, b'-') => return Ok(Some(Incoming::Nack)),
             (State::Between, b'%') | (_, b'$') => {
                 *self =
                     Self { state: State::Body, is_notification: byte == b'%', ..Self::default() };
@@ -64,9 +64,9 @@ impl Decoder {
             (State::ChecksumEnd(first), _) => {
                 let Self { is_notification, body, sum, .. } = std::mem::take(self);
                 return Ok(Some(match number(&[first, byte]) == Some(sum.into()) {
-                    false => Frame::Damaged,
-                    true if is_notification => Frame::Notification(body),
-                    true => Frame::Packet(body),
+                    false => Incoming::Damaged,
+                    true if is_notification => Incoming::Notification(body),
+                    true => Incoming::Packet(body),
                 }));
             }
         }
@@ -104,7 +104,7 @@ mod tests {
 
     use super::*;
 
-    fn frames(bytes: &[u8]) -> Result<Vec<Frame>, TooLong> {
+    fn frames(bytes: &[u8]) -> Result<Vec<Incoming>, TooLong> {
         let mut decoder = Decoder::default();
         bytes.iter().filter_map(|&byte| decoder.push(byte).transpose()).collect()
     }
@@ -113,11 +113,11 @@ mod tests {
     fn runs_expand_and_damage_is_noticed() {
         let stream = format!("+noise{}$OK#00-%Stop:W00#95", encode("0* 1"));
         let expected = [
-            Frame::Ack,
-            Frame::Packet(b"00001".into()),
-            Frame::Damaged,
-            Frame::Nack,
-            Frame::Notification(b"Stop:W00".into()),
+            Incoming::Ack,
+            Incoming::Packet(b"00001".into()),
+            Incoming::Damaged,
+            Incoming::Nack,
+            Incoming::Notification(b"Stop:W00".into()),
         ];
         let sum = b"Stop:W00".iter().copied().fold(0, u8::wrapping_add);
         assert_eq!(
@@ -138,7 +138,7 @@ mod tests {
         #[test]
         fn a_packet_is_found_after_any_noise(noise: Vec<u8>, text in "[a-zA-Z0-9:;,]{0,40}") {
             let stream = [noise, encode(&text).into_bytes()].concat();
-            prop_assert_eq!(frames(&stream).unwrap().pop(), Some(Frame::Packet(text.into())));
+            prop_assert_eq!(frames(&stream).unwrap().pop(), Some(Incoming::Packet(text.into())));
         }
     }
 }

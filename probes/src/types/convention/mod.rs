@@ -1,7 +1,7 @@
 //! Calling conventions: in which registers arguments and results travel.
 
 mod c;
-mod foresight;
+mod caller_assumptions;
 mod rust;
 
 use super::{Kind, MAX_NESTING, Piece, Place, Signature, Type};
@@ -10,8 +10,8 @@ use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
 
 pub(super) use c::is_trivial_for_calls;
-pub(super) use foresight::return_addresses;
-pub use foresight::{has_foreseen_result, is_declared_noreturn, never_returns};
+pub(super) use caller_assumptions::return_addresses;
+pub use caller_assumptions::{has_assumed_result, is_declared_noreturn, never_returns};
 
 /// One function's calling convention.
 pub struct Convention<'a> {

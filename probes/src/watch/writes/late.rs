@@ -4,7 +4,7 @@
 //! each store on it is worked out from the registers as they are now, or from the code before it.
 
 use super::code::Code;
-use super::{Cause, Inquiry, OVERTAKEN, Story};
+use super::{Cause, Inquiry, OVERTAKEN, WriteHistory};
 use crate::address::{Address, FileAddress};
 use crate::binary::Binary;
 use crate::isa::{self, Destination, Flow, Instruction, Isa, Step, Terms};
@@ -55,7 +55,7 @@ impl Inquiry<'_> {
         has_fired: bool,
         before: &[u8],
         now: &[u8],
-    ) -> Story {
+    ) -> WriteHistory {
         let thread = Thread { id: write.thread, space: self.space };
         let by = |instruction| Cause::Write { thread, instruction };
         // A chip's firmware is never moved.

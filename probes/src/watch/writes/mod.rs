@@ -167,7 +167,7 @@ fn read(target: &mut dyn Target, space: SpaceId, place: Extent) -> Result<Vec<u8
 }
 
 /// Each write in turn, with the bytes that it left; or why those cannot be told.
-type Story = Result<Vec<(Cause, Vec<u8>)>, &'static str>;
+type WriteHistory = Result<Vec<(Cause, Vec<u8>)>, &'static str>;
 
 /// Finds out what has happened to one place.
 struct Inquiry<'a> {
@@ -189,10 +189,10 @@ impl Inquiry<'_> {
             .collect()
     }
 
-    fn explain(&mut self, writes: &[Write], before: &[u8], now: &[u8]) -> Story {
+    fn explain(&mut self, writes: &[Write], before: &[u8], now: &[u8]) -> WriteHistory {
         let place = self.place;
         let has_fired = |write: &&Write| write.fired.iter().any(|it| it.overlap(place).is_some());
-        let story = match writes {
+        let history = match writes {
             [write] if write.origin != Origin::Last => {
                 self.explain_late(write, has_fired(&write), before, now)?
             }
@@ -207,7 +207,7 @@ impl Inquiry<'_> {
                 self.explain_exact(own, before, now)?
             }
         };
-        if story.is_empty() && before != now { Err(UNSEEN) } else { Ok(story) }
+        if history.is_empty() && before != now { Err(UNSEEN) } else { Ok(history) }
     }
 
     /// Whether the store that the thread has just made has covered the place too.
@@ -247,7 +247,7 @@ impl Inquiry<'_> {
         has_reached
     }
 
-    fn explain_exact(&mut self, writes: Vec<&Write>, before: &[u8], now: &[u8]) -> Story {
+    fn explain_exact(&mut self, writes: Vec<&Write>, before: &[u8], now: &[u8]) -> WriteHistory {
         let is_plain = writes.len() == 1 && before != now;
         let (mut causes, mut updates) = (Vec::new(), Vec::new());
         for write in writes {

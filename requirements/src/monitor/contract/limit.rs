@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::model::TimeRange;
 use crate::monitor::Time;
-use crate::monitor::log::Shelf;
+use crate::monitor::log::EvidenceKind;
 use crate::monitor::record::{Record, Scene};
 use crate::report::{ConditionText, Evidence, Spread, Times, Truth, nanoseconds};
 
@@ -65,7 +65,7 @@ impl Limit {
             self.evidence(format!("{what} {taken}"), circumstances)
         };
         match fit {
-            Fit::Within => record.log.offer(Shelf::Held, || gather(Truth::True)),
+            Fit::Within => record.log.offer(EvidenceKind::Held, || gather(Truth::True)),
             Fit::Short | Fit::Long => record.fail(|| gather(Truth::False)),
             Fit::Unclear => self.doubt(what, taken, record),
         }

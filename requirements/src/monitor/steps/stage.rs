@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::model::Step;
-use crate::monitor::log::Shelf;
+use crate::monitor::log::EvidenceKind;
 use crate::monitor::record::{Checks, Record, Scene};
 use crate::monitor::{Datum, Moment, Outcome, Variable, VariableKind, Wants, Watch};
 use crate::report::{ConditionText, Evidence, StepReport, Truth, Verdict};
@@ -70,12 +70,15 @@ impl Stage {
         match scene.test(pre) {
             Outcome::True if pre.is_none() && scene.watch.follows => return true,
             Outcome::True => {
-                self.record.log.offer(Shelf::Held, || scene.evidence(pre, Truth::True, false));
+                self.record
+                    .log
+                    .offer(EvidenceKind::Held, || scene.evidence(pre, Truth::True, false));
                 return true;
             }
-            Outcome::False => {
-                self.record.log.offer(Shelf::Waited, || scene.evidence(pre, Truth::False, false))
-            }
+            Outcome::False => self
+                .record
+                .log
+                .offer(EvidenceKind::Waited, || scene.evidence(pre, Truth::False, false)),
             Outcome::Unknown(reason) => self.record.unknown(scene, pre, reason),
         }
         false
@@ -90,7 +93,7 @@ impl Stage {
                     reason: Some(reason),
                     ..scene.evidence(Some(question), Truth::Unknown, false)
                 };
-                self.record.log.offer(Shelf::Unknown, gather);
+                self.record.log.offer(EvidenceKind::Unknown, gather);
             };
             value.map_err(note).ok()
         };

@@ -12,7 +12,7 @@ use super::site::Extent;
 use super::source::{Block, Constant, Meaning, Resolver};
 use super::term::{Class, Term};
 use super::{duration, integers};
-use syntax::Node;
+use syntax::ConstantExpr;
 use value::{I32, Primitive, U8, U32, U64, Value};
 
 /// The most constants that one may be worked out from, and how deep they may nest.
@@ -122,7 +122,7 @@ impl Evaluation<'_, '_> {
         }
     }
 
-    fn parsed(&self, constant: &Constant) -> Option<Node> {
+    fn parsed(&self, constant: &Constant) -> Option<ConstantExpr> {
         let file = constant.block.file();
         if !self.scope.module.placer.is_as_compiled(file) {
             return self
@@ -134,7 +134,7 @@ impl Evaluation<'_, '_> {
     /// The value of a constant that names a variant without a payload.
     fn enumerator(&self, meaning: &Meaning) -> Option<Term> {
         let Meaning::Constant(constant) = meaning else { return None };
-        let Node::Path(path) = self.parsed(constant)? else { return None };
+        let ConstantExpr::Path(path) = self.parsed(constant)? else { return None };
         let (variant, owner) = path.split_last()?;
         let Meaning::Type(_, ty) = self.resolver.resolve(&constant.block, owner, false) else {
             return None;
@@ -183,24 +183,29 @@ impl Evaluation<'_, '_> {
     }
 
     /// The type that `node` has wherever it stands. A literal without a suffix has none.
-    fn own_type(&self, block: &Block, node: &Node) -> Option<Primitive> {
+    fn own_type(&self, block: &Block, node: &ConstantExpr) -> Option<Primitive> {
         match node {
-            Node::Number(number) => self.split(number).1,
-            Node::Negate(inner) | Node::Not(inner) | Node::Binary("<<" | ">>", inner, _) => {
-                self.own_type(block, inner)
-            }
-            Node::Binary(_, left, right) => {
+            ConstantExpr::Number(number) => self.split(number).1,
+            ConstantExpr::Negate(inner)
+            | ConstantExpr::Not(inner)
+            | ConstantExpr::Binary("<<" | ">>", inner, _) => self.own_type(block, inner),
+            ConstantExpr::Binary(_, left, right) => {
                 self.own_type(block, left).or_else(|| self.own_type(block, right))
             }
-            Node::Cast(_, to) => self.primitive(block, to),
+            ConstantExpr::Cast(_, to) => self.primitive(block, to),
             _ => self.value(block, node, None)?.primitive(),
         }
     }
 
     /// `expected` is the type that its place gives to a literal without a suffix.
-    fn value(&self, block: &Block, node: &Node, expected: Option<Primitive>) -> Option<Value> {
+    fn value(
+        &self,
+        block: &Block,
+        node: &ConstantExpr,
+        expected: Option<Primitive>,
+    ) -> Option<Value> {
         match node {
-            Node::Number(number) => {
+            ConstantExpr::Number(number) => {
                 let (digits, suffix) = self.split(number);
                 let is_float = !digits.starts_with("0x") && digits.contains(['.', 'e', 'E']);
                 let expected = expected.filter(|ty| ty.is_float() == is_float);
@@ -209,37 +214,39 @@ impl Evaluation<'_, '_> {
                     .unwrap_or(if is_float { Primitive::Double } else { I32 })
                     .literal(digits)
             }
-            Node::Character(character, is_byte) => {
+            ConstantExpr::Character(character, is_byte) => {
                 if *is_byte { U8 } else { Primitive::Character }.whole(u32::from(*character).into())
             }
-            Node::Text(text) => Some(Value::Text(text.clone())),
-            Node::Path(path) => self.meant(&self.resolver.resolve(block, path, true)),
-            Node::Negate(inner) => match self.value(block, inner, expected)? {
+            ConstantExpr::Text(text) => Some(Value::Text(text.clone())),
+            ConstantExpr::Path(path) => self.meant(&self.resolver.resolve(block, path, true)),
+            ConstantExpr::Negate(inner) => match self.value(block, inner, expected)? {
                 Value::Whole(number, ty) => ty.whole(number.wrapping_neg()),
                 Value::Float(number, ty) => ty.float(-number),
                 _ => None,
             },
-            Node::Not(inner) => {
+            ConstantExpr::Not(inner) => {
                 let value = self.value(block, inner, expected)?;
                 value.primitive()?.whole(!value.integer()?)
             }
-            Node::Binary(operator, left, right) => {
+            ConstantExpr::Binary(operator, left, right) => {
                 let ty = expected.or_else(|| self.own_type(block, node));
                 let of_right = ty.filter(|_| !matches!(*operator, "<<" | ">>"));
                 self.value(block, left, ty)?.apply(operator, &self.value(block, right, of_right)?)
             }
-            Node::Cast(inner, to) => {
+            ConstantExpr::Cast(inner, to) => {
                 let to = self.primitive(block, to)?;
                 // The cast gives its type to a literal, but not to the operands of a binary operator.
                 let mut operand = &**inner;
-                while let Node::Negate(inner) | Node::Not(inner) = operand {
+                while let ConstantExpr::Negate(inner) | ConstantExpr::Not(inner) = operand {
                     operand = inner;
                 }
-                let expected = matches!(operand, Node::Number(_)).then_some(to);
+                let expected = matches!(operand, ConstantExpr::Number(_)).then_some(to);
                 self.value(block, inner, expected)?.cast(to)
             }
-            Node::Call(path, generic, arguments) => self.call(block, path, generic, arguments),
-            Node::Method(receiver, name, arguments) => {
+            ConstantExpr::Call(path, generic, arguments) => {
+                self.call(block, path, generic, arguments)
+            }
+            ConstantExpr::Method(receiver, name, arguments) => {
                 match (self.value(block, receiver, None)?, name.as_str(), &arguments[..]) {
                     (Value::Whole(base, ty), "pow", [power]) => {
                         let power = self.value(block, power, Some(U32))?.integer()?;
@@ -266,7 +273,7 @@ impl Evaluation<'_, '_> {
         block: &Block,
         path: &[String],
         generic: &[String],
-        arguments: &[Node],
+        arguments: &[ConstantExpr],
     ) -> Option<Value> {
         let Meaning::Foreign(path) = self.resolver.resolve(block, path, true) else { return None };
         let count = |node, ty| self.value(block, node, Some(ty))?.integer();

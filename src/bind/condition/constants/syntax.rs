@@ -6,7 +6,7 @@ const MAX_WORDS: usize = 400;
 /// Binary operators, loosest first.
 const LEVELS: [&[&str]; 6] = [&["|"], &["^"], &["&"], &["<<", ">>"], &["+", "-"], &["*", "/", "%"]];
 
-pub enum Node {
+pub enum ConstantExpr {
     /// As written, with its suffix.
     Number(String),
     /// A character and whether it is a byte.
@@ -24,7 +24,7 @@ pub enum Node {
 
 struct Parser<'a>(&'a [String]);
 
-pub fn parse(words: &[String]) -> Option<Node> {
+pub fn parse(words: &[String]) -> Option<ConstantExpr> {
     let mut parser = Parser(Some(words).filter(|words| words.len() <= MAX_WORDS)?);
     parser.binary(0).filter(|_| parser.0.is_empty())
 }
@@ -51,38 +51,38 @@ impl<'a> Parser<'a> {
         is_next
     }
 
-    fn binary(&mut self, level: usize) -> Option<Node> {
+    fn binary(&mut self, level: usize) -> Option<ConstantExpr> {
         let Some(operators) = LEVELS.get(level) else { return self.cast() };
         let mut left = self.binary(level + 1)?;
         while let Some(operator) = operators.iter().find(|operator| self.eat(operator)) {
-            left = Node::Binary(operator, left.into(), self.binary(level + 1)?.into());
+            left = ConstantExpr::Binary(operator, left.into(), self.binary(level + 1)?.into());
         }
         Some(left)
     }
 
-    fn cast(&mut self) -> Option<Node> {
+    fn cast(&mut self) -> Option<ConstantExpr> {
         let mut value = self.unary()?;
         while self.take_if(|word| word == "as").is_some() {
-            value = Node::Cast(value.into(), self.path());
+            value = ConstantExpr::Cast(value.into(), self.path());
         }
         Some(value)
     }
 
-    fn unary(&mut self) -> Option<Node> {
+    fn unary(&mut self) -> Option<ConstantExpr> {
         if self.eat("-") {
-            return Some(Node::Negate(self.unary()?.into()));
+            return Some(ConstantExpr::Negate(self.unary()?.into()));
         } else if self.eat("!") {
-            return Some(Node::Not(self.unary()?.into()));
+            return Some(ConstantExpr::Not(self.unary()?.into()));
         }
         let mut value = self.primary()?;
         while self.eat(".") {
             let method = self.take_if(is_name)?.to_owned();
-            value = Node::Method(value.into(), method, self.arguments()?);
+            value = ConstantExpr::Method(value.into(), method, self.arguments()?);
         }
         Some(value)
     }
 
-    fn arguments(&mut self) -> Option<Vec<Node>> {
+    fn arguments(&mut self) -> Option<Vec<ConstantExpr>> {
         let mut all = self.eat("(").then(Vec::new)?;
         while !self.eat(")") {
             all.push(self.binary(0)?);
@@ -101,21 +101,21 @@ impl<'a> Parser<'a> {
         path
     }
 
-    fn primary(&mut self) -> Option<Node> {
+    fn primary(&mut self) -> Option<ConstantExpr> {
         let (first, second) = (self.0.first()?.as_str(), self.0.get(1).map_or("", String::as_str));
         if self.eat("(") {
             return self.binary(0).filter(|_| self.eat(")"));
         } else if self.eat("{") {
             return self.binary(0).filter(|_| self.eat("}"));
         } else if is_number(first) {
-            return self.number().map(Node::Number);
+            return self.number().map(ConstantExpr::Number);
         } else if first.ends_with(['"', '#']) {
-            return text(self.take_if(|_| true)?).map(Node::Text);
+            return text(self.take_if(|_| true)?).map(ConstantExpr::Text);
         }
         let is_byte = second.starts_with('\'') && self.eat("b");
         if let Some(quoted) = self.take_if(|word| word.starts_with('\'')) {
             let inside = unescaped(quoted.strip_prefix('\'')?.strip_suffix('\'')?)?;
-            return Some(Node::Character(inside.parse().ok()?, is_byte));
+            return Some(ConstantExpr::Character(inside.parse().ok()?, is_byte));
         }
         let path = Some(self.path()).filter(|path| !path.is_empty())?;
         // `<<` follows a name without the `::` that comes before a generic argument.
@@ -123,8 +123,8 @@ impl<'a> Parser<'a> {
         let generic =
             if is_generic { Some(self.path()).filter(|_| self.eat(">"))? } else { Vec::new() };
         match is_generic || self.0.first().is_some_and(|word| word == "(") {
-            true => Some(Node::Call(path, generic, self.arguments()?)),
-            false => Some(Node::Path(path)),
+            true => Some(ConstantExpr::Call(path, generic, self.arguments()?)),
+            false => Some(ConstantExpr::Path(path)),
         }
     }
 

@@ -37,9 +37,9 @@ pub enum Layout {
     /// That array, unless the type has no elements.
     Array(Path),
     /// A ring of nodes through that member, and their number.
-    List(Path, Path, Node),
+    List(Path, Path, NodeLayout),
     /// A map or a set: the pointer to its first node or its root, and the number of its entries.
-    Keyed(Path, Path, Node),
+    Keyed(Path, Path, NodeLayout),
     /// Whether it has a value, and that value.
     Optional(Path, Path),
     /// Whether it has a value, that value unless it is `void`, and the error.
@@ -61,7 +61,7 @@ pub enum End {
 
 /// A container's node, in words. The library's ABI fixes it, and the binary often lacks its type.
 #[derive(Clone, Copy)]
-pub struct Node {
+pub struct NodeLayout {
     /// The pointer to the next node, or to the left one of a tree.
     first: u64,
     right: Option<u64>,
@@ -69,7 +69,7 @@ pub struct Node {
     header: (u64, u64),
 }
 
-impl Node {
+impl NodeLayout {
     pub const fn chain(next: u64, header: u64) -> Self {
         Self { first: next, right: None, header: (header, 0) }
     }

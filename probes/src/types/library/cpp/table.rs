@@ -4,7 +4,7 @@
 //! differently, so they need not be told apart. To add a type, add a row.
 
 use super::layout::Layout::{self, *};
-use super::layout::{End, Node};
+use super::layout::{End, NodeLayout};
 use super::special;
 use crate::types::Link::{Owned, Shared};
 
@@ -27,9 +27,9 @@ pub const LAYOUTS: &[(&[&str], Layout)] = &[
     (&["span"], Run("_M_ptr", End::Extent, Shared)),
     (&["initializer_list"], Run("_M_array", End::Length("_M_len"), Shared)),
     (&["deque"], Special(special::gnu_deque)),
-    (&["list"], List("_M_node", "_M_node._M_size", Node::chain(0, 2))),
-    (ORDERED, Keyed("_M_header._M_parent", "_M_node_count", Node::tree(2, 3, 4, 0))),
-    (HASHED, Keyed("_M_before_begin._M_nxt", "_M_element_count", Node::chain(0, 1))),
+    (&["list"], List("_M_node", "_M_node._M_size", NodeLayout::chain(0, 2))),
+    (ORDERED, Keyed("_M_header._M_parent", "_M_node_count", NodeLayout::tree(2, 3, 4, 0))),
+    (HASHED, Keyed("_M_before_begin._M_nxt", "_M_element_count", NodeLayout::chain(0, 1))),
     (&["optional"], Optional("_M_engaged", "_M_value")),
     (
         &["variant"],
@@ -53,9 +53,9 @@ pub const LAYOUTS: &[(&[&str], Layout)] = &[
     (&["span"], Run("__data_|__data", End::Extent, Shared)),
     (&["initializer_list"], Run("__begin_", End::Length("__size_"), Shared)),
     (&["deque"], Special(special::llvm_deque)),
-    (&["list"], List("__end_", "__size_alloc_.__value_|__size_", Node::chain(1, 2))),
-    (ORDERED, Keyed("__tree_.__left_", "__pair3_.__value_|__size_", Node::tree(0, 1, 3, 1))),
-    (HASHED, Keyed("__table_.__next_", "__p2_.__value_|__size_", Node::chain(0, 2))),
+    (&["list"], List("__end_", "__size_alloc_.__value_|__size_", NodeLayout::chain(1, 2))),
+    (ORDERED, Keyed("__tree_.__left_", "__pair3_.__value_|__size_", NodeLayout::tree(0, 1, 3, 1))),
+    (HASHED, Keyed("__table_.__next_", "__p2_.__value_|__size_", NodeLayout::chain(0, 2))),
     (&["optional"], Optional("__engaged_", "__val_")),
     (&["variant"], Variant { index: "__index", union: "__data", first: "__head", rest: "__tail" }),
     (&["expected"], Expected("__has_val_", "__val_", "__unex_")),

@@ -5,7 +5,7 @@ use reqprobe_probes::address::FileAddress;
 use reqprobe_probes::binary::Binary;
 use reqprobe_probes::machine::{Machine, Register};
 
-pub(super) enum Stance {
+pub(super) enum FrameState {
     /// The debug information holds.
     Sound,
     /// The frame is being taken down. Its locals read as at `body`, with this register as it was there.
@@ -14,7 +14,7 @@ pub(super) enum Stance {
     Frameless,
 }
 
-impl Stance {
+impl FrameState {
     /// `keeps_stack`: whether what lies below the stack pointer stays, as it does without interrupts.
     pub fn of(
         binary: &Binary,

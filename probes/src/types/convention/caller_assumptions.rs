@@ -34,7 +34,7 @@ pub fn never_returns(binary: &Binary, function: &Function) -> bool {
 
 /// Whether the function always returns one constant or one argument, and a caller does not look at
 /// the result, which has the type `ty`. Thumb code is not examined.
-pub fn has_foreseen_result(binary: &Binary, function: &Function, ty: &Type) -> bool {
+pub fn has_assumed_result(binary: &Binary, function: &Function, ty: &Type) -> bool {
     let Some(isa) = isa::of(binary.architecture()) else { return false };
     let (integer, float) = (Register(0), Register(isa.abi().float_results.start));
     // Where the first argument comes in the register of the result, returning it takes no instruction.
