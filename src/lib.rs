@@ -26,6 +26,7 @@ mod bind;
 #[doc(hidden)]
 pub mod cli;
 mod engine;
+mod project;
 mod provenance;
 mod relink;
 mod report;

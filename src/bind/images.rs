@@ -14,6 +14,7 @@ use reqprobe_probes::placement::{self, Placer, SourceSpan};
 use reqprobe_requirements::report::{CodeSpan, StepReport};
 
 use super::condition::Binder;
+use super::search::UndescribedUnits;
 
 /// A binary, with the caches for placing nodes and binding conditions in it.
 pub(crate) struct Image {
@@ -22,6 +23,7 @@ pub(crate) struct Image {
     pub binder: Binder,
     /// Where its test frameworks start a test, once that was looked up.
     pub test_starts: OnceCell<Vec<FileAddress>>,
+    pub(super) undescribed: UndescribedUnits,
 }
 
 impl Image {
@@ -107,6 +109,7 @@ impl Images {
             binder: Binder::new(binary.clone(), placer, self.options.source_map.clone()),
             binary,
             test_starts: OnceCell::new(),
+            undescribed: UndescribedUnits::default(),
         })
     }
 

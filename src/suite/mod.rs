@@ -3,7 +3,6 @@
 //! Each start of such a program, with the copies that it forks, is a run of its own with an
 //! [`Engine`] of its own. Their reports are merged as `reqprobe report` would merge them.
 
-mod folder;
 mod missing;
 mod programs;
 mod project;
@@ -21,8 +20,8 @@ use reqprobe_requirements::report::{Checksum, Report};
 use reqprobe_requirements::{Diagnostic, Loaded, monitor};
 
 use crate::engine::{Coverage, Engine, Options, Outer, record_end};
+use crate::project::folder::Folder;
 use crate::provenance;
-use folder::Folder;
 use missing::Missing;
 use programs::Programs;
 use results::Results;

@@ -10,12 +10,12 @@ use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::model::{Node, RequirementFile};
 use reqprobe_requirements::report::Checksum;
 
-use super::folder::{Folder, is_elf};
 use super::project::Project;
 use crate::bind::{
     Image, Images, LibraryFile, Origin, Origins, Program, SharedImages, Stamp, names_file,
 };
 use crate::engine::{Linked, Options};
+use crate::project::folder::{Folder, is_elf};
 use crate::provenance::PendingSum;
 
 /// Past this many bytes of the project's files, those that were started longest ago are forgotten.
@@ -293,6 +293,10 @@ impl Programs {
             }
             None if origin == Origin::Project => {
                 self.searched.push(module.path.clone());
+                let why = self.project.may_have_inlined_in_part(module, image, &self.nodes);
+                let (name, way_out) = (name(module), way_out(&name(module)));
+                let doubt = |why| format!("in {name}, {why}; build it with -g, or {way_out}");
+                self.unreadable.extend(why.filter(|_| !self.ignores(&name)).map(doubt));
                 if self.options.coverage && binary.own_units().next().is_some() {
                     return true;
                 }

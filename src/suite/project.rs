@@ -1,8 +1,7 @@
 //! What the working folder tells of a file whose place or whose lack of debug information hides
 //! that it has the project's code.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::UNIX_EPOCH;
@@ -11,9 +10,10 @@ use reqprobe_probes::binary::Binary;
 use reqprobe_probes::target::Module;
 use reqprobe_requirements::model::Node;
 
-use super::folder::{Folder, is_elf};
 use super::programs::{name, way_out};
 use crate::bind::{Image, Origins, Stamp};
+use crate::project::folder::{Folder, is_elf};
+use crate::project::sources::{compiled_files, undescribed_files, with_headers};
 
 pub(super) struct Project {
     origins: Rc<Origins>,
@@ -109,7 +109,7 @@ impl Project {
             nodes.iter().filter(|it| it.is_code() && !image.has_symbol_of(it)).collect();
         let first = hidden.first()?;
         self.catch_up(Stamp::of(&module.image));
-        let (sources, are_all) = sources(&image.binary, &self.folder);
+        let (sources, are_all) = with_headers(&compiled_files(&image.binary), &self.folder);
         let defined =
             hidden.iter().find(|node| sources.iter().any(|it| image.is_defined_in(node, it)));
         // A library may be anybody's, and rustdoc does not optimise its tests.
@@ -117,37 +117,25 @@ impl Project {
         let node = defined.or((is_own && !are_all).then_some(first))?;
         Some(format!("{node} may be inlined there"))
     }
-}
 
-/// The names of the files that it was compiled from, without the C library's start-up code.
-fn compiled_files(binary: &Binary) -> Vec<&str> {
-    let is_start_up = |name: &str| {
-        name.starts_with("crt") && name.ends_with(".o")
-            || ["", "Scrt1.o", "crtstuff.c", "crtbegin.c", "abi-note.c", "elf-init.c"]
-                .contains(&name)
-    };
-    binary.compiled_files().filter(|name| !is_start_up(name)).collect()
-}
-
-/// The sources and headers in `folder` that it may be compiled from, and whether those are all.
-fn sources(binary: &Binary, folder: &Folder) -> (BTreeSet<PathBuf>, bool) {
-    let named = compiled_files(binary).into_iter().map(|name| (name.to_owned(), true));
-    let (mut found, mut pending): (_, Vec<_>) = (BTreeSet::new(), named.collect());
-    let mut are_all = !pending.is_empty();
-    while let Some((name, is_own)) = pending.pop() {
-        let paths = folder.namesakes(&name);
-        are_all &= !is_own || !paths.is_empty() || Path::new("/usr/include").join(&name).is_file();
-        for path in paths.into_iter().filter(|path| found.insert(path.clone())) {
-            let bytes = fs::read(path).inspect_err(|_| are_all = false).unwrap_or_default();
-            pending.extend(String::from_utf8_lossy(&bytes).lines().filter_map(included));
-        }
+    /// The same for a file that has debug information, but not for all that it was compiled from.
+    pub fn may_have_inlined_in_part(
+        &mut self,
+        module: &Module,
+        image: &Image,
+        nodes: &[Node],
+    ) -> Option<String> {
+        let files = undescribed_files(&image.binary);
+        self.catch_up(Stamp::of(&module.image).filter(|_| !files.is_empty()));
+        files.iter().find_map(|file| {
+            let (sources, _) = with_headers(&[file], &self.folder);
+            // The search for a node that the file shows elsewhere has doubts of its own.
+            let node = nodes.iter().filter(|node| node.is_code()).find(|node| {
+                sources.iter().any(|source| image.is_defined_in(node, source))
+                    && !image.has_symbol_of(node)
+                    && !image.describes(node)
+            })?;
+            Some(format!("{file} has no debug information, and {node} may be inlined there"))
+        })
     }
-    (found, are_all)
-}
-
-/// What an `#include` names, and whether that stands in quotes.
-fn included(line: &str) -> Option<(String, bool)> {
-    let directive = line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('#')?;
-    let rest = directive.trim_start().strip_prefix("include")?.trim_start();
-    Some((rest.split(['"', '<', '>']).nth(1)?.to_owned(), rest.starts_with('"')))
 }

@@ -33,7 +33,7 @@ extern "C" fn on_tick() {}
 #[inline(never)]
 fn main() -> u32 {
     let mut sum = 0;
-    for i in 0..3 {
+    for i in 0..black_box(3) {
         sum += passes_on(black_box(i)) + with_locals(black_box(i));
     }
     u32::from(sum != 15)

@@ -268,3 +268,38 @@ fn a_run_that_is_in_several_reports_counts_once() {
         output.stderr
     );
 }
+
+#[test]
+fn a_header_function_that_a_file_without_debug_information_uses_is_a_doubt() {
+    let scratch = Scratch::new();
+    scratch.write("clamp.h", "static inline int clamp(int n) { return n; }\nint other(int);");
+    scratch.write("main.c", "#include \"clamp.h\"\nint main(void) { return clamp(0) > other(7); }");
+    scratch.write("bare.c", "int other(int);\nint main(void) { return other(7) > 9; }");
+    let other = |value| {
+        format!(
+            "#include \"clamp.h\"\nstatic volatile int last;\nint other(int n) {{ return last = {value}; }}"
+        )
+    };
+    scratch.write("uses.c", other("clamp(n)"));
+    scratch.write("includes.c", other("n"));
+    scratch.write("plain.c", "#include \"clamp.h\"\nint other(int n) { return clamp(n); }");
+    shell(
+        &scratch,
+        "gcc -O2 -c uses.c includes.c plain.c; gcc -O2 -shared -fPIC uses.c -o libuses.so
+        for it in uses includes plain; do gcc -g main.c $it.o -o $it; done
+        gcc -g main.c $PWD/libuses.so -o linked; gcc -g bare.c uses.o -o bare",
+    );
+    let requirements =
+        r#"requirement = [{ id = "R", contract = { in = "clamp", post = "$result < 3" } }]"#;
+    for (program, expected) in [
+        ("uses", "1 unknown"),
+        ("plain", "1 unknown"),
+        ("linked", "1 unknown"),
+        ("includes", "0 passed"),
+    ] {
+        let run = scratch.verify(&scratch.path(program), requirements, &[]);
+        assert_eq!(outcome(&run), expected, "{program}\n{}", run.output.stderr);
+    }
+    let run = scratch.suite("./includes; ./bare", requirements, &[]);
+    assert_eq!(outcome(&run), "1 unknown", "{}", run.output.stderr);
+}

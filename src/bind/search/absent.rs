@@ -96,6 +96,11 @@ impl Image {
         self.binary.unseen(&super::sought(node), &[], false).is_some()
     }
 
+    /// Whether its debug information has the node.
+    pub fn describes(&self, node: &Node) -> bool {
+        self.placer.may_hold(&selector(node), &[])
+    }
+
     /// Whether the source file at `path` may have the node.
     pub fn is_defined_in(&self, node: &Node, path: &Path) -> bool {
         self.placer.may_be_written_in(&selector(node), path)
@@ -113,7 +118,7 @@ impl Image {
         }
         let binary = &self.binary;
         let by_debug_info = || {
-            self.placer.may_hold(&selector(node), &[])
+            self.describes(node)
                 || node.function.as_ref().is_some_and(|name| binary.may_override(name))
                 || origin == Origin::Project && imports(binary, node)
         };

@@ -5,6 +5,7 @@
 //! file gives either the copies that it has, or a doubt.
 
 mod absent;
+mod inlined;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -14,6 +15,7 @@ use reqprobe_probes::placement::{Key, PlaceError, Placement, Selector, SourceSpa
 use reqprobe_requirements::Diagnostic;
 use reqprobe_requirements::model::Node;
 
+pub(super) use self::inlined::UndescribedUnits;
 use super::{File, Image, Program};
 
 pub(super) type Placed = Result<Placement, PlaceError>;
@@ -157,8 +159,8 @@ impl Search {
     ) -> Option<Finding> {
         self.visited.push(file.clone());
         let (mut placed, mut doubts) = (placed, Vec::new());
-        let binary = match &file.image {
-            Ok(image) => &image.binary,
+        let image = match &file.image {
+            Ok(image) => image,
             Err(why) => {
                 // An upgrade replaces the system's libraries under every process that runs.
                 let matters = match file.is_of_system() {
@@ -170,6 +172,7 @@ impl Search {
                 return Some(Finding { file: file.clone(), placed, doubts });
             }
         };
+        let binary = &image.binary;
         let unseen = binary.unseen(&self.sought, &question.binaries, file.is_plugin);
         // Reading the debug information of the system's libraries takes long, and is rarely of use.
         if placed.is_none() && (!file.is_of_system() || unseen.is_some()) {
@@ -185,6 +188,13 @@ impl Search {
             placed.iter().for_each(|placed| self.learn(question, file, placed));
         }
         doubts.extend(unseen.into_iter().flatten().map(|it| describe(file, &it)));
+        if doubts.is_empty()
+            && !file.is_of_system()
+            && let Some(user) = image.undescribed_user(question.node, &self.known)
+        {
+            let why = format!("{user} has no debug information, and may have a copy inlined");
+            doubts.push(format!("in {}, {why}; build that file with -g", file.name()));
+        }
         (placed.is_some() || !doubts.is_empty()).then(|| Finding {
             file: file.clone(),
             placed,

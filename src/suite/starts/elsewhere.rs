@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use reqprobe_probes::target::{Module, Processes, ThreadId};
 
-use super::folder::Folder;
+use crate::project::folder::Folder;
 
 pub(super) struct Starts;
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use nix::libc;
 
-use crate::suite::folder::{Folder, is_passed_over};
+use crate::project::folder::{Folder, is_passed_over};
 
 /// The size and the type that a `struct file_handle` starts with, and the most bytes that follow.
 const HANDLE_HEAD: usize = 8;

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use procfs::process::Process;
 use reqprobe_probes::target::{Module, Processes, ThreadId};
 
-use super::folder::Folder;
+use crate::project::folder::Folder;
 use ctest::CTest;
 use outsiders::{Outsiders, is_fork};
 

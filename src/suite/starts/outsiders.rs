@@ -15,7 +15,7 @@ use reqprobe_probes::target::{Module, Processes, ThreadId};
 
 use super::fanotify::Fanotify;
 use crate::bind::Stamp;
-use crate::suite::folder::{Folder, is_elf};
+use crate::project::folder::{Folder, is_elf};
 
 const PERIOD: Duration = Duration::from_millis(100);
 

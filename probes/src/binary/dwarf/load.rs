@@ -249,7 +249,7 @@ impl Binary {
     }
 
     /// Every unit, with a split one in place of its skeleton.
-    pub(crate) fn units(&self) -> impl Iterator<Item = Unit<'_>> {
+    pub fn units(&self) -> impl Iterator<Item = Unit<'_>> {
         self.debug_info()
             .units
             .iter()

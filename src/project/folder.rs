@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 const MOST_ENTRIES: usize = 200_000;
 
 #[derive(Default)]
-pub(super) struct Folder {
+pub(crate) struct Folder {
     pub root: PathBuf,
     /// It, and those below it.
     pub folders: Vec<PathBuf>,
@@ -19,12 +19,12 @@ pub(super) struct Folder {
 }
 
 /// Whether a folder of that name holds neither sources nor programs of the project.
-pub(super) fn is_passed_over(name: &OsStr) -> bool {
+pub(crate) fn is_passed_over(name: &OsStr) -> bool {
     let others = [".git", ".hg", ".fingerprint", "incremental", "node_modules", "site-packages"];
     others.iter().any(|other| name == *other)
 }
 
-pub(super) fn is_elf(path: &Path) -> bool {
+pub(crate) fn is_elf(path: &Path) -> bool {
     let mut start = [0; 4];
     let is_read =
         path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
