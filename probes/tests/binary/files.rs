@@ -14,7 +14,7 @@ fn a_file_that_is_no_program_says_what_it_is() {
     shop.run("gcc -c stock.c");
     let mut program = fs::read(shop.path("program")).unwrap();
     fs::write(shop.path("short"), &program[..program.len() / 2]).unwrap();
-    program[18] = 183; // e_machine: AArch64
+    program[18] = 243; // e_machine: RISC-V
     fs::write(shop.path("foreign"), program).unwrap();
     fs::write(shop.path("script"), "#!/bin/sh\n").unwrap();
     fs::write(shop.path("empty"), "").unwrap();
