@@ -49,6 +49,32 @@ fn every_link_leads_to_a_file_and_the_readme_lists_every_page() {
     }
 }
 
+#[test]
+fn every_link_to_a_section_finds_its_heading() {
+    let anchors = |page: &Path| -> Vec<String> {
+        let text = fs::read_to_string(page).unwrap().to_lowercase();
+        let headings = text.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+        let is_kept = |it: &char| it.is_alphanumeric() || " -_".contains(*it);
+        let words = headings.map(|(_, title)| title.chars().filter(is_kept).collect::<String>());
+        words.map(|title| title.replace(' ', "-")).collect()
+    };
+    let others = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| root().join(name));
+    let mut broken = Vec::new();
+    for page in pages().into_iter().chain(others) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for (file, anchor) in
+            links.filter(|it| !it.contains("://")).filter_map(|it| it.split_once('#'))
+        {
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !anchors(&target).iter().any(|it| it == anchor) {
+                broken.push(format!("{file}#{anchor} in {}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
 /// The fenced blocks of a page: the text before each, its language, and its content.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str, &str)> {
     let mut parts = page.split("```");
