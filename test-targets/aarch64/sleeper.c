@@ -29,10 +29,8 @@ static void *sleep_long(void *unused) {
     return unused;
 }
 
-void answer(const char *line) {
-    fputs(line, stdout);
-    fflush(stdout);
-}
+/* The answer is flushed later, so whoever reads it knows that this has returned. */
+void answer(const char *line) { fputs(line, stdout); }
 
 int main(void) {
     pthread_t threads[2];
@@ -40,8 +38,10 @@ int main(void) {
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     pthread_create(&threads[0], NULL, poll_events, NULL);
     pthread_create(&threads[1], NULL, sleep_long, NULL);
-    while (fgets(line, sizeof line, stdin))
+    while (fgets(line, sizeof line, stdin)) {
         answer(line);
+        fflush(stdout);
+    }
     for (int index = 0; index < 2; index++) {
         pthread_kill(threads[index], SIGUSR1);
         pthread_join(threads[index], NULL);

@@ -47,7 +47,11 @@ int main(int count, char **arguments) {
     signal(SIGUSR1, on_signal);
     raise(SIGUSR1);
     signal(SIGTRAP, on_signal);
+#ifdef __x86_64__
     __asm__ volatile("int3");
+#else
+    raise(SIGTRAP);
+#endif
     if (fork() == 0) {
         add(3);
         execl(arguments[0], arguments[0], "again", NULL);
