@@ -167,8 +167,13 @@ impl Program {
         if node.mark == Mark::Function {
             return format!("in = \"{}\"", node.function);
         }
+        // Directives are no part of a node's text.
+        let pattern = |node: &Node| {
+            let lines = self.text(node).lines().filter(|line| !line.starts_with('#'));
+            lines.collect::<Vec<_>>().join("\n")
+        };
         let bare = |node: &Node| {
-            self.text(node).trim_end_matches(';').split_whitespace().collect::<String>()
+            pattern(node).trim_end_matches(';').split_whitespace().collect::<String>()
         };
         let text = bare(node);
         let is_twin = |other: &&Node| {
@@ -180,7 +185,7 @@ impl Program {
         format!(
             "in = \"{}\", at = {:?}, nth = {}",
             node.function,
-            self.text(node),
+            pattern(node),
             self.nodes.iter().filter(is_twin).count()
         )
     }
