@@ -39,13 +39,18 @@ struct Fake<'a> {
 }
 
 impl Fake<'_> {
+    fn has_all_or_none(&self, variables: &[Option<Datum>]) -> bool {
+        [0, self.watch.variables.len()].contains(&variables.len())
+    }
+
     fn evaluate(&self, expr: &Expr, variables: &[Option<Datum>]) -> Option<i128> {
         let value = |expr| self.evaluate(expr, variables);
         match &expr.kind {
             ExprKind::Integer(integer) => Some(*integer),
             ExprKind::Name(name) => self.data.iter().find(|(known, _)| known == name)?.1,
             ExprKind::Variable(name) => {
-                match variables[self.watch.variables.iter().position(|each| each.name == *name)?] {
+                let index = self.watch.variables.iter().position(|each| each.name == *name)?;
+                match *variables.get(index).expect("a monitor passes each variable that is read") {
                     Some(Datum::Integer(integer)) => Some(integer),
                     _ => None,
                 }
@@ -74,7 +79,7 @@ impl Execution for Fake<'_> {
     }
 
     fn value(&mut self, question: usize, variables: &[Option<Datum>]) -> Result<Datum, String> {
-        assert_eq!(variables.len(), self.watch.variables.len());
+        assert!(self.has_all_or_none(variables));
         let value = self.evaluate(&self.watch.questions[question].condition.expr, variables);
         value.map(Datum::Integer).ok_or_else(|| "optimised out".into())
     }
@@ -87,8 +92,7 @@ impl Execution for Fake<'_> {
     ) -> Evidence {
         assert!(
             question == NO_QUESTION
-                || (question < self.watch.questions.len()
-                    && variables.len() == self.watch.variables.len())
+                || (question < self.watch.questions.len() && self.has_all_or_none(variables))
         );
         Evidence::default()
     }
