@@ -29,5 +29,6 @@ mod shapes;
 mod sources;
 mod sqlite;
 mod thumb;
+mod vanishing;
 
 use harness::main;

@@ -32,7 +32,11 @@ fn amalgamation() -> PathBuf {
 fn build(folder: &Path) -> Value {
     static BUILDING: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _alone = BUILDING.lock();
-    std::fs::copy(test_target("placement/sqlite_workload.c"), folder.join("workload.c")).unwrap();
+    // A source that is newer than the optimised programs would be refused.
+    if !folder.join("workload.c").exists() {
+        let workload = test_target("placement/sqlite_workload.c");
+        std::fs::copy(workload, folder.join("workload.c")).unwrap();
+    }
     for (name, flag) in [("plain", "-g"), ("counted", "--coverage")] {
         if !folder.join(format!("{name}.o")).exists() {
             run_in(folder, &format!("gcc -O0 {flag} -c sqlite3.c -o {name}.o"));

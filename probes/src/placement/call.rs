@@ -2,7 +2,7 @@
 
 use super::error::Refusal;
 use super::sources::Annotated;
-use super::{Probe, Role};
+use super::{Placer, Probe, Role, moved};
 use crate::binary::Compiler;
 use crate::isa::Destination;
 use crate::source::{Kind, Language, Node, Part};
@@ -17,7 +17,7 @@ fn is_named(call: Node<'_>, name: &[u8]) -> bool {
 }
 
 /// The call in the source that a call instruction carries out, by position and name.
-fn owner(source: &Annotated, index: usize) -> Option<Node<'_>> {
+pub fn owner(source: &Annotated, index: usize) -> Option<Node<'_>> {
     let (call, name) = (call_at(source, index)?, source.host.code.callee_name(index)?);
     if source.host.is_inlined(index) {
         return None;
@@ -100,7 +100,7 @@ pub fn anchor(source: &Annotated, calls: &[usize]) -> Result<Vec<Probe>, Refusal
 }
 
 /// In optimised code, the instructions that run exactly when `call` does.
-pub fn prove(source: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> {
+pub fn prove(placer: &Placer, source: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> {
     let code = &source.host.code;
     let unproven = |why| Err(Refusal::Unproven(why));
     let Some((name, _)) = call.callee() else { return unproven("the call is not made by name") };
@@ -134,8 +134,7 @@ pub fn prove(source: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> 
     {
         return unproven("the call may have been merged with another");
     }
-    if own.iter().any(|&index| code.is_tail_call(index) && code.instructions[index].guard.is_some())
-    {
+    if own.iter().any(|&index| code.is_conditional_tail_call(index)) {
         return unproven("the call was merged with the branch that leads to it");
     }
     if own.iter().any(|&index| {
@@ -143,7 +142,9 @@ pub fn prove(source: &Annotated, call: Node<'_>) -> Result<Vec<usize>, Refusal> 
     }) {
         return unproven("the callee was inlined into it");
     }
-    if callee.may_be_pure && !call.is_statement() {
+    if callee.may_be_pure && !call.is_statement()
+        || own.iter().any(|&index| moved::is_stray_call(placer, code, index))
+    {
         return unproven("a call with no visible effect may have been moved or merged");
     }
     Ok(own)

@@ -303,6 +303,11 @@ impl Code {
         }
     }
 
+    /// Whether it is a branch and a tail call in one, which has the position of only one of them.
+    pub fn is_conditional_tail_call(&self, index: usize) -> bool {
+        self.instructions[index].guard.is_some() && self.is_tail_call(index)
+    }
+
     /// Whether the instruction closes a loop.
     pub fn is_back_edge(&self, index: usize) -> bool {
         self.successors[index].iter().any(|&to| to <= index) && self.is_in_cycle(index, |_| true)

@@ -182,8 +182,14 @@ pub(crate) enum Refusal {
     Lost(String),
     #[error("the optimiser may have inlined a call of it without a trace")]
     InlinedWithoutTrace,
-    #[error("it has no effect, and the optimiser may have removed or moved its call in `{0}`")]
-    CallRemoved(String),
+    #[error(
+        "a call of `{0}` may do nothing that lasts, and the optimiser may have removed or moved one in `{1}`"
+    )]
+    CallRemoved(String, String),
+    #[error(
+        "a call of `{0}` may do nothing that lasts, and the source does not show each one that the optimiser may have removed"
+    )]
+    CallsHidden(String),
     #[error("the end of its prologue cannot be found")]
     Prologue,
     #[error("there is no call frame information at {0}")]
@@ -237,7 +243,7 @@ impl Refusal {
             Optimised => {
                 "pass `--trust-optimised` for approximate results, or build without optimisation or with gcc's `-Og` or `-Os`"
             }
-            NoStatement | Unproven(_) | CallRemoved(_) => {
+            NoStatement | Unproven(_) | CallRemoved(..) | CallsHidden(_) => {
                 "pass `--trust-optimised` for approximate results, or build without optimisation"
             }
             Inlined(_) | InlinedWithoutTrace => {

@@ -17,10 +17,12 @@ mod error;
 mod function;
 mod future;
 mod host;
+mod kept;
 mod line;
 mod list;
 mod markers;
 mod memory;
+mod moved;
 mod nearest;
 mod node;
 mod probe;
@@ -28,6 +30,7 @@ mod project;
 mod recursion;
 mod references;
 mod region;
+mod removed;
 mod resolvers;
 mod select;
 mod sources;
@@ -105,8 +108,9 @@ pub struct Placer {
     constants: Cache<Rc<[String]>>,
     /// By origin, whether each call of an inlined function has left a trace.
     traced: Cache<()>,
-    /// Whether a function without effects still has all its calls.
+    /// By origin, whether a function whose calls can vanish still has them all.
     called: Cache<()>,
+    kept: kept::Cache,
     recursions: Cache<bool>,
     /// Many requirements may share a node.
     placements: RefCell<HashMap<Asked, Result<Placement, PlaceError>>>,
@@ -192,6 +196,7 @@ impl Placer {
             constants: Cache::default(),
             traced: Cache::default(),
             called: Cache::default(),
+            kept: kept::Cache::default(),
             recursions: Cache::default(),
             placements: RefCell::default(),
             observables: RefCell::default(),
@@ -380,7 +385,7 @@ impl Placer {
         if optimised && !self.trust_optimised {
             let inlined =
                 self.may_be_inlined_without_trace(host).then_some(Refusal::InlinedWithoutTrace);
-            if let Some(refusal) = inlined.or_else(|| self.removed_call(host)) {
+            if let Some(refusal) = inlined.or_else(|| self.removed_call(host, location)) {
                 placement.refuse(&host.function, refusal, location.clone());
             }
         }
@@ -503,7 +508,7 @@ impl Placer {
             let subject = Subject::new(source, node);
             let exact = || {
                 if source.host.code.optimised {
-                    subject.in_optimised_code()
+                    subject.in_optimised_code(self)
                 } else {
                     subject.in_unoptimised_code()
                 }

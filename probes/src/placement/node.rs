@@ -5,7 +5,7 @@ use super::error::Refusal;
 use super::host::Attribution;
 use super::region::{self, Class, Growth, Region};
 use super::sources::Annotated;
-use super::{Instance, Probe, call, context};
+use super::{Instance, Placer, Probe, call, context};
 use crate::binary::Compiler;
 use crate::isa::{Effect, Flow};
 use crate::source::{Kind, Language, Node, Part, Syntax};
@@ -39,9 +39,11 @@ impl<'a> Subject<'a> {
         Ok(self.instance(call::anchor(self.source, calls)?, &code))
     }
 
-    pub fn in_optimised_code(&self) -> Result<Instance, Refusal> {
+    pub fn in_optimised_code(&self, placer: &Placer) -> Result<Instance, Refusal> {
         match self.node.core() {
-            call if call.kind() == Kind::Call => self.anchored(&call::prove(self.source, call)?),
+            call if call.kind() == Kind::Call => {
+                self.anchored(&call::prove(placer, self.source, call)?)
+            }
             _ => Err(Refusal::Optimised),
         }
     }

@@ -48,6 +48,16 @@ impl Project {
         })
     }
 
+    /// Whether a macro called `name` has one of its parameters more than once in its text.
+    pub fn repeats_argument(&self, name: &[u8]) -> bool {
+        self.macros(name).any(|body| {
+            let end = body.iter().position(|it| *it == b")").filter(|_| body[0] == b"(");
+            let (parameters, rest) = body.split_at(end.unwrap_or(0));
+            let mut names = parameters.iter().filter(|it| !matches!(**it, b"(" | b"," | b"."));
+            names.any(|name| rest.iter().filter(|it| *it == name).count() > 1)
+        })
+    }
+
     /// Adds the words that a macro called `name` may put in its place, other than its parameters.
     pub fn expand<'p>(&'p self, name: &'p [u8], words: &mut HashSet<&'p [u8]>) {
         let mut pending = vec![name];

@@ -1,6 +1,7 @@
 //! Recursion that an optimiser has turned into a loop.
 
 use super::error::Refusal;
+use super::markers::Written;
 use super::sources::Annotated;
 use super::{Placer, cached};
 use crate::address::FileAddress;
@@ -36,12 +37,13 @@ impl Placer {
         let check = || {
             let die = self.binary.die(host.function.die).ok_or(Refusal::NoCode)?;
             let (project, mut copies) = (self.project(die), die.inlined_copies());
+            let written = Written { name, spellings: &[name], by_pointer: true };
             let lacks_call = |copy: Die<'_>| {
                 self.definition(&project, copy).is_some_and(|it| it.body().any(|word| word == name))
                     && self
                         .binary
                         .function(copy.id())
-                        .and_then(|it| self.has_every_call(&it, name, true))
+                        .and_then(|it| self.has_every_call(&it, &[], &written))
                         == Some(false)
             };
             Ok(lacks_own_call(source) || copies.any(lacks_call) && host.code.has_loop())

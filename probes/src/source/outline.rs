@@ -139,11 +139,26 @@ impl Outline {
 
     /// Whether the text of some macro has that word.
     pub fn has_macro_with(&self, word: &[u8]) -> bool {
-        let has = |body: &Range<usize>| {
-            memchr::memmem::find(&self.text.bytes()[body.clone()], word).is_some()
-                && self.words(body.clone()).any(|own| own == word)
-        };
-        self.macros.values().flatten().any(has)
+        self.macro_uses(word).next().is_some()
+    }
+
+    /// The name and the text of a macro, for each time that it has that word.
+    pub fn macro_uses<'o>(
+        &'o self,
+        word: &[u8],
+    ) -> impl Iterator<Item = (&'o [u8], &'o Range<usize>)> {
+        let bodies =
+            self.macros.iter().flat_map(|(name, all)| all.iter().map(move |it| (&**name, it)));
+        bodies.flat_map(move |(name, body)| {
+            let text = &self.text.bytes()[body.clone()];
+            // The lexer would take `#` and `##` for a directive, and hide the words after them.
+            let parts = memchr::memmem::find(text, word).map(|_| text.split(|&it| it == b'#'));
+            let words = parts
+                .into_iter()
+                .flatten()
+                .flat_map(|part| Lexer::new(part, 0, self.language).map(move |token| &part[token]));
+            words.filter(move |it| *it == word).map(move |_| (name, body))
+        })
     }
 
     fn named(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<'_> {

@@ -6,13 +6,35 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::expand::direct_copies;
-use crate::binary::{Die, Function, is_standard_source};
+use crate::binary::{Compiler, Die, Function, is_standard_source};
 use crate::placement::callee::Callee;
 use crate::placement::error::Refusal;
 use crate::placement::host::{Host, plain_name};
 use crate::placement::project::{Outlined, language_of};
+use crate::placement::sources::Annotated;
 use crate::placement::{Placer, cached};
 use crate::source::{Language, Node, Position};
+
+/// How the calls of one function are written.
+pub struct Written<'a> {
+    pub name: &'a [u8],
+    /// Its name, and the macros that stand for one call of it.
+    pub spellings: &'a [&'a [u8]],
+    /// Whether a call through a pointer may be one of them.
+    pub by_pointer: bool,
+}
+
+impl Written<'_> {
+    pub fn calls<'s>(&self, source: &'s Annotated) -> impl Iterator<Item = Node<'s>> {
+        let is_call = |it: &Node<'_>| it.callee().is_some_and(|it| self.spellings.contains(&it.0));
+        source.syntax.root().subtree().filter(is_call)
+    }
+}
+
+/// gcc may give a call the position of an expression around it, so calls are compared by statement.
+fn statement(node: Node<'_>) -> Option<usize> {
+    node.lineage().find(|it| it.is_statement()).map(|it| it.whole().index())
+}
 
 impl Placer {
     /// Why a function that is inlined here may also run where nothing shows it.
@@ -21,19 +43,33 @@ impl Placer {
         let check = || {
             let class = die.origin().parent().map(plain_name);
             let is_implicit = host.name.starts_with("operator") || class == Some(&host.name);
-            let is_traced =
-                !is_implicit && self.is_traced(host.name.as_bytes(), &self.possible_callers(die));
+            let is_traced = !is_implicit
+                && self.is_traced(host.name.as_bytes(), &self.possible_callers(die, false));
             if is_traced { Ok(()) } else { Err(Refusal::InlinedWithoutTrace) }
         };
         cached(&self.traced, die.origin().id(), check).err()
     }
 
-    /// The files from which a call of `function` can have been inlined.
-    pub(in crate::placement) fn possible_callers(&self, function: Die<'_>) -> Vec<Rc<Outlined>> {
+    /// The files whose compiler can have known what `function` does, or with `anywhere` all files.
+    pub(in crate::placement) fn possible_callers(
+        &self,
+        function: Die<'_>,
+        anywhere: bool,
+    ) -> Vec<Rc<Outlined>> {
         let (unit, mut files) = (function.definition_unit(), self.project(function).files.clone());
         let name = unit.root().name().unwrap_or_default();
         let is_in_header = function.declared_at().is_none_or(|at| !at.file.ends_with(name));
-        if is_in_header || unit != function.unit() {
+        // LLVM does not record link-time optimisation, but makes external functions local in it.
+        let is_made_local = || {
+            let own = self.binary.function(function.id()).filter(|it| !it.inlined);
+            let symbols = own.map(|it| self.binary.symbols_starting_at(it.entry));
+            unit.compiler() == Compiler::Clang
+                && function.flag(gimli::DW_AT_external)
+                && symbols.is_some_and(|all| all.iter().all(|it| !it.global))
+        };
+        // A Rust project has all the program's own files already.
+        let anywhere = anywhere && unit.compiler() != Compiler::Rustc;
+        if anywhere || is_in_header || unit != function.unit() || is_made_local() {
             let all =
                 self.binary.source_files("").into_iter().filter(|it| !is_standard_source(&it.path));
             files.extend(all.filter_map(|file| self.outlined(&file.path, language_of(unit)?)));
@@ -56,9 +92,10 @@ impl Placer {
                     file.outline.callers(name).filter(|it| checked.insert(it.extent.span.start))
                 {
                     let copies = self.copies_of(&file.path, &caller);
+                    let written = Written { name, spellings: &[name], by_pointer: false };
                     if !copies
                         .iter()
-                        .all(|copy| self.has_every_call(copy, name, false) == Some(true))
+                        .all(|copy| self.has_every_call(copy, &[], &written) == Some(true))
                     {
                         return false;
                     }
@@ -82,44 +119,51 @@ impl Placer {
             || project.is_none_or(|it| it.macros(b"assert").next().is_some())
     }
 
-    /// With `in_doubt`, a call counts as made if it may go through a pointer, or stands in a closure.
-    pub(in crate::placement) fn has_every_call(
-        &self,
-        caller: &Function,
-        name: &[u8],
-        in_doubt: bool,
-    ) -> Option<bool> {
+    /// The statement of each call instruction and each inlined copy that `caller` has of the function.
+    fn traces(&self, caller: &Function, written: &Written<'_>) -> Option<Vec<usize>> {
         let source = self.annotated(caller).ok()?;
-        let (code, syntax) = (&source.host.code, &source.syntax);
+        let code = &source.host.code;
+        // A copy without instructions is described at times, but cannot be probed.
+        let is_copy = |it: &Die<'_>| {
+            plain_name(*it).as_bytes() == written.name && self.binary.function(it.id()).is_some()
+        };
         let copies = direct_copies(self.binary.die(caller.die)?).into_iter();
-        let copies =
-            copies.filter(|it| plain_name(*it).as_bytes() == name).filter_map(Die::called_at);
-        let copies = copies.filter_map(|at| {
+        let copies = copies.filter(is_copy).filter_map(Die::called_at).filter_map(|at| {
             source.file.text.offset(Position { line: at.line, column: at.column })
         });
         let is_whole_call = |&index: &usize| {
             let is_named =
-                |it: &Callee| it.name.as_bytes() == name && !it.symbol.contains(".part.");
-            code.callees[index].as_deref().map_or(in_doubt && code.is_call(index), is_named)
+                |it: &Callee| it.name.as_bytes() == written.name && !it.symbol.contains(".part.");
+            let may_be_meant = written.by_pointer && code.is_call(index);
+            code.callees[index].as_deref().map_or(may_be_meant, is_named)
                 && !source.host.is_inlined(index)
         };
         let calls = (0..code.len()).filter(is_whole_call).filter_map(|index| source.offsets[index]);
-        // gcc may give a call the position of an expression around it.
-        let statement = |node: Node<'_>| {
-            node.lineage().find(|it| it.is_statement()).map(|it| it.whole().index())
+        Some(copies.chain(calls).filter_map(|at| statement(source.syntax.node_at(at)?)).collect())
+    }
+
+    /// Whether each call that is written in `caller` has left a trace there, or in one of its `parts`.
+    pub(in crate::placement) fn has_every_call(
+        &self,
+        caller: &Function,
+        parts: &[&Function],
+        written: &Written<'_>,
+    ) -> Option<bool> {
+        let (source, mut traces) = (self.annotated(caller).ok()?, self.traces(caller, written)?);
+        traces.extend(parts.iter().filter_map(|it| self.traces(it, written)).flatten());
+        let (project, language) =
+            (self.project(self.binary.die(caller.die)?), source.syntax.language);
+        // A macro may evaluate its argument twice, and the optimiser then make one call of two.
+        let needed = |call: Node<'_>| {
+            let around = || call.enclosing().filter_map(|it| Some(it.callee()?.0));
+            match language {
+                Language::Rust => 1,
+                _ if around().any(|it| it == b"assert") && !self.has_assertions(caller) => 0,
+                _ => 1 + usize::from(around().any(|it| project.repeats_argument(it))),
+            }
         };
-        let mut traces: Vec<_> =
-            copies.chain(calls).filter_map(|at| statement(syntax.node_at(at)?)).collect();
-        let calls = |node: Node<'_>, name: &[u8]| node.callee().is_some_and(|it| it.0 == name);
-        let is_left_out = |call: Node<'_>| {
-            in_doubt && call.callable() != syntax.root()
-                || syntax.language != Language::Rust
-                    && call.lineage().any(|it| calls(it, b"assert"))
-                    && !self.has_assertions(caller)
-        };
-        let mut written =
-            syntax.root().subtree().filter(|it| calls(*it, name) && !is_left_out(*it));
-        Some(written.all(|call| {
+        let mut calls = written.calls(&source).flat_map(|it| std::iter::repeat_n(it, needed(it)));
+        Some(calls.all(|call| {
             let found = traces.iter().position(|&it| Some(it) == statement(call));
             found.map(|at| traces.swap_remove(at)).is_some()
         }))

@@ -16,6 +16,8 @@ mod walk;
 
 use std::rc::Rc;
 
+pub(super) use self::callers::Written;
+pub(super) use self::expand::direct_copies;
 pub(super) use self::proof::{Proof, Step};
 pub(super) use self::text::Reader;
 use super::callee::Callee;

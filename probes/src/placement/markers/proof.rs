@@ -221,8 +221,9 @@ impl<'w> Judge<'w> {
         }
         for &stranger in &strangers {
             let end = self.meetings.common(self.meetings.after(vertex), stranger);
-            self.confuse(&lost, &[stranger], end);
-            self.suspect_before(vertex);
+            // The markers of two merged tails may both stay, one after the other.
+            let tail = self.suspect_before(vertex);
+            self.confuse_after(&tail, &lost, &[stranger], end);
         }
         passages.iter_mut().for_each(|(_, passage)| passage.is_obscure = is_obscure);
         passages
@@ -261,7 +262,14 @@ impl<'w> Judge<'w> {
     /// The program may truly be at `unseen` where its markers say `seen`, until both come to `end`.
     /// A call sets that right, unless the other side may make the same one.
     pub fn confuse(&mut self, unseen: &[usize], seen: &[usize], end: usize) {
-        let [one, other] = [unseen, seen].map(|starts| self.region(starts, end, Self::is_anchored));
+        self.confuse_after(&[], unseen, seen, end);
+    }
+
+    /// The same where the vertices of `tail` have started before `unseen`, and done nothing yet.
+    fn confuse_after(&mut self, tail: &[usize], unseen: &[usize], seen: &[usize], end: usize) {
+        let [mut one, other] =
+            [unseen, seen].map(|starts| self.region(starts, end, Self::is_anchored));
+        one.extend(tail);
         let text = |vertex: &usize| &self.walk.graph.vertices[*vertex].text;
         let may_pass_for = |own: &HashSet<usize>, theirs: &HashSet<usize>| {
             let anchors = theirs.iter().filter(|&&it| self.is_anchored(it));
@@ -283,9 +291,12 @@ impl<'w> Judge<'w> {
     }
 
     /// Markers that were moved above a branch show only where that branch leads elsewhere.
-    fn suspect_before(&mut self, mut vertex: usize) {
+    /// Gives the vertices that it suspects.
+    fn suspect_before(&mut self, mut vertex: usize) -> Vec<usize> {
+        let mut tail = Vec::new();
         while vertex != START && !self.is_vouched(vertex) {
             self.suspect[vertex] = true;
+            tail.push(vertex);
             match self.before[vertex][..] {
                 [from] if from < vertex && self.walk.graph.vertices[from].next.len() == 1 => {
                     vertex = from
@@ -293,6 +304,7 @@ impl<'w> Judge<'w> {
                 _ => break,
             }
         }
+        tail
     }
 
     /// A marker within its own vertex is one of a macro's, unless it can also be a new execution.

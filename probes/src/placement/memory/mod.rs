@@ -17,6 +17,7 @@
 mod assignments;
 mod calls;
 mod flow;
+mod impacts;
 mod marked;
 mod order;
 mod plans;
@@ -32,6 +33,7 @@ use std::rc::Rc;
 
 use self::calls::Target;
 use self::flow::Flow;
+pub(super) use self::impacts::Impact;
 use self::order::Order;
 pub use self::plans::Viewpoint;
 use self::pointer::{Place, Pointer, Root};

@@ -66,6 +66,7 @@ impl Events {
             let mut levels = levels(&code.binary.scopes_at(address), code.binary.location(address));
             if code.callees[index].as_ref().is_some_and(|it| it.is_outlined())
                 || may_serve_both_arms(code, index)
+                || code.is_conditional_tail_call(index)
             {
                 levels = vec![Level { function: code.function.die, at: None }];
             }

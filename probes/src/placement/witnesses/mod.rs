@@ -20,7 +20,7 @@ use super::error::Refusal;
 use super::host::Host;
 use super::probe::{Evidence, Placed};
 use super::sources::Annotated;
-use super::{Instance, Marked, Placer, SourceSpan, cached, function};
+use super::{Instance, Marked, Placer, SourceSpan, cached, function, moved};
 use crate::binary::{Compiler, Die};
 use crate::isa::{self, Destination};
 use crate::source::{Jump, Kind, Language, Node};
@@ -110,6 +110,9 @@ impl Placer {
             None => Some(Refusal::Unproven(
                 "some of its executions may have no call or volatile store to show them",
             )),
+            Some(event) if moved::is_stray_call(self, code, event) => Some(Refusal::Unproven(
+                "the call that shows it does nothing that lasts, and may have been moved",
+            )),
             Some(_) if self.may_recur_in_loop(source) => Some(Refusal::RecursionAsLoop),
             Some(event) => {
                 (!self.has_no_lost_copy(host, event)).then_some(Refusal::InlinedWithoutTrace)
@@ -140,6 +143,10 @@ impl Placer {
         else {
             return false;
         };
+        let is_conditional = |at| {
+            let code = self.binary.function_at(at).and_then(|it| self.code(&it).ok());
+            code.is_none_or(|it| it.index(at).is_none_or(|at| it.is_conditional_tail_call(at)))
+        };
         let is_placed = |at| {
             let scopes = self.binary.scopes_at(at);
             let calls = scopes.iter().filter(|it| it.tag() == gimli::DW_TAG_inlined_subroutine);
@@ -148,6 +155,7 @@ impl Placer {
                 || isa::of(self.binary.architecture())
                     .is_some_and(|it| it.is_branch(&*self.binary, at))
                     && positions.all(|it| it.is_some_and(|it| it.column > 0))
+                    && !is_conditional(at)
         };
         let target = callee.entry.unwrap_or(to);
         let check = || {

@@ -1,0 +1,158 @@
+//! Whether a function that an optimiser need not keep still has all its calls, each in its place.
+
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use super::error::Refusal;
+use super::host::Host;
+use super::markers::Written;
+use super::project::Outlined;
+use super::{Placer, SourceSpan, cached, moved};
+use crate::binary::{CloneKind, Compiler, Die, Function};
+use crate::source::Definition;
+
+/// The methods of Rust's library traits that operators, loops and the library itself call.
+const IMPLICIT_METHODS: &str = "add sub mul div rem neg not shl shr bitand bitor bitxor eq ne cmp \
+    partial_cmp lt le gt ge deref deref_mut index index_mut drop next into_iter from try_from clone \
+    default hash";
+
+/// `name`, and the macros that stand for one call of it. `None` if one may stand for more.
+fn spellings<'f>(name: &'f [u8], files: &'f [Rc<Outlined>]) -> Option<Vec<&'f [u8]>> {
+    let (mut names, mut bodies) = (vec![name], HashSet::new());
+    let mut done = 0;
+    while let Some(&name) = names.get(done) {
+        done += 1;
+        for file in files {
+            for (user, body) in file.outline.macro_uses(name) {
+                let text = &file.outline.text.bytes()[body.clone()];
+                let is_like_function = text.starts_with(b"(") || text.trim_ascii() == name;
+                if !is_like_function || !bodies.insert((&file.path, body.start)) {
+                    return None;
+                }
+                names.extend((!names.contains(&user)).then_some(user));
+            }
+        }
+    }
+    Some(names)
+}
+
+impl Placer {
+    /// Why the source may run the node at `location` more often than its code runs: a call of its
+    /// function can vanish, and a caller does without one or has moved it.
+    pub(super) fn removed_call(&self, host: &Host, location: &SourceSpan) -> Option<Refusal> {
+        let die = self.binary.die(host.function.die).filter(|it| !it.is_standard())?;
+        let source = self.annotated(&host.function);
+        let offset = source.as_ref().ok().and_then(|it| {
+            it.file.text.offset(location.start).filter(|&at| at >= it.syntax.body_start())
+        });
+        if self.is_kept(host, offset.unwrap_or(0)) {
+            return None;
+        }
+        if let Err(missing @ Refusal::SourceMissing { .. }) = source {
+            return (!self.always_acts(host)).then_some(missing);
+        }
+        cached(&self.called, die.origin().id(), || self.check_calls(die, host)).err()
+    }
+
+    /// A call vanishes with that of its caller, so the callers that can vanish are checked in turn.
+    fn check_calls(&self, die: Die<'_>, host: &Host) -> Result<(), Refusal> {
+        // A declaration can say that it has no effect, and so tell the other units too.
+        let is_idle = !host.function.inlined && !self.code_has_effect(&host.code);
+        let files = self.possible_callers(die, is_idle);
+        let mut copies = self.binary.functions_called(&host.name);
+        copies.retain(|it| it.declared_at == host.function.declared_at);
+        copies.push(host.function.clone());
+        let (mut pending, mut seen) = (vec![(host.name.as_bytes(), copies)], HashSet::new());
+        while let Some((name, copies)) = pending.pop() {
+            let callee = || String::from_utf8_lossy(name).into_owned();
+            let lost_in = |it: &Function| Refusal::CallRemoved(callee(), it.path.clone());
+            let names = spellings(name, &files)
+                .filter(|_| !copies.iter().any(|it| self.is_called_implicitly(it)))
+                .ok_or_else(|| Refusal::CallsHidden(callee()))?;
+            if let Some(caller) = copies.iter().find_map(|it| self.caller_that_moved(it)) {
+                return Err(lost_in(&caller));
+            }
+            let is_pointed_at = host.code.compiler != Compiler::Gcc
+                || copies.iter().filter_map(|it| self.binary.die(it.die)).any(is_virtual);
+            let written = Written { name, spellings: &names, by_pointer: is_pointed_at };
+            for file in &files {
+                let callers = names.iter().flat_map(|it| file.outline.callers(it));
+                let callers: BTreeMap<_, Definition<'_>> =
+                    callers.map(|it| (it.extent.span.start, it)).collect();
+                for (start, caller) in callers {
+                    let copies = self.copies_of(&file.path, &caller);
+                    if let Some(copy) = self.copy_without_call(&copies, &written) {
+                        return Err(lost_in(copy));
+                    }
+                    let may_vanish = !copies.iter().any(|it| self.keeps_calls_in(it, &written));
+                    if may_vanish && seen.insert((&file.path, start)) {
+                        pending.push((caller.name(), copies));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it is an operator, a constructor, a closure or the like, whose calls do not name it.
+    fn is_called_implicitly(&self, function: &Function) -> bool {
+        let Some(die) = self.binary.die(function.die) else { return true };
+        let name = super::host::plain_name(die);
+        if die.unit().compiler() != Compiler::Rustc {
+            let class = die.origin().parent().map(super::host::plain_name);
+            let is_operator = name.strip_prefix("operator").is_some_and(|rest| {
+                !rest.starts_with(|it: char| it.is_alphanumeric() || it == '_')
+            });
+            return is_operator || name.starts_with('~') || class == Some(name);
+        }
+        let implements_trait = || {
+            let project = self.project(die);
+            self.definition(&project, die).is_none_or(|it| it.context().any(|it| it == b"for"))
+        };
+        let stem = name.trim_end_matches("_assign");
+        name.starts_with('{')
+            || IMPLICIT_METHODS.split(' ').any(|it| it == stem) && implements_trait()
+    }
+
+    /// The optimised copy of one caller that lacks a call. A part that gcc split off serves them all.
+    fn copy_without_call<'f>(
+        &self,
+        copies: &'f [Function],
+        written: &Written<'_>,
+    ) -> Option<&'f Function> {
+        let (parts, wholes): (Vec<_>, Vec<_>) =
+            copies.iter().partition(|it| it.clone == Some(CloneKind::Part));
+        wholes.into_iter().find(|copy| {
+            self.binary.die(copy.die).is_some_and(Die::is_optimised)
+                && self.has_every_call(copy, &parts, written) != Some(true)
+        })
+    }
+
+    /// Whether each execution of `caller` that makes such a call is kept.
+    fn keeps_calls_in(&self, caller: &Function, written: &Written<'_>) -> bool {
+        self.annotated(caller).is_ok_and(|source| {
+            written.calls(&source).all(|it| self.is_kept(&source.host, it.span().start))
+        })
+    }
+
+    /// An optimised function that has moved a call of the out-of-line `function`.
+    fn caller_that_moved(&self, function: &Function) -> Option<Function> {
+        if function.inlined || self.code(function).is_ok_and(|it| self.has_lasting_effect(&it)) {
+            return None;
+        }
+        let callers = self.uses_of(function.entry).into_iter();
+        let callers: BTreeMap<_, _> =
+            callers.filter_map(|at| self.binary.function_at(at)).map(|it| (it.entry, it)).collect();
+        callers.into_values().find(|caller| {
+            self.code(caller).is_ok_and(|code| {
+                let entry = |index: usize| code.callees[index].as_ref()?.entry;
+                let mut calls = (0..code.len()).filter(|&it| entry(it) == Some(function.entry));
+                code.optimised && calls.any(|index| moved::has_moved(self, &code, index))
+            })
+        })
+    }
+}
+
+fn is_virtual(function: Die<'_>) -> bool {
+    function.attr(gimli::DW_AT_virtuality).is_some()
+}

@@ -1,0 +1,116 @@
+// Calls that an optimiser removes, moves, merges or inlines to nothing, and some that it keeps.
+// A comment with `@` stands where a node starts, and a copy of the program counts there.
+#include <stdio.h>
+#define CALLED __attribute__((noinline))
+#define LOG(level, code) log_by_macro(level, code)
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#define REPORT(level, code) \
+    printf("[%d] ", level); printf("code %d ", code); printf("(%x) ", code); \
+    printf("module %d ", code >> 8); printf("item %d\n", code & 255)
+volatile int REG, input = 1;
+int count;
+
+CALLED void out(int value) { /*@out*/ REG = value; }
+CALLED void to_millivolts(int raw, int *result) { /*@to_millivolts*/ *result = raw * 3300 / 4096; }
+CALLED void to_amperes(int raw, int *result) { /*@to_amperes*/ *result = raw * 70 / 4096; }
+CALLED void to_kelvin(int raw, int *result) { /*@to_kelvin*/ *result = raw + 273; }
+CALLED void measure(int battery, int spare) {
+    int used, unused, current, heat;
+    to_millivolts(battery, &used);
+    to_millivolts(spare, &unused);
+    to_amperes(battery, &current);
+    for (int i = 0; i < 3; i++) { /*@overwritten*/ to_kelvin(battery + i, &heat); }
+    out(used + current + heat);
+}
+
+static int offset(int raw) { /*@offset*/ return raw / 7 - 5; }
+CALLED static int to_percent(int raw) { /*@to_percent*/ return raw * 100 / 4096; }
+CALLED static int charge(int raw) { /*@charge*/ return to_percent(raw) - offset(raw); }
+CALLED void tick(int raw, int is_shown) {
+    int level = charge(raw);
+    if (is_shown) out(level);
+}
+
+CALLED int clipped(int level) { /*@clipped*/ return level > 9 ? 9 : level; }
+void log_at(int level, int code) {
+    /*@log_at*/ if (level < 2) return;
+    REPORT(level, code);
+    /*@logged*/ out(1);
+}
+void log_by_macro(int level, int code) {
+    /*@log_by_macro*/ if (level < 1) return;
+    REPORT(level, code);
+    out(2);
+}
+CALLED static void log_apart(int level, int code) {
+    /*@log_apart*/ if (level < 3) return;
+    REPORT(level, code);
+}
+CALLED void warn(int level) {
+    /*@warn*/ if (level > 1) out(level + 7);
+}
+CALLED void work(int n) {
+    log_at(n & 3, n);
+    LOG(n & 3, n);
+    log_apart(n & 3, n);
+    log_apart(-1, n);
+    warn(n);
+    if (n == 2) {
+        log_at(-1, n);
+        LOG(-1, n);
+    }
+    out(LARGER(clipped(n), 1));
+}
+
+CALLED int square(int n) { /*@square*/ return n * n; }
+CALLED int cube(int n) { /*@cube*/ return n * n * n; }
+CALLED void unrolled(int n) {
+    int sum = 0, last = 0;
+    for (int i = 0; i < 3; i++) sum += square(n + i);
+    for (int i = 0; i < 3; i++) last = cube(n + i);
+    out(sum + last);
+}
+
+CALLED void route(int kind, int value) {
+    switch (kind) {
+    case 0:
+        count++;
+        out(value);
+        break;
+    case 1:
+        count += 2;
+    case 2:
+        out(value + 1);
+        /*@first_tail*/ REG = 2;
+        break;
+    case 3:
+        REG = 3;
+        /*@second_tail*/ REG = 2;
+        break;
+    default:
+        out(0);
+    }
+    count ^= 1;
+}
+
+CALLED void notify(int flags) { printf("%d %d\n", flags, REG); }
+CALLED void interrupt(int flags) {
+    if (flags & 1) {
+        REG = 1;
+    } else if (flags & 2) {
+        REG = 2;
+    }
+    /*@tail_call*/ notify(flags);
+}
+
+int main(void) {
+    for (int n = 0; n < 4 * input; n++) {
+        measure(n, 5000 + n);
+        tick(n, n & 1);
+        work(n);
+        unrolled(n);
+        route(n, n);
+        interrupt(n);
+    }
+    return 0;
+}

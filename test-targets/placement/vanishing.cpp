@@ -1,0 +1,20 @@
+// Calls that do not name their function, and that an optimiser removes. See `vanishing.c`.
+#include <cstdio>
+#define CALLED __attribute__((noinline))
+volatile int input = 1;
+
+struct Sample {
+    int value;
+    CALLED explicit Sample(int raw) { /*@constructor*/ value = raw * 3; }
+    CALLED void scale(int factor) { /*@scale*/ value *= factor; }
+    CALLED int get() const { /*@get*/ return value + 1; }
+};
+
+int main() {
+    for (int n = 0; n < 4 * input; n++) {
+        Sample used(n), unused(5000 + n);
+        used.scale(n);
+        unused.scale(n);
+        std::printf("%d\n", used.get());
+    }
+}

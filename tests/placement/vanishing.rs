@@ -1,0 +1,85 @@
+//! Calls and statements that an optimiser removes, moves or merges: a node is exact only if its count is the source's.
+
+use std::fmt::Write;
+
+use crate::support::{Scratch, installed, test_target};
+
+/// The nodes that are no whole function of the name that their comment has.
+const SELECTORS: [(&str, &str); 6] = [
+    ("overwritten", "in = 'measure', at = 'to_kelvin(...)'"),
+    ("logged", "in = 'log_at', at = 'out(1)'"),
+    ("first_tail", "in = 'route', at = 'REG = 2', nth = 1"),
+    ("second_tail", "in = 'route', at = 'REG = 2', nth = 2"),
+    ("tail_call", "in = 'interrupt', at = 'notify(flags)'"),
+    ("constructor", "in = 'Sample::Sample'"),
+];
+
+/// Each build is a level, with the nodes that must be exact at it.
+fn compare(compiler: &str, file: &str, builds: &[(&str, &str)]) {
+    if !installed(compiler) {
+        return;
+    }
+    let (scratch, source) = (Scratch::new(), test_target(&format!("placement/{file}")));
+    let text = std::fs::read_to_string(&source).unwrap();
+    let names: Vec<_> = text.split("/*@").skip(1).filter_map(|it| it.split("*/").next()).collect();
+    let print = if compiler == "rustc" { "println!" } else { "puts" };
+    let counting = text.replace("/*@", &format!("{print}(\"<")).replace("*/", ">\");");
+    let counting = scratch.compile(compiler, &scratch.write(file, counting), &[]);
+    let log = scratch.execute(&mut scratch.command(counting)).stdout;
+
+    let mut requirements = String::new();
+    for name in &names {
+        let selector = SELECTORS.iter().find(|it| it.0 == *name);
+        let selector = selector.map_or(format!("in = '{name}'"), |it| it.1.to_owned());
+        writeln!(requirements, "[[requirement]]\nid = '{name}'").unwrap();
+        writeln!(requirements, "contract = {{ {selector}, pre = 'true' }}").unwrap();
+    }
+    let mut wrong = Vec::new();
+    for (level, exact) in builds {
+        let program = scratch.compile(compiler, &source, &[level]);
+        let verified = scratch.verify(&program, &requirements, &[]);
+        for name in &names {
+            let (step, truth) = (verified.step(name), log.matches(&format!("<{name}>")).count());
+            let entered = step["entered"].as_u64().unwrap_or(0) as usize;
+            let is_right = match verified.requirement(name)["verdict"] == "unknown" {
+                true => entered <= truth && !exact.split(' ').any(|it| it == *name),
+                false => entered == truth,
+            };
+            wrong.extend((!is_right).then(|| format!("{level} {name} ran {truth} times: {step}")));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+const KEPT: &str = "out to_amperes warn logged";
+const UNROLLED: &str = "out to_amperes warn square";
+
+#[test]
+fn by_gcc() {
+    compare("gcc", "vanishing.c", &[("-Os", KEPT), ("-O3", UNROLLED)]);
+}
+
+#[test]
+fn by_gcc_15() {
+    compare("gcc-15", "vanishing.c", &[("-Os", KEPT)]);
+}
+
+#[test]
+fn by_clang() {
+    compare("clang", "vanishing.c", &[("-O2", UNROLLED)]);
+}
+
+#[test]
+fn by_clang_22() {
+    compare("clang-22", "vanishing.c", &[("-Os", KEPT), ("-O2", UNROLLED)]);
+}
+
+#[test]
+fn by_gxx() {
+    compare("g++", "vanishing.cpp", &[("-O2", "get")]);
+}
+
+#[test]
+fn by_rustc() {
+    compare("rustc", "vanishing.rs", &[("-Copt-level=3", "out")]);
+}
