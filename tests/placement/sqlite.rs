@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use wait_timeout::ChildExt;
 
-use crate::support::{Scratch, test_target};
+use crate::support::{Output, Running, Scratch, TIME_OUT, Verified, test_target};
 
 const FUNCTIONS: usize = 300;
 /// Of how many of those functions the statements are counted too.
@@ -76,6 +77,16 @@ fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
     (opens_block || text.strip_suffix(';') == Some(&at) && !is_loop).then_some((step, line as u64))
 }
 
+/// Placing so many nodes in optimised code takes a debug build longer than other tests may.
+fn count(scratch: &Scratch, program: &Path, requirements: &Path) -> Verified {
+    let mut command = scratch.reqprobe_command();
+    command.args(["run", "--json", "report.json", "-r"]).arg(requirements).arg("--").arg(program);
+    let mut running = Running::start(command.stdout(Stdio::null()).stderr(Stdio::null()));
+    let status = running.0.wait_timeout(10 * TIME_OUT).unwrap().expect("the run timed out").code();
+    let output = Output { status, stdout: String::new(), stderr: String::new() };
+    Verified { output, report: serde_json::from_str(&scratch.read("report.json")).unwrap() }
+}
+
 #[test]
 #[ignore = "needs the SQLite amalgamation in REQPROBE_SQLITE"]
 fn sqlite_is_counted_as_gcov_counts_it() {
@@ -126,7 +137,7 @@ fn sqlite_is_counted_as_gcov_counts_it() {
     }
     std::fs::write(folder.join("counts.req.toml"), &requirements).unwrap();
 
-    let verified = scratch.verify(&program, &requirements, &[]);
+    let verified = count(&scratch, &program, &folder.join("counts.req.toml"));
     let (mut unknown, mut wrong) = (0, 0);
     // For functions and for statements that ran: how many are exact, seen in part, and refused.
     let mut shares = [[0; 3]; 2];

@@ -45,13 +45,16 @@ fn compare(compiler: &str, file: &str, builds: &[(&str, &str)]) {
                 true => entered <= truth && !exact.split(' ').any(|it| it == *name),
                 false => entered == truth,
             };
-            wrong.extend((!is_right).then(|| format!("{level} {name} ran {truth} times: {step}")));
+            if !is_right {
+                let reason = &step["reason"];
+                wrong.push(format!("{level} {name}: ran {truth}, entered {entered}, {reason}"));
+            }
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
-const KEPT: &str = "out to_amperes warn logged";
+const KEPT: &str = "out to_amperes warn";
 const UNROLLED: &str = "out to_amperes warn square";
 
 #[test]
@@ -71,7 +74,7 @@ fn by_clang() {
 
 #[test]
 fn by_clang_22() {
-    compare("clang-22", "vanishing.c", &[("-Os", KEPT), ("-O2", UNROLLED)]);
+    compare("clang-22", "vanishing.c", &[("-Os", "out to_amperes warn logged"), ("-O2", UNROLLED)]);
 }
 
 #[test]

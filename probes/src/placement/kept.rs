@@ -54,8 +54,8 @@ fn memoised(answers: &Answers, key: DieId, answer: impl FnOnce() -> bool) -> boo
     answer
 }
 
-/// The offsets that are passed only together with `deed`. `jumps` are where the function's jumps end.
-fn reach(deed: Node<'_>, jumps: &[usize], labels: &[Node<'_>]) -> Range<usize> {
+/// The offsets that are passed only together with `deed`.
+fn reach(deed: Node<'_>, jumps: &[Node<'_>], labels: &[Node<'_>]) -> Range<usize> {
     let is_conditional = |it: &Node<'_>| {
         it.part() == Part::Branch
             || matches!(it.kind(), Kind::Arm | Kind::Try)
@@ -63,15 +63,15 @@ fn reach(deed: Node<'_>, jumps: &[usize], labels: &[Node<'_>]) -> Range<usize> {
     };
     let scope = deed.lineage().find(is_conditional).map_or(0..usize::MAX, Node::span);
     let end = deed.span().end;
-    let holders: Vec<_> = deed.lineage().map(|it| it.span().end).collect();
-    let last_jump = jumps.iter().filter(|&it| *it <= end && !holders.contains(it)).max();
+    let others = jumps.iter().filter(|it| !it.contains(deed));
+    let last_jump = others.map(|it| it.span().end).filter(|&it| it <= end).max();
     let is_side_entry = |label: &&Node<'_>| {
         let is_case = matches!(label.words().next(), Some(b"case" | b"default"));
         let switch = label.enclosing().find(|it| is_case && it.kind() == Kind::Switch);
         label.span().start >= end && switch.is_none_or(|it| it.span().start < end)
     };
     let next_label = labels.iter().filter(is_side_entry).map(|it| it.span().start).min();
-    scope.start.max(last_jump.copied().unwrap_or(0))..scope.end.min(next_label.unwrap_or(scope.end))
+    scope.start.max(last_jump.unwrap_or(0))..scope.end.min(next_label.unwrap_or(scope.end))
 }
 
 impl Placer {
@@ -185,13 +185,13 @@ impl Placer {
             (self.binary.die(host.function.die)?, source.syntax.language == Language::Rust);
         let (project, mut reader) =
             (self.project(die), Reader::new(&host.code, &host.inlined_names, false));
-        let mut may_jump = |node: &Node<'_>| match (node.kind(), node.callee()) {
+        let may_jump = |node: &Node<'_>| match (node.kind(), node.callee()) {
             (Kind::Jump(_) | Kind::Question | Kind::Await, _) => true,
             (Kind::Macro, name) => !name.is_some_and(|it| Syntax::is_standard_macro(it.0)),
             (Kind::Call | Kind::Atom, _) => !is_rust && reader.read(&project, *node, &[]).may_jump,
             _ => false,
         };
-        let jumps: Vec<_> = root.subtree().filter(&mut may_jump).map(|it| it.span().end).collect();
+        let jumps: Vec<_> = root.subtree().filter(may_jump).collect();
         let labels: Vec<_> = root.subtree().filter(|it| it.kind() == Kind::Labelled).collect();
         // A macro may do what it is given, or not.
         let is_macro = |it: Node<'_>| match (it.kind(), it.callee()) {

@@ -29,7 +29,7 @@ fn spellings<'f>(name: &'f [u8], files: &'f [Rc<Outlined>]) -> Option<Vec<&'f [u
                 if !is_like_function || !bodies.insert((&file.path, body.start)) {
                     return None;
                 }
-                names.extend((!names.contains(&user)).then_some(user));
+                names.extend((!names.contains(&&**user)).then_some(&**user));
             }
         }
     }

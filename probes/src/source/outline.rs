@@ -17,9 +17,13 @@ pub(crate) struct Outline {
     by_name: HashMap<Box<[u8]>, Vec<usize>>,
     /// What follows the name in each `#define`. In Rust, an empty range for each `as NAME`.
     macros: HashMap<Box<[u8]>, Vec<Range<usize>>>,
+    macro_uses: OnceCell<HashMap<Box<[u8]>, Vec<MacroUse>>>,
     /// What `#include` names, or in Rust the modules that lie in other files.
     pub includes: Vec<String>,
 }
+
+/// The name of a macro, and its parameters and text.
+type MacroUse = (Box<[u8]>, Range<usize>);
 
 struct Name {
     token: Token,
@@ -43,9 +47,9 @@ const MAX_BLOCKS: usize = 16;
 
 impl Outline {
     pub fn new(text: Rc<SourceText>, language: Language) -> Self {
-        let (names, by_name, macros, includes) = Default::default();
+        let (names, by_name, macros, macro_uses, includes) = Default::default();
         let mut outline =
-            Self { text: Rc::clone(&text), language, names, by_name, macros, includes };
+            Self { text: Rc::clone(&text), language, names, by_name, macros, macro_uses, includes };
         let bytes = text.bytes();
         let (mut blocks, mut depth): (Rc<[Range<usize>]>, usize) = (Rc::new([]), 0);
         let (mut head, mut previous): (usize, &[u8]) = (0, b"");
@@ -139,26 +143,27 @@ impl Outline {
 
     /// Whether the text of some macro has that word.
     pub fn has_macro_with(&self, word: &[u8]) -> bool {
-        self.macro_uses(word).next().is_some()
+        !self.macro_uses(word).is_empty()
     }
 
     /// The name and the text of a macro, for each time that it has that word.
-    pub fn macro_uses<'o>(
-        &'o self,
-        word: &[u8],
-    ) -> impl Iterator<Item = (&'o [u8], &'o Range<usize>)> {
-        let bodies =
-            self.macros.iter().flat_map(|(name, all)| all.iter().map(move |it| (&**name, it)));
-        bodies.flat_map(move |(name, body)| {
-            let text = &self.text.bytes()[body.clone()];
-            // The lexer would take `#` and `##` for a directive, and hide the words after them.
-            let parts = memchr::memmem::find(text, word).map(|_| text.split(|&it| it == b'#'));
-            let words = parts
-                .into_iter()
-                .flatten()
-                .flat_map(|part| Lexer::new(part, 0, self.language).map(move |token| &part[token]));
-            words.filter(move |it| *it == word).map(move |_| (name, body))
-        })
+    pub fn macro_uses(&self, word: &[u8]) -> &[MacroUse] {
+        let index = || {
+            let mut uses = HashMap::<Box<[u8]>, Vec<_>>::new();
+            for (name, bodies) in &self.macros {
+                for body in bodies {
+                    // The lexer would take `#` and `##` for a directive, and hide the words after them.
+                    for part in self.text.bytes()[body.clone()].split(|&it| it == b'#') {
+                        let words = Lexer::new(part, 0, self.language).map(|token| &part[token]);
+                        for word in words.filter(|it| is_word_byte(it[0])) {
+                            uses.entry(word.into()).or_default().push((name.clone(), body.clone()));
+                        }
+                    }
+                }
+            }
+            uses
+        };
+        self.macro_uses.get_or_init(index).get(word).map_or(&[], Vec::as_slice)
     }
 
     fn named(&self, name: &[u8]) -> impl Iterator<Item = usize> + use<'_> {
