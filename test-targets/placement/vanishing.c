@@ -46,6 +46,17 @@ CALLED static void log_apart(int level, int code) {
     /*@log_apart*/ if (level < 3) return;
     REPORT(level, code);
 }
+void trace(int level, int code) {
+    /*@trace*/ if (level < 2) return;
+    REPORT(level + 1, code);
+}
+static inline void trace_twice(int level) { trace(level, 1); trace(level, 2); }
+static inline void trace_quietly(void) { trace_twice(-1); }
+static inline int is_wanted(int level) { /*@is_wanted*/ return level > 2; }
+void dump(int level, int code) {
+    if (!is_wanted(level)) return;
+    REPORT(level + 2, code);
+}
 CALLED void warn(int level) {
     /*@warn*/ if (level > 1) out(level + 7);
 }
@@ -55,9 +66,13 @@ CALLED void work(int n) {
     log_apart(n & 3, n);
     log_apart(-1, n);
     warn(n);
+    trace(n, n);
+    dump(n, n);
     if (n == 2) {
         log_at(-1, n);
         LOG(-1, n);
+        trace_quietly();
+        dump(-1, n);
     }
     out(LARGER(clipped(n), 1));
 }

@@ -91,13 +91,20 @@ impl Placer {
         self.kept.impacts.borrow_mut().entry(code.function.die).or_insert_with(find).clone()
     }
 
+    /// Whether the instruction has a lasting effect.
+    pub(super) fn lasts(&self, code: &Code, index: usize) -> bool {
+        let impacts = self.impacts(code);
+        impacts
+            .is_some_and(|all| all[index].as_ref().is_some_and(|it| self.is_lasting(it, MAX_DEPTH)))
+    }
+
+    fn is_lasting(&self, impact: &Impact, depth: usize) -> bool {
+        let Impact::Call(callee) = impact else { return true };
+        self.code(callee).is_ok_and(|it| self.has_lasting_effect_within(&it, depth - 1))
+    }
+
     fn has_lasting_effect_within(&self, code: &Code, depth: usize) -> bool {
-        let lasts = |impact: &Impact| match impact {
-            Impact::Call(callee) => {
-                self.code(callee).is_ok_and(|it| self.has_lasting_effect_within(&it, depth - 1))
-            }
-            _ => true,
-        };
+        let lasts = |impact: &Impact| self.is_lasting(impact, depth);
         let find = || self.impacts(code).is_some_and(|it| it.iter().flatten().any(lasts));
         depth > 0 && memoised(&self.kept.lasting, code.function.die, find)
     }

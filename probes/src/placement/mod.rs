@@ -25,6 +25,7 @@ mod memory;
 mod moved;
 mod nearest;
 mod node;
+mod obstacles;
 mod probe;
 mod project;
 mod recursion;

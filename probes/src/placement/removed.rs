@@ -1,15 +1,19 @@
 //! Whether a function that an optimiser need not keep still has all its calls, each in its place.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::error::Refusal;
-use super::host::Host;
+use super::host::{Host, plain_name};
 use super::markers::Written;
 use super::project::Outlined;
 use super::{Placer, SourceSpan, cached, moved};
 use crate::binary::{CloneKind, Compiler, Die, Function};
 use crate::source::Definition;
+
+/// Callers are followed until an execution has more obstacles than this, in all of them together.
+/// Without a bound nearly every function of a large program would depend on nearly every call.
+const MOST_OBSTACLES: usize = 6;
 
 /// The methods of Rust's library traits that operators, loops and the library itself call.
 const IMPLICIT_METHODS: &str = "add sub mul div rem neg not shl shr bitand bitor bitxor eq ne cmp \
@@ -62,8 +66,11 @@ impl Placer {
         let mut copies = self.binary.functions_called(&host.name);
         copies.retain(|it| it.declared_at == host.function.declared_at);
         copies.push(host.function.clone());
-        let (mut pending, mut seen) = (vec![(host.name.as_bytes(), copies)], HashSet::new());
-        while let Some((name, copies)) = pending.pop() {
+        let hosts = copies.iter().filter_map(|it| self.host(it).ok());
+        let obstacles = hosts.map(|it| self.obstacles(&it, &|_| false)).min().unwrap_or(0);
+        let mut pending = vec![(host.name.as_bytes(), copies, obstacles)];
+        let mut fewest = HashMap::new();
+        while let Some((name, copies, obstacles)) = pending.pop() {
             let callee = || String::from_utf8_lossy(name).into_owned();
             let lost_in = |it: &Function| Refusal::CallRemoved(callee(), it.path.clone());
             let names = spellings(name, &files)
@@ -80,13 +87,24 @@ impl Placer {
                 let callers: BTreeMap<_, Definition<'_>> =
                     callers.map(|it| (it.extent.span.start, it)).collect();
                 for (start, caller) in callers {
-                    let copies = self.copies_of(&file.path, &caller);
+                    let (name, copies) = self.caller_copies(file, &caller);
                     if let Some(copy) = self.copy_without_call(&copies, &written) {
                         return Err(lost_in(copy));
                     }
-                    let may_vanish = !copies.iter().any(|it| self.keeps_calls_in(it, &written));
-                    if may_vanish && seen.insert((&file.path, start)) {
-                        pending.push((caller.name(), copies));
+                    // gcc describes each function that it compiled, also one without code.
+                    let is_left_out = copies.is_empty()
+                        && host.code.compiler == Compiler::Gcc
+                        && !self.binary.defines_function(&String::from_utf8_lossy(name));
+                    if is_left_out || obstacles > MOST_OBSTACLES {
+                        continue;
+                    }
+                    let own = copies.iter().map(|it| self.obstacles_around(it, &written)).min();
+                    let total = obstacles + own.unwrap_or(0);
+                    let known = fewest.entry((&file.path, start)).or_insert(MOST_OBSTACLES + 1);
+                    if total < *known && !copies.iter().any(|it| self.keeps_calls_in(it, &written))
+                    {
+                        *known = total;
+                        pending.push((name, copies, total));
                     }
                 }
             }
@@ -94,12 +112,39 @@ impl Placer {
         Ok(())
     }
 
+    /// The name and the copies of a caller. A macro in its head may have been taken for its name.
+    fn caller_copies<'a>(
+        &'a self,
+        file: &Outlined,
+        caller: &Definition<'a>,
+    ) -> (&'a [u8], Vec<Function>) {
+        let mut copies = self.copies_of(&file.path, caller);
+        if !copies.is_empty() {
+            return (caller.name(), copies);
+        }
+        let lines = caller.lines();
+        copies = self.binary.functions_in_lines(&file.path.to_string_lossy(), lines.clone());
+        copies.retain(|copy| {
+            let declared = copy.declared_at.as_ref();
+            declared.is_some_and(|at| at.file.path == file.path && lines.contains(&at.line))
+        });
+        let first = copies.first().and_then(|it| self.binary.die(it.die));
+        (first.map_or(caller.name(), |it| plain_name(it).as_bytes()), copies)
+    }
+
+    /// Those on the easiest way through `caller` that makes such a call.
+    fn obstacles_around(&self, caller: &Function, written: &Written<'_>) -> usize {
+        let Ok(source) = self.annotated(caller) else { return 0 };
+        let calls: Vec<_> = written.calls(&source).collect();
+        self.obstacles(&source.host, &|index| calls.iter().any(|it| source.is_in(index, *it)))
+    }
+
     /// Whether it is an operator, a constructor, a closure or the like, whose calls do not name it.
     fn is_called_implicitly(&self, function: &Function) -> bool {
         let Some(die) = self.binary.die(function.die) else { return true };
-        let name = super::host::plain_name(die);
+        let name = plain_name(die);
         if die.unit().compiler() != Compiler::Rustc {
-            let class = die.origin().parent().map(super::host::plain_name);
+            let class = die.origin().parent().map(plain_name);
             let is_operator = name.strip_prefix("operator").is_some_and(|rest| {
                 !rest.starts_with(|it: char| it.is_alphanumeric() || it == '_')
             });

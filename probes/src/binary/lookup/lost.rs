@@ -109,6 +109,13 @@ impl Binary {
         self.copies_called(name).any(|die| self.function(die.id()).is_some())
     }
 
+    /// Whether a function of that name is described as defined, with or without code.
+    pub fn defines_function(&self, name: &str) -> bool {
+        let named = self.index().functions.named(crate::binary::names::base_name(name));
+        let mut all = named.filter_map(|id| self.die(id)).flat_map(Die::completions);
+        all.any(|die| !die.is_declaration())
+    }
+
     fn copies_called(&self, name: &str) -> impl Iterator<Item = Die<'_>> {
         let declarations = self.index().functions.named(crate::binary::names::base_name(name));
         let copies = declarations.filter_map(|id| self.die(id)).flat_map(Die::completions);
