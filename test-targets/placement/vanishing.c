@@ -65,7 +65,11 @@ CALLED void work(int n) {
     LOG(n & 3, n);
     log_apart(n & 3, n);
     log_apart(-1, n);
+#ifdef QUIET
+    warn(0);
+#else
     warn(n);
+#endif
     trace(n, n);
     dump(n, n);
     if (n == 2) {

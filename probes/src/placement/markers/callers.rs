@@ -2,6 +2,7 @@
 //!
 //! gcc records nothing of a copy whose code it merged with other code, so only the source shows one.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -162,10 +163,16 @@ impl Placer {
                 _ => 1 + usize::from(around().any(|it| project.repeats_argument(it))),
             }
         };
+        let left_out = LazyCell::new(|| {
+            source
+                .syntax
+                .left_out(&|span| source.offsets.iter().flatten().any(|it| span.contains(it)))
+        });
         let mut calls = written.calls(&source).flat_map(|it| std::iter::repeat_n(it, needed(it)));
         Some(calls.all(|call| {
             let found = traces.iter().position(|&it| Some(it) == statement(call));
             found.map(|at| traces.swap_remove(at)).is_some()
+                || left_out.iter().any(|it| it.contains(&call.span().start))
         }))
     }
 }
