@@ -112,6 +112,17 @@ CALLED void route(int kind, int value) {
     count ^= 1;
 }
 
+CALLED int sample(int range) { return REG = (REG + 1) % range; }
+CALLED void drain(int first) {
+    int last = first + 7;
+#ifdef QUIET
+    if (sample(7) > 9) { out(9); count = 9; }
+#endif
+    { again: /*@loop*/ while (sample(7) > 4) input = 1;
+    if (sample(7) < 3) goto again; }
+    if (sample(7) > 1) out(last);
+}
+
 CALLED void notify(int flags) { printf("%d %d\n", flags, REG); }
 CALLED void interrupt(int flags) {
     if (flags & 1) {
@@ -129,6 +140,7 @@ int main(void) {
         work(n);
         unrolled(n);
         route(n, n);
+        drain(n);
         interrupt(n);
     }
     return 0;

@@ -245,3 +245,28 @@ contract = { in = "even", pre = "n == 4" }
     let program = scratch.compile("gcc", &scratch.write("loops.c", RECURSIVE), &["-O2"]);
     scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
 }
+
+const LOOPED_CALL: &str = r#"
+volatile int ticks;
+__attribute__((noinline)) int more(void) { return ++ticks < 3; }
+__attribute__((noinline)) void again(void) {
+    ticks = ticks;
+    if (more()) again();
+}
+int main(void) { again(); return 0; }
+"#;
+
+#[test]
+fn a_statement_is_not_left_before_its_looped_call_has_run() {
+    if !installed("clang") {
+        return;
+    }
+    let requirements = r#"
+[[requirement]]
+id = "exit" # unknown failures=0
+contract = { in = "again", at = "if (more()) ...", post = "ticks == 3" }
+"#;
+    let scratch = Scratch::new();
+    let program = scratch.compile("clang", &scratch.write("again.c", LOOPED_CALL), &["-O2"]);
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}

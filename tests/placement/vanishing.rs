@@ -5,11 +5,12 @@ use std::fmt::Write;
 use crate::support::{Scratch, installed, test_target};
 
 /// The nodes that are no whole function of the name that their comment has.
-const SELECTORS: [(&str, &str); 6] = [
+const SELECTORS: [(&str, &str); 7] = [
     ("overwritten", "in = 'measure', at = 'to_kelvin(...)'"),
     ("logged", "in = 'log_at', at = 'out(1)'"),
     ("first_tail", "in = 'route', at = 'REG = 2', nth = 1"),
     ("second_tail", "in = 'route', at = 'REG = 2', nth = 2"),
+    ("loop", "in = 'drain', at = 'while (...) ...'"),
     ("tail_call", "in = 'interrupt', at = 'notify(flags)'"),
     ("constructor", "in = 'Sample::Sample'"),
 ];
@@ -59,7 +60,7 @@ const UNROLLED: &str = "out to_amperes warn square";
 
 #[test]
 fn by_gcc() {
-    compare("gcc", "vanishing.c", &[("-Os", KEPT), ("-O3", UNROLLED)]);
+    compare("gcc", "vanishing.c", &[("-Og", KEPT), ("-Os", KEPT), ("-O3", UNROLLED)]);
 }
 
 #[test]

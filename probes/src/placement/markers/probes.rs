@@ -44,7 +44,12 @@ pub fn find(
     let mut inside = vec![false; code.len()];
     let within = proof.steps.iter().filter(|step| node.contains(&step.last()));
     within.filter_map(|step| step.to).for_each(|index| inside[index] = true);
-    let gap = gap.or(proof.missed[node.start].then_some(MISSED));
+    // A marker that does not follow from the source may lie past the start, as a loop's test does.
+    let skips_start =
+        |it: &[usize]| !node.contains(&it[0]) && node.contains(&it[1]) && it[1] != node.start;
+    let is_missed = proof.missed[node.start]
+        || proof.steps.iter().any(|it| it.vertices.windows(2).any(skips_start));
+    let gap = gap.or(is_missed.then_some(MISSED));
     Ok(Found { probes, code: inside, gap, lacks_exits: exits.err() })
 }
 

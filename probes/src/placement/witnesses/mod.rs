@@ -122,12 +122,25 @@ impl Placer {
             evidence: Evidence::Witnesses(Rc::new(found.witnesses)),
             constants: self.constants(die, &source.syntax),
         };
+        let lacks_exits = found.lacks_exits.or_else(|| {
+            self.may_end_in_looped_call(source, node).then_some(Refusal::RecursionAsLoop)
+        });
         let instance = Instance {
-            exits_unobservable: found.lacks_exits.map(|refusal| refusal.to_string()),
+            exits_unobservable: lacks_exits.map(|refusal| refusal.to_string()),
             marked: Some(marked),
             ..host.instance(location, found.probes, &found.code)
         };
         Ok((instance, gap))
+    }
+
+    /// Whether `node` may hold a recursive call that became a jump, and so seem to end before that call runs.
+    fn may_end_in_looped_call(&self, source: &Annotated, node: Node<'_>) -> bool {
+        let (host, outer) = (&source.host, self.annotated(&source.host.code.function).ok());
+        let own = host.inlined_names.iter().chain([&host.name]);
+        let names: Vec<_> = own.chain(outer.as_ref().map(|it| &it.host.name)).collect();
+        let mut called = node.subtree().filter_map(|it| Some(it.callee()?.0));
+        called.any(|name| names.iter().any(|it| it.as_bytes() == name))
+            && outer.as_deref().into_iter().chain([source]).any(|it| self.may_recur_in_loop(it))
     }
 
     /// Whether no other copy of `host` can have vanished. Each would have an event like the one at `index`.
