@@ -14,7 +14,7 @@ use crate::placement::host::{Host, plain_name};
 use crate::placement::project::{Outlined, language_of};
 use crate::placement::sources::Annotated;
 use crate::placement::{Placer, cached};
-use crate::source::{Language, Node, Position};
+use crate::source::{Kind, Language, Node, Position};
 
 /// How the calls of one function are written.
 pub struct Written<'a> {
@@ -34,7 +34,12 @@ impl Written<'_> {
 
 /// gcc may give a call the position of an expression around it, so calls are compared by statement.
 fn statement(node: Node<'_>) -> Option<usize> {
-    node.lineage().find(|it| it.is_statement()).map(|it| it.whole().index())
+    // In Rust, a block's last expression is no statement.
+    let ends_block = |it: &Node<'_>| it.parent().is_some_and(|it| it.kind() == Kind::Block);
+    let is_rust = node.syntax.language == Language::Rust;
+    node.lineage()
+        .find(|it| it.is_statement() || is_rust && ends_block(it))
+        .map(|it| it.whole().index())
 }
 
 impl Placer {
