@@ -270,3 +270,33 @@ contract = { in = "again", at = "if (more()) ...", post = "ticks == 3" }
     let program = scratch.compile("clang", &scratch.write("again.c", LOOPED_CALL), &["-O2"]);
     scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
 }
+
+const SPILLED: &str = r#"
+volatile int sink;
+__attribute__((noinline)) int use(int n) { sink = n; return n; }
+__attribute__((noinline)) int last(int a, int b, int c, int d, int e, int f) {
+    int g = use(1), h = use(2);
+    while (use(sink) > 9) { use(b); use(c); use(d); use(e); use(f); use(g); use(h); }
+    return use(a + 251);
+}
+int main(void) { return last(sink + 77, 2, 3, 4, 5, 6) - 328; }
+"#;
+
+#[test]
+fn a_slot_is_not_read_once_the_frame_is_gone() {
+    if !installed("clang") {
+        return;
+    }
+    let requirements = r#"
+[[requirement]]
+id = "spilled"
+contract = { in = "last", at = "return use(...)", pre = "a != 77" }
+"#;
+    let scratch = Scratch::new();
+    let source = scratch.write("spilled.c", SPILLED);
+    for frame in ["-fomit-frame-pointer", "-fno-omit-frame-pointer"] {
+        let program = scratch.compile("clang", &source, &["-O2", frame]);
+        let verified = scratch.verify(&program, requirements, &[]);
+        assert_ne!(verified.requirement("spilled")["verdict"], "passed", "{frame}");
+    }
+}

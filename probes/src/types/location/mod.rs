@@ -12,7 +12,7 @@ use word::{Sort, Word};
 use super::{Piece, Place, call_site, layout};
 use crate::address::FileAddress;
 use crate::architecture::Abi;
-use crate::binary::{Architecture, Die, Expression, Language, Reader};
+use crate::binary::{Architecture, Compiler, Die, Expression, Language, Reader};
 use crate::machine::{FrameRule, Register};
 use crate::plan::{Expr, Op, When};
 
@@ -258,6 +258,13 @@ impl<'a> Evaluation<'a> {
                 let is_passed = self.is_argument(register.0)
                     && (offset == 0 || self.variable.unit().language() == Language::Rust);
                 if !self.is_exact && self.frame.stage != Stage::Built && !is_passed {
+                    return Err(NO_FRAME);
+                }
+                // LLVM goes on describing a slot by a register that the epilogue has restored.
+                let is_restored = register.0 == self.abi().stack_pointer.0
+                    || self.abi().preserved.contains(&register.0);
+                let is_by_gcc = self.variable.unit().compiler() == Compiler::Gcc;
+                if self.frame.stage == Stage::Changing && is_restored && !is_by_gcc {
                     return Err(NO_FRAME);
                 }
                 let is_whole = base_type.0 == 0 && !self.is_vector(register.0);
