@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use reqprobe_probes::target::ThreadId;
 use reqprobe_probes::watch::{Interest, NodeId};
 use reqprobe_requirements::monitor::Monitor;
 use reqprobe_requirements::report::{Kind, StubReport, Verdict, VerificationReport};
 
 use super::data::Readings;
-use crate::bind::{Link, Scope};
+use crate::bind::{BoundNode, Link, Scope};
 
 const UNSEARCHED: &str = "its library was neither loaded nor found, so its names may be wrong; \
     give the library's path as `module`";
@@ -38,8 +39,25 @@ pub(super) struct Check {
     pub seen: Option<Seen>,
     /// The tests that have exercised it. `None` stands for what ran outside any.
     pub tests: BTreeSet<Option<Rc<str>>>,
+    pub entrants: Entrants,
     /// By watch, of those on data.
     pub readings: BTreeMap<usize, Readings>,
+}
+
+/// Who has entered a check's nodes. A pad counts for each thread and copy of a node apart, so the
+/// order of what it has counted is known only while there is one of each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Entrants {
+    Nobody,
+    One(ThreadId, *const BoundNode),
+    Several,
+}
+
+impl Entrants {
+    pub fn add(&mut self, thread: ThreadId, node: &BoundNode) {
+        let new = Self::One(thread, node);
+        *self = if *self == Self::Nobody || *self == new { new } else { Self::Several };
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +89,7 @@ impl Check {
             entry,
             seen: None,
             tests: BTreeSet::new(),
+            entrants: Entrants::Nobody,
             readings: BTreeMap::new(),
         }
     }

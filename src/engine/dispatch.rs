@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqprobe_probes::machine::Register;
 use reqprobe_probes::target::SpaceId;
 use reqprobe_probes::watch::{self, Entering, Event, Interest, NodeId, Observer, Watcher};
-use reqprobe_requirements::monitor::{Exit, Reply, Ticket, Time, Unfinished};
+use reqprobe_requirements::monitor::{Exit, Reply, Ticket, Time, Unfinished, Watch};
 
 use super::check::{Check, CheckId};
 use super::data::Crossing;
@@ -53,6 +53,8 @@ pub(super) struct Dispatcher {
     pub test: Option<Rc<str>>,
     /// The time up to which the logs have been judged, if it matters. It stands for that of the stop.
     pub now: Option<Time>,
+    /// Whether any check may read the clock.
+    pub needs_time: bool,
     /// For the watches on data to take.
     pub crossings: Vec<Crossing>,
 }
@@ -60,6 +62,7 @@ pub(super) struct Dispatcher {
 impl Dispatcher {
     pub fn add(&mut self, check: Check, watcher: &mut Watcher<Vec<Followed>>) -> CheckId {
         let (id, watches) = (CheckId(self.checks.len()), check.links.len());
+        self.needs_time |= check.monitor.watches().iter().any(Watch::needs_time);
         self.checks.push(check);
         self.check_mut(id);
         (0..watches).for_each(|watch| self.subscribe(id, watch, 0, watcher));
@@ -175,12 +178,15 @@ impl Dispatcher {
 
     /// Any event that is wanted now may have been missed.
     pub fn doubt_all(&mut self, reason: &str) {
-        for id in self.ids() {
-            let monitor = &mut self.check_mut(id).monitor;
-            let wanted: Vec<_> =
-                (0..monitor.watches().len()).filter(|&watch| monitor.wants(watch)).collect();
-            wanted.into_iter().for_each(|watch| monitor.unobservable(watch, reason.to_owned()));
-        }
+        self.ids().for_each(|id| self.doubt(id, reason));
+    }
+
+    /// The same for one check.
+    pub fn doubt(&mut self, id: CheckId, reason: &str) {
+        let monitor = &mut self.check_mut(id).monitor;
+        let wanted: Vec<_> =
+            (0..monitor.watches().len()).filter(|&watch| monitor.wants(watch)).collect();
+        wanted.into_iter().for_each(|watch| monitor.unobservable(watch, reason.to_owned()));
     }
 
     /// The objects of an address space have been copied to a new one.
@@ -249,9 +255,11 @@ impl Dispatcher {
                 borrowed: Vec::new(),
             });
         }
-        let Frame { is_turned_away, test, .. } = visit.frame;
-        if !std::mem::take(is_turned_away) && check.tests.last() != Some(test) {
-            check.tests.insert(test.clone());
+        if !std::mem::take(&mut visit.frame.is_turned_away) {
+            check.entrants.add(visit.frame.thread_id(), visit.node);
+            if check.tests.last() != Some(&visit.frame.test) {
+                check.tests.insert(visit.frame.test.clone());
+            }
         }
         if reply.returns.is_some() || !reply.assignments.is_empty() {
             change(reply);

@@ -44,8 +44,6 @@ pub(super) struct Frame<'a> {
     pub overlay: Overlay,
     /// If the thread has gone on, what a pad has logged in its place.
     pub logged: Option<Readings<'a>>,
-    /// The name of a thread that has ended since.
-    pub last_name: Option<&'a str>,
     /// The first words that were read, with their addresses and sizes. All checks of a node tend to read the same few.
     recent: Vec<(Address, usize, [u8; 8])>,
     /// Whether those are kept, which they are not where the overlay changes.
@@ -87,7 +85,6 @@ impl<'a> Frame<'a> {
             is_turned_away: false,
             overlay: Overlay::default(),
             logged: None,
-            last_name: None,
             recent: Vec::new(),
             remembers: false,
         }
@@ -131,6 +128,10 @@ impl<'a> Frame<'a> {
 
     pub fn space(&self) -> SpaceId {
         self.thread.thread.space
+    }
+
+    pub fn thread_id(&self) -> ThreadId {
+        self.thread.thread.id
     }
 
     pub fn thread_label(&mut self) -> String {
@@ -311,9 +312,11 @@ impl Context for Frame<'_> {
 
     fn thread_name(&mut self) -> Result<String, String> {
         self.overlay.vouch_for(Register::FLAGS).map_err(|error| error.to_string())?;
-        (self.last_name.map(str::to_owned))
-            .or_else(|| self.thread.target.thread_name(self.thread.thread.id))
-            .ok_or_else(|| "the thread has no name".to_owned())
+        if self.logged.is_some() {
+            return Err("the thread has gone on, and may have another name by now".to_owned());
+        }
+        let name = self.thread.target.thread_name(self.thread.thread.id);
+        name.ok_or_else(|| "the thread has no name".to_owned())
     }
 
     fn is_copy_of(&mut self, thread: u32) -> Result<bool, String> {

@@ -1,6 +1,7 @@
 //! Answers a monitor's questions about one execution of a node.
 
 use reqprobe_probes::placement::Instance;
+use reqprobe_probes::plan::is_cut_off;
 use reqprobe_requirements::monitor::{
     Datum, Execution, Moment, Outcome, Process, Reading, Ticket, Time, Watch,
 };
@@ -227,6 +228,10 @@ impl Execution for Visit<'_, '_> {
 
     fn process(&self) -> Process {
         self.frame.space().0
+    }
+
+    fn is_cut_off(&self) -> bool {
+        is_cut_off()
     }
 
     fn serial(&self) -> u64 {

@@ -57,6 +57,9 @@ pub(super) fn serve(Channel { incoming, outgoing: channel }: Channel) -> io::Res
     if job.until_passed {
         engine.end_at_passing();
     }
+    if job.interactive {
+        engine.expect_additions();
+    }
     let steering = live.map(|live| Steering::new(live, job.target.starts_afresh()));
     run(setting, channel, engine, opened, |run| run.complete(steering, sums))
 }

@@ -1,6 +1,7 @@
 //! The target behaves as it would alone, whatever it does and whatever happens to us.
 
 use std::fs::{self, Permissions};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -23,6 +24,23 @@ fn pads_keep_off_a_small_stack_and_out_of_the_way_of_the_heap() {
     for flags in [&["-no-pie"][..], &["-static"], &["-pie", "-fPIE"]] {
         let verified = verify_fixture("gcc", "harm/fibre.c", &[flags, &["-Wl,-z,now"]].concat());
         assert!(verified.output.stdout.starts_with("0 bytes damaged"));
+    }
+}
+
+#[test]
+fn a_process_that_limits_its_address_space_gets_back_what_pads_have_taken() {
+    let scratch = Scratch::new();
+    scratch.compile("gcc", &test_target("harm/limited.c"), &[]);
+    let contracts = "{ in = 'work', post = '$result == n + 1' }, { in = 'work', takes = '..=1h' }";
+    scratch.write("p.req.toml", format!("requirement = {{ id = 'R', contract = [{contracts}] }}"));
+    for how in ["setrlimit", "prlimit", "raw"] {
+        let output = scratch.reqprobe(&["run", "--json", "report.json", "./limited", how]);
+        assert_eq!(output.status, Some(0), "{how}: {}", output.stderr);
+        let report: serde_json::Value = serde_json::from_str(&scratch.read("report.json")).unwrap();
+        for verification in report["requirements"][0]["verifications"].as_array().unwrap() {
+            let step = &verification["steps"][0];
+            assert!(step["entered"] == 600 && step["left"] == 600, "{how}: {step}");
+        }
     }
 }
 
@@ -279,13 +297,16 @@ fn a_fatal_signal_to_the_tracer_restores_the_target_first() {
     }
 }
 
-/// `REQPROBE_KILLS=200` makes this the long version.
+/// `REQPROBE_KILLS=200` makes the long versions of the tests that kill a tracer.
+fn kills(usual: usize) -> usize {
+    std::env::var("REQPROBE_KILLS").map_or(usual, |count| count.parse().unwrap())
+}
+
 fn survives_the_death_of_its_tracer(probes: &str, more: &str) {
-    let kills = std::env::var("REQPROBE_KILLS").map_or(8, |count| count.parse().unwrap());
     let (scratch, mut random, mut set_up) =
         (Scratch::new(), fastrand::Rng::with_seed(5), Duration::ZERO);
     scratch.write("more.req.toml", more);
-    for turn in 0..kills {
+    for turn in 0..kills(8) {
         let mut peer = survivor(&scratch);
         let (pid, code, start) = (peer.running.pid().to_string(), peer.code(), Instant::now());
         let mut attached = Attached::start(&scratch, &pid, &["--probes", probes]);
@@ -301,7 +322,8 @@ fn survives_the_death_of_its_tracer(probes: &str, more: &str) {
         kill(attached.reqprobe.pid(), Signal::SIGKILL).unwrap();
         attached.finish();
         peer.assert_answers();
-        assert!(more.is_empty() || has_free_watchpoints(&peer), "turn {turn} left a watchpoint");
+        let has_none = !more.contains("writes") || has_free_watchpoints(&peer);
+        assert!(has_none, "turn {turn} left a watchpoint");
         if turn % 4 == 3 {
             // What the dead tracer has left does not mislead the next.
             let (status, messages) = Attached::start(&scratch, &pid, &["--until-passed"]).finish();
@@ -324,6 +346,36 @@ fn an_attached_process_survives_the_death_of_its_tracer_at_breakpoints() {
 #[test]
 fn an_attached_process_survives_the_death_of_its_tracer_in_pads() {
     survives_the_death_of_its_tracer("pads", "");
+}
+
+const LOGGED: &str = "requirement = { id = 'L', contract = { in = 'weigh', takes = '..=1h' } }";
+
+#[test]
+fn an_attached_process_survives_the_death_of_its_tracer_in_pads_that_log() {
+    survives_the_death_of_its_tracer("pads", LOGGED);
+}
+
+#[test]
+fn a_process_that_blocks_all_signals_survives_the_death_of_its_tracer_with_a_full_log() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(7));
+    let program = scratch.compile("gcc", &test_target("harm/masked.c"), &[]);
+    scratch.write("masked.req.toml", LOGGED);
+    for _ in 0..kills(3) {
+        let mut peer = Peer::start(&mut scratch.command(&program));
+        let mut attached =
+            Attached::start(&scratch, &peer.running.pid().to_string(), &["--probes", "auto"]);
+        attached.await_probes();
+        // After so many calls, the breakpoints have given way to a pad.
+        peer.assert_answers();
+        std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
+        kill(tracer_of(&attached).unwrap(), Signal::SIGKILL).unwrap();
+        attached.finish();
+        peer.assert_answers();
+        // Threads that start now inherit the area of their creator.
+        peer.running.0.stdin.as_mut().unwrap().write_all(b"t").unwrap();
+        assert_eq!(peer.next_byte(), Some(b't'));
+        peer.assert_answers();
+    }
 }
 
 #[test]

@@ -36,6 +36,7 @@ mod interfaces;
 mod libraries;
 mod list;
 mod login;
+mod logs;
 mod manual;
 mod modelling;
 mod models;

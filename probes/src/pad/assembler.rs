@@ -157,6 +157,11 @@ impl Assembler {
         self.wide(&[(op as u8) << 3 | 3], register, operand);
     }
 
+    /// The other way round: `operand = operand op register`.
+    pub fn apply_to(&mut self, op: Arithmetic, operand: Operand, register: u8) {
+        self.wide(&[(op as u8) << 3 | 1], register, operand);
+    }
+
     pub fn apply_constant(&mut self, op: Arithmetic, operand: Operand, value: i32) {
         let (opcode, length) = if i8::try_from(value).is_ok() { (0x83, 1) } else { (0x81, 4) };
         self.wide(&[opcode], op as u8, operand);

@@ -14,7 +14,7 @@ pub use super::assembler::temporary_word;
 use super::assembler::{Arithmetic, Assembler, Flag, Operand, RAX, RCX, RDX};
 pub use super::expression::VECTORS;
 use super::expression::{Class, Compiler, Cursor, GIVE_UP, SCRATCH, Slots};
-use super::lane::{DEPTH, ENTERED, LEFT, NUMBER, RECORDS, SLOTS, TOP};
+use super::lane::{DEPTH, ENTERED, LEFT, LIFELINE, NUMBER, RECORDS, SLOTS, SPENT, TOP, WAITS};
 use super::lane::{Exit, LOGGED, Lane, Point, Question, RING, RING_MASK, ROOM_UNTIL, Work};
 use super::log::{Kind, LAST_ITEM, RECORD_HEADER, TIMED, answer_detail};
 use crate::address::Address;
@@ -22,8 +22,12 @@ use crate::address::Address;
 /// The first word of an area in which checks may count. Without it they give up.
 pub const OPEN: i32 = 0x7061_6473;
 
-/// The bit that Linux sets in a robust futex whose owner has died.
+/// What Linux puts in a robust futex whose owner has died.
 const OWNER_DIED: i32 = 1 << 30;
+
+/// The ticks that a check may take outside its two readings of the counter: the jumps there and
+/// back, and the saving of registers. It is even, so it does not make [`SPENT`] odd.
+const UNMEASURED: i32 = 128;
 
 /// The temporaries that keep the program's state, after those for `rax`, `rcx` and `rdx`.
 /// These are for the low half of each of [`VECTORS`]. The high half is in the next one.
@@ -52,12 +56,14 @@ struct Body {
     results: Vec<(u16, usize)>,
 }
 
-/// Where the target has what all its threads share.
+/// What all checks of a process have in common.
 #[derive(Clone, Copy, Default)]
 pub struct Shared {
-    /// A robust futex of the tracer's. With one, the check is passed by once the tracer is dead.
-    pub lifeline: Option<u64>,
-    /// The rules for backtraces.
+    /// Whether areas have a [`LIFELINE`], by which checks are passed by once the tracer is dead.
+    pub has_lifeline: bool,
+    /// Whether checks add their own time to [`SPENT`].
+    pub is_timed: bool,
+    /// Where the rules for backtraces are.
     pub callers: u64,
 }
 
@@ -65,7 +71,8 @@ pub struct Shared {
 pub fn compile(address: Address, lanes: &[Rc<Lane>], shared: Shared) -> Result<Check, Obstacle> {
     let mut body = Body { compiler: Compiler::new(OWN_MXCSR + 1), results: Vec::new() };
     let here = || lanes.iter().filter(|lane| lane.addresses().any(|own| own == address));
-    let record = here().any(|lane| lane.logs()).then(|| body.begin_record()).transpose()?;
+    let logs = here().any(|lane| lane.logs());
+    let record = logs.then(|| body.begin_record(shared)).transpose()?;
     body.leave_all(address, lanes, false)?;
     for lane in lanes.iter().filter(|lane| lane.conditions.entry.address == address) {
         body.enter(lane)?;
@@ -73,7 +80,10 @@ pub fn compile(address: Address, lanes: &[Rc<Lane>], shared: Shared) -> Result<C
     body.leave_all(address, lanes, true)?;
     if let Some(record) = record {
         let is_timed = here().any(|lane| lane.work() == Work::Log { is_timed: true });
-        body.end_record(record, address, shared.callers, is_timed)?;
+        body.end_record(record, address, shared, is_timed)?;
+    } else if shared.is_timed {
+        read_counter(&mut body.compiler.out);
+        stop_timing(&mut body.compiler.out);
     }
     let Body { compiler: Compiler { out: body, uses_floats, .. }, results } = body;
     let vectors = || VECTORS.into_iter().zip(SAVED_VECTORS.map(Operand::Temporary));
@@ -90,6 +100,12 @@ pub fn compile(address: Address, lanes: &[Rc<Lane>], shared: Shared) -> Result<C
     let (if_equal, always) = (0x74, 0xeb);
 
     let mut out = Assembler::default();
+    // This comes before anything is saved, since a thread that starts without a tracer shares the
+    // area of its creator.
+    let when_orphaned = shared.has_lifeline.then(|| {
+        look_at_lifeline(&mut out);
+        out.jump_forward(Some(Flag::EQUAL))
+    });
     out.apply_constant(Arithmetic::Compare, Operand::Area(0), OPEN);
     let to_end = trap_unless(&mut out, if_equal);
     (0..).zip(SCRATCH).for_each(|(index, it)| out.store(Operand::Temporary(index), it));
@@ -98,17 +114,14 @@ pub fn compile(address: Address, lanes: &[Rc<Lane>], shared: Shared) -> Result<C
         mxcsr(&mut out, store_mxcsr, SAVED_MXCSR);
     }
     let registers_saved = out.code.len();
+    if shared.is_timed {
+        start_timing(&mut out);
+    }
     if uses_floats {
         out.constant(RAX, DEFAULT_MXCSR);
         out.store(Operand::Temporary(OWN_MXCSR), RAX);
         mxcsr(&mut out, load_mxcsr, OWN_MXCSR);
     }
-    let when_orphaned = shared.lifeline.map(|lifeline| {
-        out.constant(RAX, lifeline);
-        out.load(RAX, Operand::Pointee(0));
-        out.apply_constant(Arithmetic::And, Operand::Register(RAX), OWNER_DIED);
-        out.jump_forward(Some(Flag::NOT_EQUAL))
-    });
     let to_restore = trap_unless(&mut out, always);
     out.bytes(&body.code);
 
@@ -117,18 +130,69 @@ pub fn compile(address: Address, lanes: &[Rc<Lane>], shared: Shared) -> Result<C
         out.load(RAX, Operand::Temporary(temporary));
         out.store(Operand::Area(offset(word)), RAX);
     }
-    when_orphaned.into_iter().chain([to_restore]).for_each(|jump| out.land(jump));
+    out.land(to_restore);
     if uses_floats {
         vectors().for_each(|(vector, place)| out.encode(&[], false, &[0x0f, 0x10], vector, place));
         mxcsr(&mut out, load_mxcsr, SAVED_MXCSR);
     }
     (0..).zip(SCRATCH).for_each(|(index, it)| out.load(it, Operand::Temporary(index)));
-    out.land(to_end);
+    when_orphaned.into_iter().chain([to_end]).for_each(|jump| out.land(jump));
     Ok(Check { code: out.code, registers_saved, committed, uses_floats, results })
 }
 
 fn offset(words: usize) -> i32 {
     8 * words as i32
+}
+
+/// Sets the zero flag if the tracer is dead.
+fn look_at_lifeline(out: &mut Assembler) {
+    out.apply_constant(Arithmetic::Compare, Operand::Area(offset(LIFELINE)), OWNER_DIED);
+}
+
+/// Puts the processor's counter in `rax`, and spoils `rdx`. It does not wait for earlier instructions.
+fn read_counter_early(out: &mut Assembler) {
+    /// `rdtsc`, and `shl rdx, 32`.
+    const READ_COUNTER: [u8; 6] = [0x0f, 0x31, 0x48, 0xc1, 0xe2, 32];
+    out.bytes(&READ_COUNTER);
+    out.apply(Arithmetic::Or, RAX, Operand::Register(RDX));
+}
+
+/// The same behind an `lfence`, which keeps the reading behind the check, and the taking of any lock.
+fn read_counter(out: &mut Assembler) {
+    out.bytes(&[0x0f, 0xae, 0xe8]);
+    read_counter_early(out);
+}
+
+fn start_timing(out: &mut Assembler) {
+    read_counter_early(out);
+    out.apply_constant(Arithmetic::Or, Operand::Register(RAX), 1);
+    out.apply_to(Arithmetic::Subtract, Operand::Area(offset(SPENT)), RAX);
+}
+
+/// Takes the counter in `rax`, and leaves the new value of [`SPENT`] there.
+fn stop_timing(out: &mut Assembler) {
+    let (rax, spent) = (Operand::Register(RAX), Operand::Area(offset(SPENT)));
+    out.apply_constant(Arithmetic::Or, rax, 1);
+    out.apply_constant(Arithmetic::Add, rax, UNMEASURED);
+    out.apply(Arithmetic::Add, RAX, spent);
+    out.store(spent, RAX);
+}
+
+/// Goes on once the ring has room at `rax`. A trap would be the death of a thread that blocks
+/// SIGTRAP if the tracer died before it had seen to it, so such a thread is told to wait here.
+fn wait_for_room(out: &mut Assembler) {
+    const PAUSE: [u8; 2] = [0xf3, 0x90];
+    let again = out.here();
+    out.apply(Arithmetic::Compare, RAX, Operand::Area(offset(ROOM_UNTIL)));
+    let has_room = out.jump_forward(Some(Flag::BELOW_OR_EQUAL));
+    look_at_lifeline(out);
+    // Behind the trap lies the way past the check.
+    out.jump(Some(Flag::EQUAL), GIVE_UP + 1);
+    out.apply_constant(Arithmetic::Compare, Operand::Area(offset(WAITS)), 0);
+    out.jump(Some(Flag::EQUAL), GIVE_UP);
+    out.bytes(&PAUSE);
+    out.jump(None, again);
+    out.land(has_room);
 }
 
 impl Body {
@@ -148,12 +212,16 @@ impl Body {
     }
 
     /// Finds room in the ring. Gives the temporaries of the record's start and of its cursor.
-    fn begin_record(&mut self) -> Result<[u16; 2], Obstacle> {
+    fn begin_record(&mut self, shared: Shared) -> Result<[u16; 2], Obstacle> {
         let rax = Operand::Register(RAX);
         self.word(LOGGED)?;
         let compiler = &mut self.compiler;
-        compiler.out.apply(Arithmetic::Compare, RAX, Operand::Area(offset(ROOM_UNTIL)));
-        compiler.give_up(Flag::ABOVE);
+        if shared.has_lifeline {
+            wait_for_room(&mut compiler.out);
+        } else {
+            compiler.out.apply(Arithmetic::Compare, RAX, Operand::Area(offset(ROOM_UNTIL)));
+            compiler.give_up(Flag::ABOVE);
+        }
         compiler.out.apply(Arithmetic::And, RAX, Operand::Area(offset(RING_MASK)));
         let mut keep_after = |distance| {
             compiler.out.apply_constant(Arithmetic::Add, rax, distance);
@@ -169,11 +237,9 @@ impl Body {
         &mut self,
         record: [u16; 2],
         probe: Address,
-        callers: u64,
+        shared: Shared,
         is_timed: bool,
     ) -> Result<(), Obstacle> {
-        /// `lfence`, `rdtsc`, `shl rdx, 32`. The fence keeps the reading behind the taking of any lock.
-        const READ_COUNTER: [u8; 9] = [0x0f, 0xae, 0xe8, 0x0f, 0x31, 0x48, 0xc1, 0xe2, 32];
         let ([start, next], rax) = (record.map(Operand::Temporary), Operand::Register(RAX));
         let logged = Operand::Temporary(self.word(LOGGED)?);
         let measure = |out: &mut Assembler| {
@@ -183,7 +249,7 @@ impl Body {
         measure(&mut self.compiler.out);
         self.compiler.out.apply_constant(Arithmetic::Compare, rax, offset(RECORD_HEADER));
         let is_empty = self.compiler.out.jump_forward(Some(Flag::EQUAL));
-        self.compiler.log_callers(probe, callers)?;
+        self.compiler.log_callers(probe, shared.callers)?;
         let out = &mut self.compiler.out;
         out.load(RCX, start);
         measure(out);
@@ -194,10 +260,19 @@ impl Body {
             out.apply_constant(Arithmetic::Or, rax, TIMED as i32);
         }
         out.store(Operand::Record(0), RAX);
-        out.bytes(&READ_COUNTER);
-        out.apply(Arithmetic::Or, RAX, Operand::Register(RDX));
+        read_counter(out);
         out.store(Operand::Record(8), RAX);
+        if !shared.is_timed {
+            out.land(is_empty);
+            return Ok(());
+        }
+        stop_timing(out);
+        out.store(Operand::Record(16), RAX);
+        let is_done = out.jump_forward(None);
         out.land(is_empty);
+        read_counter(out);
+        stop_timing(out);
+        out.land(is_done);
         Ok(())
     }
 

@@ -29,7 +29,15 @@ pub const ROOM_UNTIL: usize = LOGGED + 1;
 pub const RING_MASK: usize = LOGGED + 2;
 /// Set by a check that has given up for want of a rule for its backtrace.
 pub const LACKS_CALLER: usize = LOGGED + 3;
-const FIRST_LANE: usize = LOGGED + 4;
+/// The ticks of the processor's counter that the thread has spent in checks, if those are timed.
+/// A check takes the counter off, made odd, as it begins, and adds it as it ends. So the word is odd
+/// while a check is under way.
+pub const SPENT: usize = LOGGED + 4;
+/// Unless this is zero, a check waits for room in the ring, rather than give up.
+pub const WAITS: usize = LOGGED + 5;
+/// A robust futex of the tracer's, and then its link to the next.
+pub const LIFELINE: usize = LOGGED + 6;
+const FIRST_LANE: usize = LIFELINE + 2;
 
 /// The records of one lane. Deeper recursion hands them to the tracer.
 pub(super) const DEPTH: usize = 64;

@@ -1,18 +1,18 @@
 //! The log in which pads leave what they have read, for the tracer to judge later.
 //!
 //! Each thread writes to a ring in its own area. One run of a check makes one record: its length,
-//! a reading of the processor's counter, and then items. Each item is a header word and a payload.
+//! a reading of the processor's counter, the thread's time in checks so far, and then items. Each
+//! item is a header word and a payload.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::expression::Class;
 use crate::address::Address;
 use crate::machine::{Machine, ReadError, Register};
-use crate::target::{SpaceId, Thread, ThreadId, Time};
+use crate::target::{SpaceId, Thread, Time};
 
 /// The words before a record's items.
-pub(crate) const RECORD_HEADER: usize = 2;
+pub(crate) const RECORD_HEADER: usize = 3;
 /// Added to a record's length, which is in bytes, if its time matters.
 pub(crate) const TIMED: u64 = 1;
 /// A check gives up rather than begin an item so many bytes into its record.
@@ -116,6 +116,8 @@ pub struct Record {
     /// The processor's counter, which orders the records of all threads.
     pub(crate) stamp: u64,
     pub(crate) is_timed: bool,
+    /// If it is timed, the ticks that its thread had spent in checks by then.
+    pub(crate) spent: u64,
     /// Its items among the words of the log.
     pub(crate) items: Range<usize>,
 }
@@ -126,9 +128,7 @@ pub struct Log {
     /// One for each run of a check.
     pub records: Vec<Record>,
     pub(crate) words: Vec<u64>,
-    /// The names of those of their threads that have ended.
-    pub names: BTreeMap<ThreadId, String>,
-    /// If any lane is timed, the time up to which nothing is missing.
+    /// If checks are timed, the time up to which nothing is missing.
     pub now: Option<Time>,
     /// Whether later records are held back until a `fork` has been told.
     pub is_partial: bool,
@@ -181,7 +181,6 @@ impl Log {
 
     /// Moves the records that `pick` chooses to the empty log `into`.
     pub(crate) fn move_out(&mut self, into: &mut Self, mut pick: impl FnMut(&Record) -> bool) {
-        into.names.clone_from(&self.names);
         std::mem::swap(&mut self.records, &mut into.records);
         std::mem::swap(&mut self.words, &mut into.words);
         if !into.records.iter().all(&mut pick) {
@@ -191,7 +190,6 @@ impl Log {
                 self.records.push(Record { items: start..self.words.len(), ..record });
             }
         }
-        self.names.retain(|&id, _| self.records.iter().any(|record| record.thread.id == id));
     }
 }
 

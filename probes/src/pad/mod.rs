@@ -53,6 +53,13 @@ pub trait Pads {
     /// The lanes that run in an address space, or in one of its functions.
     fn lanes(&self, space: SpaceId, function: Option<&Function>) -> Vec<Rc<Lane>>;
 
+    /// Says that the clock may be read, so that it has to leave out the time spent in pads. To be
+    /// called before the first pad is installed.
+    fn time_checks(&mut self);
+
+    /// Why no pad can do its work in this space, if that is known without trying.
+    fn obstacle(&self, space: SpaceId) -> Option<Obstacle>;
+
     /// Why no lane can log, if none can.
     fn obstacle_to_logs(&self) -> Option<Obstacle>;
 
@@ -78,8 +85,12 @@ pub trait Pads {
     /// What each thread has counted since it was last asked, by [`Lane::id`], even if it has ended.
     fn take_counts(&mut self, whose: Threads<'_>) -> Vec<(ThreadId, usize, Counts)>;
 
-    /// The same for one thread and one lane.
-    fn take_count(&mut self, thread: ThreadId, lane: &Lane) -> Counts;
+    /// The same for some lanes only.
+    fn take_counts_of(
+        &mut self,
+        spaces: &dyn Fn(SpaceId) -> bool,
+        lanes: &[&Lane],
+    ) -> Vec<(ThreadId, usize, Counts)>;
 
     /// Takes over the executions of lanes that run no more, in each thread of the space.
     fn take_abandoned(&mut self, space: SpaceId, lanes: &[Rc<Lane>]) -> Vec<(ThreadId, Vec<Open>)>;

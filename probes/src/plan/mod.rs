@@ -20,7 +20,7 @@ mod walk;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use cut_off::cut_off_after;
+pub use cut_off::{cut_off_after, is_cut_off};
 pub use entry::{EntryPlan, EntryState};
 pub use extended::Extended;
 pub use interpret::Interpreter;

@@ -33,7 +33,7 @@ pub(super) struct Clock {
     runs_from: Option<Instant>,
     /// If moments of the past will be read, the spans that have yet to be added to `run`.
     spans: Option<VecDeque<Range<Instant>>>,
-    /// Whether we are at work, and so may keep a thread from its processor.
+    /// Whether we are at work, and so may keep a thread from its processor, or not hear of its stop.
     is_busy: bool,
 }
 

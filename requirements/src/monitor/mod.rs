@@ -108,6 +108,11 @@ pub trait Execution {
         0
     }
 
+    /// Whether the run is over, so that long work on this execution is to be given up.
+    fn is_cut_off(&self) -> bool {
+        false
+    }
+
     /// Distinct for each entering of any node, and equal for all watches that see the same execution of one node.
     fn serial(&self) -> u64;
 
@@ -135,7 +140,7 @@ pub struct Reply {
 #[derive(Clone, Debug, Default)]
 pub struct Ticket {
     pub(crate) variables: Vec<Option<Datum>>,
-    /// Which of its watch's enterings this is, from 1.
+    /// Which of its watch's enterings this is, from 1, or 0 if that is not known.
     pub(crate) execution: u64,
     /// Whether `post` and `throws` will be asked.
     pub(crate) judged: bool,
@@ -271,8 +276,8 @@ pub trait Monitor: Send {
     /// So many more [`Routine`] executions were entered, and so many left.
     fn count(&mut self, _watch: usize, _entered: u64, _left: u64) {}
 
-    /// The ticket of an execution that was counted `age` enterings ago, and whose end will be told.
-    fn ticket(&self, _watch: usize, _age: u64) -> Ticket {
+    /// The ticket of an execution that was counted `age` enterings ago, if that is known, and whose end will be told.
+    fn ticket(&self, _watch: usize, _age: Option<u64>) -> Ticket {
         Ticket::default()
     }
 

@@ -1,4 +1,4 @@
-use crate::condition::Condition;
+use crate::condition::{Condition, Expr, ExprKind, Special};
 use crate::model::Node;
 use crate::report::{ConditionText, StepReport};
 
@@ -127,6 +127,12 @@ impl Watch {
             question.condition.uses_variable(name)
                 || matches!(&question.wants, Wants::Assignment { place } if place.uses_variable(name))
         })
+    }
+
+    /// Whether the monitor or any of its questions may read the clock here.
+    pub fn needs_time(&self) -> bool {
+        let mut is_time = |part: &Expr| matches!(part.kind, ExprKind::Special(Special::Time));
+        self.timed || self.questions.iter().any(|it| it.condition.expr.any(&mut is_time))
     }
 
     /// Whether the monitor may skip a function or write to the target here.

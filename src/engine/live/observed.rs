@@ -240,7 +240,7 @@ impl Monitor for Observed {
         }
     }
 
-    fn ticket(&self, watch: usize, age: u64) -> Ticket {
+    fn ticket(&self, watch: usize, age: Option<u64>) -> Ticket {
         self.monitor.ticket(watch, age)
     }
 
@@ -365,6 +365,10 @@ impl Execution for Witness<'_> {
 
     fn process(&self) -> Process {
         self.execution.process()
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.execution.is_cut_off()
     }
 
     fn serial(&self) -> u64 {

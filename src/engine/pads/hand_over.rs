@@ -10,6 +10,7 @@ use reqprobe_probes::watch::{Loaded, NodeId};
 use super::duty::Mode;
 use super::{Served, log};
 use crate::engine::Engine;
+use crate::engine::check::Entrants;
 use crate::engine::dispatch::{Followed, Subscriber};
 use crate::engine::frame::is_main;
 
@@ -34,18 +35,29 @@ impl Engine {
         all.into_iter().for_each(|(thread, lane, counts)| self.count(target, thread, lane, counts));
     }
 
-    fn collect_count(&mut self, target: &mut dyn Target, thread: ThreadId, lane: usize) {
-        let counts =
-            target.pads().map(|it| it.take_count(thread, &self.pad_state.served[lane].lane));
-        if let Some(counts) = counts.filter(|&counts| counts != Counts::default()) {
-            self.count(target, thread, lane, counts);
-        }
+    /// Passes on what all threads have counted for the checks of these lanes, so that the evidence of
+    /// a hit has the number of its execution.
+    fn collect_counts_of(&mut self, target: &mut dyn Target, lanes: &[usize]) {
+        let served = &self.pad_state.served;
+        let related = lanes.iter().flat_map(|lane| {
+            let all = self.pad_state.lanes_of(served[*lane].subscriber.check);
+            all.iter().take(MOST_RELATED).chain([lane])
+        });
+        let counting: BTreeSet<_> =
+            related.filter(|&&id| served[id].duty.mode == Mode::Count).collect();
+        let lanes: Vec<_> = counting.into_iter().map(|&id| &*served[id].lane).collect();
+        let Some(pads) = target.pads().filter(|_| !lanes.is_empty()) else { return };
+        let all = pads.take_counts_of(&|space| self.watcher.has_space(space), &lanes);
+        all.into_iter().for_each(|(thread, lane, counts)| self.count(target, thread, lane, counts));
     }
 
     fn count(&mut self, target: &dyn Target, thread: ThreadId, lane: usize, counts: Counts) {
         let Subscriber { check, watch, node } = &self.pad_state.served[lane].subscriber;
         let check = self.dispatcher.check_mut(*check);
         check.monitor.count(*watch, counts.entered, counts.left);
+        if counts.entered > 0 {
+            check.entrants.add(thread, node);
+        }
         check.tests.insert(self.tests.of(target, thread));
         node.parts.lose_track();
     }
@@ -61,15 +73,10 @@ impl Engine {
             return;
         };
         let counted = pads.take_open(thread.id);
-        // The evidence of this hit has the number of its execution.
-        let mut lanes = BTreeSet::new();
-        for node in address.into_iter().flat_map(|it| self.watcher.nodes_at(thread.space, it)) {
-            for &lane in self.pad_state.installed_at(thread.space, node) {
-                let related = self.pad_state.lanes_of(self.pad_state.served[lane].subscriber.check);
-                lanes.extend(related.iter().take(MOST_RELATED).chain([&lane]));
-            }
-        }
-        lanes.into_iter().for_each(|lane| self.collect_count(target, thread.id, lane));
+        let nodes = address.into_iter().flat_map(|it| self.watcher.nodes_at(thread.space, it));
+        let lanes: Vec<_> =
+            nodes.flat_map(|it| self.pad_state.installed_at(thread.space, it)).copied().collect();
+        self.collect_counts_of(target, &lanes);
         let logged = self.pad_state.logs.open.remove(&thread.id).unwrap_or_default();
         self.adopt(target, thread, counted, logged);
     }
@@ -82,7 +89,7 @@ impl Engine {
         counted: Vec<pad::Open>,
         logged: Vec<log::Open>,
     ) {
-        counted.iter().for_each(|open| self.collect_count(target, thread.id, open.lane));
+        self.collect_counts_of(target, &counted.iter().map(|open| open.lane).collect::<Vec<_>>());
         let counted = counted.into_iter().map(|open| (open.lane, open.frame, self.followed(open)));
         let logged = logged.into_iter().filter_map(|it| Some((it.lane, it.frame, it.followed?)));
         let mut all: Vec<_> = logged.chain(counted).collect();
@@ -122,10 +129,11 @@ impl Engine {
 
     fn followed(&self, open: pad::Open) -> Followed {
         let Served { subscriber, duty, .. } = &self.pad_state.served[open.lane];
-        let monitor = &self.dispatcher.check(subscriber.check).monitor;
+        let check = self.dispatcher.check(subscriber.check);
+        let age = (check.entrants != Entrants::Several).then_some(open.age);
         Followed {
             subscriber: subscriber.clone(),
-            ticket: monitor.ticket(subscriber.watch, open.age),
+            ticket: check.monitor.ticket(subscriber.watch, age),
             serial: 0,
             borrowed: Vec::new(),
             saved: duty.saved(&subscriber.node, open.saved).into_iter().map(Into::into).collect(),

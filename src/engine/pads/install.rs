@@ -114,6 +114,10 @@ impl Engine {
         let (Some(module), None, Some(pads)) = (copies.next(), copies.next(), target.pads()) else {
             return Err("its library is loaded more than once");
         };
+        if self.dispatcher.needs_time {
+            pads.time_checks();
+        }
+        pads.obstacle(space).map_or(Ok(()), Err)?;
         self.pad_state.obstacle_to_logs = pads.obstacle_to_logs();
         let place =
             Place { node, bias: module.bias, thread_block: pads.thread_block(space, module.bias) };

@@ -1,11 +1,13 @@
 //! Tells the monitors of the executions that pads have logged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use reqprobe_probes::address::Address;
 use reqprobe_probes::pad::{Log, Passage, Record};
+use reqprobe_probes::plan::is_cut_off;
 use reqprobe_probes::target::{self, Target, Thread, ThreadId};
-use reqprobe_requirements::monitor::{Exit, Time};
+use reqprobe_requirements::monitor::{Exit, Time, Unfinished};
 
 use super::{PadState, Served};
 use crate::engine::Engine;
@@ -17,6 +19,11 @@ use crate::engine::visit::Visit;
 const MOST_UNWANTED: u64 = 1 << 16;
 
 const DAMAGED: &str = "the program has overwritten the log of a pad, as through a stray pointer";
+const UNJUDGED: &str = "the run was ended before all that pads had logged was judged";
+
+/// For how long logs are still judged once long work has been cut off. Letting the target go may
+/// have used up the time until then, and an ordinary last log is to count.
+const OVERTIME: Duration = Duration::from_millis(200);
 
 /// An execution that a lane has logged the entering of. The pad has a record of it too.
 #[derive(Clone)]
@@ -34,6 +41,20 @@ pub(super) struct Logs {
     /// Memory that each judging uses again.
     log: Option<Log>,
     wanted: Vec<usize>,
+    /// How much of [`OVERTIME`] is used.
+    overtime: Duration,
+}
+
+impl Logs {
+    /// To be asked before each record. `asked` is when that was last done in overtime.
+    #[inline]
+    fn is_out_of_time(&mut self, asked: &mut Option<Instant>) -> bool {
+        is_cut_off() && {
+            let now = Instant::now();
+            self.overtime += now - asked.replace(now).unwrap_or(now);
+            self.overtime > OVERTIME
+        }
+    }
 }
 
 impl PadState {
@@ -60,6 +81,7 @@ impl Engine {
         if !log.damaged.is_empty() {
             self.dispatcher.doubt_all(DAMAGED);
         }
+        let (mut judged, mut asked) = (0, None);
         for records in log.records.chunk_by(|a, b| a.thread == b.thread) {
             let thread = records[0].thread;
             let mut frame = Frame::in_module(
@@ -69,15 +91,21 @@ impl Engine {
                 self.watcher.modules(thread.space),
             );
             frame.test = self.tests.of(frame.target(), thread.id);
-            frame.last_name = log.names.get(&thread.id).map(String::as_str);
             let mut open = self.pad_state.logs.open.remove(&thread.id).unwrap_or_default();
             let (pad_state, dispatcher) = (&mut self.pad_state, &mut self.dispatcher);
             let mut judge = Judge { pad_state, dispatcher, log: &log, frame, open: &mut open };
             for record in records {
+                if judge.pad_state.logs.is_out_of_time(&mut asked) {
+                    break;
+                }
                 log.split(record, &mut passages);
                 judge.record(record, &passages);
+                judged += 1;
             }
             self.pad_state.logs.open.extend((!open.is_empty()).then_some((thread.id, open)));
+        }
+        if judged < log.records.len() {
+            self.give_up_on(&log, &log.records[judged..]);
         }
         self.dispatcher.now = log.now.map(time);
         if !log.is_partial {
@@ -85,6 +113,28 @@ impl Engine {
         }
         self.pad_state.logs.log = Some(log);
         self.dispatcher.settle(&mut self.watcher);
+    }
+
+    /// Doubts the checks whose `records` will never be judged.
+    fn give_up_on(&mut self, log: &Log, records: &[Record]) {
+        let (mut checks, mut passages) = (BTreeSet::new(), Vec::new());
+        for record in records {
+            log.split(record, &mut passages);
+            for passage in &passages {
+                let Some(served) = self.pad_state.served.get(passage.lane) else {
+                    return self.dispatcher.doubt_all(DAMAGED);
+                };
+                checks.insert(served.subscriber.check);
+            }
+        }
+        checks.iter().for_each(|&check| self.dispatcher.doubt(check, UNJUDGED));
+        // Their ends may be among the records, so they must not become overdue.
+        let PadState { logs, served, .. } = &mut self.pad_state;
+        for open in logs.open.values_mut() {
+            let lost =
+                open.iter_mut().filter(|it| checks.contains(&served[it.lane].subscriber.check));
+            self.dispatcher.unfinished(lost.filter_map(|it| it.followed.take()), Unfinished::Open);
+        }
     }
 }
 

@@ -219,6 +219,11 @@ impl Engine {
         self.pad_state.ends_at_passing = true;
     }
 
+    /// Says that verifications may be added during the run. They may read the clock.
+    pub fn expect_additions(&mut self) {
+        self.dispatcher.needs_time = true;
+    }
+
     pub fn has_pads(&self) -> bool {
         self.pad_state.installed.values().any(|nodes| !nodes.is_empty())
     }

@@ -18,7 +18,6 @@ const OUTLIVED: &str = "outlived the command, so nothing that it started later w
 
 impl PtraceTarget {
     pub(super) fn next(&mut self) -> Result<Stop> {
-        self.clock.clock.set_busy(false);
         loop {
             if let Some(stop) = self.reports.pop_front() {
                 return Ok(stop);
@@ -31,7 +30,11 @@ impl PtraceTarget {
             }
             match self.queue.pop_front() {
                 Some(tid) => self.dispatch(tid)?,
-                None => self.await_news()?,
+                None => {
+                    self.clock.clock.set_busy(false);
+                    self.await_news()?;
+                    self.clock.clock.set_busy(true);
+                }
             }
         }
     }
@@ -112,6 +115,8 @@ impl PtraceTarget {
                 .map(|purpose| site.serves(purpose));
         let [fork, exit, leak_check] =
             [Purpose::Fork, Purpose::Exit, Purpose::LeakCheck].map(|purpose| site.serves(purpose));
+        let [own_limit, any_limit] =
+            [Purpose::OwnLimit, Purpose::AnyLimit].map(|purpose| site.serves(purpose));
         if exit || leak_check {
             let status = exit.then_some(task.registers.get().arguments::<1>()[0] as u8);
             task.awaited = Some(Awaited::LeakCheck(status.map(i32::from)));
@@ -127,6 +132,9 @@ impl PtraceTarget {
         }
         if mask {
             self.on_sigmask(tid)?;
+        }
+        if own_limit || any_limit {
+            self.on_set_limit(tid, any_limit)?;
         }
         if handler {
             self.on_handler_return(tid)?;

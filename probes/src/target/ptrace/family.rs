@@ -292,8 +292,8 @@ impl PtraceTarget {
     }
 
     pub(super) fn forget_task(&mut self, tid: Tid) -> Option<Task> {
-        self.set_state(tid, State::Exiting);
         self.keep_open_executions(tid);
+        self.set_state(tid, State::Exiting);
         self.clock.forget(tid);
         self.timekeeper.forget(tid);
         let task = self.tasks.remove(&tid)?;

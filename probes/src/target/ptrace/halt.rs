@@ -54,7 +54,10 @@ impl PtraceTarget {
                 && task.watching.coming.is_none()
         });
         for tid in idle {
-            self.attend(tid, |this| this.let_go(tid, Resume::Continue))?;
+            self.attend(tid, |this| {
+                this.pass_into_pad(tid)?;
+                this.let_go(tid, Resume::Continue)
+            })?;
         }
         let tasks = &self.tasks;
         self.queue.retain(|tid| tasks.get(tid).is_some_and(|task| task.state.is_stopped()));

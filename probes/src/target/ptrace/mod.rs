@@ -123,6 +123,8 @@ pub struct PtraceTarget {
     /// The executions that pads were following in them.
     open_in_ended: BTreeMap<(Tid, SpaceId), Vec<Open>>,
     logs: pads::Logs,
+    #[cfg(target_arch = "x86_64")]
+    limits: pads::LimitWatch,
     /// Why a write has passed a watchpoint untold.
     missed_write: Option<String>,
 }
@@ -164,6 +166,8 @@ impl PtraceTarget {
             counts_of_ended: BTreeMap::new(),
             open_in_ended: BTreeMap::new(),
             logs: pads::Logs::default(),
+            #[cfg(target_arch = "x86_64")]
+            limits: pads::LimitWatch::default(),
             missed_write: None,
         }
     }
@@ -204,7 +208,7 @@ impl PtraceTarget {
     fn set_state(&mut self, tid: Tid, state: State) {
         let Some(task) = self.tasks.get_mut(&tid) else { return };
         match (std::mem::replace(&mut task.state, state).is_stopped(), state.is_stopped()) {
-            (false, true) => self.clock.thread_stopped(),
+            (false, true) => self.clock.thread_stopped(tid),
             (true, false) => self.clock.thread_resumed(tid),
             _ => {}
         }

@@ -79,6 +79,10 @@ impl PtraceTarget {
 
     pub(super) fn hold_logs_back(&mut self, _: Tid) {}
 
+    pub(super) fn on_set_limit(&mut self, _: Tid, _: bool) -> Result<()> {
+        Ok(())
+    }
+
     pub(super) fn area(&mut self, _: Tid) -> Option<&Area> {
         None
     }

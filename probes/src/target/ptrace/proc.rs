@@ -37,10 +37,22 @@ pub fn name(tid: Tid) -> Option<String> {
     Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
 }
 
-/// How long the thread has waited for a processor in all: the second number of `schedstat`.
-pub fn time_waited(tid: Tid) -> Option<Duration> {
+/// What the scheduler has done with a thread in all.
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    pub ran: Duration,
+    /// For a processor. A wait that is still going on is not in it.
+    pub waited: Duration,
+    /// How often it has got one.
+    pub turns: u64,
+}
+
+/// The file `schedstat`, unless the kernel keeps no count.
+pub fn schedule(tid: Tid) -> Option<Schedule> {
     let statistics = String::from_utf8(read(tid, "schedstat").ok()?).ok()?;
-    statistics.split_whitespace().nth(1)?.parse().ok().map(Duration::from_nanos)
+    let mut numbers = statistics.split_whitespace().map(|number| number.parse().ok());
+    let [ran, waited] = [numbers.next()??, numbers.next()??].map(Duration::from_nanos);
+    Some(Schedule { ran, waited, turns: numbers.next()?.filter(|&turns| turns > 0)? })
 }
 
 /// A number of the file `stat`, counted from 1 as proc(5) does.

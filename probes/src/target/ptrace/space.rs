@@ -32,6 +32,10 @@ pub enum Purpose {
     SignalAction,
     /// The program sets its signal mask.
     SignalMask,
+    /// A program with pads calls `setrlimit`.
+    OwnLimit,
+    /// It calls `prlimit`.
+    AnyLimit,
     /// The program forks.
     Fork,
     /// A program that checks itself for leaks calls `exit`.

@@ -112,6 +112,14 @@ impl Timekeeper {
         same.map_or_else(Instant::now, |(_, since)| since)
     }
 
+    /// How long a thread that is stopped is known to have been so, whether or not we had heard of it.
+    #[cfg(target_arch = "x86_64")]
+    pub fn stopped_for(&self, tid: Tid) -> Duration {
+        let known = self.0.accounts().sleeps.get(&tid).copied().flatten();
+        let same = known.filter(|&(count, _)| sleeps_of(tid) == Some(count));
+        same.map(|(_, since)| since.elapsed()).unwrap_or_default()
+    }
+
     /// Makes sure that the tracer has news no later than `time`.
     pub fn ring_by(&self, time: Instant) {
         let alarm = &mut self.0.accounts().alarm;

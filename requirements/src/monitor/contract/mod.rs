@@ -217,8 +217,8 @@ impl Monitor for ContractMonitor {
         self.record.left = self.record.left.saturating_add(left);
     }
 
-    fn ticket(&self, _watch: usize, age: u64) -> Ticket {
-        let execution = self.record.entered.saturating_sub(age);
+    fn ticket(&self, _watch: usize, age: Option<u64>) -> Ticket {
+        let execution = age.map_or(0, |age| self.record.entered.saturating_sub(age));
         Ticket { variables: vec![None], execution, judged: true, ..Ticket::default() }
     }
 

@@ -22,6 +22,10 @@ const NEVER_CERTAIN: &str = "the program had run before the attach, and no call 
     in a state that is certain; verify it from its start, or for longer";
 const END_UNCERTAIN: &str = "the program had run before the attach, so it cannot be told whether it \
     ended in a final state; verify it from its start";
+const CUT_OFF: &str = "the run was ended while a call was being held to each machine";
+
+/// So many machines are moved even after the end of the run.
+const FEW_MACHINES: usize = 256;
 
 pub(super) struct ProtocolMonitor {
     automaton: Automaton,
@@ -319,7 +323,12 @@ impl Monitor for ProtocolMonitor {
                 self.offer(index, Some(object), execution);
             }
         } else {
-            for object in self.machines.objects(self.process(execution)) {
+            let objects = self.machines.objects(self.process(execution));
+            for (done, object) in objects.into_iter().enumerate() {
+                if done >= FEW_MACHINES && execution.is_cut_off() {
+                    self.unobservable(index, CUT_OFF.to_owned());
+                    break;
+                }
                 self.offer(index, object, execution);
             }
         }
@@ -329,6 +338,10 @@ impl Monitor for ProtocolMonitor {
             while let Some((object, blamed)) = self.unmoved.pop_first() {
                 if let Some(blamed) = blamed {
                     self.refuse(blamed, index, &object, execution);
+                    if self.unmoved.len() >= FEW_MACHINES && execution.is_cut_off() {
+                        self.unobservable(index, CUT_OFF.to_owned());
+                        break;
+                    }
                 }
             }
         }

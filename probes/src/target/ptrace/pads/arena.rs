@@ -13,13 +13,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapMut, MmapRaw};
 
-use super::lifeline::{self, Lifeline};
+use super::lifeline::Lifeline;
+use super::meter::Meter;
 use super::ring::Ring;
 use crate::pad::callers::{TABLE_WORDS, Table};
-use crate::pad::lane::{AREA_SIZE, LACKS_CALLER};
+use crate::pad::lane::{AREA_SIZE, LACKS_CALLER, SPENT, WAITS};
 use crate::pad::{Counts, Lane, Open, check};
 
-/// The word of the first area at which the rules for backtraces start, a page from the lifeline.
+/// The word of the first area at which the rules for backtraces start, a page from its own words.
 const CALLERS: usize = 512;
 
 /// The size of an arena for a process that has so many threads now, and may get more.
@@ -34,7 +35,7 @@ pub struct Arena {
     /// Where the target has it.
     pub address: u64,
     memory: Arc<MmapRaw>,
-    lifeline: Option<Lifeline>,
+    lifelines: Vec<Lifeline>,
     free: RefCell<Vec<usize>>,
     /// Every lane that has run in it, by id.
     lanes: RefCell<BTreeMap<usize, Rc<Lane>>>,
@@ -51,9 +52,9 @@ impl Arena {
             return Err(io::ErrorKind::InvalidData.into());
         }
         let free = RefCell::new((1..memory.len() / AREA_SIZE).rev().collect());
-        let lifeline = outlives_us.then(|| Lifeline::hold(memory.clone())).transpose()?;
+        let lifelines = if outlives_us { Lifeline::hold_all(&memory)? } else { Vec::new() };
         let (lanes, following, has_callers) = Default::default();
-        Ok(Rc::new(Self { address, memory, lifeline, free, lanes, following, has_callers }))
+        Ok(Rc::new(Self { address, memory, lifelines, free, lanes, following, has_callers }))
     }
 
     pub fn add(&self, lane: &Rc<Lane>) {
@@ -62,9 +63,10 @@ impl Arena {
         }
     }
 
-    pub fn shared(&self) -> check::Shared {
+    pub fn shared(&self, is_timed: bool) -> check::Shared {
         check::Shared {
-            lifeline: self.lifeline.as_ref().map(|_| self.address + lifeline::OFFSET as u64),
+            has_lifeline: !self.lifelines.is_empty(),
+            is_timed,
             callers: self.address + 8 * CALLERS as u64,
         }
     }
@@ -91,7 +93,7 @@ impl Arena {
     }
 }
 
-fn area_words(memory: &MmapRaw, index: usize) -> &[AtomicU64] {
+pub fn area_words(memory: &MmapRaw, index: usize) -> &[AtomicU64] {
     // SAFETY: the mapping is aligned to a page, and the words live no longer than it does. Atomics
     // may be changed by the target at any time.
     let all = unsafe { std::slice::from_raw_parts(memory.as_ptr().cast(), memory.len() / 8) };
@@ -109,6 +111,7 @@ pub struct Area {
     /// Whether it stays closed until its thread has stopped at a probe.
     owes_stop: Cell<bool>,
     pub ring: Ring,
+    pub meter: Meter,
 }
 
 impl Area {
@@ -116,9 +119,11 @@ impl Area {
         let index = arena.free.borrow_mut().pop();
         let private = index.is_none().then(|| MmapMut::map_anon(AREA_SIZE)).transpose().ok()?;
         let (index, private) = (index.unwrap_or(0), private.map(MmapRaw::from));
-        let (is_muted, owes_stop) = Default::default();
+        let (is_muted, owes_stop, meter) = Default::default();
         let ring = Ring::new(index);
-        let area = Self { arena: arena.clone(), index, private, is_muted, owes_stop, ring };
+        let area = Self { arena: arena.clone(), index, private, is_muted, owes_stop, ring, meter };
+        area.words()[SPENT].store(0, Ordering::Relaxed);
+        area.set_waiting(false);
         area.ring.begin(area.words());
         area.set_open(true);
         Some(area)
@@ -140,6 +145,20 @@ impl Area {
     pub fn set_open(&self, open: bool) {
         let open = open && !self.is_muted.get() && !self.owes_stop.get();
         self.words()[0].store(if open { check::OPEN as u64 } else { 0 }, Ordering::Relaxed);
+    }
+
+    /// Says whether the thread is to wait in its pad while its ring is full, rather than trap.
+    pub fn set_waiting(&self, waits: bool) {
+        self.words()[WAITS].store(waits.into(), Ordering::Relaxed);
+    }
+
+    pub fn waits(&self) -> bool {
+        self.words()[WAITS].load(Ordering::Relaxed) != 0
+    }
+
+    /// Whether the lane has ever run in this arena.
+    pub fn knows(&self, lane: &Lane) -> bool {
+        self.arena.lanes.borrow().contains_key(&lane.id())
     }
 
     pub fn ask_for_stop(&self) {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use nix::libc;
 
 use super::super::PtraceTarget;
-use super::super::error::{PtraceError, Result, unless_gone};
+use super::super::error::{PtraceError, Result};
 use super::super::instruction::{Displaced, INT3};
 use super::super::memory::PAGE;
 use super::super::proc::{self, Facts};
@@ -17,10 +17,11 @@ use super::super::sys::Tid;
 use super::arena::{self, Arena};
 use super::assemble::{self, Assembled, Moving};
 use super::flags;
+use super::limits::AMPLE;
 use super::patches::{Door, LONGEST_DOOR, Pad, Stage, Stretch};
 use super::relay::Reach;
 use crate::pad::layout::{JUMP_LENGTH, Layout};
-use crate::pad::{Function, Lane, Obstacle, check};
+use crate::pad::{Function, Lane, Obstacle, Pads, check};
 
 const NO_MEMORY: Obstacle = "the target may not map memory for pads";
 const NO_ROOM: Obstacle = "there is no room for a jump at one of its probes";
@@ -54,7 +55,6 @@ fn decode(space: &Space, function: &Function, index: usize) -> Option<Displaced>
 
 /// Whether an arena could take what the program needs itself.
 fn is_short_of_memory(tid: Tid) -> Result<bool> {
-    const AMPLE: u64 = 8 << 30;
     let number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
     let limits = std::fs::read_to_string(proc::path(tid, "limits")).unwrap_or_default();
     let most = limits.lines().find_map(|line| number(line.strip_prefix("Max address space")?));
@@ -75,14 +75,12 @@ impl PtraceTarget {
         if has_own_filter(tid)? {
             return Err("the target has a seccomp filter".into());
         }
+        let id = self.task(tid)?.space;
+        self.obstacle(id).map_or(Ok(()), Err)?;
         let arena = self.arena(tid)?;
         // Should we die, each thread must find its area as soon as there is a way into the pad.
-        let id = self.task(tid)?.space;
-        for other in self.tasks_where(|task| task.space == id && task.state.is_stopped()) {
-            unless_gone(
-                self.give_area(other).and_then(|()| self.task(other)?.registers.flush(other)),
-            )?;
-        }
+        self.give_areas(id)?;
+        let shared = arena.shared(self.logs.is_timed);
         let mut checks = BTreeMap::new();
         for address in lanes.iter().flat_map(|lane| lane.addresses()).collect::<BTreeSet<_>>() {
             let index = function.index(address.0).ok_or("a probe lies outside its function")?;
@@ -90,7 +88,7 @@ impl PtraceTarget {
             if !flags::are_dead(address.0, |at, code| _ = space.peek(at, code)) {
                 return Err("the program needs its flags at one of the probes".into());
             }
-            checks.insert(index, Rc::new(check::compile(address, lanes, arena.shared())?));
+            checks.insert(index, Rc::new(check::compile(address, lanes, shared)?));
         }
         match self.place_pad(tid, function, &checks, true) {
             Err(Failure::Obstacle(_)) => self.place_pad(tid, function, &checks, false),
@@ -244,6 +242,7 @@ impl PtraceTarget {
         let arena = arena?.ok_or(NO_MEMORY)?;
         self.space_of(tid)?.patches.arena = Some(arena.clone());
         self.learn_fault_handlers(tid)?;
+        self.hook_limits(tid)?;
         Ok(arena)
     }
 

@@ -7,8 +7,9 @@ use nix::libc;
 use super::super::PtraceTarget;
 use super::super::error::{PtraceError, Result};
 use super::super::sigtrap;
-use super::super::sys::{SignalInfo, Tid};
+use super::super::sys::{self, SignalInfo, Tid};
 use super::super::task::Task;
+use super::meter;
 use super::patches::Stage;
 use crate::machine::{ReadError, Register};
 use crate::pad::check::{Check, SAVED_MXCSR, SAVED_VECTORS, VECTORS, temporary_word};
@@ -33,6 +34,9 @@ impl PtraceTarget {
         task.registers.edit().rip = pc;
         if is_breakpoint {
             self.mend_after_trap(tid, info, pc + 1)?;
+            if !self.launched {
+                self.mind_mask(tid, sys::signal_mask(tid)?);
+            }
         } else {
             task.pad_fault = Some((info.signal, sigtrap::mend_mask(tid, task.mask, info.signal)?));
         }
@@ -68,6 +72,7 @@ fn leave_check(tid: Tid, task: &mut Task, check: &Check, offset: usize) -> Resul
     let Some(area) = task.area.as_ref().filter(|_| offset >= check.registers_saved) else {
         return Ok(false);
     };
+    meter::end_check(area.words());
     let saved = |index| area.words()[temporary_word(index)].load(Ordering::Relaxed);
     let registers = task.registers.edit();
     (registers.rax, registers.rcx, registers.rdx) = (saved(0), saved(1), saved(2));

@@ -5,24 +5,31 @@
 //! led to a record that it takes was logged before that reading, so it is taken too. A record that
 //! is still being written can have led to nothing, since its instruction has yet to run.
 
-use std::arch::x86_64::{_mm_lfence, _rdtsc};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
+
+use nix::libc;
 
 use super::super::PtraceTarget;
 use super::super::error::Result;
 use super::super::news::{News, POLLING_TIME};
-use super::super::proc;
-use super::super::sys::Tid;
-use crate::pad::{Lane, Log, Record, Work};
+use super::super::sigtrap::TRAP;
+use super::super::sys::{self, Tid};
+use super::super::task::State;
+use super::meter::{self, counter};
+use crate::pad::{Lane, Log, Record};
 use crate::target::{SpaceId, Stop, ThreadId, Time};
 
 /// The bounds of the time between two gatherings. It aims at rings that are an eighth full.
 const SHORTEST_PERIOD: Duration = Duration::from_micros(25);
 const LONGEST_PERIOD: Duration = Duration::from_millis(20);
 
-/// What logging one record may cost its thread, with room to spare.
+/// What one record may cost its thread beyond the time in the check, since we read the same memory.
 const COST_OF_RECORD: Duration = Duration::from_nanos(250);
+
+/// For how many threads it is remembered when they ended.
+const MOST_ENDS: usize = 64;
 
 pub fn are_counters_in_step() -> bool {
     const CLOCKS: &str = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
@@ -31,14 +38,11 @@ pub fn are_counters_in_step() -> bool {
     *ANSWER.get_or_init(|| std::fs::read_to_string(CLOCKS).is_ok_and(has_counter))
 }
 
-fn counter() -> u64 {
-    // SAFETY: every x86-64 processor has these instructions, and they touch no memory.
-    unsafe {
-        _mm_lfence();
-        let ticks = _rdtsc();
-        _mm_lfence();
-        ticks
-    }
+/// Whether the thread could keep us from its processor for as long as it likes.
+fn is_real_time(tid: Tid) -> bool {
+    // SAFETY: no argument is a pointer.
+    let policy = unsafe { libc::sched_getscheduler(tid) } & !libc::SCHED_RESET_ON_FORK;
+    ![libc::SCHED_OTHER, libc::SCHED_BATCH, libc::SCHED_IDLE].contains(&policy)
 }
 
 /// One moment, by the counter and by the wall clock.
@@ -62,10 +66,50 @@ impl Moment {
 
     /// The wall clock at `stamp`, which is taken to lie between this moment and a `later` one.
     fn towards(self, later: Self, stamp: u64) -> Instant {
-        let ticks = |stamp: u64| stamp.saturating_sub(self.stamp) as f64;
-        let share = (ticks(stamp) / ticks(later.stamp).max(1.0)).min(1.0);
+        self.instant + self.duration(later, stamp.saturating_sub(self.stamp))
+    }
+
+    /// How long so many ticks last, but no longer than until the `later` moment.
+    fn duration(self, later: Self, ticks: u64) -> Duration {
+        let share = (ticks as f64 / later.stamp.saturating_sub(self.stamp).max(1) as f64).min(1.0);
         let span = (later.instant - self.instant).as_nanos() as f64;
-        self.instant + Duration::from_nanos((span * share) as u64)
+        Duration::from_nanos((span * share) as u64)
+    }
+}
+
+/// The most ticks that all threads together can have spent in checks between two timed records.
+///
+/// A thread's timed records divide its time into stretches, and it is known what it spent in each.
+/// Any other thread may have waited for it, so each span is charged with all stretches that it touches.
+#[derive(Default)]
+struct Spending {
+    /// By thread, of those with timed records: what it spends in the stretch that it is in.
+    stretches: BTreeMap<ThreadId, u64>,
+    /// The sum of that over all threads.
+    of_all: u64,
+}
+
+impl Spending {
+    /// Takes in one thread, with the readings of its meter before and after its `records`. Makes each
+    /// record's `spent` that of the stretch which follows it, and says whether any is timed.
+    fn add(&mut self, records: &mut [Record], (first, mut next): (u64, u64)) -> bool {
+        let mut thread = None;
+        for record in records.iter_mut().rev().filter(|record| record.is_timed) {
+            let following = meter::between(record.spent, next);
+            next = std::mem::replace(&mut record.spent, following);
+            thread = Some(record.thread.id);
+        }
+        let spent = meter::between(first, next);
+        self.of_all += spent;
+        self.stretches.extend(thread.map(|thread| (thread, spent)));
+        thread.is_some()
+    }
+
+    /// What to charge to the span that ends with `record`, which is the next in the order of time.
+    fn until(&mut self, record: &Record) -> u64 {
+        let ended = self.stretches.insert(record.thread.id, record.spent).unwrap_or(0);
+        let next = self.of_all - ended + record.spent;
+        std::mem::replace(&mut self.of_all, next)
     }
 }
 
@@ -80,11 +124,14 @@ struct Fork {
 pub struct Logs {
     /// What has been gathered, and not handed over yet.
     gathered: Log,
-    /// The latest gathering. There is none until a lane logs.
+    /// The latest gathering. There is none until a lane logs or is timed.
     latest: Option<Moment>,
     period: Duration,
-    is_timed: bool,
+    /// Whether checks time themselves.
+    pub(super) is_timed: bool,
     forks: Vec<Fork>,
+    /// The spaces of the latest threads that have ended, and when that was.
+    ends: VecDeque<(SpaceId, Time)>,
 }
 
 impl Logs {
@@ -96,31 +143,54 @@ impl Logs {
 impl PtraceTarget {
     /// To be called before a lane first runs.
     pub(super) fn expect_logs_of(&mut self, lane: &Lane) {
-        let Work::Log { is_timed } = lane.work() else { return };
-        if is_timed && !self.logs.is_timed {
-            self.gather_logs();
-            self.logs.is_timed = true;
+        if self.logs.is_timed {
+            self.time_with_logs();
             self.clock.clock.keep_past();
+        } else if !lane.logs() {
+            return;
         }
         self.logs.latest.get_or_insert_with(Moment::now);
         self.logs.period = SHORTEST_PERIOD;
     }
 
-    /// Empties the rings. Gives the time up to which they are empty, if any lane is timed.
+    /// A thread that is to outlive us and has ever had such a `mask` does not trap for a full ring.
+    pub(super) fn mind_mask(&mut self, tid: Tid, mask: u64) {
+        if !self.launched && mask & TRAP != 0 {
+            self.area(tid).inspect(|area| area.set_waiting(!is_real_time(tid)));
+        }
+    }
+
+    /// Empties the rings. Gives the time up to which they are empty, if checks are timed.
     fn gather_logs(&mut self) -> Option<Time> {
         let before = self.logs.latest?;
+        if self.logs.is_timed {
+            let (areas, now) = (self.tasks.values().filter_map(|it| it.area.as_ref()), counter());
+            areas.for_each(|area| area.meter.begin_gathering(area.words(), now));
+        }
         let (now, log) = (Moment::now(), &mut self.logs.gathered);
-        let (known, mut fullest) = (log.records.len(), 0);
+        let (known, mut fullest, mut spending) = (log.records.len(), 0, Spending::default());
         for (&tid, task) in &self.tasks {
             let (Some(area), start) = (&task.area, log.records.len()) else { continue };
+            if area.waits() && !area.ring.is_empty(area.words()) {
+                area.set_waiting(!is_real_time(tid));
+                // It has outrun us. Halted, it does not spin while its log is judged.
+                if task.state == State::Running && area.ring.is_full(area.words()) {
+                    // That fails only if the thread is gone.
+                    let _ = sys::interrupt(tid);
+                }
+            }
             let thread = super::super::thread(tid, task.space);
             fullest = fullest.max(area.ring.take(area.words(), thread, (now.stamp, counter), log));
-            if self.logs.is_timed && log.records[start..].iter().any(|record| record.is_timed) {
-                self.clock.mind(tid);
+            let own = &mut log.records[start..];
+            if self.logs.is_timed {
+                let readings = (area.meter.earlier(), meter::at_most(area.words()));
+                if spending.add(own, readings) {
+                    self.clock.mind(tid);
+                }
             }
             // A thread's own order stands, even if its processors disagree by a few ticks.
             let mut latest = before.stamp.saturating_add(1).min(now.stamp);
-            for record in &mut log.records[start..] {
+            for record in own {
                 latest = latest.max(record.stamp);
                 record.stamp = latest;
             }
@@ -142,11 +212,13 @@ impl PtraceTarget {
         for record in new {
             cost += COST_OF_RECORD;
             if record.is_timed {
-                let lost = delays + std::mem::take(&mut cost);
+                let in_checks = before.duration(now, spending.until(record));
+                let lost = delays + std::mem::take(&mut cost) + in_checks;
                 record.time = self.clock.clock.read_at(before.towards(now, record.stamp), lost);
             }
         }
-        Some(self.clock.clock.read_at(now.instant, delays + cost))
+        let lost = delays + cost + before.duration(now, spending.of_all);
+        Some(self.clock.clock.read_at(now.instant, lost))
     }
 
     /// Reads the clock. It cannot go back, so what has been logged gets its time first.
@@ -162,24 +234,38 @@ impl PtraceTarget {
         self.logs.forks.push(Fork { child, stamp, time });
     }
 
-    /// The thread's ring is about to go, and so is its name.
+    /// The thread has ended or is let go, and its area is about to go.
     pub(super) fn keep_log_of(&mut self, tid: Tid) {
         self.logs.note_fork_told(tid);
-        let Some(area) = self.tasks.get(&tid).and_then(|task| task.area.as_ref()) else { return };
-        if !area.ring.is_empty(area.words()) {
+        let Some(task) = self.tasks.get(&tid) else { return };
+        let (space, area) = (task.space, task.area.as_ref());
+        if self.logs.is_timed && task.state != State::Exiting {
+            area.inspect(|area| meter::end_check(area.words()));
+            // It may have come to its end while we were judging.
+            let unheard = self.timekeeper.stopped_for(tid);
+            let Some(now) = self.gather_logs() else { return };
+            let of_sibling = self.logs.ends.iter().find(|end| end.0 == space).map(|end| end.1.most);
+            let most = now.most.saturating_sub(unheard).max(of_sibling.unwrap_or_default());
+            self.logs.ends.truncate(MOST_ENDS);
+            self.logs.ends.push_front((space, Time { most, ..now }));
+        } else if area.is_some_and(|area| !area.ring.is_empty(area.words())) {
             self.gather_logs();
         }
-        let (id, log) = (ThreadId(tid as u32), &mut self.logs.gathered);
-        if !log.names.contains_key(&id) && log.records.iter().any(|record| record.thread.id == id) {
-            log.names.extend(proc::name(tid).map(|name| (id, name)));
-        }
+    }
+
+    /// When the last thread of these spaces ended, if none is left. The time that it takes to judge
+    /// their last records is no silence of theirs.
+    fn end_of(&self, spaces: &dyn Fn(SpaceId) -> bool) -> Option<Time> {
+        let &(_, end) = self.logs.ends.iter().find(|&&(space, _)| spaces(space))?;
+        let mut living = self.tasks.values().filter(|task| task.state != State::Exiting);
+        (!living.any(|task| spaces(task.space))).then_some(end)
     }
 
     pub(super) fn hand_over_log(&mut self, spaces: &dyn Fn(SpaceId) -> bool, log: &mut Log) {
         log.records.clear();
         log.words.clear();
-        let now = self.gather_logs();
-        let Logs { gathered, forks, is_timed, .. } = &mut self.logs;
+        let now = self.gather_logs().map(|now| self.end_of(spaces).unwrap_or(now));
+        let Logs { gathered, forks, .. } = &mut self.logs;
         let until = forks.first().map_or(u64::MAX, |fork| fork.stamp);
         let mut latest = None;
         gathered.move_out(log, |&Record { stamp, thread, .. }| {
@@ -188,13 +274,13 @@ impl PtraceTarget {
         });
         (log.now, log.is_partial) = (forks.first().map_or(now, |it| it.time), !forks.is_empty());
         log.damaged = gathered.damaged.extract_if(.., |&mut space| spaces(space)).collect();
-        if *is_timed && !log.records.is_empty() {
-            self.clock.clock.set_busy(true);
-        }
     }
 
     /// News of any thread, unless the logs are due first. If they hold anything, that is reported.
     pub(in super::super) fn wait_beside_logs(&mut self) -> Result<Option<News>> {
+        if self.heed_limits()? {
+            return Ok(None);
+        }
         let Some(due) = self.logs.latest.map(|latest| latest.instant + self.logs.period) else {
             return self.wait().map(Some);
         };

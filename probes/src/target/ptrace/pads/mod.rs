@@ -6,7 +6,9 @@ mod flags;
 mod install;
 mod leave;
 mod lifeline;
+mod limits;
 mod logs;
+mod meter;
 mod patches;
 mod relay;
 mod ring;
@@ -19,15 +21,16 @@ use nix::libc;
 
 pub use self::arena::Area;
 use self::install::Failure;
+pub use self::limits::LimitWatch;
 pub use self::logs::Logs;
 pub use self::patches::Patches;
 use super::PtraceTarget;
-use super::error::{PtraceError, Result};
+use super::error::{PtraceError, Result, unless_gone};
 use super::memory::PAGE;
 use super::remote::has_own_filter;
 use super::space::Purpose;
 use super::sys::Tid;
-use super::task::State;
+use super::task::{State, StopKind};
 use super::thread_local;
 use crate::address::{Address, LoadBias};
 use crate::pad::{CallerRule, Counts, Function, Lane, Log, Obstacle, Open, Pads, Threads};
@@ -48,11 +51,20 @@ impl PtraceTarget {
         let Some(arena) = self.space_of(tid)?.patches.arena.clone() else { return Ok(()) };
         let own = self.area(tid).map_or(arena.address, Area::address);
         let (task, space) = self.task_and_space(tid)?;
+        let own = if space.patches.is_shrunk { arena.address } else { own };
         let (now, wanted) =
             (task.registers.get().gs_base, if space.patches.closed { 0 } else { own });
         // A base that the program has set stays, and makes every check of this thread give up.
         if now != wanted && (now == 0 || arena.holds(now)) {
             task.registers.edit().gs_base = wanted;
+        }
+        Ok(())
+    }
+
+    /// The same for all stopped threads of a space, at once.
+    fn give_areas(&mut self, space: SpaceId) -> Result<()> {
+        for tid in self.tasks_where(|task| task.space == space && task.state.is_stopped()) {
+            unless_gone(self.give_area(tid).and_then(|()| self.task(tid)?.registers.flush(tid)))?;
         }
         Ok(())
     }
@@ -69,6 +81,12 @@ impl PtraceTarget {
         self.area(tid).inspect(|area| area.set_open(may_check));
         self.give_area(tid)?;
         let (task, space) = self.task_and_space(tid)?;
+        let (process, mask, is_shrunk) = (task.process, task.mask, space.patches.is_shrunk);
+        self.mind_mask(tid, mask);
+        if !is_shrunk {
+            self.limits.watch(process);
+        }
+        let (task, space) = self.task_and_space(tid)?;
         // A check could not tell the second arrival at an interrupted instruction from a new one.
         if let Some(back) = task.returning.filter(|it| space.patches.moved.contains_key(&it.pc)) {
             space.arm(back.pc, Purpose::Revisit).map_err(|_| PtraceError::Gone)?;
@@ -76,15 +94,18 @@ impl PtraceTarget {
         Ok(())
     }
 
-    /// Sends a thread that is passing a moved instruction on to its copy.
+    /// Sends a thread that is passing a moved instruction on to its copy. One that was only halted
+    /// before it goes to its gate, which spares it a trap.
     pub(super) fn pass_into_pad(&mut self, tid: Tid) -> Result<()> {
         let (task, space) = self.task_and_space(tid)?;
-        if let Some(moved) = space.patches.moved.get(&task.registers.get().rip)
-            && task.passing
-            && !task.registers.may_restart()
-        {
+        let Some(moved) = space.patches.moved.get(&task.registers.get().rip) else { return Ok(()) };
+        let is_outside_calls =
+            task.stop == StopKind::Halt && task.registers.get().call_number() < 0;
+        if task.passing && !task.registers.may_restart() {
             task.registers.edit().rip = moved.copy;
             task.passing = false;
+        } else if !task.passing && is_outside_calls {
+            task.registers.edit().rip = moved.gate;
         }
         Ok(())
     }
@@ -105,8 +126,9 @@ impl PtraceTarget {
         patches.closed = true;
         patches.stretches.clear();
         let pages = std::mem::take(&mut patches.relay_pages).into_iter().map(|page| (page, PAGE));
+        let size = if patches.is_shrunk { PAGE } else { arena.size() };
         if !has_own_filter(tid)? {
-            for (start, size) in pages.chain([(arena.address, arena.size())]) {
+            for (start, size) in pages.chain([(arena.address, size)]) {
                 self.remote_syscall(tid, libc::SYS_munmap, [start, size, 0, 0, 0, 0])?;
             }
         }
@@ -151,6 +173,18 @@ impl Pads for PtraceTarget {
         let starts = function.map_or(0..=u64::MAX, |it| it.start().0..=it.start().0);
         let pads = self.spaces.get(&space).map(|space| space.patches.pads.range(starts));
         pads.into_iter().flatten().flat_map(|(_, pad)| pad.lanes.iter().cloned()).collect()
+    }
+
+    fn time_checks(&mut self) {
+        self.logs.is_timed = true;
+    }
+
+    fn obstacle(&self, space: SpaceId) -> Option<Obstacle> {
+        if self.logs.is_timed && !logs::are_counters_in_step() {
+            return Some("the processors' counters are not in step, so a pad cannot time itself");
+        }
+        let is_shrunk = self.spaces.get(&space)?.patches.is_shrunk;
+        is_shrunk.then_some("the target's address space has been limited")
     }
 
     fn obstacle_to_logs(&self) -> Option<Obstacle> {
@@ -201,8 +235,20 @@ impl Pads for PtraceTarget {
         all.into_iter().map(|(tid, (lane, counts))| (ThreadId(tid as u32), lane, counts)).collect()
     }
 
-    fn take_count(&mut self, thread: ThreadId, lane: &Lane) -> Counts {
-        self.area(thread.0 as Tid).map(|area| lane.take_counts(area.words())).unwrap_or_default()
+    fn take_counts_of(
+        &mut self,
+        spaces: &dyn Fn(SpaceId) -> bool,
+        lanes: &[&Lane],
+    ) -> Vec<(ThreadId, usize, Counts)> {
+        let mut all: Vec<_> =
+            take_ended(&mut self.counts_of_ended, Threads { only: None, spaces }).collect();
+        for (&tid, task) in self.tasks.iter().filter(|(_, task)| spaces(task.space)) {
+            let Some(area) = &task.area else { continue };
+            let known = lanes.iter().filter(|lane| area.knows(lane));
+            let counts = known.map(|lane| (tid, (lane.id(), lane.take_counts(area.words()))));
+            all.extend(counts.filter(|(_, (_, counts))| *counts != Counts::default()));
+        }
+        all.into_iter().map(|(tid, (lane, counts))| (ThreadId(tid as u32), lane, counts)).collect()
     }
 
     fn take_abandoned(&mut self, space: SpaceId, lanes: &[Rc<Lane>]) -> Vec<(ThreadId, Vec<Open>)> {

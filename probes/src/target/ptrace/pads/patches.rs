@@ -68,6 +68,8 @@ pub struct Patches {
     pub arena: Option<Rc<Arena>>,
     /// Whether the arena has been taken away, so that threads must lose their areas.
     pub closed: bool,
+    /// Whether only its first page is left, so that every check gives up.
+    pub is_shrunk: bool,
     /// By the start of their function.
     pub pads: BTreeMap<u64, Pad>,
     pub moved: BTreeMap<u64, Moved>,

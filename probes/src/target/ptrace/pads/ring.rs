@@ -42,6 +42,10 @@ impl Ring {
         area[LOGGED].load(Ordering::Acquire) == self.taken.get()
     }
 
+    pub fn is_full(&self, area: &[AtomicU64]) -> bool {
+        area[LOGGED].load(Ordering::Acquire) > area[ROOM_UNTIL].load(Ordering::Relaxed)
+    }
+
     /// Moves the records up to the stamp `until` to `log`, and says how many hundredths of the
     /// ring they were. `counter` reads the processor's counter.
     pub fn take(
@@ -73,8 +77,8 @@ impl Ring {
                 let start = log.words.len();
                 log.words.extend(words[RECORD_HEADER..length as usize / 8].iter().map(read));
                 let (items, is_timed) = (start..log.words.len(), header & TIMED != 0);
-                let stamp = stamp.min(until);
-                log.records.push(Record { thread, time: Time::default(), stamp, is_timed, items });
+                let (time, stamp, spent) = (Time::default(), stamp.min(until), read(&words[2]));
+                log.records.push(Record { thread, time, stamp, is_timed, spent, items });
                 taken = taken.wrapping_add(length);
             }
         }
