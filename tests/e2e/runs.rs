@@ -173,6 +173,17 @@ fn our_own_stops_neither_meet_a_deadline_nor_miss_one() {
 }
 
 #[test]
+fn the_wait_for_a_processor_after_a_stop_meets_no_lower_limit() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &test_target("runs/crowded.c"), &[]);
+    // The upper limit has the clock read between the stops, too.
+    let file = "requirement = { id = 'R', contract = { in = 'quick', takes = '1ms..=1h' } }";
+    let verified = scratch.verify(&program, file, &["--probes", "breakpoints"]);
+    let count = |key: &str| verified.step("R")[key].as_u64().unwrap();
+    assert_eq!(count("failures") + count("unknowns"), 300, "{}", verified.output.stderr);
+}
+
+#[test]
 fn durations_and_periods_are_judged_and_reported() {
     let verified = verify_fixture("gcc", "runs/periods.c", &[]);
     let takes = &verified.step("in-time")["takes"];
