@@ -32,6 +32,17 @@ NOINLINE void fetch(int *out) {
     *out = polls;
 }
 
+// Callers are told that this returns its argument.
+NOINLINE int logged(int value) {
+    printf("%d\n", value);
+    return value;
+}
+
+NOINLINE int scaled(int value) {
+    printf("%d\n", value);
+    return value * 3;
+}
+
 int mode;
 
 NOINLINE _Noreturn void give_up(void) {
@@ -48,6 +59,7 @@ int main(int count, char **words) {
     printf("%d %d\n", is_ready(), checked(&count) != NULL);
     fetch(&count);
     printf("%d %d\n", level() < 0, mode);
+    printf("%d %d\n", logged(polls), scaled(polls));
     if (count == 2)
         give_up();
     if (count == 3)

@@ -42,6 +42,8 @@ fn a_stub_that_callers_cannot_notice_or_survive_is_refused() {
     for (function, change, refusal) in [
         ("is_ready", "returns = '0'", Some("always the same")),
         ("checked", "returns = 'null'", Some("always the same")),
+        ("logged", "set = { value = '1' }", Some("goes on with its own copy")),
+        ("scaled", "set = { value = '1' }", None),
         ("give_up", "returns = '()'", Some("never to return")),
         ("spin", "returns = '()'", Some("never returns")),
         ("poll_device", "returns = '0'", None),

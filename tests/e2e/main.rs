@@ -39,6 +39,7 @@ mod login;
 mod manual;
 mod modelling;
 mod models;
+mod optimised_values;
 mod pads;
 mod parents;
 mod processes;

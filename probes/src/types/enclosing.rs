@@ -70,8 +70,7 @@ impl Types {
                 Some(Enclosing::Constant(ty, value))
             }
             dw::DW_TAG_enumeration_type
-                if !die.flag(dw::DW_AT_enum_class)
-                    && die.children().any(|it| it.name() == Some(name)) =>
+                if !die.is_scoped_enum() && die.children().any(|it| it.name() == Some(name)) =>
             {
                 let ty = self.get(Some(die));
                 let value = ty.enumerators().into_iter().find(|(own, _)| own == name);

@@ -29,7 +29,9 @@ impl<'a> Lowering<'a> {
             return self.lower(expr);
         }
         let variants = self.variants_of(other, name);
-        if variants.iter().any(|variant| variant == last_segment(name)) {
+        if variants.iter().any(|variant| variant == last_segment(name))
+            && !self.scope().is_own_rust_value(name)
+        {
             return Term::Variant(last_segment(name).to_owned());
         }
         let is_code = |operand| {

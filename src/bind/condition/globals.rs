@@ -5,6 +5,7 @@ use reqprobe_probes::plan::{Expr, Op};
 use reqprobe_probes::types::{Era, Frame, Object, Type, Types, Variable};
 use reqprobe_requirements::did_you_mean;
 
+use super::meaning::Claim;
 use super::scope::Scope;
 use super::term::Term;
 use super::{Checked, Problem};
@@ -14,6 +15,18 @@ const THREAD_LOCAL_STORES: [&str; 2] = ["__RUST_STD_INTERNAL_VAL", "VAL"];
 
 pub fn last_segment(path: &str) -> &str {
     path.rsplit("::").next().unwrap_or(path)
+}
+
+/// The path by which the source knows a static. That of a `thread_local!` ends at its name.
+pub fn written_path(variable: &Variable) -> String {
+    let path = variable.die().path();
+    let mut segments: Vec<_> = path.split("::").collect();
+    if segments.pop_if(|last| THREAD_LOCAL_STORES.contains(last)).is_none() || !path.contains("}::")
+    {
+        return path;
+    }
+    while segments.pop_if(|last| last.starts_with('{')).is_some() {}
+    segments.join("::")
 }
 
 pub fn read(types: &Types, variable: &Variable, era: Era) -> Object {
@@ -40,12 +53,23 @@ impl Scope<'_> {
             return Ok(term);
         }
         let member = || static_member(types, &self.receiver()?.ty, written, self.era);
-        if let Some(object) = member()
-            .map_or_else(|| self.static_variable(written, name), |member| Ok(Some(member)))?
-        {
+        if let Some(object) = member() {
             return Ok(Term::Object(object));
         }
-        if let Some(term) = self.enumerator(name)?.or_else(|| self.thread_local(name)) {
+        let variant = self.claim_of_enumerator(written, name);
+        if variant == Claim::Disputed {
+            return Ok(Term::unknown(format!(
+                "`{name}` may be a variant here, or a static or a constant; write its path"
+            )));
+        }
+        if variant != Claim::Certain
+            && let Some(term) = self.static_variable(written, name)?
+        {
+            return Ok(term);
+        }
+        if variant != Claim::Lost
+            && let Some(term) = self.enumerator(name)?
+        {
             return Ok(term);
         }
         if self.has(name) {
@@ -121,10 +145,11 @@ impl Scope<'_> {
         own.starts_with(scope).then_some(scope.len())
     }
 
-    fn static_variable(&self, written: &str, name: &str) -> Checked<Option<Object>> {
+    fn static_variable(&self, written: &str, name: &str) -> Checked<Option<Term>> {
         let types = &self.module.types;
         let mut found = self.module.static_variables(name);
         found.retain(|variable| !variable.is_in_function() || name.contains("::"));
+        found.extend(self.thread_local_stores(name));
         found.retain(|variable| !written.starts_with("::") || variable.die().path() == name);
         // Rust's standard library has statics with everyday names.
         found.retain(|variable| {
@@ -139,7 +164,7 @@ impl Scope<'_> {
                 .function
                 .is_some_and(|function| function.unit().root() == variable.die().unit().root());
             (
-                self.nearness(&variable.die().path(), name),
+                self.nearness(&written_path(variable), name),
                 is_own_unit && !self.is_rust(),
                 variable.is_external(),
             )
@@ -147,13 +172,14 @@ impl Scope<'_> {
         let best = found.iter().map(rank).max();
         found.retain(|variable| Some(rank(variable)) == best);
         found.sort_by_key(|variable| read(types, variable, self.era).is_missing());
+        let is_store = |variable: &Variable| written_path(variable) != variable.die().path();
         let describe = |variable: &Variable| match variable
             .die()
             .declared_at()
-            .filter(|_| !variable.is_external())
+            .filter(|_| !variable.is_external() && !is_store(variable))
         {
             Some(at) => format!("`{}` at {at}", variable.die().path()),
-            None => format!("`{}`", variable.die().path()),
+            None => format!("`{}`", written_path(variable)),
         };
         let mut distinct: Vec<_> = found.iter().map(describe).collect();
         distinct.sort();
@@ -165,7 +191,10 @@ impl Scope<'_> {
             );
             return Err(Problem::new(format!("several statics are called `{name}`")).help(help));
         }
-        Ok(found.first().map(|variable| read(types, variable, self.era)))
+        Ok(match found.first() {
+            Some(first) if is_store(first) => Some(self.thread_local(name, found)),
+            first => first.map(|variable| Term::Object(read(types, variable, self.era))),
+        })
     }
 
     pub fn enumerator(&self, name: &str) -> Checked<Option<Term>> {
@@ -183,14 +212,19 @@ impl Scope<'_> {
         Ok(Some(Term::Object(Object::computed(ty.clone(), Expr::integer(*value), self.era))))
     }
 
-    fn thread_local(&self, name: &str) -> Option<Term> {
-        let (types, within) = (&self.module.types, format!("::{name}::{{"));
+    /// The statics that keep the value of each `thread_local!` that answers to `name`.
+    fn thread_local_stores(&self, name: &str) -> Vec<Variable<'_>> {
+        let (types, end) = (&self.module.types, format!("::{name}"));
         let stores = THREAD_LOCAL_STORES
             .iter()
-            .filter(|_| self.is_rust())
+            .filter(|store| self.is_rust() && **store != last_segment(name))
             .flat_map(|store| Variable::statics(types, store));
-        let mut own: Vec<_> =
-            stores.filter(|store| format!("::{}", store.die().path()).contains(&within)).collect();
+        stores.filter(|store| format!("::{}", written_path(store)).ends_with(&end)).collect()
+    }
+
+    /// The value of the `thread_local!` that has the stores `own`.
+    fn thread_local(&self, name: &str, mut own: Vec<Variable<'_>>) -> Term {
+        let types = &self.module.types;
         if own.len() > 1 && !own.iter().all(Variable::is_discarded) {
             own.retain(|store| !store.is_discarded());
         }
@@ -198,10 +232,8 @@ impl Scope<'_> {
         let mut live: Vec<_> = objects.iter().filter(|object| !object.is_missing()).collect();
         live.dedup_by_key(|object| object.place.address());
         match live.as_slice() {
-            [only] => Some(Term::Object(only.thread_local_value())),
-            _ => objects.first().map(|_| {
-                Term::unknown(format!("the storage of the thread-local `{name}` cannot be told"))
-            }),
+            [only] => Term::Object(only.thread_local_value()),
+            _ => Term::unknown(format!("the storage of the thread-local `{name}` cannot be told")),
         }
     }
 }

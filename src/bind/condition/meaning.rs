@@ -4,13 +4,75 @@ use reqprobe_probes::binary::{Die, SymbolKind};
 use reqprobe_probes::plan::Expr;
 use reqprobe_probes::types::{Enclosing, Object, Variable};
 
-use super::globals::{read, static_member};
+use super::globals::{last_segment, read, static_member, written_path};
 use super::scope::Scope;
 use super::source::Item;
 use super::term::Term;
 use super::{Checked, Problem};
 
+/// Whether a bare name means the enumerator that has it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Claim {
+    /// The source imports it.
+    Certain,
+    /// It does, unless a static is found.
+    Open,
+    /// The source has a static, a constant or a macro of that name, and no such enumerator in scope.
+    Lost,
+    /// Both may be in scope.
+    Disputed,
+}
+
 impl Scope<'_> {
+    /// Whether `written`, which is `name` with or without a root, can mean an enumerator.
+    pub fn claim_of_enumerator(&self, written: &str, name: &str) -> Claim {
+        let (binary, sources) = (self.module.binary(), &self.module.sources);
+        let Some(function) = self.function.filter(|_| !name.contains("::")) else {
+            return Claim::Open;
+        };
+        let enums = self.module.types.enumerators(name);
+        if enums.is_empty() {
+            return Claim::Open;
+        }
+        if !self.is_rust() {
+            let is_in_scope = binary.find_enumerators(name).into_iter().any(|it| {
+                it.unit() == function.unit() && it.parent().is_some_and(|ty| !ty.is_scoped_enum())
+            });
+            let has_rival = || {
+                binary.symbol(name).is_some_and(|it| it.global)
+                    || binary.imports().any(|import| import == name)
+                    || sources.has_macro(function, name)
+            };
+            return if !is_in_scope && has_rival() { Claim::Lost } else { Claim::Open };
+        }
+        let owners: Vec<_> = enums.iter().map(|(ty, _)| last_segment(ty.family())).collect();
+        let item = sources.rust_item(function, name);
+        let is_declared = || sources.has_rust_value(function, name);
+        match item {
+            Item::Used(from)
+                if written == name && from.iter().all(|it| owners.contains(&it.as_str())) =>
+            {
+                Claim::Certain
+            }
+            Item::Renamed => Claim::Lost,
+            _ if !is_declared() && self.module.static_variables(name).is_empty() => Claim::Open,
+            _ if written == name
+                && owners.iter().any(|it| sources.imports_from(function, it, name)) =>
+            {
+                Claim::Disputed
+            }
+            _ => Claim::Lost,
+        }
+    }
+
+    /// Whether the module of a Rust function declares a static or a constant `name`, which hides any variant.
+    pub fn is_own_rust_value(&self, name: &str) -> bool {
+        let function = self.function.filter(|_| self.is_rust() && !name.contains("::"));
+        function.is_some_and(|function| {
+            matches!(self.module.sources.rust_item(function, name), Item::Static | Item::Constant)
+        })
+    }
+
     /// What the scopes around a C or C++ function declare as `name`, unless the nearest static is right.
     pub fn declared_around(&self, name: &str) -> Option<Term> {
         let types = &self.module.types;
@@ -61,7 +123,7 @@ impl Scope<'_> {
     ) -> Checked<()> {
         let sources = &self.module.sources;
         let is_in = |module: &str, it: &Variable| {
-            format!("::{}", it.die().path()).ends_with(&format!("::{module}::{name}"))
+            format!("::{}", written_path(it)).ends_with(&format!("::{module}::{name}"))
         };
         match sources.rust_item(function, name) {
             Item::Constant | Item::Renamed => found.clear(),
@@ -72,7 +134,7 @@ impl Scope<'_> {
                 found.retain(|it| modules.iter().any(|module| is_in(module, it)));
             }
             _ if sources.has_rust_constant(function, name) => {
-                let help = format!("write more of its path, such as `{}`", found[0].die().path());
+                let help = format!("write more of its path, such as `{}`", written_path(&found[0]));
                 let problem = format!("both a static and a constant are called `{name}`");
                 return Err(Problem::new(problem).help(help));
             }
@@ -84,11 +146,11 @@ impl Scope<'_> {
     /// The part of `this` that is of the base class by which the requirement names the method.
     pub fn interface(&self) -> Option<Object> {
         let (owner, _) = self.site.asked_as.as_ref()?.split('(').next()?.rsplit_once("::")?;
-        let owner = super::globals::last_segment(owner.split('<').next()?.trim());
+        let owner = last_segment(owner.split('<').next()?.trim());
         let receiver =
             self.receiver().filter(|_| self.function.map(Die::id) == self.site.function)?;
         let bases = receiver.ty.with_bases();
-        let base = bases.iter().find(|it| super::globals::last_segment(it.family()) == owner)?;
+        let base = bases.iter().find(|it| last_segment(it.family()) == owner)?;
         receiver.base(base).filter(|_| !base.is_same(&receiver.ty))
     }
 }

@@ -344,7 +344,13 @@ impl<'a> Scope<'a> {
         if misplaced.is_some() || !is_in_frame {
             return misplaced;
         }
-        if self.module.placer.is_in_looped_recursion(frame.pc) {
+        let node = if frame.depth == 0 { self.site.enter.pc } else { frame.pc };
+        let read_in = frame.pc.offset(-i64::from(frame.is_after_call));
+        let placer = &self.module.placer;
+        if let Some(why) = placer.doubt_of_variable(function, variable, object, (node, read_in)) {
+            return Some(why);
+        }
+        if placer.is_in_looped_recursion(frame.pc) {
             return Some(
                 "may be that of an outer call, as the optimiser may have turned the recursion into a loop",
             );

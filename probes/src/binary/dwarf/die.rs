@@ -210,6 +210,11 @@ impl<'b> Die<'b> {
         self.flag(gimli::DW_AT_declaration)
     }
 
+    /// Whether it is an `enum class`, whose enumerators are not in the scope around it.
+    pub fn is_scoped_enum(self) -> bool {
+        self.flag(gimli::DW_AT_enum_class)
+    }
+
     /// Where the source declares it.
     pub fn declared_at(self) -> Option<SourceLocation> {
         self.position(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line, gimli::DW_AT_decl_column)

@@ -118,13 +118,7 @@ impl Binary {
     /// How many parameters that are no floating-point numbers a declaration of the function `name`
     /// with that `symbol` has, and whether more may follow.
     pub fn integer_parameters(&self, name: &str, symbol: &str) -> Option<(usize, bool)> {
-        let mut namesakes = self.index().functions.named(name).filter_map(|id| self.die(id));
-        let function = namesakes.find(|die| {
-            die.linkage_name().or_else(|| die.name()) == Some(symbol)
-                && (die.children().next().is_some()
-                    || die.flag(gimli::DW_AT_prototyped)
-                    || symbol.ends_with('v'))
-        })?;
+        let function = self.declaration_of(name, symbol)?;
         let is_float = |ty: Die<'_>| {
             matches!(
                 ty.attr(gimli::DW_AT_encoding),
@@ -136,6 +130,17 @@ impl Binary {
         let is_variadic =
             function.children().any(|it| it.tag() == gimli::DW_TAG_unspecified_parameters);
         Some((parameters.filter(|it| !it.type_of().is_some_and(is_float)).count(), is_variadic))
+    }
+
+    /// An entry that lists the parameters of the function with that name and symbol.
+    pub fn declaration_of(&self, name: &str, symbol: &str) -> Option<Die<'_>> {
+        let mut namesakes = self.index().functions.named(name).filter_map(|id| self.die(id));
+        namesakes.find(|die| {
+            die.linkage_name().or_else(|| die.name()) == Some(symbol)
+                && (die.children().next().is_some()
+                    || die.flag(gimli::DW_AT_prototyped)
+                    || symbol.ends_with('v'))
+        })
     }
 
     /// The functions that `name` means and that gcc merged with another, or inlined to no instruction.

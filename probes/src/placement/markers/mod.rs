@@ -18,6 +18,7 @@ use std::rc::Rc;
 
 pub(super) use self::proof::{Proof, Step};
 pub(super) use self::text::Reader;
+pub(super) use self::text::constants;
 use super::callee::Callee;
 use super::code::Code;
 use super::error::Refusal;
@@ -135,7 +136,7 @@ impl Placer {
 
     /// The names in a function that nothing can assign to after their declaration.
     pub(super) fn constants(&self, function: Die<'_>, syntax: &Syntax) -> Rc<[String]> {
-        let find = || Ok(text::constants(&self.project(function), syntax).into());
+        let find = || Ok(constants(&self.project(function), syntax, |_| false).into());
         let found = cached(&self.constants, function.origin().id(), find);
         found.map_or_else(|_| Rc::default(), |it| Rc::clone(&*it))
     }

@@ -171,7 +171,12 @@ impl<'c> Reader<'c> {
 
 /// The names in a function that are never assigned to, given to a macro or taken the address of.
 /// In C++ a reference can be bound anywhere, so only a name that is plainly read stays one.
-pub fn constants(project: &Project, syntax: &Syntax) -> Vec<String> {
+/// `is_only_read` may vouch for further uses of a name.
+pub fn constants(
+    project: &Project,
+    syntax: &Syntax,
+    is_only_read: impl Fn(Node<'_>) -> bool,
+) -> Vec<String> {
     let (root, mut changed) = (syntax.root(), HashSet::new());
     let head =
         Lexer::new(syntax.bytes(&(0..syntax.body_start())), syntax.span.start, syntax.language);
@@ -217,7 +222,7 @@ pub fn constants(project: &Project, syntax: &Syntax) -> Vec<String> {
                 || it.kind() == Kind::Error
                 || it.words().next().is_some_and(|it| it.ends_with(b"asm") || it == b"__asm__")
         };
-        if !is_read || name.lineage().any(is_obscure) {
+        if !(is_read || is_only_read(whole)) || name.lineage().any(is_obscure) {
             changed.extend(name.words());
         }
     }

@@ -2,7 +2,11 @@
 
 use std::rc::Rc;
 
-use super::shape::Shape;
+use super::Memory;
+use super::flow::Flow;
+use super::pointer::{Place, Root};
+use super::shape::{Shape, static_at};
+use crate::binary::{Binary, Compiler};
 use crate::placement::project::Project;
 use crate::source::{Kind, Language, Node, Part, Syntax};
 
@@ -33,10 +37,35 @@ pub enum Stores {
 }
 
 pub struct Reader<'a> {
-    pub project: &'a Project,
-    pub shape: &'a Shape<'a>,
+    binary: &'a Binary,
+    project: &'a Project,
+    shape: &'a Shape<'a>,
     /// Whether any function can name the place.
-    pub is_static: bool,
+    is_static: bool,
+    /// Whether a function whose source is not in the project may have been inlined, and may reach the place.
+    has_unseen_code: bool,
+}
+
+impl Memory<'_> {
+    /// The reader for `place` in a part of `flow` that has its source in `project`.
+    pub(super) fn reader<'a>(
+        &'a self,
+        flow: &Flow,
+        project: &'a Project,
+        place: &Place,
+        shape: &'a Shape<'a>,
+    ) -> Reader<'a> {
+        let (binary, origin) = (self.binary, place.start.origin());
+        let has_unseen_code = match flow.code.compiler {
+            // The project lacks only the dependencies, which can name no statics but their own.
+            Compiler::Rustc => static_at(binary, origin)
+                .and_then(|it| it.die.declared_at())
+                .is_some_and(|at| project.files.iter().all(|file| file.path != at.file.path)),
+            _ => flow.function(binary).is_none_or(|it| self.is_optimised_at_link_time(it)),
+        };
+        let is_static = matches!(origin.root, Root::Fixed | Root::Thread);
+        Reader { binary, project, shape, is_static, has_unseen_code }
+    }
 }
 
 fn is_name(word: &[u8]) -> bool {
@@ -185,6 +214,10 @@ impl Reader<'_> {
         let is_given = self.names_place(words) || self.names_pointer(words);
         match bodies.max() {
             Some(Stores::Anywhere) if is_given => Stores::There,
+            None if self.may_be_unseen(name, words, language) => match self.is_static || is_given {
+                true => Stores::There,
+                false => Stores::Anywhere,
+            },
             Some(stores) if stores > Stores::Elsewhere || language == Language::C => stores,
             _ if WRITERS.iter().any(|writer| name.ends_with(writer)) => {
                 self.through(words.split(|word| *word == b",").next().unwrap_or_default())
@@ -202,6 +235,24 @@ impl Reader<'_> {
             }
             _ => Stores::Elsewhere,
         }
+    }
+
+    /// Whether a call of `name`, which the project does not define, may have been replaced by the
+    /// body of some function: one of another file, or one that a pointer is known to lead to.
+    fn may_be_unseen(&self, name: &[u8], words: &[&[u8]], language: Language) -> bool {
+        let text = String::from_utf8_lossy(name);
+        let is_pointer = || {
+            words.windows(2).any(|it| matches!(it[0], b"." | b">") && it[1] == name)
+                && language == Language::C
+                || language != Language::Rust && !self.binary.find_statics(&text).is_empty()
+        };
+        let is_library = || {
+            name.starts_with(b"__")
+                || reads_only(name)
+                || WRITERS.contains(&name)
+                || self.binary.imports().any(|import| import == text)
+        };
+        is_pointer() || self.has_unseen_code && !is_library()
     }
 
     /// What a macro of that name may do, if there is one.

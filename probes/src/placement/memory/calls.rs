@@ -85,17 +85,29 @@ impl Memory<'_> {
             // The linker may choose another unit's definition of a weak symbol, so callers assume nothing.
             _ if !symbols.is_empty() && symbols.iter().all(|symbol| symbol.weak) => false,
             (Compiler::Gcc, Compiler::Gcc) => {
-                let is_linked = |die: Die<'_>| die.unit().producer().starts_with("GNU GIMPLE");
+                let is_linked = |die: Die<'_>| self.is_optimised_at_link_time(die);
                 is_direct
                     && (own.unit() == callee.unit() || is_linked(own) && is_linked(callee))
                     && !self.is_sealed(callee)
             }
             (Compiler::Clang | Compiler::Rustc, Compiler::Clang | Compiler::Rustc) => {
                 own.unit() == callee.unit()
-                    || own.inlined_copies().any(|copy| copy.origin().unit() != own.unit())
-                    || [own, callee].into_iter().any(|die| self.may_be_linked_whole(die.unit()))
+                    || self.is_optimised_at_link_time(own)
+                    || self.may_be_linked_whole(callee.unit())
             }
             _ => own.unit() == callee.unit(),
+        }
+    }
+
+    /// Whether the optimiser of `function` may have seen the other units.
+    pub(super) fn is_optimised_at_link_time(&self, function: Die<'_>) -> bool {
+        let unit = function.unit();
+        match unit.compiler() {
+            Compiler::Gcc => unit.producer().starts_with("GNU GIMPLE"),
+            _ => {
+                function.inlined_copies().any(|copy| copy.origin().unit() != unit)
+                    || self.may_be_linked_whole(unit)
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Memory;
-use super::assignments::{Reader, Stores};
+use super::assignments::Stores;
 use super::flow::{Access, Flow};
 use super::pointer::{Place, Root};
 use super::shape::{Shape, static_symbol};
@@ -265,8 +265,7 @@ impl Tracker<'_> {
             body.source.syntax.node(node),
             self.memory.placer.project(self.memory.binary.die(body.die)?),
         );
-        let is_static = matches!(self.place.start.origin().root, Root::Fixed | Root::Thread);
-        let reader = Reader { project: &project, shape: &self.shape, is_static };
+        let reader = self.memory.reader(self.flow, &project, self.place, &self.shape);
         let is_arm = |it: Node<'_>| {
             it.part() == Part::Branch && matches!(node.kind(), Kind::If | Kind::Switch)
         };

@@ -12,7 +12,7 @@
 //! At a statement's marker, [`marked`] takes the place of rules 2 and 3, and at a witness [`witnessed`] does.
 //!
 //! [`flow`] follows pointers through the machine code, [`shape`] names a place by the program's
-//! types, and [`plans`] applies the rules to each read of a plan.
+//! types, and [`plans`] applies the rules to each read of a plan. [`variables`] judges what LLVM keeps outside memory.
 
 mod assignments;
 mod calls;
@@ -24,6 +24,7 @@ mod pointer;
 mod reads;
 mod shape;
 mod stubs;
+mod variables;
 mod witnessed;
 
 use std::cell::{Cell, RefCell};
@@ -56,6 +57,8 @@ pub(super) struct Cache {
     courses: RefCell<HashMap<(FileAddress, Place), Rc<marked::Course>>>,
     orders: RefCell<HashMap<(FileAddress, Place), Order>>,
     read_statics: RefCell<HashMap<DieId, bool>>,
+    /// By copy of a function, the names that it never assigns to.
+    constants: super::Cache<Vec<String>>,
 }
 
 /// The inquiry into one read.
@@ -199,7 +202,10 @@ impl<'p> Memory<'p> {
         flow.code.compiler != Compiler::Rustc
             && !is_exclusive
             && match self.target(flow, call) {
-                Target::Seen(callee) => self.calls_out(&callee),
+                // What it overwrites first, no other function can have read.
+                Target::Seen(callee) => {
+                    self.calls_out(&callee) && !self.call_must_write(flow, call, place)
+                }
                 target => matches!(target, Target::Opaque),
             }
     }

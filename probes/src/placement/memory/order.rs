@@ -4,7 +4,7 @@
 //! to the place before the call must have an instruction before it, and no other may have one.
 
 use super::Memory;
-use super::assignments::{Reader, Stores};
+use super::assignments::Stores;
 use super::flow::Flow;
 use super::pointer::{Place, Root};
 use super::shape::Shape;
@@ -35,6 +35,17 @@ struct Check<'a> {
     shape: &'a Shape<'a>,
 }
 
+/// Whether it is a call that is still one. What that stores is done when it returns.
+pub(super) fn has_instruction(source: &Annotated, node: Node<'_>) -> bool {
+    let is_inlined = |(name, _): (&[u8], usize)| {
+        source.host.inlined_names.iter().any(|it| it.as_bytes() == name)
+    };
+    node.kind() == Kind::Call
+        && !node.callee().is_some_and(is_inlined)
+        && (!call::instructions_of(source, node).is_empty()
+            || call::instruction_of(source, node).is_some())
+}
+
 impl Memory<'_> {
     /// Compares the source with the code, in each inlined function around `index` and then in the function itself.
     pub(super) fn order_at(&self, flow: &Flow, index: usize, place: &Place) -> Order {
@@ -49,6 +60,10 @@ impl Memory<'_> {
 
     fn find_order(&self, flow: &Flow, index: usize, place: &Place) -> Order {
         let shape = flow.shape(self.binary, index, &place.start);
+        // A variable can lose its description with its stores, and then nothing says what names it.
+        if shape.names.is_empty() && matches!(place.start.root, Root::Frame | Root::Fixed) {
+            return Order::Doubtful;
+        }
         let scopes = self.binary.scopes_at(flow.code.instructions[index].address);
         let order_in = |die: Die<'_>| {
             let source = self.placer.annotated(&self.binary.function(die.id())?).ok()?;
@@ -72,8 +87,7 @@ impl Memory<'_> {
 impl<'a> Check<'a> {
     fn order(&self, function: Die<'_>) -> Order {
         let project = self.memory.placer.project(function);
-        let is_static = matches!(self.place.start.origin().root, Root::Fixed | Root::Thread);
-        let reader = Reader { project: &project, shape: self.shape, is_static };
+        let reader = self.memory.reader(self.flow, &project, self.place, self.shape);
         let since = self.last_settled();
         let is_relevant = |node: &Node<'_>| {
             let is_since = since.is_none_or(|since| node.span().end > since);
@@ -82,7 +96,7 @@ impl<'a> Check<'a> {
                 .is_some_and(|it| since.is_none_or(|since| !it.holds(since)));
             !node.contains(self.node)
                 && (recurs || is_since && self.is_earlier(*node) && !self.excludes_call(*node))
-                && !self.has_instruction(*node)
+                && !has_instruction(self.source, *node)
         };
         let mut parts = self.source.syntax.root().subtree().filter(is_relevant);
         let is_missing = |node: Node<'a>| match reader.stores(node, 0) {
@@ -154,17 +168,6 @@ impl<'a> Check<'a> {
         })
     }
 
-    /// Whether it is a call that is still one. What that stores is done when it returns.
-    fn has_instruction(&self, node: Node<'_>) -> bool {
-        let is_inlined = |(name, _): (&[u8], usize)| {
-            self.source.host.inlined_names.iter().any(|it| it.as_bytes() == name)
-        };
-        node.kind() == Kind::Call
-            && !node.callee().is_some_and(is_inlined)
-            && (!call::instructions_of(self.source, node).is_empty()
-                || call::instruction_of(self.source, node).is_some())
-    }
-
     /// The instructions positioned in `node` that together write all of the place, or else none.
     fn writers_in(&self, node: Node<'_>) -> Vec<usize> {
         let (flow, memory) = (self.flow, self.memory);
@@ -203,9 +206,10 @@ impl<'a> Check<'a> {
         let settles = |node: &Node<'a>| {
             let (writers, again) = (self.writers_in(*node), self.common_loop(*node).is_some());
             // What is inlined may store again after its last instruction.
-            let is_whole =
-                node.subtree().all(|it| it.kind() != Kind::Call || self.has_instruction(it))
-                    || writers.iter().all(|&index| !self.flow.code.is_call(index));
+            let is_whole = node
+                .subtree()
+                .all(|it| it.kind() != Kind::Call || has_instruction(self.source, it))
+                || writers.iter().all(|&index| !self.flow.code.is_call(index));
             !writers.is_empty() && is_whole && !self.flow.can_avoid(&writers, self.index, again)
         };
         simple.collect::<Vec<_>>().into_iter().rev().find(settles).map(|node| node.span().end)

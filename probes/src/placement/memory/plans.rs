@@ -19,6 +19,8 @@ const UNSETTLED: &str = "the optimiser may have removed a store to this memory, 
     since the code there does not read it; build without optimisation, or declare it volatile";
 const ONLY_WRITTEN: &str = "no code reads this static, so the optimiser may have removed the stores to it; \
     build without optimisation, or declare it volatile";
+const RETURNED: &str =
+    "it may always return an argument, so that an optimised caller goes on with its own copy";
 /// The functions that a query calls are followed so deep.
 const MAX_QUERY_DEPTH: usize = 3;
 
@@ -133,6 +135,12 @@ impl Placer {
             _ if view.instance.marked.is_some() => {
                 return Some("optimised code may have read that place before the node starts");
             }
+            true if place.start.root == Root::Frame
+                && memory.has_seeing_callers(flow)
+                && memory.may_return_argument(flow) =>
+            {
+                return Some(RETURNED);
+            }
             true => !memory.has_seeing_callers(flow) || memory.may_write(flow, &place, 0),
             false => match memory.target(flow, *index) {
                 Target::Seen(callee) => {
@@ -161,6 +169,9 @@ impl Placer {
             return Some(
                 "a caller was optimised with its body in view, and may rely on where that pointer leads",
             );
+        }
+        if memory.may_return_argument(&flow) {
+            return Some(RETURNED);
         }
         let why = "the optimiser has seen all its calls, and may have compiled it for the values that they pass";
         memory.may_bound_argument(&flow, register, size).then_some(why)
@@ -354,13 +365,13 @@ impl Guard<'_> {
 
     /// Whether it is a slot that the debug information gives a value for a while, and no object.
     fn is_spill(&self, flow: &Flow, index: usize, place: &Place) -> bool {
+        let offset = place.start.offset;
         place.start.root == Root::Frame
-            && flow.variable_at(self.memory.binary, index, place.start.offset).is_none_or(
-                |(variable, is_lasting)| {
-                    !is_lasting
-                        && !flow.taken.iter().any(|(offset, _)| variable.bytes.contains(offset))
-                },
-            )
+            && match flow.variable_at(self.memory.binary, index, offset) {
+                Some((variable, is_lasting)) => !is_lasting && !flow.has_taken(&variable.bytes),
+                // An object that is not described may reach from any lower address to here.
+                None => offset >= 0 || !flow.has_taken(&(i64::MIN..offset.saturating_add(1))),
+            }
     }
 
     /// A query reads memory as any other code does.

@@ -8,6 +8,8 @@ use super::shape::static_symbol;
 use crate::binary::Compiler;
 use crate::placement::code::Set;
 
+/// Calls that only hand a pointer on are followed so deep.
+const MAX_DEPTH: usize = 4;
 /// Functions of the C library that are not declared as leaves, so that compilers let them reach any static.
 const NOT_LEAVES: [&str; 12] = [
     "printf", "fprintf", "puts", "putchar", "fputs", "fputc", "fwrite", "fflush", "read", "write",
@@ -38,6 +40,9 @@ impl Memory<'_> {
         {
             stops[store.index] = flow.code.instructions[store.index].guard.is_none();
         }
+        for call in flow.calls() {
+            stops[call] |= changed.iter().any(|place| self.call_must_write(flow, call, place));
+        }
         flow.code.forward([flow.code.entry], true, |index| !stops[index])
     }
 
@@ -49,9 +54,8 @@ impl Memory<'_> {
             return self.loads_cover(flow, loads, place);
         }
         let mut starts = loads.iter().map(|load| &load.place.start);
-        // Newer versions also know which bytes of an argument are written before they are read.
         let is_initialised =
-            || self.must_write(flow, place) && !self.loads_cover(flow, loads, place);
+            || self.may_initialise(flow, place, 0) && !self.loads_cover(flow, loads, place);
         match (&start.root, static_symbol(self.binary, start)) {
             (Root::Argument(_), _) => starts.any(|it| it.root == start.root) && !is_initialised(),
             (_, Some((symbol, bytes))) if !symbol.global => {
@@ -60,6 +64,25 @@ impl Memory<'_> {
             (Root::Frame | Root::Made(..) | Root::Unknown, _) => false,
             _ => starts.any(|it| self.is_shared_memory(it)),
         }
+    }
+
+    /// Newer versions of LLVM also know which bytes of an argument are written before they are read.
+    /// That is not always plain from the instructions, so any write counts.
+    fn may_initialise(&self, flow: &Flow, place: &Place, depth: usize) -> bool {
+        let is_given = |call: usize| {
+            flow.code.callee_name(call).is_some_and(|name| name.starts_with(b"mem"))
+                && self.arguments(flow, call).first().is_some_and(|it| it.root == place.start.root)
+        };
+        let by_callee = |call: usize| match self.target(flow, call) {
+            Target::Seen(callee) if depth < MAX_DEPTH => {
+                let mut ways = self.in_callee(flow, call, &place.start).into_iter();
+                ways.any(|start| self.may_initialise(&callee, &place.at(start), depth + 1))
+            }
+            Target::Seen(_) => !self.in_callee(flow, call, &place.start).is_empty(),
+            _ => is_given(call),
+        };
+        let whole = self.with_its_array(flow, flow.code.entry, place);
+        flow.stores.iter().any(|store| whole.overlaps(&store.place)) || flow.calls().any(by_callee)
     }
 
     fn loads_cover(&self, flow: &Flow, loads: &[&Access], place: &Place) -> bool {
@@ -127,7 +150,9 @@ impl Memory<'_> {
             Target::Seen(callee) => {
                 let mut ways = self.in_callee(flow, call, &place.start).into_iter();
                 ways.any(|start| self.may_read(&callee, &place.at(start)))
-                    || self.is_reachable_by_anyone(flow, place) && self.calls_out(&callee)
+                    || self.is_reachable_by_anyone(flow, place)
+                        && self.calls_out(&callee)
+                        && !self.call_must_write(flow, call, place)
             }
             Target::Known { reads } => {
                 let mut arguments = self.arguments(flow, call).into_iter();
@@ -141,6 +166,7 @@ impl Memory<'_> {
                         |it| {
                             let is_llvm = flow.code.compiler != Compiler::Gcc;
                             is_llvm
+                                && !self.may_initialise(flow, place, 0)
                                 && it.root == place.start.root
                                 && self.leads_to(flow, call, &it, &place.start)
                                 || self.is_same_element(flow, call, &it, place)

@@ -74,7 +74,7 @@ fn is_pointer(ty: Die<'_>) -> bool {
     [DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type].contains(&ty.tag())
 }
 
-fn size_of(ty: Option<Die<'_>>) -> Option<i64> {
+pub fn size_of(ty: Option<Die<'_>>) -> Option<i64> {
     let (mut ty, mut count) = (plain(ty)?, 1_u64);
     for _ in 0..MAX_DEPTH {
         if ty.tag() != gimli::DW_TAG_array_type {
@@ -160,30 +160,47 @@ impl Flow {
         index: usize,
         offset: i64,
     ) -> Option<(Variable<'b>, bool)> {
+        let scopes = binary.scopes_at(self.code.instructions[index].address);
+        let mut all = scopes.into_iter().rev().flat_map(Die::children);
+        all.find_map(|die| {
+            let variable = self.in_frame(binary, index, die)?;
+            let is_lasting = !die.is_location_list(gimli::DW_AT_location);
+            variable.bytes.contains(&offset).then_some((variable, is_lasting))
+        })
+    }
+
+    /// Whether the code takes an address among these bytes of the frame.
+    pub fn has_taken(&self, bytes: &Range<i64>) -> bool {
+        self.taken.iter().any(|(offset, _)| bytes.contains(offset))
+    }
+
+    /// The bytes of the frame that the variable `die` has at the instruction `index`.
+    pub fn in_frame<'b>(
+        &self,
+        binary: &'b Binary,
+        index: usize,
+        die: Die<'b>,
+    ) -> Option<Variable<'b>> {
         let (address, state) = (self.code.instructions[index].address, self.state(index)?);
         let in_frame =
             |register: gimli::Register| state.get(Register(register.0)).exactly_from(&Root::Frame);
-        let base = self.function(binary)?.expression(gimli::DW_AT_frame_base, address)?;
-        let base = match base.operations().next().ok()?? {
-            Operation::CallFrameCFA => Some(0),
-            Operation::Register { register } => in_frame(register),
-            _ => None,
+        let base = || {
+            let base = self.function(binary)?.expression(gimli::DW_AT_frame_base, address)?;
+            match base.operations().next().ok()?? {
+                Operation::CallFrameCFA => Some(0),
+                Operation::Register { register } => in_frame(register),
+                _ => None,
+            }
         };
-        let variable = |die: Die<'b>| {
-            let start =
-                match die.expression(gimli::DW_AT_location, address)?.operations().next().ok()?? {
-                    Operation::FrameOffset { offset } => base?.checked_add(offset)?,
-                    Operation::RegisterOffset { register, offset, .. } => {
-                        in_frame(register)?.checked_add(offset)?
-                    }
-                    _ => return None,
-                };
-            let bytes = start..start.checked_add(size_of(die.type_of())?)?;
-            bytes
-                .contains(&offset)
-                .then(|| (Variable { die, bytes }, !die.is_location_list(gimli::DW_AT_location)))
+        let location = die.expression(gimli::DW_AT_location, address)?;
+        let start = match location.operations().next().ok()?? {
+            Operation::FrameOffset { offset } => base()?.checked_add(offset)?,
+            Operation::RegisterOffset { register, offset, .. } => {
+                in_frame(register)?.checked_add(offset)?
+            }
+            _ => return None,
         };
-        binary.scopes_at(address).into_iter().rev().flat_map(Die::children).find_map(variable)
+        Some(Variable { die, bytes: start..start.checked_add(size_of(die.type_of())?)? })
     }
 
     /// The parameter that arrives in `register`, with the offset of that part of it, or `None` if

@@ -6,14 +6,16 @@ use super::Memory;
 use super::calls::Target;
 use super::flow::Flow;
 use super::pointer::{Place, Root};
-use super::shape::aliases;
+use super::shape::{aliases, size_of};
 use crate::binary::{Compiler, Die};
-use crate::isa::Step;
+use crate::isa::{Given, Step};
 use crate::machine::Register;
 use crate::placement::code::members;
 
 /// The first version of gcc that tells callers the range of a result.
 const GCC_WITH_RANGES: u32 = 14;
+/// A larger result is not one value to LLVM, and so cannot be an argument.
+const MAX_SCALAR: i64 = 16;
 /// Calls that only hand a result on are followed so deep.
 const MAX_DEPTH: usize = 4;
 
@@ -58,11 +60,7 @@ impl Memory<'_> {
 
     /// Whether on some way the result comes straight from a variable or from an opaque call.
     fn can_return_anything(&self, flow: &Flow, size: u64, depth: usize) -> bool {
-        let code = &flow.code;
-        let sets_result = |index: usize| code.is_call(index) || self.sets(flow, index, Register(0));
-        let ends = (0..code.len()).filter(|&index| code.final_role(index).is_some());
-        let last = code.backward(ends, |index| !sets_result(index));
-        members(&last).filter(|&index| sets_result(index)).any(|index| match code.is_call(index) {
+        self.result_setters(flow).into_iter().any(|index| match flow.code.is_call(index) {
             true => match self.target(flow, index) {
                 Target::Seen(callee) => {
                     depth < MAX_DEPTH && self.can_return_anything(&callee, size, depth + 1)
@@ -71,6 +69,60 @@ impl Memory<'_> {
             },
             false => self.loads_variable(flow, index, size),
         })
+    }
+
+    /// The instructions that can be the last to set the register of an integer result.
+    fn result_setters(&self, flow: &Flow) -> Vec<usize> {
+        let code = &flow.code;
+        let sets_result = |index: usize| code.is_call(index) || self.sets(flow, index, Register(0));
+        let ends = (0..code.len()).filter(|&index| code.final_role(index).is_some());
+        let last = code.backward(ends, |index| !sets_result(index));
+        members(&last).filter(|&index| sets_result(index)).collect()
+    }
+
+    /// Whether LLVM may have found that the function always returns one of its arguments. Callers
+    /// then use their own copy of that in place of the result.
+    pub(super) fn may_return_argument(&self, flow: &Flow) -> bool {
+        let result = flow.function(self.binary).and_then(Die::type_of);
+        if flow.code.compiler == Compiler::Gcc || result.is_none() {
+            return false;
+        }
+        let abi = self.isa.abi();
+        let usage = |flow: &Flow, index: usize, register| {
+            self.isa.usage(self.binary, flow.code.instructions[index].address, register)
+        };
+        let is_constant = |index: usize| {
+            usage(flow, index, Register(0))
+                .is_some_and(|it| matches!(it.given, Some(Given::Number(_))))
+        };
+        let uses_result = |(caller, call): &(Rc<Flow>, usize)| {
+            // Where the first argument comes back in its own register, a caller may read its copy there.
+            let registers = [Register(0), Register(abi.float_results.start)];
+            registers.into_iter().filter(|_| abi.arguments[0] != Register(0)).any(|register| {
+                let after = caller.code.straight_on(*call).skip(1);
+                let mut after = after
+                    .take_while(|&it| !caller.code.is_call(it))
+                    .map_while(|it| usage(caller, it, register));
+                after.find(|it| it.reads || it.writes).is_some_and(|it| it.reads)
+            })
+        };
+        let is_in_integer_register = aliases(result).last().is_some_and(|ty| {
+            ty.tag() != gimli::DW_TAG_structure_type
+                && ty.tag() != gimli::DW_TAG_class_type
+                && !matches!(
+                    ty.attr(gimli::DW_AT_encoding),
+                    Some(gimli::AttributeValue::Encoding(gimli::DW_ATE_float))
+                )
+        });
+        let has_other_result =
+            size_of(result).filter(|_| is_in_integer_register).is_some_and(|size| {
+                self.result_setters(flow).into_iter().any(is_constant)
+                    || self.can_return_anything(flow, size.cast_unsigned(), 0)
+            });
+        let is_small = size_of(result).is_none_or(|size| (1..=MAX_SCALAR).contains(&size));
+        is_small
+            && !has_other_result
+            && !self.seeing_callers(flow).is_some_and(|all| all.iter().any(uses_result))
     }
 
     /// Whether the function may be compiled for just the values that its callers pass in `register`.

@@ -169,7 +169,13 @@ impl<'a> Evaluation<'a> {
     }
 
     fn generic(&self, value: Expr, is_reduced: bool) -> Word {
-        Word { value, width: self.word_size().saturating_mul(8), sort: Sort::Generic, is_reduced }
+        Word {
+            value,
+            width: self.word_size().saturating_mul(8),
+            sort: Sort::Generic,
+            is_reduced,
+            raised_by: 0,
+        }
     }
 
     fn pop(&mut self) -> Result<Word, Lost> {
@@ -322,7 +328,7 @@ impl<'a> Evaluation<'a> {
         } else {
             8 * size as u8
         };
-        Ok(Word { value, width, sort, is_reduced: false })
+        Ok(Word { value, width, sort, is_reduced: false, raised_by: 0 })
     }
 
     /// A linker that discards a variable leaves its address as zero or all ones, give or take an offset.

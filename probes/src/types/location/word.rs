@@ -1,10 +1,18 @@
 //! The arithmetic of DWARF expressions, which wraps, in terms of plans, which do not.
+//!
+//! Compilers write a variable's formula with no regard for its width or sign: `n / 10` for an `int`
+//! divides all 64 bits of a register, whatever the upper half holds. So only those operations are
+//! followed whose low bits depend on nothing but the low bits of their operands. Flipping
+//! bits is not among them, because LLVM negates a truth value by flipping all.
 
 use gimli::Operation;
 
 use super::{Evaluation, Lost, UNSUPPORTED};
 use crate::binary::Reader;
 use crate::plan::{BinaryOp, Expr, UnaryOp};
+
+const WIDTH_UNKNOWN: Lost =
+    "is optimised out, and the formula that stands for it does not say its width or sign";
 
 /// An entry of the DWARF stack: the low `width` bits of `value`.
 #[derive(Clone)]
@@ -14,6 +22,8 @@ pub struct Word {
     pub sort: Sort,
     /// Whether `value` has no other bits.
     pub is_reduced: bool,
+    /// By how many bits the last operation has shifted it left.
+    pub raised_by: i128,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,16 +43,11 @@ impl Word {
         self.value.bits(0, self.width, true)
     }
 
-    /// The number that it stands for; DWARF divides and compares generic entries as signed.
-    pub fn number(self) -> Expr {
-        if self.sort == Sort::Unsigned { self.unsigned() } else { self.signed() }
-    }
-
     pub fn with(&self, value: Expr) -> Result<Self, Lost> {
         if self.sort == Sort::Float {
             Err(UNSUPPORTED)
         } else {
-            Ok(Self { value, is_reduced: false, ..*self })
+            Ok(Self { value, is_reduced: false, raised_by: 0, ..*self })
         }
     }
 }
@@ -57,10 +62,11 @@ impl Evaluation<'_> {
                 return Ok(Word { is_reduced, ..shape.with(top.value.offset(value))? });
             }
             Operation::Neg => return shape.with(top.value.unary(UnaryOp::Negate)),
-            Operation::Abs => return shape.with(top.number().unary(UnaryOp::Abs)),
-            Operation::Not => {
-                return shape.with(top.value.binary(BinaryOp::BitXor, Expr::integer(-1)));
+            // This is how LLVM writes the constant of all ones.
+            Operation::Not if top.value.as_integer() == Some(0) => {
+                return shape.with(Expr::integer(-1));
             }
+            Operation::Abs | Operation::Not => return Err(WIDTH_UNKNOWN),
             _ => {}
         }
         let below = self.pop()?;
@@ -70,22 +76,30 @@ impl Evaluation<'_> {
             Operation::Minus => (BinaryOp::Subtract, below.value, top.value),
             Operation::And => (BinaryOp::BitAnd, below.value, top.value),
             Operation::Or => (BinaryOp::BitOr, below.value, top.value),
-            Operation::Xor => (BinaryOp::BitXor, below.value, top.value),
             Operation::Mul => (BinaryOp::Multiply, below.signed(), top.signed()),
-            Operation::Div => (BinaryOp::Divide, below.number(), top.number()),
-            Operation::Mod if shape.sort == Sort::Signed => {
-                (BinaryOp::Remainder, below.signed(), top.signed())
+            Operation::Shl if let Some(raised_by) = top.value.as_integer() => {
+                let value = below.signed().binary(BinaryOp::ShiftLeft, top.unsigned());
+                return Ok(Word { raised_by, ..shape.with(value)? });
             }
-            Operation::Mod => (BinaryOp::Remainder, below.unsigned(), top.unsigned()),
-            Operation::Shl => (BinaryOp::ShiftLeft, below.signed(), top.unsigned()),
-            Operation::Shr => (BinaryOp::ShiftRight, below.unsigned(), top.unsigned()),
-            Operation::Shra => (BinaryOp::ShiftRight, below.signed(), top.unsigned()),
-            Operation::Eq => (BinaryOp::Equal, below.number(), top.number()),
-            Operation::Ne => (BinaryOp::NotEqual, below.number(), top.number()),
-            Operation::Lt => (BinaryOp::Less, below.number(), top.number()),
-            Operation::Le => (BinaryOp::LessOrEqual, below.number(), top.number()),
-            Operation::Gt => (BinaryOp::Less, top.number(), below.number()),
-            Operation::Ge => (BinaryOp::LessOrEqual, top.number(), below.number()),
+            // gcc extends a sign by shifting a narrower value to the top, and back.
+            Operation::Shra
+                if top.value.as_integer() == Some(below.raised_by)
+                    && below.raised_by >= i128::from(below.width / 2) =>
+            {
+                (BinaryOp::ShiftRight, below.signed(), top.unsigned())
+            }
+            Operation::Xor
+            | Operation::Div
+            | Operation::Mod
+            | Operation::Shl
+            | Operation::Shr
+            | Operation::Shra
+            | Operation::Eq
+            | Operation::Ne
+            | Operation::Lt
+            | Operation::Le
+            | Operation::Gt
+            | Operation::Ge => return Err(WIDTH_UNKNOWN),
             _ => return Err(UNSUPPORTED),
         };
         shape.with(left.binary(op, right))

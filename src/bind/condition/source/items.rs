@@ -33,6 +33,38 @@ impl Sources {
         self.search(near.binary(), Some(near), declares).is_some()
     }
 
+    /// Whether the source declares a constant, a static or a thread-local of that name.
+    pub fn has_rust_value(&self, near: Die, name: &str) -> bool {
+        let is_it = |it: &[&str]| {
+            matches!(it[0], "const" | "static")
+                && (it[1..3] == [name, ":"]
+                    || it[1..] == ["mut", name, ":"]
+                    || it[1..] == ["ref", name, ":"])
+        };
+        let declares = |tokens: &[super::Token]| words(tokens).windows(4).any(is_it).then_some(());
+        self.search(near.binary(), Some(near), declares).is_some()
+    }
+
+    /// Whether a `use` anywhere in the file of `function` may take `name` from `owner`.
+    pub fn imports_from(&self, function: Die, owner: &str, name: &str) -> bool {
+        function.declared_at().is_none_or(|at| {
+            let tokens = self.tokens(&self.map.locate(&at.file.path));
+            words(&tokens).split(|word| *word == ";").any(|statement| {
+                let mut rest = statement.iter().skip_while(|word| **word != "use");
+                rest.any(|word| *word == owner) && rest.any(|word| *word == "*" || *word == name)
+            })
+        })
+    }
+
+    /// Whether some file of the program has a `#define` of `name`, other than as itself.
+    pub fn has_macro(&self, near: Die, name: &str) -> bool {
+        let is_it = |it: &[&str]| it[..3] == ["#", "define", name] && it[3] != name;
+        let defines = |tokens: &[super::Token]| {
+            [words(tokens), vec![""]].concat().windows(4).any(is_it).then_some(())
+        };
+        self.search(near.binary(), Some(near), defines).is_some()
+    }
+
     /// Whether the file of `function` has a `#define` of `name`.
     pub fn defines_macro(&self, function: Die, name: &str) -> bool {
         function.declared_at().is_some_and(|at| {
