@@ -10,6 +10,7 @@ use super::duration;
 use super::globals::{last_segment, listing};
 use super::integers::{check_literal, in_both_readings};
 use super::lower::{Lowering, is_enumerator};
+use super::meaning::disputed;
 use super::operators::{balanced, pointee};
 use super::term::{Class, Operand, Term};
 use super::{Checked, Problem};
@@ -29,10 +30,11 @@ impl<'a> Lowering<'a> {
             return self.lower(expr);
         }
         let variants = self.variants_of(other, name);
-        if variants.iter().any(|variant| variant == last_segment(name))
-            && !self.scope().is_own_rust_value(name)
-        {
-            return Term::Variant(last_segment(name).to_owned());
+        if variants.iter().any(|variant| variant == last_segment(name)) {
+            return match self.scope().is_own_rust_value(name) {
+                true => disputed(name),
+                false => Term::Variant(last_segment(name).to_owned()),
+            };
         }
         let is_code = |operand| {
             Ok(plan::Expr::integer(

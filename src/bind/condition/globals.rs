@@ -5,7 +5,7 @@ use reqprobe_probes::plan::{Expr, Op};
 use reqprobe_probes::types::{Era, Frame, Object, Type, Types, Variable};
 use reqprobe_requirements::did_you_mean;
 
-use super::meaning::Claim;
+use super::meaning::{Claim, disputed};
 use super::scope::Scope;
 use super::term::Term;
 use super::{Checked, Problem};
@@ -58,9 +58,7 @@ impl Scope<'_> {
         }
         let variant = self.claim_of_enumerator(written, name);
         if variant == Claim::Disputed {
-            return Ok(Term::unknown(format!(
-                "`{name}` may be a variant here, or a static or a constant; write its path"
-            )));
+            return Ok(disputed(name));
         }
         if variant != Claim::Certain
             && let Some(term) = self.static_variable(written, name)?

@@ -23,6 +23,13 @@ pub enum Claim {
     Disputed,
 }
 
+/// What a name stands for whose claim is disputed.
+pub fn disputed(name: &str) -> Term {
+    Term::unknown(format!(
+        "`{name}` may be a variant here, or a static or a constant; write its path"
+    ))
+}
+
 impl Scope<'_> {
     /// Whether `written`, which is `name` with or without a root, can mean an enumerator.
     pub fn claim_of_enumerator(&self, written: &str, name: &str) -> Claim {
@@ -47,7 +54,11 @@ impl Scope<'_> {
         }
         let owners: Vec<_> = enums.iter().map(|(ty, _)| last_segment(ty.family())).collect();
         let item = sources.rust_item(function, name);
-        let is_declared = || sources.has_rust_value(function, name);
+        let has_rival = || {
+            sources.has_rust_value(function, name)
+                || !self.module.static_variables(name).is_empty()
+                || self.rust_constant(name).is_some()
+        };
         match item {
             Item::Used(from)
                 if written == name && from.iter().all(|it| owners.contains(&it.as_str())) =>
@@ -55,7 +66,7 @@ impl Scope<'_> {
                 Claim::Certain
             }
             Item::Renamed => Claim::Lost,
-            _ if !is_declared() && self.module.static_variables(name).is_empty() => Claim::Open,
+            Item::Unnamed(_) if !has_rival() => Claim::Open,
             _ if written == name
                 && owners.iter().any(|it| sources.imports_from(function, it, name)) =>
             {
@@ -65,7 +76,7 @@ impl Scope<'_> {
         }
     }
 
-    /// Whether the module of a Rust function declares a static or a constant `name`, which hides any variant.
+    /// Whether the module of a Rust function declares a static or a constant `name`, as a variant may be called too.
     pub fn is_own_rust_value(&self, name: &str) -> bool {
         let function = self.function.filter(|_| self.is_rust() && !name.contains("::"));
         function.is_some_and(|function| {

@@ -344,10 +344,8 @@ impl<'a> Scope<'a> {
         if misplaced.is_some() || !is_in_frame {
             return misplaced;
         }
-        let node = if frame.depth == 0 { self.site.enter.pc } else { frame.pc };
-        let read_in = frame.pc.offset(-i64::from(frame.is_after_call));
-        let placer = &self.module.placer;
-        if let Some(why) = placer.doubt_of_variable(function, variable, object, (node, read_in)) {
+        let (placer, entry) = (&self.module.placer, self.site.enter.pc);
+        if let Some(why) = placer.doubt_of_variable(function, variable, object, frame, entry) {
             return Some(why);
         }
         if placer.is_in_looped_recursion(frame.pc) {

@@ -17,7 +17,7 @@ use crate::placement::sources::Annotated;
 use crate::placement::{Placer, cached, call, markers};
 use crate::plan::Op;
 use crate::source::{Kind, Language, Node, Part};
-use crate::types::{self, Object, Place, Storage, Variable};
+use crate::types::{self, Frame, Object, Place, Storage, Variable};
 
 const ASSIGNED: &str = "may be assigned to, and LLVM's optimiser can lose track of that";
 const COMPUTED: &str =
@@ -37,15 +37,18 @@ struct Body<'a> {
 }
 
 impl Placer {
-    /// Why `object`, which the debug information gives for a `variable` of `function` at `pc`, may
-    /// not be its value. `node` is where the node around `pc` is entered.
+    /// Why `object`, which the debug information gives for a `variable` of `function` in `frame`, may
+    /// not be its value. `entry` is where the node is entered.
     pub fn doubt_of_variable(
         &self,
         function: Die<'_>,
         variable: &Variable<'_>,
         object: &Object,
-        (node, pc): (FileAddress, FileAddress),
+        frame: &Frame,
+        entry: FileAddress,
     ) -> Option<&'static str> {
+        let call = if frame.depth == 0 { entry } else { frame.pc };
+        let pc = frame.pc.offset(-i64::from(frame.is_after_call));
         let is_at_risk = function.is_optimised()
             && matches!(function.unit().compiler(), Compiler::Clang | Compiler::Rustc)
             && !self.trust_optimised;
@@ -66,7 +69,7 @@ impl Placer {
             Storage::Local => body.is_declared_as_given(variable.name.as_bytes(), 0),
             Storage::Captured | Storage::Static => false,
         };
-        let is_needed = || is_in_use(&object.place) && body.passes_whole(node, variable);
+        let is_needed = || is_in_use(&object.place) && body.passes_whole(call, variable);
         (!is_given && !is_needed()).then_some(COMPUTED)
     }
 
