@@ -40,6 +40,7 @@ mod logs;
 mod manual;
 mod modelling;
 mod models;
+mod optimised_values;
 mod pads;
 mod parents;
 mod processes;

@@ -344,7 +344,11 @@ impl<'a> Scope<'a> {
         if misplaced.is_some() || !is_in_frame {
             return misplaced;
         }
-        if self.module.placer.is_in_looped_recursion(frame.pc) {
+        let (placer, entry) = (&self.module.placer, self.site.enter.pc);
+        if let Some(why) = placer.doubt_of_variable(function, variable, object, frame, entry) {
+            return Some(why);
+        }
+        if placer.is_in_looped_recursion(frame.pc) {
             return Some(
                 "may be that of an outer call, as the optimiser may have turned the recursion into a loop",
             );
