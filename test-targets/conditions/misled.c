@@ -14,6 +14,7 @@ void log_error(int code);
 void set_door(int is_closed);
 void start_motor(void);
 void relay(int on);
+void stream_send(const int *pair);
 
 NOINLINE int assigned(int number) {
     int rc = 0;
@@ -132,6 +133,13 @@ NOINLINE void drive(void) {
     set_door(0);
 }
 
+NOINLINE void streamed(int level) {
+    int pair[2] = {level, 7};
+    stream_send(pair);
+    pair[1] = 8;
+    out(pair[level & 1]);
+}
+
 int main(void) {
     static struct config kept;
     assigned(zero - 1);
@@ -145,6 +153,7 @@ int main(void) {
     plain(zero + 4);
     switched(!zero);
     pump();
+    streamed(zero);
     drive();
     out(door + kept.mode);
 }

@@ -28,6 +28,11 @@ NOINLINE void start_motor(void) {
     motor = 1;
 }
 
+// Its name starts like those of the library's functions on strings.
+NOINLINE void stream_send(const int *pair) {
+    motor = pair[0];
+}
+
 void relay(int on) {
     out(1);
     if (on)

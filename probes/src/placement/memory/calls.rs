@@ -26,6 +26,30 @@ const ALLOCATORS: [&str; 11] = [
     "__aeabi_",
 ];
 
+/// Parts of the names of the library functions that read the arrays that they are given.
+const READERS: [&str; 20] = [
+    "memchr",
+    "memcmp",
+    "memcpy",
+    "memmove",
+    "mempcpy",
+    "memrchr",
+    "strcasecmp",
+    "strcat",
+    "strchr",
+    "strcmp",
+    "strcpy",
+    "strcspn",
+    "strdup",
+    "strlen",
+    "strn",
+    "strpbrk",
+    "strrchr",
+    "strspn",
+    "strstr",
+    "strto",
+];
+
 /// What a call instruction leads to.
 pub enum Target {
     /// A function whose body the compiler saw, and drew its conclusions from.
@@ -50,16 +74,18 @@ impl Memory<'_> {
         let is_allocator = ALLOCATORS.iter().any(|start| name.starts_with(start))
             || name.contains("__rust_") && name.contains("alloc");
         let function = callee.entry.and_then(|entry| self.binary.function_at(entry));
+        // A program may bring its own `memcpy`, but `stream_send` only starts like a library's name.
+        let is_one_word = name.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
         let is_library =
             function.as_ref().and_then(|it| self.binary.die(it.die)).is_none_or(|die| {
-                die.is_standard() || Some(die.unit()) != caller.function(self.binary).map(Die::unit)
+                die.is_standard()
+                    || (is_one_word || name.starts_with('_'))
+                        && Some(die.unit()) != caller.function(self.binary).map(Die::unit)
             });
         if is_library
             && (is_allocator || is_built_in(name.trim_start_matches('_')) || is_built_in(name))
         {
-            return Target::Known {
-                reads: name.contains("mem") && !name.contains("set") || name.contains("str"),
-            };
+            return Target::Known { reads: READERS.iter().any(|reader| name.contains(reader)) };
         }
         match function.and_then(|function| self.binary.die(function.die).map(|die| (function, die)))
         {
