@@ -130,3 +130,25 @@ fn a_write_whose_object_or_writer_cannot_be_told_is_unknown() {
     let program = scratch.compile("gcc", &scratch.write("p.c", source), &[]);
     scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
 }
+
+/// Without a frame pointer, as always on AArch64, such a function starts with its first statement.
+#[test]
+fn a_function_without_a_prologue_is_entered_before_its_first_statement() {
+    let source = "int a, b, fuel = 5;
+        void pair(void) { a += 1; b += a; }
+        void burn(void) { do { fuel--; } while (fuel > 0); }
+        int main(void) { pair(); burn(); }";
+    let requirements = r#"
+        [[requirement]]
+        id = "unchanged" # failed
+        contract = { in = "pair", post = "a == old(a)" }
+        [[requirement]]
+        id = "first" # passed
+        contract = { in = "pair", at = "a += 1", post = "a == old(a) + 1 && b == 0" }
+        [[requirement]]
+        id = "loop" # passed
+        contract = { in = "burn", pre = "fuel == 5", post = "fuel == 0" }"#;
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &scratch.write("p.c", source), &["-fomit-frame-pointer"]);
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}

@@ -347,8 +347,12 @@ impl Code {
     pub fn body(&self) -> Option<usize> {
         let rows = || self.rows.iter().filter(|row| row.address >= self.function.entry);
         let marked = rows().find(|row| row.prologue_end);
-        let row = marked
-            .or_else(|| rows().find(|row| row.address > self.function.entry && row.line > 0))?;
+        // gcc marks nothing, but gives the prologue a row of its own, also where that is empty.
+        let unmarked = || match self.compiler {
+            Compiler::Gcc => rows().filter(|row| row.line > 0).nth(1),
+            _ => rows().find(|row| row.address > self.function.entry && row.line > 0),
+        };
+        let row = marked.or_else(unmarked)?;
         self.index(row.address)
     }
 
