@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use wait_timeout::ChildExt;
 
-use crate::support::{Scratch, test_target};
+use crate::support::{Output, Running, Scratch, TIME_OUT, Verified, test_target};
 
 const FUNCTIONS: usize = 300;
 /// Of how many of those functions the statements are counted too.
@@ -32,7 +33,11 @@ fn amalgamation() -> PathBuf {
 fn build(folder: &Path) -> Value {
     static BUILDING: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _alone = BUILDING.lock();
-    std::fs::copy(test_target("placement/sqlite_workload.c"), folder.join("workload.c")).unwrap();
+    // A source that is newer than the optimised programs would be refused.
+    if !folder.join("workload.c").exists() {
+        let workload = test_target("placement/sqlite_workload.c");
+        std::fs::copy(workload, folder.join("workload.c")).unwrap();
+    }
     for (name, flag) in [("plain", "-g"), ("counted", "--coverage")] {
         if !folder.join(format!("{name}.o")).exists() {
             run_in(folder, &format!("gcc -O0 {flag} -c sqlite3.c -o {name}.o"));
@@ -70,6 +75,16 @@ fn countable<'l>(listed: &'l str, source: &[&str]) -> Option<(&'l str, u64)> {
         && at.split("...").next() == text.strip_suffix('{');
     let is_loop = ["for(", "while(", "do{"].iter().any(|start| text.contains(start));
     (opens_block || text.strip_suffix(';') == Some(&at) && !is_loop).then_some((step, line as u64))
+}
+
+/// Placing so many nodes in optimised code takes a debug build longer than other tests may.
+fn count(scratch: &Scratch, program: &Path, requirements: &Path) -> Verified {
+    let mut command = scratch.reqprobe_command();
+    command.args(["run", "--json", "report.json", "-r"]).arg(requirements).arg("--").arg(program);
+    let mut running = Running::start(command.stdout(Stdio::null()).stderr(Stdio::null()));
+    let status = running.0.wait_timeout(10 * TIME_OUT).unwrap().expect("the run timed out").code();
+    let output = Output { status, stdout: String::new(), stderr: String::new() };
+    Verified { output, report: serde_json::from_str(&scratch.read("report.json")).unwrap() }
 }
 
 #[test]
@@ -122,7 +137,7 @@ fn sqlite_is_counted_as_gcov_counts_it() {
     }
     std::fs::write(folder.join("counts.req.toml"), &requirements).unwrap();
 
-    let verified = scratch.verify(&program, &requirements, &[]);
+    let verified = count(&scratch, &program, &folder.join("counts.req.toml"));
     let (mut unknown, mut wrong) = (0, 0);
     // For functions and for statements that ran: how many are exact, seen in part, and refused.
     let mut shares = [[0; 3]; 2];

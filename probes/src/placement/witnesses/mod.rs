@@ -20,7 +20,7 @@ use super::error::Refusal;
 use super::host::Host;
 use super::probe::{Evidence, Placed};
 use super::sources::Annotated;
-use super::{Instance, Marked, Placer, SourceSpan, cached, function};
+use super::{Instance, Marked, Placer, SourceSpan, cached, function, moved};
 use crate::binary::{Compiler, Die};
 use crate::isa::{self, Destination};
 use crate::source::{Jump, Kind, Language, Node};
@@ -110,6 +110,9 @@ impl Placer {
             None => Some(Refusal::Unproven(
                 "some of its executions may have no call or volatile store to show them",
             )),
+            Some(event) if moved::is_stray_call(self, code, event) => Some(Refusal::Unproven(
+                "the call that shows it does nothing that lasts, and may have been moved",
+            )),
             Some(_) if self.may_recur_in_loop(source) => Some(Refusal::RecursionAsLoop),
             Some(event) => {
                 (!self.has_no_lost_copy(host, event)).then_some(Refusal::InlinedWithoutTrace)
@@ -119,12 +122,25 @@ impl Placer {
             evidence: Evidence::Witnesses(Rc::new(found.witnesses)),
             constants: self.constants(die, &source.syntax),
         };
+        let lacks_exits = found.lacks_exits.or_else(|| {
+            self.may_end_in_looped_call(source, node).then_some(Refusal::RecursionAsLoop)
+        });
         let instance = Instance {
-            exits_unobservable: found.lacks_exits.map(|refusal| refusal.to_string()),
+            exits_unobservable: lacks_exits.map(|refusal| refusal.to_string()),
             marked: Some(marked),
             ..host.instance(location, found.probes, &found.code)
         };
         Ok((instance, gap))
+    }
+
+    /// Whether `node` may hold a recursive call that became a jump, and so seem to end before that call runs.
+    fn may_end_in_looped_call(&self, source: &Annotated, node: Node<'_>) -> bool {
+        let (host, outer) = (&source.host, self.annotated(&source.host.code.function).ok());
+        let own = host.inlined_names.iter().chain([&host.name]);
+        let names: Vec<_> = own.chain(outer.as_ref().map(|it| &it.host.name)).collect();
+        let mut called = node.subtree().filter_map(|it| Some(it.callee()?.0));
+        called.any(|name| names.iter().any(|it| it.as_bytes() == name))
+            && outer.as_deref().into_iter().chain([source]).any(|it| self.may_recur_in_loop(it))
     }
 
     /// Whether no other copy of `host` can have vanished. Each would have an event like the one at `index`.
@@ -140,6 +156,10 @@ impl Placer {
         else {
             return false;
         };
+        let is_conditional = |at| {
+            let code = self.binary.function_at(at).and_then(|it| self.code(&it).ok());
+            code.is_none_or(|it| it.index(at).is_none_or(|at| it.is_conditional_tail_call(at)))
+        };
         let is_placed = |at| {
             let scopes = self.binary.scopes_at(at);
             let calls = scopes.iter().filter(|it| it.tag() == gimli::DW_TAG_inlined_subroutine);
@@ -148,6 +168,7 @@ impl Placer {
                 || isa::of(self.binary.architecture())
                     .is_some_and(|it| it.is_branch(&*self.binary, at))
                     && positions.all(|it| it.is_some_and(|it| it.column > 0))
+                    && !is_conditional(at)
         };
         let target = callee.entry.unwrap_or(to);
         let check = || {
