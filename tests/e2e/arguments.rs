@@ -40,3 +40,34 @@ fn the_address_of_an_argument_is_not_taken_for_it(compiler: &str) {
     assert_ne!(verified.requirement("address")["verdict"], "passed");
 }
 each_compiler!(the_address_of_an_argument_is_not_taken_for_it: gxx, clangxx);
+
+#[test]
+fn the_address_of_a_large_rust_argument_is_not_taken_for_it() {
+    let scratch = Scratch::new();
+    let source = r#"
+        use std::hint::black_box as keep;
+        #[inline(never)]
+        pub fn send(from: &str, to: &str, subject: &str, body: [usize; 4]) -> usize {
+            keep((from, to, subject));
+            keep(&body)[0]
+        }
+        fn main() { keep(send(keep("a"), keep("b"), keep("c"), keep([0; 4]))); }
+    "#;
+    let program = scratch.compile("rustc", &scratch.write("mail.rs", source), &["-O"]);
+    let requirements =
+        "requirement = { id = 'R', contract = { in = 'mail::send', pre = 'body[0] != 0' } }";
+    assert_ne!(scratch.verify(&program, requirements, &[]).requirement("R")["verdict"], "passed");
+}
+
+/// clang returns such a struct in memory, and gcc in registers.
+fn a_result_with_a_flexible_array_is_not_misread(compiler: &str) {
+    let scratch = Scratch::new();
+    let source = "struct series { double low, high, samples[]; };
+        struct series header(double n) { struct series s; s.low = -n; s.high = -2 * n; return s; }
+        int main(void) { return header(1).high > 0; }";
+    let program = scratch.compile(compiler, &scratch.write("series.c", source), &[]);
+    let requirements =
+        "requirement = { id = 'R', contract = { in = 'header', post = '$result.high != -2' } }";
+    assert_ne!(scratch.verify(&program, requirements, &[]).requirement("R")["verdict"], "passed");
+}
+each_compiler!(a_result_with_a_flexible_array_is_not_misread: gcc, clang);

@@ -58,3 +58,20 @@ fn any_spelling_names_the_same_file(compiler: &str) {
     assert!(unmapped.output.stderr.contains("--source-map"), "{}", unmapped.output.stderr);
 }
 each_compiler!(any_spelling_names_the_same_file: gcc, clang);
+
+/// Nothing in these paths shows that the compiler's host ignored letter case.
+#[test]
+fn a_share_with_forward_slashes_has_each_header_once() {
+    let scratch = Scratch::new();
+    for (name, text) in SOURCES {
+        scratch.write(name, text);
+    }
+    let map = |folder| format!("-fdebug-prefix-map={}={folder}", scratch.path("src").display());
+    let left = scratch.compile("gcc", &scratch.path("src/left.c"), &[&map("//nas/fw/SRC"), "-c"]);
+    let flags = [&map("//nas/fw/Src"), left.to_str().unwrap()];
+    let program = scratch.compile("gcc", &scratch.path("src/main.c"), &flags);
+    let requirements = "[[requirement]]\nid = \"R\" # failed entered=2 failures=1
+        contract = { line = 'Src/clamp.h:2', pre = 'value >= 0' }";
+    let verified = scratch.verify(&program, requirements, &["--source-map", "//nas/fw=."]);
+    verified.assert_as_commented(requirements);
+}

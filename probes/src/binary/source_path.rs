@@ -2,7 +2,8 @@
 //!
 //! They are kept with `/` between their names on every host. A path with a drive letter or a network
 //! share is a *Windows path*, in which letter case does not count: `c:\Rover\inc\..\Main.c` becomes
-//! `C:/Rover/Main.c`, and is the same file as `C:/rover/main.c`.
+//! `C:/Rover/Main.c`, and is the same file as `C:/rover/main.c`. It may not count in another path
+//! either, as on a Mac, so there it counts only if this machine's files show that it does.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,7 +13,7 @@ use bstr::{ByteSlice, ByteVec};
 
 use super::Binary;
 
-/// The spelling that stands for each Windows path of a binary, by its lower case.
+/// The spelling that stands for each path of a binary, by its lower case.
 pub(super) type Spellings = RefCell<HashMap<String, PathBuf>>;
 
 /// A path without `.`, and without each `..` that follows a name.
@@ -72,7 +73,9 @@ impl<'a> Parsed<'a> {
 
     fn has_names(&self, own: Option<&[&[u8]]>, others: &[&[u8]]) -> bool {
         let is_same = |(own, other): (&&[u8], &&[u8])| {
-            own == other || self.is_windows() && lower_case(own) == lower_case(other)
+            own == other
+                || lower_case(own) == lower_case(other)
+                    && (self.is_windows() || !self.to_path().exists())
         };
         own.is_some_and(|own| own.len() == others.len() && own.iter().zip(others).all(is_same))
     }
@@ -142,21 +145,22 @@ pub fn find_as_on_windows(path: &Path) -> Option<PathBuf> {
 
 impl Binary {
     /// The path of a source file, each of whose `parts` is relative to those before it or absolute.
-    /// A Windows path gets the same spelling each time, so that `==` holds for the same file.
+    /// A file gets the same spelling each time, so that `==` holds for it.
     pub(crate) fn source_path(&self, parts: &[&[u8]]) -> PathBuf {
         let parsed = parts.iter().fold(Parsed::default(), |path, part| path.join(part));
         let path = parsed.to_path();
-        if parsed.is_windows() {
-            let mut spellings = self.spellings.borrow_mut();
-            return spellings.entry(lower_case(bytes(&path))).or_insert(path).clone();
-        }
         // On Unix a backslash can be part of a name, however seldom it is.
-        let has_backslash = cfg!(unix) && parts.iter().any(|part| part.contains(&b'\\'));
+        let has_backslash =
+            cfg!(unix) && !parsed.is_windows() && parts.iter().any(|part| part.contains(&b'\\'));
         let literal = || parts.iter().map(|part| part.to_path_lossy()).collect::<PathBuf>();
         let literal = has_backslash
             .then(literal)
             .and_then(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
-        literal.filter(|path| path.exists()).unwrap_or(path)
+        let path = literal.filter(|path| path.exists()).unwrap_or(path);
+        let mut spellings = self.spellings.borrow_mut();
+        let first = spellings.entry(lower_case(bytes(&path))).or_insert_with(|| path.clone());
+        let is_another = || std::fs::read(&path).ok() != std::fs::read(&*first).ok();
+        if *first == path || is_another() { path } else { first.clone() }
     }
 }
 
@@ -184,10 +188,7 @@ impl SourceMap {
             (old.root == path.root && path.has_names(Some(head), &old.names))
                 .then(|| new.join(rest.join(&b'/').into_path_buf_lossy()))
         };
-        let existing = |place: PathBuf| match path.is_windows() {
-            true => find_as_on_windows(&place),
-            false => place.exists().then_some(place),
-        };
+        let existing = |place: PathBuf| find_as_on_windows(&place);
         let places = || self.0.iter().filter_map(moved);
         places().find_map(existing).or_else(|| places().next()).unwrap_or_else(|| compiled.into())
     }
@@ -215,14 +216,15 @@ mod tests {
     }
 
     #[test]
-    fn letter_case_counts_unless_the_path_is_of_windows() {
+    fn letter_case_counts_only_for_a_file_of_this_machine() {
         for (path, suffix, fits) in [
             ("C:/Über/Src/Motor.c", r"über\src\MOTOR.C", true),
             ("C:/Rover/Motor.c", r"c:\rover\motor.c", true),
             ("C:/Rover/Motor.c", r"d:\rover\motor.c", false),
             ("C:/Rover/Motor.c", "otor.c", false),
             ("/rover/src/Motor.c", r"..\src\Motor.c", true),
-            ("/rover/src/Motor.c", "motor.c", false),
+            ("//nas/rover/Motor.c", "motor.c", true),
+            (concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"), "cargo.toml", cfg!(windows)),
             ("/rover/src/Motor.c", "/src/Motor.c", false),
         ] {
             assert_eq!(path_ends_with(Path::new(path), suffix), fits, "{path} {suffix}");
@@ -241,6 +243,6 @@ mod tests {
         let map = SourceMap::new(&[(r"c:\ROVER\".into(), at("")), ("/rover".into(), at(""))]);
         assert_eq!(map.locate(Path::new("C:/Rover/Src/Motor.C")), at("src/motor.c"));
         assert!(!map.locate(Path::new("C:/Rover/Src/Twin.c")).exists());
-        assert!(!map.locate(Path::new("/rover/Src/Motor.C")).exists());
+        assert_eq!(map.locate(Path::new("/rover/Src/Motor.C")), at("src/motor.c"));
     }
 }

@@ -96,6 +96,11 @@ pub trait Isa {
         Some(Passage::Step)
     }
 
+    /// Where the store at `address` writes, if a watchpoint stops before it and that is plain to see.
+    fn place_of_store(&self, _code: &mut Code<'_>, _address: u64) -> Option<StorePlace> {
+        None
+    }
+
     /// Each address outside `range` that an instruction in it may refer to, with that instruction's.
     fn references(
         &self,
@@ -143,6 +148,17 @@ pub trait Isa {
 
 /// Fills a buffer with the code at an address of a running process, and says whether it could.
 pub type Code<'a> = dyn FnMut(u64, &mut [u8]) -> bool + 'a;
+
+/// The bytes that a store writes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StorePlace {
+    /// They start at the sum of these registers and `offset`.
+    pub registers: Vec<Register>,
+    /// In bytes.
+    pub offset: i64,
+    /// Their number.
+    pub length: u64,
+}
 
 /// How a thread gets past a store while its watchpoints are lifted.
 #[derive(Clone, Debug, PartialEq, Eq)]

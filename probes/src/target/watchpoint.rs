@@ -2,6 +2,7 @@
 
 use super::ThreadId;
 use crate::address::Address;
+use crate::isa::StorePlace;
 
 /// Some consecutive bytes of a target's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -112,6 +113,21 @@ impl Write {
         }
         Self { thread, fired, unsure, origin: Origin::Last }
     }
+}
+
+/// The first watched byte that an AArch64 store writes, given the `values` of its registers.
+/// Its trap does not prove one: QEMU 7 traps an unaligned store anywhere above a block in its page.
+pub(super) fn first_written(
+    store: &StorePlace,
+    values: &[u128],
+    blocks: &[Extent],
+) -> Option<Address> {
+    /// The processor ignores the top byte of a pointer.
+    const UNTAGGED: u64 = u64::MAX >> 8;
+    let sum =
+        values.iter().fold(store.offset.cast_unsigned(), |sum, it| sum.wrapping_add(*it as u64));
+    let written = Extent { start: Address(sum & UNTAGGED), length: store.length };
+    blocks.iter().filter_map(|block| Some(block.overlap(written)?.start)).min()
 }
 
 /// Why watching ends, where a store cannot be got past.

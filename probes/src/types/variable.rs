@@ -2,7 +2,7 @@
 
 use gimli::{Operation, constants as dw};
 
-use super::convention::is_trivial_for_calls;
+use super::convention::Convention;
 use super::{Era, Frame, Link, Object, Place, Stage, Type, Types, location};
 use crate::address::FileAddress;
 use crate::binary::{Compiler, Die, DieId, Language};
@@ -146,7 +146,7 @@ impl<'b> Variable<'b> {
         })
     }
 
-    /// Whether it is said to lie on the stack at `pc`, though its class is passed by address.
+    /// Whether it is said to lie on the stack at `pc`, though its type may be passed by address.
     pub fn lacks_indirection(&self, types: &Types, pc: FileAddress) -> bool {
         let is_on_stack = match operations_at(self.die, pc).take(2).collect::<Vec<_>>()[..] {
             [Operation::FrameOffset { .. }] => true,
@@ -155,7 +155,11 @@ impl<'b> Variable<'b> {
             }
             _ => false,
         };
-        is_on_stack && !is_trivial_for_calls(&types.get(self.die.type_of()), 0)
+        let convention = match self.die.unit().language() {
+            Language::Rust => Convention::rust(self.die, &|_| None),
+            _ => Convention::c(self.die.binary()),
+        };
+        is_on_stack && convention.may_pass_by_address(&types.get(self.die.type_of()))
     }
 
     fn is_stack_pointer(&self, register: Register) -> bool {

@@ -44,8 +44,8 @@ impl Module {
         is_at_risk.then_some("is not followed reliably in optimised code with AddressSanitizer")
     }
 
-    /// Why the place of an argument may hold only its address. Older versions of clang confuse the
-    /// two for a class that is passed by address, once that address is on the stack.
+    /// Why the place of an argument may hold only its address. LLVM confuses the two for a value
+    /// that is passed by address, once that address is on the stack.
     pub fn misplaced(
         &self,
         function: Die,
@@ -53,11 +53,11 @@ impl Module {
         pc: FileAddress,
     ) -> Option<&'static str> {
         let is_at_risk = function.is_optimised()
-            && function.unit().compiler() == Compiler::Clang
+            && function.unit().compiler() != Compiler::Gcc
             && variable.storage == Storage::Parameter
             && self.binary().function(function.id()).is_none_or(|it| !it.inlined);
         (is_at_risk && variable.lacks_indirection(&self.types, pc))
-            .then_some("is passed by address, which this version of clang describes wrongly")
+            .then_some("is passed by address, which this compiler may describe wrongly")
     }
 
     /// Why a register that leads to `variable` may hold something else at `pc`.

@@ -107,6 +107,19 @@ impl Isa for Aarch64 {
     fn way_past_store(&self, code: &mut Code<'_>, address: u64) -> Option<Passage> {
         exclusive::way_past_store(code, address)
     }
+
+    fn place_of_store(&self, code: &mut Code<'_>, address: u64) -> Option<super::StorePlace> {
+        let mut bytes = [0; 4];
+        let word = code(address, &mut bytes).then(|| operation::Word(u32::from_le_bytes(bytes)))?;
+        let access = decode::decode(word, address).access?;
+        let is_plain = access.stores && access.index.is_none_or(|(_, is_scaled)| !is_scaled);
+        let numbers = [access.base, access.index.map(|(index, _)| index)].into_iter().flatten();
+        is_plain.then(|| super::StorePlace {
+            registers: numbers.map(|number| Register(number.into())).collect(),
+            offset: access.offset,
+            length: u64::from(access.size) << u8::from(access.is_pair),
+        })
+    }
 }
 
 #[cfg(all(target_os = "linux", target_arch = "aarch64"))]

@@ -15,7 +15,7 @@ use super::sys::{self, Resume, SignalInfo, Tid};
 use super::task::{State, Task};
 use crate::address::Address;
 use crate::isa::Passage;
-use crate::target::watchpoint::UNREPEATABLE;
+use crate::target::watchpoint::{UNREPEATABLE, first_written};
 use crate::target::{Extent, Origin, SpaceId, Stop, TargetError, ThreadId, Write};
 
 /// How many files we may need besides those of spaces and watchpoints.
@@ -155,6 +155,12 @@ impl PtraceTarget {
         let Some(address) = task.watching.coming.take() else { return Ok(()) };
         let (pc, before) = (task.registers.pc(), space.watched.read(&space.memory));
         task.watching.registers.set(tid, &[], false)?;
+        let store = space.ask_isa(|isa, code| isa.place_of_store(code, pc));
+        let decoded = store.and_then(|store| {
+            let values = store.registers.iter().map(|it| task.registers.read(tid, *it).ok());
+            Some(first_written(&store, &values.collect::<Option<Vec<_>>>()?, &space.watched.blocks))
+        });
+        let address = decoded.unwrap_or(Some(address));
         let has_written = match space.ask_isa(|isa, code| isa.way_past_store(code, pc)) {
             Some(Passage::Step) => {
                 self.run_briefly(tid, Resume::Step)?;
@@ -174,7 +180,7 @@ impl PtraceTarget {
             }
         };
         let (task, space) = self.task_and_space(tid)?;
-        if has_written {
+        if let Some(address) = address.filter(|_| has_written) {
             let now = space.watched.read(&space.memory);
             let has_changed = |index| before.get(index) != now.get(index);
             let write =

@@ -35,6 +35,8 @@ fn flatten(ty: &Type, offset: u64, depth: usize, leaves: &mut Vec<Leaf>) -> Opti
             return None;
         }
         Kind::Unsupported | Kind::Incomplete => return None,
+        // gcc and clang disagree on how a flexible or empty array changes the struct around it.
+        Kind::Array { .. } if size == 0 => return None,
         _ if size == 0 => {}
         _ if ty.is_scalar() => {
             leaves.push(Leaf {

@@ -9,7 +9,6 @@ use crate::binary::{Architecture, Binary, Die};
 use crate::machine::Register;
 use crate::plan::{Expr, Reason, When};
 
-pub(super) use c::is_trivial_for_calls;
 pub(super) use caller_assumptions::return_addresses;
 pub use caller_assumptions::{has_assumed_result, is_declared_noreturn, never_returns};
 
@@ -157,6 +156,20 @@ impl<'a> Convention<'a> {
         self.assign(&slots, &mut free).map(Passing::Registers).ok_or_else(|| unknown_passing(ty))
     }
 
+    /// Whether an argument that fits no registers travels as the address of a copy.
+    fn copies_large_ones(&self) -> bool {
+        match self.architecture {
+            Architecture::Aarch64 => true,
+            Architecture::X86_64 | Architecture::Arm => self.rust.is_some(),
+        }
+    }
+
+    /// Whether an argument of this type may travel as an address.
+    pub(super) fn may_pass_by_address(&self, ty: &Type) -> bool {
+        let may_be_large = || !ty.is_scalar() && !matches!(self.classify(ty, false), Ok(Some(_)));
+        !c::is_trivial_for_calls(ty, 0) || self.copies_large_ones() && may_be_large()
+    }
+
     /// How each argument travels.
     pub fn arguments(&self, parameters: &[Type], result: &Passing) -> Vec<Argument> {
         let float = self.architecture.abi().float_arguments.clone();
@@ -166,13 +179,9 @@ impl<'a> Convention<'a> {
             free.integer.retain(|&number| number != self.result_pointer().0);
         }
         let mut stack = 0;
-        let copies_large_ones = match self.architecture {
-            Architecture::Aarch64 => true,
-            Architecture::X86_64 | Architecture::Arm => self.rust.is_some(),
-        };
         // Past an argument that may or may not have taken registers, nothing is known.
         let known = parameters.iter().map_while(|ty| match self.classify(ty, false).ok()? {
-            None if copies_large_ones || !c::is_trivial_for_calls(ty, 0) => {
+            None if self.copies_large_ones() || !c::is_trivial_for_calls(ty, 0) => {
                 let address = vec![Slot { offset: 0, size: self.word(), class: Class::Integer }];
                 let address = self.argument(&ty.pointer(), Some(address), &mut free, &mut stack)?;
                 Some(Argument::Indirect(address.into()))

@@ -6,7 +6,7 @@ use crate::address::Address;
 use crate::isa::Passage;
 use crate::machine::Register;
 use crate::target::cortex_m::LinkError;
-use crate::target::watchpoint::UNREPEATABLE;
+use crate::target::watchpoint::{UNREPEATABLE, first_written};
 use crate::target::{Extent, SpaceId, Stop, TargetError, ThreadId, Write};
 
 /// The watched blocks of a process.
@@ -93,6 +93,7 @@ impl Process {
             self.set_blocks(task.process, &[])?;
             return self.go_on(task, None);
         };
+        let address = self.written_address(task, pc, address)?;
         let stands =
             |it: &Self, at| it.spaces.get(&task.process).is_some_and(|space| space.stands_at(at));
         // A step must not meet a breakpoint, and a run must meet one at each exit.
@@ -128,8 +129,27 @@ impl Process {
         };
         self.threads
             .entry(task.thread)
-            .and_modify(|it| it.written = has_written.then_some(address));
+            .and_modify(|it| it.written = address.filter(|_| has_written));
         self.on_write(task)
+    }
+
+    /// A watched byte that the store at `pc` is to write. The server has `named` one, which may be wrong.
+    fn written_address(
+        &mut self,
+        task: Task,
+        pc: u64,
+        named: u64,
+    ) -> Result<Option<u64>, LinkError> {
+        let Some(store) = self.ask_isa(|isa, code| isa.place_of_store(code, pc))? else {
+            return Ok(Some(named));
+        };
+        let values = store.registers.iter().map(|register| self.value(task.thread, *register));
+        Ok(match values.collect::<Result<Option<Vec<_>>, _>>()? {
+            Some(values) => {
+                first_written(&store, &values, &self.blocks(task.process)).map(|it| it.0)
+            }
+            None => Some(named),
+        })
     }
 
     /// Reports a thread that has written, unless that was told already.
