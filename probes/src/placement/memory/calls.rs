@@ -26,6 +26,30 @@ const ALLOCATORS: [&str; 11] = [
     "__aeabi_",
 ];
 
+/// Parts of the names of the library functions that read the arrays that they are given.
+const READERS: [&str; 20] = [
+    "memchr",
+    "memcmp",
+    "memcpy",
+    "memmove",
+    "mempcpy",
+    "memrchr",
+    "strcasecmp",
+    "strcat",
+    "strchr",
+    "strcmp",
+    "strcpy",
+    "strcspn",
+    "strdup",
+    "strlen",
+    "strn",
+    "strpbrk",
+    "strrchr",
+    "strspn",
+    "strstr",
+    "strto",
+];
+
 /// What a call instruction leads to.
 pub enum Target {
     /// A function whose body the compiler saw, and drew its conclusions from.
@@ -50,16 +74,18 @@ impl Memory<'_> {
         let is_allocator = ALLOCATORS.iter().any(|start| name.starts_with(start))
             || name.contains("__rust_") && name.contains("alloc");
         let function = callee.entry.and_then(|entry| self.binary.function_at(entry));
+        // A program may bring its own `memcpy`, but `stream_send` only starts like a library's name.
+        let is_one_word = name.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
         let is_library =
             function.as_ref().and_then(|it| self.binary.die(it.die)).is_none_or(|die| {
-                die.is_standard() || Some(die.unit()) != caller.function(self.binary).map(Die::unit)
+                die.is_standard()
+                    || (is_one_word || name.starts_with('_'))
+                        && Some(die.unit()) != caller.function(self.binary).map(Die::unit)
             });
         if is_library
             && (is_allocator || is_built_in(name.trim_start_matches('_')) || is_built_in(name))
         {
-            return Target::Known {
-                reads: name.contains("mem") && !name.contains("set") || name.contains("str"),
-            };
+            return Target::Known { reads: READERS.iter().any(|reader| name.contains(reader)) };
         }
         match function.and_then(|function| self.binary.die(function.die).map(|die| (function, die)))
         {
@@ -85,17 +111,29 @@ impl Memory<'_> {
             // The linker may choose another unit's definition of a weak symbol, so callers assume nothing.
             _ if !symbols.is_empty() && symbols.iter().all(|symbol| symbol.weak) => false,
             (Compiler::Gcc, Compiler::Gcc) => {
-                let is_linked = |die: Die<'_>| die.unit().producer().starts_with("GNU GIMPLE");
+                let is_linked = |die: Die<'_>| self.is_optimised_at_link_time(die);
                 is_direct
                     && (own.unit() == callee.unit() || is_linked(own) && is_linked(callee))
                     && !self.is_sealed(callee)
             }
             (Compiler::Clang | Compiler::Rustc, Compiler::Clang | Compiler::Rustc) => {
                 own.unit() == callee.unit()
-                    || own.inlined_copies().any(|copy| copy.origin().unit() != own.unit())
-                    || [own, callee].into_iter().any(|die| self.may_be_linked_whole(die.unit()))
+                    || self.is_optimised_at_link_time(own)
+                    || self.may_be_linked_whole(callee.unit())
             }
             _ => own.unit() == callee.unit(),
+        }
+    }
+
+    /// Whether the optimiser of `function` may have seen the other units.
+    pub(super) fn is_optimised_at_link_time(&self, function: Die<'_>) -> bool {
+        let unit = function.unit();
+        match unit.compiler() {
+            Compiler::Gcc => unit.producer().starts_with("GNU GIMPLE"),
+            _ => {
+                function.inlined_copies().any(|copy| copy.origin().unit() != unit)
+                    || self.may_be_linked_whole(unit)
+            }
         }
     }
 
