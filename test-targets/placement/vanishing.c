@@ -90,6 +90,13 @@ CALLED void unrolled(int n) {
     out(sum + last);
 }
 
+CALLED static int calibrated(int raw) { /*@calibrated*/ return raw * 5 + 1; }
+static const struct { int (*convert)(int); } driver = {calibrated};
+CALLED void convert_both(int raw) {
+    driver.convert(raw + 9);
+    out(driver.convert(raw));
+}
+
 CALLED void route(int kind, int value) {
     switch (kind) {
     case 0:
@@ -139,6 +146,7 @@ int main(void) {
         tick(n, n & 1);
         work(n);
         unrolled(n);
+        convert_both(n);
         route(n, n);
         drain(n);
         interrupt(n);

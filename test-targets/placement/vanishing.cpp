@@ -10,11 +10,22 @@ struct Sample {
     CALLED int get() const { /*@get*/ return value + 1; }
 };
 
+CALLED static int doubled(int raw) { /*@doubled*/ return raw * 2; }
+CALLED static int halved(int raw) { /*@halved*/ return raw / 2; }
+struct Reading {
+    int value;
+    explicit Reading(int raw) : value(doubled(raw)) {}
+    int operator-() const { return halved(value); }
+};
+
 int main() {
     for (int n = 0; n < 4 * input; n++) {
         Sample used(n), unused(5000 + n);
         used.scale(n);
         unused.scale(n);
+        Reading shown(n), hidden(n + 7);
+        (void)-hidden;
+        std::printf("%d\n", -shown);
         std::printf("%d\n", used.get());
     }
 }

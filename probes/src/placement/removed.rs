@@ -73,7 +73,13 @@ impl Placer {
         while let Some((name, copies, obstacles)) = pending.pop() {
             let callee = || String::from_utf8_lossy(name).into_owned();
             let lost_in = |it: &Function| Refusal::CallRemoved(callee(), it.path.clone());
+            // The compiler may resolve a call through a pointer, and then remove one without effects.
+            let is_hidden_in = |file: &Rc<Outlined>| {
+                file.outline.has_stray_call(name)
+                    || obstacles == 0 && file.outline.has_bare_name(name)
+            };
             let names = spellings(name, &files)
+                .filter(|_| !files.iter().any(is_hidden_in))
                 .filter(|_| !copies.iter().any(|it| self.is_called_implicitly(it)))
                 .ok_or_else(|| Refusal::CallsHidden(callee()))?;
             if let Some(caller) = copies.iter().find_map(|it| self.caller_that_moved(it)) {

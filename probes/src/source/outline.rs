@@ -1,7 +1,7 @@
 //! What a whole file defines and includes, found by its tokens alone.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -18,6 +18,7 @@ pub(crate) struct Outline {
     /// What follows the name in each `#define`. In Rust, an empty range for each `as NAME`.
     macros: HashMap<Box<[u8]>, Vec<Range<usize>>>,
     macro_uses: OnceCell<HashMap<Box<[u8]>, Vec<MacroUse>>>,
+    bare_names: OnceCell<HashSet<Box<[u8]>>>,
     /// What `#include` names, or in Rust the modules that lie in other files.
     pub includes: Vec<String>,
 }
@@ -47,9 +48,17 @@ const MAX_BLOCKS: usize = 16;
 
 impl Outline {
     pub fn new(text: Rc<SourceText>, language: Language) -> Self {
-        let (names, by_name, macros, macro_uses, includes) = Default::default();
-        let mut outline =
-            Self { text: Rc::clone(&text), language, names, by_name, macros, macro_uses, includes };
+        let (names, by_name, macros, macro_uses, bare_names, includes) = Default::default();
+        let mut outline = Self {
+            text: Rc::clone(&text),
+            language,
+            names,
+            by_name,
+            macros,
+            macro_uses,
+            bare_names,
+            includes,
+        };
         let bytes = text.bytes();
         let (mut blocks, mut depth): (Rc<[Range<usize>]>, usize) = (Rc::new([]), 0);
         let (mut head, mut previous): (usize, &[u8]) = (0, b"");
@@ -196,14 +205,46 @@ impl Outline {
 
     /// The definitions whose bodies call something by `name`.
     pub fn callers(&self, name: &[u8]) -> impl Iterator<Item = Definition<'_>> + use<'_> {
-        self.named(name).filter_map(|call| {
-            // A function's name is the first in the head of its body.
-            self.names[call].blocks.iter().find_map(|head| {
-                let first = self.names.partition_point(|name| name.token.start < head.start);
-                let in_head = (first..call).take_while(|&it| self.names[it].token.start < head.end);
-                in_head.into_iter().find_map(|index| self.definition(index))
-            })
+        self.named(name).filter_map(|call| self.caller(call))
+    }
+
+    fn caller(&self, call: usize) -> Option<Definition<'_>> {
+        // A function's name is the first in the head of its body.
+        self.names[call].blocks.iter().find_map(|head| {
+            let first = self.names.partition_point(|name| name.token.start < head.start);
+            let in_head = (first..call).take_while(|&it| self.names[it].token.start < head.end);
+            in_head.into_iter().find_map(|index| self.definition(index))
         })
+    }
+
+    /// Whether `name` is called where [`Self::callers`] does not tell: in a C++ operator or initialiser.
+    pub fn has_stray_call(&self, name: &[u8]) -> bool {
+        let is_stray = |call: usize| {
+            let Name { token, head, blocks, .. } = &self.names[call];
+            let before = || self.words(*head..token.start);
+            let mut around = blocks.iter().flat_map(|head| self.words(head.clone()));
+            around.any(|word| word == b"operator")
+                || self.caller(call).is_none() && before().map(nesting).sum::<i32>() > 0
+        };
+        self.language == Language::Cpp && self.named(name).any(is_stray)
+    }
+
+    /// Whether `name` stands without a parenthesis, as where a function's address is taken.
+    pub fn has_bare_name(&self, name: &[u8]) -> bool {
+        let index = || {
+            let words: Vec<_> = self.words(0..self.text.bytes().len()).collect();
+            let (mut found, mut is_import) = (HashSet::new(), false);
+            for near in words.windows(3) {
+                is_import = matches!(near[0], b"use" | b"using") || is_import && near[0] != b";";
+                let is_other = matches!(near[0], b"." | b">" | b"fn" | b"mod")
+                    || matches!(near[2], b"(" | b":" | b"=" | b".");
+                if is_word_byte(near[1][0]) && !is_import && !is_other {
+                    found.insert(near[1]);
+                }
+            }
+            found.into_iter().map(Box::from).collect()
+        };
+        self.bare_names.get_or_init(index).contains(name)
     }
 }
 
