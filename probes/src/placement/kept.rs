@@ -132,6 +132,7 @@ impl Placer {
         };
         let find = || {
             !code.optimised
+                || die.flag(gimli::DW_AT_noreturn)
                 || self.has_attribute(die, &[b"noipa", b"__noipa__"]) == Some(true)
                 || is_never_copied() && self.has_lasting_effect(code)
                 || self.is_sure_to_act(host, 0, depth)

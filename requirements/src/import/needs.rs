@@ -75,6 +75,10 @@ pub(super) fn read(import: &mut Import, options: &Options) -> Result<(), ImportE
                 .find(|it| it.has_words)
         };
         let id = field(&["id"]).map_or_else(|| one_line(key), |id| id.text);
+        if id.is_empty() {
+            let reason = "a need has no id".to_owned();
+            return Err(ImportError::Malformed { place: place(&path, 0), reason });
+        }
         for (name, targets) in need.iter().filter(|(name, _)| is_link(name, need, version)) {
             for target in targets.as_array().into_iter().flatten().filter_map(Value::as_str) {
                 relations.add(name, &id, &whole_need(target, needs));

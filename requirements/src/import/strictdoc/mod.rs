@@ -150,8 +150,8 @@ impl Reader<'_> {
         };
         let (title, context) =
             (node.field("TITLE"), one_line(document.field("TITLE").unwrap_or_default()));
-        let item = match node.field("UID") {
-            Some(uid) => Item::named(&one_line(uid), title.map(Prose::plain), &text),
+        let item = match node.field("UID").map(one_line).filter(|uid| !uid.is_empty()) {
+            Some(uid) => Item::named(&uid, title.map(Prose::plain), &text),
             None => {
                 // With neither id, a node is known by its title, or else by its text.
                 let name = format!("{context}: {}", title.unwrap_or(&text.text));

@@ -54,6 +54,7 @@ fn other_json_is_refused_with_its_cause() {
         (file().replacen("2.0", "3.0", 1), "none of its versions: [1.0, 2.0]"),
         ("{\"requirements\": []}".to_owned(), "without the `versions`"),
         ("{\n,}".to_owned(), "n.json:2: malformed JSON"),
+        (r#"{"versions": {"1": {"needs": {" ": {}}}}}"#.to_owned(), "a need has no id"),
     ] {
         models.write("n.json", text);
         models.assert_refused("n.json", &[words]);

@@ -115,6 +115,12 @@ fn a_document_or_a_folder_gives_every_node_but_sections_and_texts_once() {
 }
 
 #[test]
+fn a_uid_of_control_characters_is_none() {
+    let import = Models::of("m.sdoc", "[DOCUMENT]\n\n[REQUIREMENT]\nUID: \x10\nSTATEMENT: Stop.\n");
+    assert!(ids(&import)[0].starts_with("REQ-"), "{:?}", ids(&import));
+}
+
+#[test]
 fn a_damaged_document_is_refused_at_its_line() {
     let models = tree();
     let up_to = |words| SYSTEM[..SYSTEM.find(words).unwrap()].to_owned();
