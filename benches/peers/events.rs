@@ -31,7 +31,10 @@ fn under_reqprobe(program: &Path, calls: u64, threads: u64, options: &[&str]) ->
     median(|| Ok((run(5 * calls)? - run(calls)?) / (4 * calls) as f64))
 }
 
-fn under_frida(program: &Path) -> Result<f64> {
+fn under_frida() -> Result<f64> {
+    // Frida refuses a function that is shorter than its jump.
+    let flags = ["-O2", "-pthread", "-fpatchable-function-entry=8"];
+    let program = &gcc("roomy-events", &[&test_target("events.c")], &flags)?;
     slope(300_000, |calls| {
         let mut command = Command::new("frida");
         command.args(["-q", "-t", "inf", "-l"]).arg(test_target("events.js"));
@@ -57,7 +60,7 @@ pub fn cost() -> Result<()> {
     let (gdb, logged) = (cost_of_gdb()?, under_reqprobe(&program, CALLS, 1, &[])?);
     let stopping = under_reqprobe(&program, 3_000, 1, &["--probes", "breakpoints"])?;
     let mut rows = vec![("reqprobe, by a log", logged), ("reqprobe, by breakpoints", stopping)];
-    match under_frida(&program) {
+    match under_frida() {
         Ok(cost) => rows.push(("Frida, with a CModule", cost)),
         Err(error) => println!("  skipped Frida: {error}"),
     }

@@ -105,8 +105,9 @@ pub fn many() -> Result<()> {
         let program = gcc("hot", &[&scratch("hot.c")], &[])?;
         let measured = measure(reqprobe(&scratch("hot.req.toml")).arg("--").arg(program))?;
         let pads = report()?.to_string().matches("by a pad").count();
-        ensure(pads == count, "not every function got a pad", &measured)?;
-        println!("  {count:>5} pads {:>8.2?} {:>6.0} MiB", measured.time, measured.memory);
+        // Where the neighbours' jumps lie, a few find no room for their own.
+        ensure(100 * pads >= 99 * count, "too few functions got a pad", &measured)?;
+        println!("  {pads:>5} pads {:>8.2?} {:>6.0} MiB", measured.time, measured.memory);
     }
     Ok(())
 }
