@@ -236,7 +236,9 @@ impl Outline {
             let (mut found, mut is_import) = (HashSet::new(), false);
             for near in words.windows(3) {
                 is_import = matches!(near[0], b"use" | b"using") || is_import && near[0] != b";";
-                let is_other = matches!(near[0], b"." | b">" | b"fn" | b"mod")
+                let is_declared = is_word_byte(near[0][0]) && near[0] != b"return";
+                let is_other = is_declared
+                    || matches!(near[0], b"." | b">" | b"*")
                     || matches!(near[2], b"(" | b":" | b"=" | b".");
                 if is_word_byte(near[1][0]) && !is_import && !is_other {
                     found.insert(near[1]);
