@@ -5,7 +5,7 @@
 #define TURNS 20
 
 int tickets, owner;
-struct { long low, high, untouched, beyond[2]; } pair;
+struct { long low, high, beyond[2]; } pair;
 
 /* One statement whose first instruction is the exclusive load. */
 void take_by_hand(void) {
@@ -38,6 +38,7 @@ int main(void) {
     int won = claim(0, 1), lost = claim(0, 2), again = claim(1, 3);
     set_both(1, 5);
     set_both(2, 5);
+    /* QEMU 7 takes this for a write to what lies below it. */
     asm volatile("stur xzr, [%0, 1]" : : "r"(pair.beyond) : "memory");
     printf("%d tickets, %d %d %d, owner %d\n", tickets, won, lost, again, owner);
 }
