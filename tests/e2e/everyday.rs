@@ -89,6 +89,9 @@ fn only_does_not_mind_the_errors_of_other_requirements() {
 
 #[test]
 fn a_throw_under_address_sanitizer_is_seen() {
+    if !installed("g++") {
+        return;
+    }
     let scratch = Scratch::new();
     let source = r#"extern "C" const char *__asan_default_options() { return "detect_leaks=0"; }
         void f(int n) { throw n; }

@@ -122,6 +122,9 @@ fn a_name_that_no_program_has_or_a_condition_that_does_not_fit_is_an_error() {
 
 #[test]
 fn an_override_counts_in_whichever_program_has_it_and_is_a_doubt_without_debug_information() {
+    if !installed("g++") {
+        return;
+    }
     let scratch = Scratch::new();
     let store = "struct Store { virtual int put(int n) = 0; int size() { return 0; } };";
     for (name, result) in [("good", "n + size()"), ("bad", "-n")] {

@@ -1,9 +1,12 @@
 //! Requirements that would pass for another reason than their reader expects.
 
-use crate::support::Scratch;
+use crate::support::{Scratch, installed};
 
 #[test]
 fn a_per_that_would_give_one_object_two_addresses_is_an_error() {
+    if !installed("g++") {
+        return;
+    }
     let source = "struct Id { int n; }; struct A { long a; }; struct B { long b; }; struct Both : A, B {};
         void shut(Id id, Both *p) {} void use(Id id, B *p) {} int main() { Both x; shut({1}, &x); use({1}, &x); }";
     let scratch = Scratch::new();
@@ -70,6 +73,9 @@ fn a_tail_call_from_a_library_or_a_callback_hides_no_caller() {
 
 #[test]
 fn what_would_be_kept_or_skipped_in_a_surprising_way_is_an_error() {
+    if !installed("g++") {
+        return;
+    }
     let scratch = Scratch::new();
     let cpp = "struct Msg { int size; }; void post(Msg &m, const char *name) {} int main() { Msg m{}; post(m, \"a\"); }";
     let rust = "fn flush(_guard: std::sync::MutexGuard<u8>) -> u8 { 0 } fn main() { flush(std::sync::Mutex::new(1).lock().unwrap()); }";
