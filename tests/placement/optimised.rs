@@ -9,13 +9,21 @@ use crate::generate::{Language, Tally, Truth, generate_for_optimiser};
 use crate::support::{Scratch, installed, test_target, verify_fixture};
 use crate::thumb;
 
+/// The levels at which gcc's statements are placed come first.
+const GCC: [&str; 5] = ["-Og", "-Os", "-O1", "-O2", "-O3"];
+const CLANG: [&str; 5] = ["-Os", "-O2", "-O1", "-Oz", "-O3"];
+const RUSTC: [&str; 5] =
+    ["-Copt-level=s", "-Copt-level=3", "-Copt-level=z", "-Copt-level=1", "-Copt-level=2"];
+
 /// Unless they are Rust, every fourth program is C++. With gcc, every fifth is optimised when it is linked.
-/// The `levels` take turns. At each, `least` is the percentage that one of the tally's shares must reach.
-fn compare(compiler: &str, on_chip: bool, levels: &[&str], least: (&str, f64)) {
+/// The compiler's `levels` take turns, unless `REQPROBE_LEVEL` names some.
+fn compare(compiler: &str, on_chip: bool, levels: &[&str]) {
     let cpp = if compiler == "gcc" { "g++" } else { "clang++" };
     if !installed(compiler) || compiler != "rustc" && !installed(cpp) {
         return;
     }
+    let chosen = std::env::var("REQPROBE_LEVEL").unwrap_or(levels.join(" "));
+    let levels: Vec<_> = chosen.split(' ').collect();
     let mut tallies: Vec<_> = levels.iter().map(|_| Tally::default()).collect();
     for seed in seeds() {
         let (language, compiler, extension, quiet) = match seed % 4 {
@@ -27,6 +35,10 @@ fn compare(compiler: &str, on_chip: bool, levels: &[&str], least: (&str, f64)) {
         let guarded = scratch.write(&format!("guarded.{extension}"), &program.guarded);
         let guarded = scratch.compile(compiler, &guarded, &[quiet]);
         let log = scratch.execute(&mut scratch.command(guarded)).stdout;
+        // A `continue` under a condition that never changes can keep a loop from ending.
+        if log.ends_with("endless\n") {
+            continue;
+        }
         let (mut truth, file) = (Truth::new(&program, &log), format!("seed{seed}.{extension}"));
         // The quick set only samples the nodes.
         truth.stride = if std::env::var_os("REQPROBE_SEEDS").is_some() { 1 } else { 4 };
@@ -38,24 +50,27 @@ fn compare(compiler: &str, on_chip: bool, levels: &[&str], least: (&str, f64)) {
             (true, _) => program.plain.clone() + thumb::C_MAIN,
         };
         let requirements = truth.requirements(&file, false);
-        if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
-            std::fs::write(Path::new(&folder).join(&file), &text).unwrap();
-            std::fs::write(Path::new(&folder).join(format!("{file}.toml")), &requirements).unwrap();
-        }
         let source = scratch.write(&file, text);
-        let turn = (seed + seed / 4) as usize % levels.len();
+        // The second term keeps a level from going with one language, or with linking as a whole.
+        let turn = (seed + seed / 4 + seed / 20) as usize % levels.len();
         let (level, tally) = (levels[turn], &mut tallies[turn]);
         let mut flags = vec![quiet, level];
         flags.extend((seed % 5 == 4 && !on_chip && cpp == "g++").then_some("-flto"));
         let mut build = format!("{file} {}", flags[1..].join(" "));
         let report = if on_chip {
             let boards = [Board::CORTEX_M3, Board::CORTEX_M0, Board::CORTEX_M4];
-            let board = boards[seed as usize % if language == Language::Rust { 2 } else { 3 }];
+            let board = boards[seed as usize % if cpp == "g++" { 3 } else { 2 }];
             build += &format!(" {}", board.machine);
             flags.extend(
                 ["-fno-exceptions", "-fno-rtti"].iter().filter(|_| language == Language::Cpp),
             );
-            match thumb::verify(&scratch, board, &source, &flags, &requirements, &log) {
+            let input = match compiler.starts_with("clang") {
+                true => thumb::compile_by_clang(&scratch, board, &source, &flags),
+                false => source,
+            };
+            // Only clang knows some of its levels, and gcc links what it made.
+            let flags = if compiler.starts_with("clang") { &[quiet][..] } else { &flags };
+            match thumb::verify(&scratch, board, &input, flags, &requirements, &log) {
                 Some(report) => report,
                 None => return,
             }
@@ -65,41 +80,63 @@ fn compare(compiler: &str, on_chip: bool, levels: &[&str], least: (&str, f64)) {
             assert_eq!(verified.output.stdout.lines().last(), log.lines().last(), "{build}");
             verified.report
         };
+        let known = tally.wrong.len();
         truth.judge(&report, &build, tally);
+        if tally.wrong.len() > known {
+            keep(&scratch, &format!("{compiler}-{}", build.replace(' ', "")));
+        }
     }
     for (level, tally) in levels.iter().zip(&tallies) {
         println!("{compiler}, {}, {level}: {tally:.2}", if on_chip { "Thumb" } else { "x86-64" });
     }
     assert!(tallies.iter().all(|it| it.wrong.is_empty()), "some nodes were counted wrong");
-    assert!(
-        tallies.iter().all(|it| it.executed() == 0 || it.percent(least.0) >= least.1),
-        "too many nodes were refused"
-    );
+    for (level, tally) in levels.iter().zip(&tallies).filter(|it| it.1.executed() > 0) {
+        let (share, least) = match compiler {
+            "gcc" if GCC[..2].contains(level) => ("statement exits", 15.0),
+            "gcc" => ("function entries", 15.0),
+            _ => ("statements seen", 25.0),
+        };
+        assert!(tally.percent(share) >= least, "too many nodes were refused at {level}");
+    }
+}
+
+/// Copies a program that was counted wrong, with its build and report, to the folder `REQPROBE_KEEP`.
+fn keep(scratch: &Scratch, name: &str) {
+    if let Some(folder) = std::env::var_os("REQPROBE_KEEP") {
+        let mut copy = scratch.command("cp");
+        let copied = scratch.execute(copy.args(["-aT", "."]).arg(Path::new(&folder).join(name)));
+        assert_eq!(copied.status, Some(0), "{}", copied.stderr);
+    }
 }
 
 #[test]
 fn process_by_gcc() {
-    compare("gcc", false, &["-Og", "-Os"], ("statement exits", 15.0));
+    compare("gcc", false, &GCC);
 }
 
 #[test]
 fn chip_by_gcc() {
-    compare("gcc", true, &["-Og", "-Os"], ("statement exits", 15.0));
+    compare("gcc", true, &GCC);
 }
 
 #[test]
 fn process_by_clang() {
-    compare("clang", false, &["-Os", "-O2"], ("statements seen", 25.0));
+    compare("clang", false, &CLANG);
+}
+
+#[test]
+fn chip_by_clang() {
+    compare("clang", true, &CLANG);
 }
 
 #[test]
 fn process_by_rustc() {
-    compare("rustc", false, &["-Copt-level=s", "-Copt-level=3"], ("statements seen", 25.0));
+    compare("rustc", false, &RUSTC);
 }
 
 #[test]
 fn chip_by_rustc() {
-    compare("rustc", true, &["-Copt-level=z", "-Copt-level=3"], ("statements seen", 25.0));
+    compare("rustc", true, &RUSTC);
 }
 
 const CONTROLLER: &str = r#"

@@ -1,6 +1,6 @@
 //! The differential test on Cortex-M: the guarded copy runs here, and the plain one in QEMU.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use debug_port::{Board, Quirks};
@@ -26,6 +26,16 @@ pub fn rust_main() -> String {
         fn main() -> u32 {{ run(); board::print_number(ticks()); 0 }}",
         test_target("robot/board/board.rs")
     )
+}
+
+/// An object file for a Cortex-M0 or M3.
+pub fn compile_by_clang(scratch: &Scratch, board: Board, source: &Path, flags: &[&str]) -> PathBuf {
+    let cpu = if board == Board::CORTEX_M0 { "-mcpu=cortex-m0" } else { "-mcpu=cortex-m3" };
+    let mut clang = scratch.command("clang");
+    clang.args(["--target=arm-none-eabi", cpu, "-g", "-c", "-o", "program.o"]);
+    let compiled = scratch.execute(clang.arg(source).args(flags));
+    assert_eq!(compiled.status, Some(0), "{}", compiled.stderr);
+    scratch.path("program.o")
 }
 
 /// The report of a run in QEMU, which must end as `log` does. `None` if a tool is missing.

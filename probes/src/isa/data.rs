@@ -61,3 +61,12 @@ pub enum Step {
     /// The register gets a value that is no pointer, or one that cannot be followed.
     Clobber(Register),
 }
+
+/// Where an instruction takes a value from that it only copies, and that is shorter than a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShortCopy {
+    /// The low bits of a register, which go to another or to memory.
+    Register(Register),
+    /// What its one [`Step::Load`] reads.
+    Memory,
+}

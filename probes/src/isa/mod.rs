@@ -15,7 +15,7 @@ use std::ops::Range;
 
 pub use aarch64::Aarch64;
 pub(crate) use aarch64::{Frames, table_starts};
-pub use data::{Step, Terms, Width};
+pub use data::{ShortCopy, Step, Terms, Width};
 pub use guard::{Condition, Guard};
 pub use moves::{Move, Sum};
 pub use thumb::Thumb;
@@ -64,6 +64,9 @@ pub trait Isa {
 
     /// What the instruction at `address` does to the general registers and to memory, a call aside.
     fn steps(&self, image: &dyn Image, address: FileAddress) -> Vec<Step>;
+
+    /// What the instruction at `address` copies, where its steps do not follow so short a value.
+    fn short_copy(&self, image: &dyn Image, address: FileAddress) -> Option<ShortCopy>;
 
     /// What the instruction at `address` has just done to memory, in the thread that `machine` shows.
     /// Only an instruction set whose threads can write at the same moment needs to tell.

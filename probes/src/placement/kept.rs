@@ -91,13 +91,6 @@ impl Placer {
         self.kept.impacts.borrow_mut().entry(code.function.die).or_insert_with(find).clone()
     }
 
-    /// Whether the instruction has a lasting effect.
-    pub(super) fn lasts(&self, code: &Code, index: usize) -> bool {
-        let impacts = self.impacts(code);
-        impacts
-            .is_some_and(|all| all[index].as_ref().is_some_and(|it| self.is_lasting(it, MAX_DEPTH)))
-    }
-
     fn is_lasting(&self, impact: &Impact, depth: usize) -> bool {
         let Impact::Call(callee) = impact else { return true };
         self.code(callee).is_ok_and(|it| self.has_lasting_effect_within(&it, depth - 1))
@@ -134,7 +127,7 @@ impl Placer {
             !code.optimised
                 || die.flag(gimli::DW_AT_noreturn)
                 || self.has_attribute(die, &[b"noipa", b"__noipa__"]) == Some(true)
-                || is_never_copied() && self.has_lasting_effect(code)
+                || (die.was_left_whole() || is_never_copied()) && self.has_lasting_effect(code)
                 || self.is_sure_to_act(host, 0, depth)
                 || is_general() && self.acts_on_every_way(host, depth)
         };

@@ -25,7 +25,6 @@ mod memory;
 mod moved;
 mod nearest;
 mod node;
-mod obstacles;
 mod probe;
 mod project;
 mod recursion;

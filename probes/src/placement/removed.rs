@@ -1,6 +1,7 @@
 //! Whether a function that an optimiser need not keep still has all its calls, each in its place.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use super::error::Refusal;
@@ -9,11 +10,7 @@ use super::markers::Written;
 use super::project::Outlined;
 use super::{Placer, SourceSpan, cached, moved};
 use crate::binary::{CloneKind, Compiler, Die, Function};
-use crate::source::Definition;
-
-/// Callers are followed until an execution has more obstacles than this, in all of them together.
-/// Without a bound nearly every function of a large program would depend on nearly every call.
-const MOST_OBSTACLES: usize = 6;
+use crate::source::{Definition, Language};
 
 /// The methods of Rust's library traits that operators, loops and the library itself call.
 const IMPLICIT_METHODS: &str = "add sub mul div rem neg not shl shr bitand bitor bitxor eq ne cmp \
@@ -66,20 +63,13 @@ impl Placer {
         let mut copies = self.binary.functions_called(&host.name);
         copies.retain(|it| it.declared_at == host.function.declared_at);
         copies.push(host.function.clone());
-        let hosts = copies.iter().filter_map(|it| self.host(it).ok());
-        let obstacles = hosts.map(|it| self.obstacles(&it, &|_| false)).min().unwrap_or(0);
-        let mut pending = vec![(host.name.as_bytes(), copies, obstacles)];
-        let mut fewest = HashMap::new();
-        while let Some((name, copies, obstacles)) = pending.pop() {
+        let (mut pending, mut seen) = (vec![(host.name.as_bytes(), copies)], HashSet::new());
+        while let Some((name, copies)) = pending.pop() {
             let callee = || String::from_utf8_lossy(name).into_owned();
             let lost_in = |it: &Function| Refusal::CallRemoved(callee(), it.path.clone());
-            // The compiler may resolve a call through a pointer, and then remove one without effects.
-            let is_hidden_in = |file: &Rc<Outlined>| {
-                file.outline.has_stray_call(name)
-                    || obstacles == 0 && file.outline.has_bare_name(name)
-            };
             let names = spellings(name, &files)
-                .filter(|_| !files.iter().any(is_hidden_in))
+                .filter(|_| !files.iter().any(|it| it.outline.has_stray_call(name)))
+                .filter(|names| !names.iter().any(|it| self.may_be_pointed_at(it, &files)))
                 .filter(|_| !copies.iter().any(|it| self.is_called_implicitly(it)))
                 .ok_or_else(|| Refusal::CallsHidden(callee()))?;
             if let Some(caller) = copies.iter().find_map(|it| self.caller_that_moved(it)) {
@@ -101,16 +91,12 @@ impl Placer {
                     let is_left_out = copies.is_empty()
                         && host.code.compiler == Compiler::Gcc
                         && !self.binary.defines_function(&String::from_utf8_lossy(name));
-                    if is_left_out || obstacles > MOST_OBSTACLES {
-                        continue;
-                    }
-                    let own = copies.iter().map(|it| self.obstacles_around(it, &written)).min();
-                    let total = obstacles + own.unwrap_or(0);
-                    let known = fewest.entry((&file.path, start)).or_insert(MOST_OBSTACLES + 1);
-                    if total < *known && !copies.iter().any(|it| self.keeps_calls_in(it, &written))
+                    if !is_left_out
+                        && !seen.contains(&(&file.path, start))
+                        && !copies.iter().any(|it| self.keeps_calls_in(it, &written))
                     {
-                        *known = total;
-                        pending.push((name, copies, total));
+                        seen.insert((&file.path, start));
+                        pending.push((name, copies));
                     }
                 }
             }
@@ -138,11 +124,31 @@ impl Placer {
         (first.map_or(caller.name(), |it| plain_name(it).as_bytes()), copies)
     }
 
-    /// Those on the easiest way through `caller` that makes such a call.
-    fn obstacles_around(&self, caller: &Function, written: &Written<'_>) -> usize {
-        let Ok(source) = self.annotated(caller) else { return 0 };
-        let calls: Vec<_> = written.calls(&source).collect();
-        self.obstacles(&source.host, &|index| calls.iter().any(|it| source.is_in(index, *it)))
+    /// Whether the compiler may have resolved a call through a pointer to the function `name`. It
+    /// cannot follow an address that C only hands to a function which it does not see.
+    fn may_be_pointed_at(&self, name: &[u8], files: &[Rc<Outlined>]) -> bool {
+        let is_unseen = |taker: &[u8]| {
+            let is_in = |file: &Rc<Outlined>| {
+                !file.outline.macros(taker).is_empty()
+                    || file.outline.definitions(taker).next().is_some()
+            };
+            let taker = String::from_utf8_lossy(taker);
+            self.is_linked(&taker)
+                && !files.iter().any(is_in)
+                && self.binary.functions_called(&taker).iter().all(|it| !it.inlined)
+        };
+        // Rust names a method only by a path, so the word alone is a variable.
+        let is_method = LazyCell::new(|| {
+            let mut definitions = files.iter().flat_map(|it| it.outline.definitions(name));
+            definitions.all(|it| it.context().any(|word| matches!(word, b"impl" | b"trait")))
+        });
+        files.iter().any(|file| {
+            file.outline.bare_uses(name).iter().any(|bare| match file.outline.language {
+                Language::C => !bare.taker.as_deref().is_some_and(is_unseen),
+                Language::Cpp => true,
+                Language::Rust => bare.may_be_qualified || !*is_method,
+            })
+        })
     }
 
     /// Whether it is an operator, a constructor, a closure or the like, whose calls do not name it.

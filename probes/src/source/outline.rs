@@ -1,7 +1,7 @@
 //! What a whole file defines and includes, found by its tokens alone.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -18,13 +18,21 @@ pub(crate) struct Outline {
     /// What follows the name in each `#define`. In Rust, an empty range for each `as NAME`.
     macros: HashMap<Box<[u8]>, Vec<Range<usize>>>,
     macro_uses: OnceCell<HashMap<Box<[u8]>, Vec<MacroUse>>>,
-    bare_names: OnceCell<HashSet<Box<[u8]>>>,
+    bare_names: OnceCell<HashMap<Box<[u8]>, Vec<BareUse>>>,
     /// What `#include` names, or in Rust the modules that lie in other files.
     pub includes: Vec<String>,
 }
 
 /// The name of a macro, and its parameters and text.
 type MacroUse = (Box<[u8]>, Range<usize>);
+
+/// A name without a parenthesis after it, as where a function's address is taken.
+pub(crate) struct BareUse {
+    /// The name of the call that it is an argument of.
+    pub taker: Option<Box<[u8]>>,
+    /// Whether a colon precedes it, as in a path.
+    pub may_be_qualified: bool,
+}
 
 struct Name {
     token: Token,
@@ -229,24 +237,39 @@ impl Outline {
         self.language == Language::Cpp && self.named(name).any(is_stray)
     }
 
-    /// Whether `name` stands without a parenthesis, as where a function's address is taken.
-    pub fn has_bare_name(&self, name: &[u8]) -> bool {
+    pub fn bare_uses(&self, name: &[u8]) -> &[BareUse] {
         let index = || {
             let words: Vec<_> = self.words(0..self.text.bytes().len()).collect();
-            let (mut found, mut is_import) = (HashSet::new(), false);
+            let (mut found, mut is_import) = (HashMap::<_, Vec<_>>::new(), false);
+            // For each open bracket, the word before it if it is a parenthesis.
+            let mut open = Vec::new();
             for near in words.windows(3) {
-                is_import = matches!(near[0], b"use" | b"using") || is_import && near[0] != b";";
-                let is_declared = is_word_byte(near[0][0]) && near[0] != b"return";
+                let (before, word, after) = (near[0], near[1], near[2]);
+                match nesting(word) {
+                    1.. => open.push((word == b"(").then_some(before)),
+                    0 => {}
+                    _ => drop(open.pop()),
+                }
+                is_import = matches!(before, b"use" | b"using") || is_import && before != b";";
+                let is_declared = is_word_byte(before[0]) && before != b"return";
                 let is_other = is_declared
-                    || matches!(near[0], b"." | b">" | b"*")
-                    || matches!(near[2], b"(" | b":" | b"=" | b".");
-                if is_word_byte(near[1][0]) && !is_import && !is_other {
-                    found.insert(near[1]);
+                    || matches!(before, b"." | b">" | b"*")
+                    || matches!(after, b"(" | b"=" | b".")
+                    || after == b":" && before != b"?";
+                if is_word_byte(word[0]) && !is_import && !is_other {
+                    let is_argument =
+                        matches!(before, b"(" | b"," | b"&") && matches!(after, b"," | b")");
+                    let taker =
+                        open.last().copied().flatten().filter(|_| is_argument).map(Box::from);
+                    found
+                        .entry(word)
+                        .or_default()
+                        .push(BareUse { taker, may_be_qualified: before == b":" });
                 }
             }
-            found.into_iter().map(Box::from).collect()
+            found.into_iter().map(|(word, takers)| (word.into(), takers)).collect()
         };
-        self.bare_names.get_or_init(index).contains(name)
+        self.bare_names.get_or_init(index).get(name).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -9,29 +9,46 @@ pub fn is_directive(token: &[u8]) -> bool {
     token.len() > 1 && token.starts_with(b"#")
 }
 
+/// The branches of one `#if`.
+struct Group {
+    is_off: bool,
+    branches: Vec<Range<usize>>,
+}
+
 impl Syntax {
+    fn groups(&self) -> Vec<Group> {
+        let (bytes, mut found) = (self.bytes(&(0..self.span.end)), Vec::new());
+        // For each open group: whether it is an `#if 0`, and where its branches start.
+        let mut open: Vec<(bool, Vec<usize>)> = Vec::new();
+        for token in Lexer::new(bytes, self.span.start, self.language) {
+            match bytes[token.clone()].strip_prefix(b"#").unwrap_or_default().trim_ascii() {
+                test @ [b'i', b'f', ..] => open.push((test == b"if 0", vec![token.start])),
+                [b'e', b'l', ..] => {
+                    open.last_mut().into_iter().for_each(|it| it.1.push(token.start))
+                }
+                [b'e', b'n', ..] => found.extend(open.pop().map(|(is_off, mut borders)| {
+                    borders.push(token.start);
+                    Group { is_off, branches: borders.windows(2).map(|it| it[0]..it[1]).collect() }
+                })),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// The branches of every `#if`.
+    pub fn conditional_parts(&self) -> Vec<Range<usize>> {
+        self.groups().into_iter().flat_map(|it| it.branches).collect()
+    }
+
     /// The branches of `#if` that were not compiled for certain: those of `#if 0`, and those
     /// without code beside one that `has_code`.
     pub fn left_out(&self, has_code: &dyn Fn(&Range<usize>) -> bool) -> Vec<Range<usize>> {
-        let (bytes, mut found) = (self.bytes(&(0..self.span.end)), Vec::new());
-        // For each open group: whether it is an `#if 0`, and where its branches start.
-        let mut groups: Vec<(bool, Vec<usize>)> = Vec::new();
-        for token in Lexer::new(bytes, self.span.start, self.language) {
-            match bytes[token.clone()].strip_prefix(b"#").unwrap_or_default().trim_ascii() {
-                test @ [b'i', b'f', ..] => groups.push((test == b"if 0", vec![token.start])),
-                [b'e', b'l', ..] => {
-                    groups.last_mut().into_iter().for_each(|it| it.1.push(token.start))
-                }
-                [b'e', b'n', ..] => {
-                    let Some((is_off, mut borders)) = groups.pop() else { continue };
-                    borders.push(token.start);
-                    let branches: Vec<_> = borders.windows(2).map(|it| it[0]..it[1]).collect();
-                    match branches.iter().any(has_code) {
-                        true => found.extend(branches.into_iter().filter(|it| !has_code(it))),
-                        false => found.extend(branches.into_iter().next().filter(|_| is_off)),
-                    }
-                }
-                _ => {}
+        let mut found = Vec::new();
+        for Group { is_off, branches } in self.groups() {
+            match branches.iter().any(has_code) {
+                true => found.extend(branches.into_iter().filter(|it| !has_code(it))),
+                false => found.extend(branches.into_iter().next().filter(|_| is_off)),
             }
         }
         found

@@ -49,9 +49,15 @@ pub struct Program {
 
 const C_GUARD: &str = r#"
 #include <stdio.h>
+#include <stdlib.h>
 extern volatile unsigned TICKS;
 extern unsigned LEVEL;
-static int entered(int node, unsigned value) { printf("e %d %u %u %u\n", node, TICKS, value, LEVEL); return node; }
+static int entered(int node, unsigned value) {
+    static int count;
+    if (++count > 100000) { puts("endless"); exit(0); }
+    printf("e %d %u %u %u\n", node, TICKS, value, LEVEL);
+    return node;
+}
 static void left_with(int node, unsigned value) { printf("l %d %u %u %u\n", node, TICKS, value, LEVEL); }
 #ifdef __cplusplus
 #include <exception>

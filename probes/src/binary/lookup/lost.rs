@@ -30,6 +30,21 @@ impl<'b> Die<'b> {
                 .any(|it| it.states_code() && (it.lineage_has(self) || it.clone_kind().is_some()))
     }
 
+    /// Whether gcc is known to have neither inlined nor cloned this function. It marks each one that
+    /// it did, also where no code is left of the copy, except when it optimises while linking.
+    pub fn was_left_whole(self) -> bool {
+        let is_whole = |it: Self| {
+            it.unit().compiler() == Compiler::Gcc
+                && it.states_code()
+                && it.abstract_origin().is_none()
+                && !it.has_own(gimli::DW_AT_inline)
+        };
+        // Each unit that includes a header has its own entry for a function there.
+        let is_same = |it: &Self| !it.is_declaration() && it.declared_at() == self.declared_at();
+        let others = || self.binary().entries_called(self.name().unwrap_or_default());
+        is_whole(self) && others().filter(is_same).all(is_whole)
+    }
+
     fn lineage_has(self, wanted: Self) -> bool {
         std::iter::successors(Some(self), |die| die.abstract_origin())
             .take(crate::binary::dwarf::MAX_LINKS)
@@ -111,15 +126,16 @@ impl Binary {
 
     /// Whether a function of that name is described as defined, with or without code.
     pub fn defines_function(&self, name: &str) -> bool {
-        let named = self.index().functions.named(crate::binary::names::base_name(name));
-        let mut all = named.filter_map(|id| self.die(id)).flat_map(Die::completions);
-        all.any(|die| !die.is_declaration())
+        self.entries_called(name).any(|die| !die.is_declaration())
+    }
+
+    pub(super) fn entries_called(&self, name: &str) -> impl Iterator<Item = Die<'_>> {
+        let declarations = self.index().functions.named(crate::binary::names::base_name(name));
+        declarations.filter_map(|id| self.die(id)).flat_map(Die::completions)
     }
 
     fn copies_called(&self, name: &str) -> impl Iterator<Item = Die<'_>> {
-        let declarations = self.index().functions.named(crate::binary::names::base_name(name));
-        let copies = declarations.filter_map(|id| self.die(id)).flat_map(Die::completions);
-        copies.filter(|die| die.states_code())
+        self.entries_called(name).filter(|die| die.states_code())
     }
 
     /// How many parameters that are no floating-point numbers a declaration of the function `name`

@@ -4,7 +4,7 @@ use super::operation::{Access, Control, FIRST_VECTOR, Operation, Source, Word, m
 use super::{flow, memory, next, operation_at};
 use crate::address::{Address, FileAddress};
 use crate::architecture::Architecture;
-use crate::isa::{self, Given, Image, Move, Step, Sum, Terms, Update, Usage};
+use crate::isa::{self, Given, Image, Move, ShortCopy, Step, Sum, Terms, Update, Usage};
 use crate::machine::{Machine, Register};
 
 /// The registers that a call may change: `x0` to `x18`, `x30`, and all vectors but `v8` to `v15`.
@@ -70,6 +70,20 @@ pub fn steps(operation: &Operation) -> Vec<Step> {
     steps.extend(result.map(|(to, from)| Step::Set { to: sets(to), from }));
     steps.extend(members(others).map(|number| Step::Clobber(register(number))));
     steps
+}
+
+pub fn short_copy(operation: &Operation) -> Option<ShortCopy> {
+    match (operation.result, operation.access) {
+        (Some((_, Source::Low(from))), _) => Some(ShortCopy::Register(register(from))),
+        (_, Some(access @ Access { is_pair: false, registers: [Some(copied), _], .. })) => {
+            Some(if access.loads {
+                ShortCopy::Memory
+            } else {
+                ShortCopy::Register(register(copied))
+            })
+        }
+        _ => None,
+    }
 }
 
 pub fn moves(operation: &Operation) -> Vec<Move> {

@@ -55,6 +55,10 @@ impl Isa for Aarch64 {
         operation_at(image, address).map(|operation| data::steps(&operation)).unwrap_or_default()
     }
 
+    fn short_copy(&self, image: &dyn Image, address: FileAddress) -> Option<super::ShortCopy> {
+        data::short_copy(&operation_at(image, address)?)
+    }
+
     fn usage(&self, image: &dyn Image, address: FileAddress, register: Register) -> Option<Usage> {
         data::usage(image, address, register)
     }

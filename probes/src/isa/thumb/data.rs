@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::operation::{Control, LR, PC, Source};
-use super::transfer::{Transfer, register};
+use super::transfer::{Shape, Transfer, register};
 use super::values::{array, word};
 use super::{address, decode};
 use crate::address::FileAddress;
-use crate::isa::{Image, Step, Terms};
+use crate::isa::{Image, ShortCopy, Step, Terms};
 use crate::machine::Register;
 
 pub fn is_branch(image: &dyn Image, at: FileAddress) -> bool {
@@ -84,4 +84,19 @@ pub fn steps(image: &dyn Image, at: FileAddress) -> Vec<Step> {
     let is_msr = halfword(at) & 0xffe0 == 0xf380 && halfword(at + 2) & 0xd000 == 0x8000;
     steps.extend((is_cps || is_msr).then_some(Step::Clobber(Register::MASKS)));
     steps
+}
+
+pub fn short_copy(image: &dyn Image, at: FileAddress) -> Option<ShortCopy> {
+    let at = at.0 as u32;
+    let halfword = |at| array(image, at).map(u16::from_le_bytes);
+    let first = halfword(at)?;
+    let from = match Transfer::at(image, at) {
+        Some(Transfer { shape: Shape::Single, loads: true, .. }) => return Some(ShortCopy::Memory),
+        Some(Transfer { shape: Shape::Single, elements, .. }) => elements.first()?.1?.into(),
+        // `SXTH`, `SXTB`, `UXTH` and `UXTB`, in the wide form only without a rotation.
+        _ if first >> 8 == 0xb2 => first >> 3 & 7,
+        _ if first & 0xffaf == 0xfa0f => halfword(at + 2).filter(|it| it & 0xf0f0 == 0xf080)? & 15,
+        _ => return None,
+    };
+    Some(ShortCopy::Register(register(from)))
 }

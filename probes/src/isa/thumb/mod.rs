@@ -81,6 +81,10 @@ impl Isa for Thumb {
         data::steps(image, address)
     }
 
+    fn short_copy(&self, image: &dyn Image, address: FileAddress) -> Option<super::ShortCopy> {
+        data::short_copy(image, address)
+    }
+
     fn references(
         &self,
         image: &dyn Image,

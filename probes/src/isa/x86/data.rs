@@ -8,7 +8,7 @@ use iced_x86::{
 };
 
 use crate::address::FileAddress;
-use crate::isa::{Image, Step, Terms, Width};
+use crate::isa::{Image, ShortCopy, Step, Terms, Width};
 use crate::machine::Register;
 
 /// The general registers, in the order of their DWARF numbers.
@@ -102,6 +102,19 @@ pub fn steps(image: &dyn Image, address: FileAddress) -> Vec<Step> {
         });
     }
     steps
+}
+
+pub fn short_copy(image: &dyn Image, address: FileAddress) -> Option<ShortCopy> {
+    use Mnemonic::{Mov, Movsx, Movsxd, Movzx};
+    let instruction = decoder(image, address).decode();
+    match (instruction.mnemonic(), instruction.op1_kind(), instruction.op1_register()) {
+        (_, _, Named::AH | Named::BH | Named::CH | Named::DH) => None,
+        (Mov | Movsx | Movsxd | Movzx, OpKind::Register, from) => {
+            number(from).map(ShortCopy::Register)
+        }
+        (Mov | Movsx | Movsxd | Movzx, OpKind::Memory, _) => Some(ShortCopy::Memory),
+        _ => None,
+    }
 }
 
 fn address_of(memory: &UsedMemory) -> Terms {

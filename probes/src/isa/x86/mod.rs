@@ -92,6 +92,10 @@ impl Isa for X86_64 {
         data::steps(image, address)
     }
 
+    fn short_copy(&self, image: &dyn Image, address: FileAddress) -> Option<super::ShortCopy> {
+        data::short_copy(image, address)
+    }
+
     fn references(
         &self,
         image: &dyn Image,

@@ -115,13 +115,15 @@ impl Placer {
         true
     }
 
+    /// Whether the program defines or imports that symbol.
+    pub(in crate::placement) fn is_linked(&self, name: &str) -> bool {
+        self.binary.symbol(name).is_some() || self.binary.imports().any(|it| it == name)
+    }
+
     /// Whether `assert` may evaluate its argument in `function`.
     fn has_assertions(&self, function: &Function) -> bool {
-        let is_linked = |name: &str| {
-            self.binary.symbol(name).is_some() || self.binary.imports().any(|it| it == name)
-        };
         let project = self.binary.die(function.die).map(|die| self.project(die));
-        ["__assert_fail", "__assert_func", "__assert"].into_iter().any(is_linked)
+        ["__assert_fail", "__assert_func", "__assert"].into_iter().any(|it| self.is_linked(it))
             || project.is_none_or(|it| it.macros(b"assert").next().is_some())
     }
 

@@ -1,6 +1,7 @@
 //! Builds the [`Graph`] of a machine function from the syntax of everything that was compiled into it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::graph::{Body, Graph, Vertex};
@@ -12,7 +13,7 @@ use crate::placement::host::{Host, plain_name};
 use crate::placement::project::Project;
 use crate::placement::sources::Annotated;
 use crate::placement::{Placer, closure};
-use crate::source::{Jump, Kind, Node, Part};
+use crate::source::{Jump, Kind, Node, Part, Position};
 
 /// Statements and inlined calls that nest deeper are not followed.
 const MAX_DEPTH: usize = 160;
@@ -37,6 +38,8 @@ struct Scope<'a, 's> {
     body: usize,
     /// The copies that are inlined into it and not yet expanded, by the position of their calls.
     copies: Vec<(usize, Die<'a>)>,
+    /// The branches of `#if` that have left no row, and so were probably not compiled.
+    absent: Vec<Range<usize>>,
     /// For each loop or `switch` around the statement at hand.
     breaks: Vec<Open>,
     continues: Vec<Open>,
@@ -142,6 +145,7 @@ impl<'a> Builder<'a> {
             scope.copies.extend(node.map(|node| (node.span().start, copy)));
             self.hold(copy, &(body, Some(call)));
         }
+        scope.absent = self.absent_parts(&scope);
         let entry = self.add(body, open, Vertex::default());
         self.own(body, syntax.root(), &[entry]);
         let mut open = vec![entry];
@@ -157,12 +161,49 @@ impl<'a> Builder<'a> {
         Ok(end)
     }
 
+    fn absent_parts(&self, scope: &Scope<'a, '_>) -> Vec<Range<usize>> {
+        let source = &self.graph.bodies[scope.body].source;
+        let mut parts = source.syntax.conditional_parts();
+        if parts.is_empty() {
+            return parts;
+        }
+        let rows = self.code.rows.iter();
+        let rows = rows
+            .filter(|row| row.file.as_ref().is_some_and(|it| it.path == source.file.compiled.path));
+        let offsets = rows.filter_map(|row| {
+            source.file.text.offset(Position { line: row.line, column: row.column.max(1) })
+        });
+        let offsets: BTreeSet<_> = offsets.chain(scope.copies.iter().map(|it| it.0)).collect();
+        parts.retain(|part| offsets.range(part.clone()).next().is_none());
+        parts
+    }
+
+    /// One vertex that needs no marker stands for such a statement. If it was compiled after all and
+    /// merged with other code, the markers of that do not follow from the source, and are suspect.
+    fn absent_statement(&mut self, body: usize, node: Node<'_>, open: Open) -> Open {
+        let assigns = self.reader.read(&self.project, node, &[]).assigns;
+        let text = Text { assigns, ..Text::default() };
+        vec![self.add(
+            body,
+            open,
+            Vertex { is_inert: true, is_hidden: true, text, ..Vertex::default() },
+        )]
+    }
+
     fn statement<'s>(
         &mut self,
         scope: &mut Scope<'a, 's>,
         node: Node<'s>,
         open: Open,
     ) -> Result<Open, Refusal> {
+        let is_absent =
+            |it: &Range<usize>| it.start < node.span().start && node.span().end <= it.end;
+        let is_label = |it: Node<'_>| {
+            it.kind() == Kind::Labelled && !matches!(it.words().next(), Some(b"case" | b"default"))
+        };
+        if scope.absent.iter().any(is_absent) && !node.same_frame().any(is_label) {
+            return Ok(self.absent_statement(scope.body, node, open));
+        }
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(Refusal::Unproven("its statements nest too deeply"));

@@ -8,6 +8,8 @@ use std::rc::Rc;
 use super::text::Text;
 use crate::address::FileAddress;
 use crate::binary::{DieId, SourceLocation};
+use crate::placement::code::Code;
+use crate::placement::host::plain_name;
 use crate::placement::sources::Annotated;
 use crate::source::{Kind, Node, Position};
 
@@ -84,6 +86,36 @@ impl Graph {
     /// Where the function returns.
     pub fn end(&self) -> usize {
         self.vertices.len() - 1
+    }
+
+    /// gcc positions a destructor or a `cleanup` function on the declaration of its variable. If that
+    /// is `owners` and nothing in its block is sure to follow it, this gives the block's vertices.
+    pub fn scope_ended_by(&self, code: &Code, index: usize, owners: &[usize]) -> Option<&[usize]> {
+        let vertex = &self.vertices[*owners.first()?];
+        let body = &self.bodies[vertex.body];
+        let node = Some(body.source.syntax.node(vertex.node?))
+            .filter(|it| it.kind() == Kind::Declaration)?;
+        let next = self.vertices.get(owners.last()? + 1);
+        let block = node.enclosing().find(|it| it.kind() == Kind::Block)?;
+        let is_followed = next.is_some_and(|next| {
+            let is_in_block = |it| block.contains(body.source.syntax.node(it));
+            next.body == vertex.body && !next.is_inert && next.node.is_some_and(is_in_block)
+        });
+        let is_inlined_destructor = || {
+            let scopes = code.binary.scopes_at(code.instructions[index].address).into_iter();
+            scopes
+                .skip_while(|it| it.id() != body.die)
+                .skip(1)
+                .any(|it| plain_name(it).starts_with('~'))
+        };
+        let is_named = vertex.text.calls.iter().any(|it| Some(&**it) == code.callee_name(index));
+        let may_clean_up = vertex.text.has_macro
+            || node.words().any(|it| it.ends_with(b"cleanup") || it == b"__cleanup__");
+        let ends = !is_followed
+            && (code.calls_destructor(index)
+                || may_clean_up && !is_named
+                || is_inlined_destructor());
+        body.owners.get(&block.index()).filter(|_| ends).map(Vec::as_slice)
     }
 
     /// Gives the vertices that a marker may stand for, in any body.

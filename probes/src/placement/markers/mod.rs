@@ -121,7 +121,10 @@ impl Placer {
         let body = proof.graph.bodies.iter().find(|body| body.die == host.function.die);
         let body = body.ok_or_else(|| Refusal::Inlined(host.function.path.clone()))?;
         let vertices = match node {
-            Some(node) => body.statements.get(&node.index()).ok_or(Refusal::NoStatement)?,
+            Some(node) => body.statements.get(&node.index()).ok_or(match node.is_statement() {
+                true => Refusal::NoCode,
+                false => Refusal::NoStatement,
+            })?,
             None => &body.vertices,
         };
         let declares = node.is_some_and(|node| node.kind() == Kind::Declaration);

@@ -29,15 +29,13 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
     {
         let running: BTreeSet<_> = arrivals[index].iter().map(|step| step.last()).collect();
         for vertex in running.into_iter().filter(|vertex| !owners.contains(vertex)) {
-            let is_own = |it: &usize| owners.contains(it);
             let mut ahead: Vec<_> = code.straight_on(index).collect();
-            ahead.extend(&code.successors[ahead[ahead.len() - 1]]);
-            let starts =
-                |&at: &usize| arrivals[at].iter().any(|it| it.vertices[1..].iter().any(is_own));
-            let early = ahead[1..].iter().position(starts).map(|at| &ahead[1..=at + 1]);
+            let line = ahead.len();
+            ahead.extend(&code.successors[ahead[line - 1]]);
+            let early =
+                start_ahead(&arrivals, &ahead, line, vertex, owners).map(|at| &ahead[1..=at]);
             let behind: Vec<_> = code.straight_back(index).collect();
-            let ends = |&at: &usize| arrivals[at].iter().any(|it| it.vertices.iter().any(is_own));
-            let late = behind.iter().position(ends).map(|at| &behind[..=at]);
+            let late = end_behind(&arrivals, &behind, vertex, owners).map(|at| &behind[..=at]);
             let near = [early.unwrap_or_default(), late.unwrap_or_default()].concat();
             // Two calls of one function may share their instruction, which then serves each in its turn.
             let name = code.callee_name(index);
@@ -68,6 +66,43 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
         }
     }
     order
+}
+
+/// Where in `ahead` one of `owners` starts, for an execution that is in `vertex` at its first
+/// instruction. The first `line` of them follow one another, and the rest follow the last of those.
+fn start_ahead(
+    arrivals: &[Vec<&Step>],
+    ahead: &[usize],
+    line: usize,
+    vertex: usize,
+    owners: &[usize],
+) -> Option<usize> {
+    let mut running = BTreeSet::from([vertex]);
+    (1..ahead.len()).find(|&at| {
+        let from = Some(ahead[at.min(line) - 1]);
+        let steps = arrivals[ahead[at]].iter();
+        let steps: Vec<_> =
+            steps.filter(|it| it.from == from && running.contains(&it.vertices[0])).collect();
+        if at < line {
+            running = steps.iter().map(|it| it.last()).collect();
+        }
+        steps.iter().any(|it| it.vertices[1..].iter().any(|it| owners.contains(it)))
+    })
+}
+
+/// Where in `behind` such an execution was last in one of `owners`. That another one was tells nothing.
+fn end_behind(
+    arrivals: &[Vec<&Step>],
+    behind: &[usize],
+    vertex: usize,
+    owners: &[usize],
+) -> Option<usize> {
+    let mut running = BTreeSet::from([vertex]);
+    behind.iter().position(|&at| {
+        let steps: Vec<_> = arrivals[at].iter().filter(|it| running.contains(&it.last())).collect();
+        running = steps.iter().map(|it| it.vertices[0]).collect();
+        steps.iter().any(|it| it.vertices.iter().any(|it| owners.contains(it)))
+    })
 }
 
 /// Whether the search for a late effect's statement ended where several ways meet.

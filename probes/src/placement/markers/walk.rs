@@ -75,8 +75,9 @@ impl<'a> Walk<'a> {
             for index in code.indices(&(row.address..row.end)) {
                 if stores[index] || code.is_source_call(index) {
                     let (body, call) = &graph.holders[index];
+                    let owners = graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at));
                     effects[index] =
-                        Some(graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at)));
+                        Some(graph.scope_ended_by(code, index, owners).unwrap_or(owners));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use super::Memory;
 use super::calls::Target;
 use super::marked::stores_at;
-use super::pointer::Root;
+use super::pointer::{Pointer, Root};
 use crate::binary::{Die, Function};
 use crate::placement::Placer;
 use crate::placement::code::Code;
@@ -13,7 +13,7 @@ use crate::placement::host::plain_name;
 pub enum Impact {
     /// A volatile store, or a call with an effect that the compiler could not look into.
     Certain,
-    /// A plain store to a static. Once it is inlined, a later store can make it needless.
+    /// A plain store to a static, or through a pointer that was loaded. Once it is inlined, a later store can make it needless.
     Static,
     /// A call through a pointer, whose target may be known once it is inlined.
     Indirect,
@@ -51,8 +51,12 @@ impl Placer {
             _ if code.is_call(index) || !stores[index] => None,
             _ if is_volatile(index) || writes_volatile(index) => Some(Impact::Certain),
             all => {
-                let mut roots = all.iter().map(|it| &it.place.start.origin().root);
-                roots.all(|it| matches!(it, Root::Fixed | Root::Thread)).then_some(Impact::Static)
+                let is_beyond = |start: &Pointer| match start.origin().root {
+                    Root::Fixed | Root::Thread => true,
+                    Root::Argument(_) => start != start.origin(),
+                    _ => false,
+                };
+                all.iter().all(|it| is_beyond(&it.place.start)).then_some(Impact::Static)
             }
         };
         Some((0..code.len()).map(impact).collect())

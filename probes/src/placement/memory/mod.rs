@@ -12,7 +12,8 @@
 //! At a statement's marker, [`marked`] takes the place of rules 2 and 3, and at a witness [`witnessed`] does.
 //!
 //! [`flow`] follows pointers through the machine code, [`shape`] names a place by the program's
-//! types, and [`plans`] applies the rules to each read of a plan. [`variables`] judges what LLVM keeps outside memory.
+//! types, and [`plans`] applies the rules to each read of a plan. [`variables`] judges what is kept outside
+//! memory, by what [`origins`] finds.
 
 mod assignments;
 mod calls;
@@ -20,6 +21,7 @@ mod flow;
 mod impacts;
 mod marked;
 mod order;
+mod origins;
 mod plans;
 mod pointer;
 mod reads;

@@ -1,15 +1,18 @@
-//! Which variables of code that LLVM optimised have the value that their description gives.
+//! Which variables of optimised code have the value that their description gives.
 //!
 //! LLVM goes on describing a variable by a value that it no longer has. It loses an assignment
 //! with the block that held it, so that the first value seems to last. And it changes a computation
 //! to suit its uses: `w` becomes `w + 1` if only that is needed, or loses the bits that nobody tests.
 //! So outside its own memory, a variable is read only if it is never assigned to, and its value is
-//! either not computed at all or is needed as it is.
+//! either not computed at all or is needed as it is. It also names a register that it has reused, so
+//! the instructions must show that the value comes from where the source has it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Memory;
 use super::order::has_instruction;
+use super::origins::{Holder, Origin};
 use super::shape::size_of;
 use crate::address::FileAddress;
 use crate::binary::{Compiler, Die, demangle};
@@ -22,10 +25,21 @@ use crate::types::{self, Frame, Object, Place, Storage, Variable};
 const ASSIGNED: &str = "may be assigned to, and LLVM's optimiser can lose track of that";
 const COMPUTED: &str =
     "is worked out by code that LLVM's optimiser may have changed to suit its uses";
+const ELSEWHERE: &str = "is described at a place that the code may have left another value in";
 const NO_SOURCE: &str =
     "is not followed reliably by LLVM's optimiser, and its source cannot be read";
 /// A value is followed through so many variables and inlined calls.
 const MAX_DEPTH: usize = 6;
+
+/// What the source says of a value that the function does not work out.
+#[derive(Clone, Copy)]
+enum Given<'a> {
+    /// It is this parameter of the function that is not inlined.
+    Argument(Die<'a>),
+    Result,
+    /// It is written out, is an address, or comes from memory.
+    Otherwise,
+}
 
 /// One copy of a function, with its source.
 struct Body<'a> {
@@ -49,28 +63,69 @@ impl Placer {
     ) -> Option<&'static str> {
         let call = if frame.depth == 0 { entry } else { frame.pc };
         let pc = frame.pc.offset(-i64::from(frame.is_after_call));
-        let is_at_risk = function.is_optimised()
-            && matches!(function.unit().compiler(), Compiler::Clang | Compiler::Rustc)
-            && !self.trust_optimised;
-        let has_own_memory =
-            || matches!(object.place, Place::Memory(..)) && !self.is_spilled(variable.die(), pc);
-        if !is_at_risk || has_own_memory() {
+        if !function.is_optimised() || self.trust_optimised {
             return None;
         }
+        let is_in_memory = matches!(object.place, Place::Memory(..));
+        if is_in_memory && !self.is_spilled(variable.die(), pc) {
+            return None;
+        }
+        let traced = self.trace(variable.die(), pc);
+        if !matches!(function.unit().compiler(), Compiler::Clang | Compiler::Rustc) {
+            // gcc describes an argument by its slot before the instruction that stores it there.
+            let is_unset = |it: &Origin| matches!(it, Origin::Entry(Holder::Slot(..0)));
+            let is_early = object.ty.is_scalar() && traced?.iter().any(is_unset);
+            return is_early.then_some(ELSEWHERE);
+        }
         let Some(body) = Body::new(self, function) else { return Some(NO_SOURCE) };
-        if !body.keeps(variable.name.as_bytes()) {
+        let name = variable.name.as_bytes();
+        if !body.keeps(name) {
             return Some(ASSIGNED);
         }
-        let is_given = match variable.storage {
-            Storage::Parameter => {
-                matches!(object.ty.kind(), types::Kind::Pointer(_))
-                    || body.is_passed_as_given(variable.name.as_bytes(), 0)
-            }
-            Storage::Local => body.is_declared_as_given(variable.name.as_bytes(), 0),
-            Storage::Captured | Storage::Static => false,
+        let is_pointer = matches!(object.ty.kind(), types::Kind::Pointer(_));
+        let given = match variable.storage {
+            Storage::Parameter => body.passed(name, 0),
+            Storage::Local => body.declared(name, 0),
+            Storage::Captured | Storage::Static => None,
         };
-        let is_needed = || is_in_use(&object.place) && body.passes_whole(call, variable);
-        (!is_given && !is_needed()).then_some(COMPUTED)
+        let doubt = match (given, traced) {
+            (Some(given), Some(origins)) => (!self.fits(given, &origins, pc)).then_some(ELSEWHERE),
+            (Some(_), None) => None,
+            (None, origins) if is_pointer && variable.storage == Storage::Parameter => {
+                origins?.contains(&Origin::Choice).then_some(ELSEWHERE)
+            }
+            (None, _) => Some(COMPUTED),
+        };
+        doubt.filter(|_| !(is_in_use(&object.place) && body.passes_whole(call, variable)))
+    }
+
+    /// What can have made the value of `variable` at `pc`, if one register or slot holds it.
+    fn trace(&self, variable: Die<'_>, pc: FileAddress) -> Option<BTreeSet<Origin>> {
+        let memory = Memory::new(self)?;
+        let flow = memory.flow(pc)?;
+        let index = flow.code.indices(&(FileAddress(0)..pc.offset(1))).last()?;
+        Some(memory.origins(&flow, index, memory.holder(&flow, index, variable)?))
+    }
+
+    /// Whether the code at `pc` has a value from where the source has it.
+    fn fits(&self, given: Given<'_>, origins: &BTreeSet<Origin>, pc: FileAddress) -> bool {
+        let arrives_in = |parameter| {
+            let memory = Memory::new(self)?;
+            let flow = memory.flow(pc)?;
+            memory.holder(&flow, flow.code.entry, parameter)
+        };
+        match (given, &Vec::from_iter(origins)[..]) {
+            (Given::Argument(parameter), [Origin::Entry(holder)]) => match arrives_in(parameter) {
+                Some(register @ Holder::Register(_)) => register == *holder,
+                _ => !matches!(holder, Holder::Slot(..0)),
+            },
+            (Given::Result, [Origin::Result]) => true,
+            // The optimiser may have forwarded a stored value, or found that a callee returns a constant.
+            (Given::Otherwise, [only]) | (Given::Result, [only @ Origin::Constant(_)]) => {
+                **only != Origin::Choice
+            }
+            _ => false,
+        }
     }
 
     /// Whether the variable's memory at `pc` is a slot that only stands in for a register.
@@ -93,6 +148,14 @@ fn is_in_use(place: &Place) -> bool {
         Place::Pieces(pieces) => pieces.iter().all(|piece| is_in_use(&piece.place)),
         Place::Memory(..) | Place::Missing(_) => true,
         Place::PointerTo(_) => false,
+    }
+}
+
+/// What is said of a value that is one of `all`, or is made of them.
+fn only<'a>(all: impl Iterator<Item = Option<Given<'a>>>) -> Option<Given<'a>> {
+    match all.collect::<Option<Vec<_>>>()?[..] {
+        [given] => Some(given),
+        _ => Some(Given::Otherwise),
     }
 }
 
@@ -177,34 +240,45 @@ impl<'a> Body<'a> {
         self.constants.iter().any(|it| it.as_bytes() == name)
     }
 
-    /// Whether the function computes nothing for the value of `node`: it is written out, is an
-    /// address, or comes from memory, from a call or from the function's own caller.
-    fn is_given(&self, node: Node<'_>, depth: usize) -> bool {
-        let parts_are_given = || node.children().all(|part| self.is_given(part, depth));
+    /// `None` if the function computes something for the value of `node`.
+    fn given(&self, node: Node<'_>, depth: usize) -> Option<Given<'a>> {
         match node.kind() {
-            Kind::Call => has_instruction(&self.source, node),
-            Kind::Atom => node.words().next().is_none_or(|name| {
-                !is_variable(name)
-                    || self.keeps(name)
-                        && match self.source.syntax.declares(&String::from_utf8_lossy(name)) {
-                            true => self.is_declared_as_given(name, depth + 1),
-                            false => self.is_passed_as_given(name, depth + 1),
-                        }
-            }),
-            Kind::Expression if node.words().next() == Some(b"&") => true,
-            Kind::Expression if is_arithmetic(node) => !node.words().any(is_variable),
-            Kind::Expression | Kind::Parentheses | Kind::Other | Kind::Binding => parts_are_given(),
-            _ => false,
+            Kind::Call => has_instruction(&self.source, node).then_some(Given::Result),
+            Kind::Atom => match node.words().next().filter(|name| is_variable(name)) {
+                None => Some(Given::Otherwise),
+                Some(name) if !self.keeps(name) => None,
+                Some(name) if self.source.syntax.declares(&String::from_utf8_lossy(name)) => {
+                    self.declared(name, depth + 1)
+                }
+                Some(name) => self.passed(name, depth + 1),
+            },
+            Kind::Expression if node.words().next() == Some(b"&") => Some(Given::Otherwise),
+            Kind::Expression if is_arithmetic(node) => {
+                (!node.words().any(is_variable)).then_some(Given::Otherwise)
+            }
+            Kind::Parentheses => self.all_given(node.children(), depth),
+            Kind::Expression | Kind::Other | Kind::Binding => {
+                self.all_given(node.children(), depth).and(Some(Given::Otherwise))
+            }
+            _ => None,
         }
     }
 
+    fn all_given<'s>(
+        &self,
+        nodes: impl IntoIterator<Item = Node<'s>>,
+        depth: usize,
+    ) -> Option<Given<'a>> {
+        only(nodes.into_iter().map(|it| self.given(it, depth)))
+    }
+
     /// The same for each local of that name.
-    fn is_declared_as_given(&self, name: &[u8], depth: usize) -> bool {
+    fn declared(&self, name: &[u8], depth: usize) -> Option<Given<'a>> {
         let (syntax, mut locals) = (&self.source.syntax, self.source.syntax.root().locals());
         let declared: Vec<_> =
             locals.iter().filter_map(|local| syntax.text.offset(local.position)).collect();
         locals.retain(|local| local.name.as_bytes() == name);
-        let is_given = |position| {
+        let given = |position| {
             let binding = syntax.node_at(syntax.text.offset(position)?)?;
             let mut around = binding.lineage().take_while(|it| it.kind() != Kind::Block);
             let declaration = around.find(|it| it.kind() == Kind::Declaration)?;
@@ -219,37 +293,47 @@ impl<'a> Body<'a> {
                     _ => values.push(node),
                 }
             }
-            let has_value = declaration.words().any(|word| matches!(word, b"=" | b"{"));
-            Some(has_value && values.into_iter().all(|value| self.is_given(value, depth)))
+            declaration.words().find(|word| matches!(*word, b"=" | b"{"))?;
+            let given = self.all_given(values.iter().copied(), depth)?;
+            // The parts before the name are its type.
+            values.retain(|it| it.span().start > binding.span().start);
+            let is_alone = declared.iter().filter(|&&at| declaration.holds(at)).count() == 1;
+            self.all_given(values, depth).filter(|_| is_alone).or(Some(given))
         };
-        depth < MAX_DEPTH
-            && !locals.is_empty()
-            && locals.iter().all(|local| is_given(local.position) == Some(true))
+        (depth < MAX_DEPTH && !locals.is_empty()).then_some(())?;
+        only(locals.iter().map(|local| given(local.position)))
     }
 
     /// The same for the parameter `name`, which an inlined copy has from the code around it.
     /// Where the argument for it cannot be told, all count.
-    fn is_passed_as_given(&self, name: &[u8], depth: usize) -> bool {
-        let in_caller = || {
-            let mut around = std::iter::successors(self.die.parent(), |die| die.parent());
-            let caller = around.find(|die| die.tag() != gimli::DW_TAG_lexical_block)?;
-            let caller = Self::new(self.placer, caller)?;
-            let is_ours = |it: &Node<'_>| {
-                it.callee().is_some_and(|(callee, _)| callee == self.source.host.name.as_bytes())
-            };
-            let call = caller.source.node_at(&self.die.called_at()?)?.lineage().find(is_ours)?;
-            let mut values: Vec<_> = arguments(call).collect();
-            let names: Vec<_> = parameters(self.die.origin())
-                .map(Die::name)
-                .filter(|it| *it != Some("self"))
-                .collect();
-            match names.iter().position(|it| it.map(str::as_bytes) == Some(name)) {
-                Some(position) if names.len() == values.len() => values = vec![values[position]],
-                _ => values.extend(call.children().next().filter(|_| name == b"self")),
-            }
-            Some(values.into_iter().all(|value| caller.is_given(value, depth + 1)))
+    fn passed(&self, name: &[u8], depth: usize) -> Option<Given<'a>> {
+        if !self.source.host.function.inlined {
+            let mut own =
+                self.die.children().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);
+            let parameter = own.find(|it| it.name().map(str::as_bytes) == Some(name));
+            return Some(parameter.map_or(Given::Otherwise, Given::Argument));
+        }
+        let mut around = std::iter::successors(self.die.parent(), |die| die.parent());
+        let caller = around.find(|die| die.tag() != gimli::DW_TAG_lexical_block)?;
+        let caller = Self::new(self.placer, caller).filter(|_| depth < MAX_DEPTH)?;
+        let is_ours = |it: &Node<'_>| {
+            it.callee().is_some_and(|(callee, _)| callee == self.source.host.name.as_bytes())
         };
-        !self.source.host.function.inlined || depth < MAX_DEPTH && in_caller() == Some(true)
+        let call = caller.source.node_at(&self.die.called_at()?)?.lineage().find(is_ours)?;
+        let values: Vec<_> = arguments(call).collect();
+        let names: Vec<_> =
+            parameters(self.die.origin()).map(Die::name).filter(|it| *it != Some("self")).collect();
+        match names.iter().position(|it| it.map(str::as_bytes) == Some(name)) {
+            Some(position) if names.len() == values.len() => {
+                caller.given(values[position], depth + 1)
+            }
+            _ => {
+                let object = call.children().next().filter(|_| name == b"self");
+                caller
+                    .all_given(values.into_iter().chain(object), depth + 1)
+                    .and(Some(Given::Otherwise))
+            }
+        }
     }
 
     /// Whether the instruction at `address` is a call that is given all bits of the variable.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::events::{Action, Event, Events, Level, levels};
 use crate::binary::{Compiler, Die, DieId};
-use crate::placement::code::Code;
+use crate::placement::code::{Code, members};
 use crate::placement::error::Refusal;
 use crate::placement::host::plain_name;
 use crate::placement::markers::Reader;
@@ -276,6 +276,21 @@ impl<'a> Zone<'a> {
             && is_in_its_loop()
             && before.all(|other| self.precedes(other, index))
             && after.all(|other| self.precedes(index, other))
+            && !self.has_crossed_branch(index)
+    }
+
+    /// LLVM makes a branch of a choice between two values only after it has reordered the stores.
+    fn has_crossed_branch(&self, store: usize) -> bool {
+        let code = self.code;
+        let is_ordered = |at: usize| self.events.action(at) == Some(Action::Ordered);
+        let is_passed = |at: usize| !code.is_call(at) && !is_ordered(at);
+        let is_rival = |at: &usize| {
+            self.sides[*at] == Some(Side::Outside) && is_ordered(*at) && !code.is_call(*at)
+        };
+        let after = code.forward([store], false, |at| at >= store && is_passed(at));
+        let before = code.backward([store], |at| at <= store && is_passed(at));
+        members(&after).filter(is_rival).any(|it| it > store && self.precedes(it, store))
+            || members(&before).filter(is_rival).any(|it| it < store && self.precedes(store, it))
     }
 
     /// The node's events that are positioned on `part` of the function at `depth`.
