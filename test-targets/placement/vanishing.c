@@ -140,6 +140,47 @@ CALLED void interrupt(int flags) {
     /*@tail_call*/ notify(flags);
 }
 
+static void log_by_pointer(int level, int code) {
+    /*@log_by_pointer*/ if (level < 2) return;
+    REPORT(level + 3, code);
+}
+static const struct { void (*log)(int, int); } logger = {log_by_pointer};
+void (*volatile any_logger)(int, int) = log_by_pointer;
+CALLED void log_both(int n) {
+    any_logger(n, n);
+    logger.log(-1, n);
+}
+
+static void log_deep(int level, int code) {
+    /*@log_deep*/ if (level < 2) return;
+    REPORT(level + 4, code);
+}
+#define UNLESS(bit) if (flags & bit) REG = bit
+static inline __attribute__((always_inline)) void filter(int flags, int level) {
+    UNLESS(1); UNLESS(2); UNLESS(4); UNLESS(8); UNLESS(16); UNLESS(32); UNLESS(64); UNLESS(128);
+    log_deep(level, flags);
+}
+CALLED void filter_both(int n) {
+    filter(n, n);
+    filter(0, -1);
+}
+
+static void set_mode(int mode) {
+    /*@set_mode*/ REG = 7;
+    if (mode == 0) return;
+    REPORT(mode + 5, count);
+    REPORT(mode + 6, count);
+}
+CALLED void reset_mode(int n) {
+    if (n & 1) {
+        out(1);
+        set_mode(0);
+    } else {
+        notify(2);
+        REG = 7;
+    }
+}
+
 int main(void) {
     for (int n = 0; n < 4 * input; n++) {
         measure(n, 5000 + n);
@@ -150,6 +191,11 @@ int main(void) {
         route(n, n);
         drain(n);
         interrupt(n);
+        log_both(n);
+        filter_both(n);
+        reset_mode(n);
+        set_mode(n);
+        set_mode(input);
     }
     return 0;
 }

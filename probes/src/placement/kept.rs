@@ -102,8 +102,8 @@ impl Placer {
         depth > 0 && memoised(&self.kept.lasting, code.function.die, find)
     }
 
-    fn is_never_inlined(&self, host: &Host) -> bool {
-        let words: [&[u8]; 3] = [b"noinline", b"__noinline__", b"never"];
+    pub(super) fn is_never_inlined(&self, host: &Host) -> bool {
+        let words: [&[u8]; 5] = [b"noinline", b"__noinline__", b"noipa", b"__noipa__", b"never"];
         let die = self.binary.die(host.function.die).filter(|_| !host.function.inlined);
         die.and_then(|die| self.has_attribute(die, &words)) == Some(true)
     }

@@ -110,7 +110,10 @@ pub struct Placer {
     traced: Cache<()>,
     /// By origin, whether a function whose calls can vanish still has them all.
     called: Cache<()>,
+    /// By origin, whether a function that keeps its calls has not been inlined without a trace.
+    reduced: Cache<()>,
     kept: kept::Cache,
+    inliners: markers::Inliners,
     recursions: Cache<bool>,
     /// Many requirements may share a node.
     placements: RefCell<HashMap<Asked, Result<Placement, PlaceError>>>,
@@ -196,7 +199,9 @@ impl Placer {
             constants: Cache::default(),
             traced: Cache::default(),
             called: Cache::default(),
+            reduced: Cache::default(),
             kept: kept::Cache::default(),
+            inliners: RefCell::default(),
             recursions: Cache::default(),
             placements: RefCell::default(),
             observables: RefCell::default(),

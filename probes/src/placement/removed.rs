@@ -1,4 +1,4 @@
-//! Whether a function that an optimiser need not keep still has all its calls, each in its place.
+//! Whether a function that an optimiser can remove or merge still has all its calls, each in its place.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -8,7 +8,7 @@ use super::error::Refusal;
 use super::host::{Host, plain_name};
 use super::markers::Written;
 use super::project::Outlined;
-use super::{Placer, SourceSpan, cached, moved};
+use super::{Placer, SourceSpan, cached, moved, witnesses};
 use crate::binary::{CloneKind, Compiler, Die, Function};
 use crate::source::{Definition, Language};
 
@@ -16,6 +16,17 @@ use crate::source::{Definition, Language};
 const IMPLICIT_METHODS: &str = "add sub mul div rem neg not shl shr bitand bitor bitxor eq ne cmp \
     partial_cmp lt le gt ge deref deref_mut index index_mut drop next into_iter from try_from clone \
     default hash";
+
+/// How the executions of a function can go unseen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loss {
+    /// They do nothing that lasts, and are left out or moved.
+    Removed,
+    /// An inlined copy shares all its code with another statement.
+    Merged,
+    /// The same for a function that shows no such copy, as where a constant argument left one store of it.
+    Reduced,
+}
 
 /// `name`, and the macros that stand for one call of it. `None` if one may stand for more.
 fn spellings<'f>(name: &'f [u8], files: &'f [Rc<Outlined>]) -> Option<Vec<&'f [u8]>> {
@@ -47,16 +58,28 @@ impl Placer {
             it.file.text.offset(location.start).filter(|&at| at >= it.syntax.body_start())
         });
         if self.is_kept(host, offset.unwrap_or(0)) {
-            return None;
+            let is_whole =
+                die.was_left_whole() || self.is_never_inlined(host) || host.function.inlined;
+            let check = || self.check_calls(die, host, Loss::Reduced);
+            let is_lost = !is_whole && cached(&self.reduced, die.origin().id(), check).is_err();
+            return is_lost.then_some(Refusal::InlinedWithoutTrace);
         }
         if let Err(missing @ Refusal::SourceMissing { .. }) = source {
             return (!self.always_acts(host)).then_some(missing);
         }
-        cached(&self.called, die.origin().id(), || self.check_calls(die, host)).err()
+        cached(&self.called, die.origin().id(), || self.check_calls(die, host, Loss::Removed)).err()
     }
 
-    /// A call vanishes with that of its caller, so the callers that can vanish are checked in turn.
-    fn check_calls(&self, die: Die<'_>, host: &Host) -> Result<(), Refusal> {
+    /// Why a function that is inlined here may also run where nothing shows it.
+    pub(super) fn untraced_call(&self, host: &Host) -> Option<Refusal> {
+        let die = self.binary.die(host.function.die).filter(|_| host.function.inlined)?;
+        let checked =
+            cached(&self.traced, die.origin().id(), || self.check_calls(die, host, Loss::Merged));
+        checked.is_err().then_some(Refusal::InlinedWithoutTrace)
+    }
+
+    /// A call is lost with that of its caller, so the callers that can be lost are checked in turn.
+    fn check_calls(&self, die: Die<'_>, host: &Host, loss: Loss) -> Result<(), Refusal> {
         // A declaration can say that it has no effect, and so tell the other units too.
         let is_idle = !host.function.inlined && !self.code_has_effect(&host.code);
         let files = self.possible_callers(die, is_idle);
@@ -71,29 +94,35 @@ impl Placer {
                 .filter(|_| !files.iter().any(|it| it.outline.has_stray_call(name)))
                 .filter(|names| !names.iter().any(|it| self.may_be_pointed_at(it, &files)))
                 .filter(|_| !copies.iter().any(|it| self.is_called_implicitly(it)))
+                .or_else(|| (loss == Loss::Reduced).then(|| vec![name]))
                 .ok_or_else(|| Refusal::CallsHidden(callee()))?;
-            if let Some(caller) = copies.iter().find_map(|it| self.caller_that_moved(it)) {
+            let mut movable = copies.iter().filter(|_| loss == Loss::Removed);
+            if let Some(caller) = movable.find_map(|it| self.caller_that_moved(it)) {
                 return Err(lost_in(&caller));
             }
-            let is_pointed_at = host.code.compiler != Compiler::Gcc
+            let by_pointer = host.code.compiler != Compiler::Gcc
                 || copies.iter().filter_map(|it| self.binary.die(it.die)).any(is_virtual);
-            let written = Written { name, spellings: &names, by_pointer: is_pointed_at };
+            let written = Written { name, spellings: &names, by_pointer };
+            let can_be_lost = |copies: &[Function]| match loss {
+                Loss::Removed => !copies.iter().any(|it| self.keeps_calls_in(it, &written)),
+                Loss::Merged | Loss::Reduced => {
+                    copies.is_empty() || copies.iter().any(|it| it.inlined)
+                }
+            };
             for file in &files {
                 let callers = names.iter().flat_map(|it| file.outline.callers(it));
                 let callers: BTreeMap<_, Definition<'_>> =
                     callers.map(|it| (it.extent.span.start, it)).collect();
                 for (start, caller) in callers {
                     let (name, copies) = self.caller_copies(file, &caller);
-                    if let Some(copy) = self.copy_without_call(&copies, &written) {
+                    if let Some(copy) = self.copy_without_call(&copies, &written, loss) {
                         return Err(lost_in(copy));
                     }
                     // gcc describes each function that it compiled, also one without code.
                     let is_left_out = copies.is_empty()
                         && host.code.compiler == Compiler::Gcc
                         && !self.binary.defines_function(&String::from_utf8_lossy(name));
-                    if !is_left_out
-                        && !seen.contains(&(&file.path, start))
-                        && !copies.iter().any(|it| self.keeps_calls_in(it, &written))
+                    if !is_left_out && !seen.contains(&(&file.path, start)) && can_be_lost(&copies)
                     {
                         seen.insert((&file.path, start));
                         pending.push((name, copies));
@@ -126,7 +155,7 @@ impl Placer {
 
     /// Whether the compiler may have resolved a call through a pointer to the function `name`. It
     /// cannot follow an address that C only hands to a function which it does not see.
-    fn may_be_pointed_at(&self, name: &[u8], files: &[Rc<Outlined>]) -> bool {
+    pub(super) fn may_be_pointed_at(&self, name: &[u8], files: &[Rc<Outlined>]) -> bool {
         let is_unseen = |taker: &[u8]| {
             let is_in = |file: &Rc<Outlined>| {
                 !file.outline.macros(taker).is_empty()
@@ -176,13 +205,26 @@ impl Placer {
         &self,
         copies: &'f [Function],
         written: &Written<'_>,
+        loss: Loss,
     ) -> Option<&'f Function> {
         let (parts, wholes): (Vec<_>, Vec<_>) =
             copies.iter().partition(|it| it.clone == Some(CloneKind::Part));
         wholes.into_iter().find(|copy| {
             self.binary.die(copy.die).is_some_and(Die::is_optimised)
                 && self.has_every_call(copy, &parts, written) != Some(true)
+                && (loss != Loss::Reduced
+                    || self.may_have_merged(copy, written.name) != Some(false))
         })
+    }
+
+    /// LLVM takes the position from a call or a store that it merges. Merged calls of `name` itself hide nothing.
+    fn may_have_merged(&self, caller: &Function, name: &[u8]) -> Option<bool> {
+        let host = self.host(caller).ok().filter(|it| witnesses::apply_to(it))?;
+        let (code, events) = (&host.code, self.events(&host.code).ok()?);
+        Some(
+            (0..code.len())
+                .any(|index| events.is_merged(index) && code.callee_name(index) != Some(name)),
+        )
     }
 
     /// Whether each execution of `caller` that makes such a call is kept.

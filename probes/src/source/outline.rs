@@ -158,11 +158,6 @@ impl Outline {
         self.macros.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the text of some macro has that word.
-    pub fn has_macro_with(&self, word: &[u8]) -> bool {
-        !self.macro_uses(word).is_empty()
-    }
-
     /// The name and the text of a macro, for each time that it has that word.
     pub fn macro_uses(&self, word: &[u8]) -> &[MacroUse] {
         let index = || {

@@ -53,7 +53,17 @@ impl Scope<'_> {
     }
 
     pub fn is_declared_by_node(&self, variable: &Variable) -> bool {
-        matches!(&self.site.extent, Extent::Part { span, .. }
-            if variable.position() >= (span.start.line, span.start.column))
+        let Extent::Part { span, locals } = &self.site.extent else { return false };
+        match variable.position() {
+            // LLVM gives a variable no column, so the source must tell.
+            (line, 0) if line == span.start.line => {
+                let own =
+                    locals.iter().filter(|it| it.name == variable.name && it.position.line == line);
+                let own: Vec<_> = own.collect();
+                variable.storage == Storage::Local
+                    && (own.is_empty() || own.iter().any(|it| !it.before))
+            }
+            position => position >= (span.start.line, span.start.column),
+        }
     }
 }

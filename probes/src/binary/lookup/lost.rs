@@ -114,6 +114,11 @@ impl<'b> Die<'b> {
 }
 
 impl Binary {
+    /// Whether gcc defines a function of that name, and neither emitted nor inlined it.
+    pub fn has_lost_function(&self, name: &str) -> bool {
+        self.entries_called(name).any(Die::is_lost)
+    }
+
     /// Every copy of every function whose own name is `name`.
     pub fn functions_called(&self, name: &str) -> Vec<Function> {
         distinct(self, self.copies_called(name).map(Die::id).collect())

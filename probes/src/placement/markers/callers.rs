@@ -8,12 +8,11 @@ use std::rc::Rc;
 
 use super::expand::direct_copies;
 use crate::binary::{Compiler, Die, Function, is_standard_source};
+use crate::placement::Placer;
 use crate::placement::callee::Callee;
-use crate::placement::error::Refusal;
-use crate::placement::host::{Host, plain_name};
+use crate::placement::host::plain_name;
 use crate::placement::project::{Outlined, language_of};
 use crate::placement::sources::Annotated;
-use crate::placement::{Placer, cached};
 use crate::source::{Kind, Language, Node, Position};
 
 /// How the calls of one function are written.
@@ -43,19 +42,6 @@ fn statement(node: Node<'_>) -> Option<usize> {
 }
 
 impl Placer {
-    /// Why a function that is inlined here may also run where nothing shows it.
-    pub(in crate::placement) fn untraced_call(&self, host: &Host) -> Option<Refusal> {
-        let die = self.binary.die(host.function.die).filter(|_| host.function.inlined)?;
-        let check = || {
-            let class = die.origin().parent().map(plain_name);
-            let is_implicit = host.name.starts_with("operator") || class == Some(&host.name);
-            let is_traced = !is_implicit
-                && self.is_traced(host.name.as_bytes(), &self.possible_callers(die, false));
-            if is_traced { Ok(()) } else { Err(Refusal::InlinedWithoutTrace) }
-        };
-        cached(&self.traced, die.origin().id(), check).err()
-    }
-
     /// The files whose compiler can have known what `function` does, or with `anywhere` all files.
     pub(in crate::placement) fn possible_callers(
         &self,
@@ -83,36 +69,6 @@ impl Placer {
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.path.clone()));
         files
-    }
-
-    /// A caller that is inlined itself may have vanished too, so its calls are checked in turn.
-    fn is_traced(&self, name: &[u8], files: &[Rc<Outlined>]) -> bool {
-        let (mut pending, mut seen) = (vec![name], HashSet::from([name]));
-        while let Some(name) = pending.pop() {
-            for file in files {
-                if file.outline.has_macro_with(name) {
-                    return false;
-                }
-                let mut checked = HashSet::new();
-                for caller in
-                    file.outline.callers(name).filter(|it| checked.insert(it.extent.span.start))
-                {
-                    let copies = self.copies_of(&file.path, &caller);
-                    let written = Written { name, spellings: &[name], by_pointer: false };
-                    if !copies
-                        .iter()
-                        .all(|copy| self.has_every_call(copy, &[], &written) == Some(true))
-                    {
-                        return false;
-                    }
-                    let may_vanish = copies.is_empty() || copies.iter().any(|copy| copy.inlined);
-                    pending.extend(
-                        Some(caller.name()).filter(|name| may_vanish && seen.insert(*name)),
-                    );
-                }
-            }
-        }
-        true
     }
 
     /// Whether the program defines or imports that symbol.

@@ -320,7 +320,13 @@ impl<'a> Builder<'a> {
         // gcc gives some clauses the position of the keyword.
         let (mut open, mut exits, mut at_keyword) = (vec![top], Vec::new(), vec![head]);
         if !is_plain {
-            let text = Text { chooses: true, hides_calls: true, assigns: true, ..Text::default() };
+            let text = Text {
+                chooses: true,
+                hides_calls: true,
+                is_opaque: true,
+                assigns: true,
+                ..Text::default()
+            };
             open = vec![self.add(scope.body, open, Vertex { text, ..Vertex::default() })];
             exits.clone_from(&open);
             at_keyword.extend(&open);
@@ -370,6 +376,10 @@ impl<'a> Builder<'a> {
         for &part in parts {
             text.add(&self.reader.read(&project, part, &names));
         }
+        // gcc sends the calls of a function that it merged with another to that one.
+        let is_lost =
+            |name: &[u8]| self.placer.binary.has_lost_function(&String::from_utf8_lossy(name));
+        text.is_opaque |= text.hides_calls && text.calls.iter().any(|it| is_lost(it));
         let is_inert = match node.kind() {
             Kind::Statement => node.children().next().is_none(),
             Kind::Declaration => node.words().all(|it| !matches!(it, b"=" | b"(" | b"{")),

@@ -8,6 +8,7 @@
 mod callers;
 mod expand;
 mod graph;
+mod inliners;
 mod order;
 mod probes;
 mod proof;
@@ -18,6 +19,7 @@ use std::rc::Rc;
 
 pub(super) use self::callers::Written;
 pub(super) use self::expand::direct_copies;
+pub(super) use self::inliners::Inliners;
 pub(super) use self::proof::{Proof, Step};
 pub(super) use self::text::Reader;
 pub(super) use self::text::constants;
@@ -92,7 +94,8 @@ impl Placer {
                 return Err(Refusal::RecursionAsLoop);
             }
             let (stores, is_volatile) = self.stores_of(code).ok_or(Refusal::TOO_LARGE)?;
-            Proof::new(code, graph, &stores, &is_volatile)
+            let die = self.binary.die(function.die).ok_or(Refusal::NoCode)?;
+            Proof::new(code, graph, &stores, &is_volatile, &|callee| self.inliners_of(die, callee))
         })
     }
 

@@ -7,8 +7,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::graph::{Graph, PostDominators, START};
+use super::inliners::Names;
 use super::order::{self, Order};
 use super::walk::Walk;
 use crate::placement::code::{Code, Set};
@@ -49,12 +51,18 @@ struct Passage {
     is_obscure: bool,
 }
 
+/// Gives the functions whose calls may become one of a callee, if the source tells.
+type InlinersOf<'a> = &'a dyn Fn(&[u8]) -> Option<Rc<Names>>;
+
 pub struct Judge<'w> {
     pub walk: &'w Walk<'w>,
     pub meetings: PostDominators,
     before: &'w [Vec<usize>],
     /// The vertices of which each marker is followed, with no branch between, by an effect of the same source block.
     witnessed: Set,
+    /// For each marker of a vertex, the vertex whose call follows it in that way.
+    calls_after: Vec<Vec<Option<usize>>>,
+    inliners_of: InlinersOf<'w>,
     marked: Set,
     pub suspect: Set,
     pub missed: Set,
@@ -66,9 +74,10 @@ impl Proof {
         graph: Graph,
         stores: &Set,
         is_volatile: &dyn Fn(usize) -> bool,
+        inliners_of: InlinersOf<'_>,
     ) -> Result<Self, Refusal> {
         let (walk, before) = (Walk::new(code, &graph, stores)?, graph.predecessors());
-        let mut judge = Judge::new(&walk, &before);
+        let mut judge = Judge::new(&walk, &before, inliners_of);
         let (mut following, mut branches) = (BTreeMap::<_, BTreeSet<_>>::new(), HashMap::new());
         for edge in &walk.edges {
             for pair in edge.marks.windows(2) {
@@ -126,10 +135,11 @@ impl Step {
 }
 
 impl<'w> Judge<'w> {
-    fn new(walk: &'w Walk<'w>, before: &'w [Vec<usize>]) -> Self {
+    fn new(walk: &'w Walk<'w>, before: &'w [Vec<usize>], inliners_of: InlinersOf<'w>) -> Self {
         let (graph, code) = (walk.graph, walk.code);
         let (blocks, none) = (graph.blocks(before), vec![false; graph.vertices.len()]);
         let (mut witnessed, mut marked) = (vec![true; none.len()], none.clone());
+        let mut calls_after = vec![Vec::new(); none.len()];
         for mark in &walk.marks {
             let is_witness = |index: usize| {
                 let is_own =
@@ -138,16 +148,30 @@ impl<'w> Judge<'w> {
                     && !code.callees[index].as_ref().is_some_and(|callee| callee.may_be_pure)
             };
             let line = code.straight_on(mark.index);
-            let mut line = line.take_while(|&index| code.instructions[index].guard.is_none());
-            witnessed[mark.vertex] &= line.any(is_witness);
+            let line = line.take_while(|&index| code.instructions[index].guard.is_none());
+            let witnesses: Vec<_> = line.filter(|&it| is_witness(it)).collect();
+            witnessed[mark.vertex] &= !witnesses.is_empty();
             marked[mark.vertex] = true;
+            let call = witnesses.into_iter().find(|&it| code.is_call(it));
+            let owners = call.and_then(|it| walk.effects[it]).filter(|it| it.len() == 1);
+            calls_after[mark.vertex].push(owners.map(|it| it[0]));
         }
         let mut suspect: Set = graph.vertices.iter().map(|it| it.is_suspect).collect();
         let mut missed = none;
         walk.ambiguous.iter().for_each(|&vertex| suspect[vertex] = true);
         walk.bypassed.iter().for_each(|&vertex| missed[vertex] = true);
         let meetings = PostDominators::new(graph, before);
-        Self { walk, meetings, before, witnessed, marked, suspect, missed }
+        Self {
+            walk,
+            meetings,
+            before,
+            witnessed,
+            calls_after,
+            inliners_of,
+            marked,
+            suspect,
+            missed,
+        }
     }
 
     /// How the markers of `next` follow one marker of `vertex`. With `is_split`, several branches lie between.
@@ -267,34 +291,77 @@ impl<'w> Judge<'w> {
 
     /// The same where the vertices of `tail` have started before `unseen`, and done nothing yet.
     fn confuse_after(&mut self, tail: &[usize], unseen: &[usize], seen: &[usize], end: usize) {
-        let [mut one, other] =
-            [unseen, seen].map(|starts| self.region(starts, end, Self::is_anchored));
-        one.extend(tail);
-        let text = |vertex: &usize| &self.walk.graph.vertices[*vertex].text;
-        let may_pass_for = |own: &HashSet<usize>, theirs: &HashSet<usize>| {
-            let anchors = theirs.iter().filter(|&&it| self.is_anchored(it));
-            let names: HashSet<_> = anchors.flat_map(|it| &text(it).calls).collect();
-            let is_alike = |it: &usize| {
-                text(it).hides_calls || text(it).calls.iter().any(|it| names.contains(it))
-            };
-            !names.is_empty() && own.difference(theirs).any(is_alike)
+        // The anchors whose call the other side may make too, and past which the doubt goes on.
+        let mut shared = HashSet::new();
+        let [one, other] = loop {
+            let stops = |it: &Self, vertex| it.is_anchored(vertex) && !shared.contains(&vertex);
+            let [mut one, other] = [unseen, seen].map(|starts| self.region(starts, end, stops));
+            one.extend(tail);
+            let known = shared.len();
+            let sides = [(&one, &other), (&other, &one)];
+            shared.extend(
+                sides.map(|(own, theirs)| self.passed_for(own, theirs, known > 0)).concat(),
+            );
+            if shared.len() == known {
+                break [one, other];
+            }
         };
-        if may_pass_for(&one, &other) || may_pass_for(&other, &one) {
-            return self.spread(&[unseen, seen].concat(), end, |_, _| false);
-        }
         // Code without any effect cannot have been merged with a store.
-        let is_quiet = !one.iter().any(|it| text(it).has_effects());
-        self.spread(unseen, end, Self::is_anchored);
-        self.spread(seen, end, |it, vertex| {
-            it.is_anchored(vertex) || is_quiet && it.is_vouched(vertex)
-        });
+        let is_quiet = !one.iter().any(|&it| self.walk.graph.vertices[it].text.has_effects());
+        let is_sure = |it: &Self, vertex, may_be_vouched: bool| {
+            it.is_anchored(vertex) && !shared.contains(&vertex)
+                || may_be_vouched && it.is_vouched(vertex)
+        };
+        let other = match is_quiet {
+            true => self.region(seen, end, |it, vertex| is_sure(it, vertex, true)),
+            false => other,
+        };
+        for (region, may_be_vouched) in [(one, false), (other, is_quiet)] {
+            for vertex in region {
+                let anchors = &self.calls_after[vertex];
+                let is_before_call = !anchors.is_empty()
+                    && anchors.iter().all(|it| it.is_some_and(|it| is_sure(self, it, false)));
+                self.suspect[vertex] |= !is_before_call && !is_sure(self, vertex, may_be_vouched);
+            }
+        }
+    }
+
+    /// The anchors among `theirs` whose call another vertex among `own` may make. Once the sides
+    /// `have_merged`, a vertex that both come to may still be reached at different times.
+    fn passed_for(
+        &self,
+        own: &HashSet<usize>,
+        theirs: &HashSet<usize>,
+        have_merged: bool,
+    ) -> Vec<usize> {
+        let text = |vertex: usize| &self.walk.graph.vertices[vertex].text;
+        let (mut named, mut hidden) = (HashSet::new(), HashSet::new());
+        let (mut hides, mut is_opaque) = (false, false);
+        let is_apart = |it: &&usize| !theirs.contains(it) || have_merged && !self.is_anchored(**it);
+        for own in own.iter().filter(is_apart).map(|&it| text(it)) {
+            named.extend(&own.calls);
+            hidden.extend(own.calls.iter().filter(|_| own.hides_calls));
+            hides |= own.hides_calls;
+            is_opaque |= own.hides_calls && own.is_opaque;
+        }
+        let may_be_made = |name: &Box<[u8]>| {
+            let is_inlined_by = |all: Rc<Names>| hidden.iter().any(|it| all.contains(*it));
+            named.contains(name)
+                || is_opaque
+                || hides && (self.inliners_of)(name).is_none_or(is_inlined_by)
+        };
+        let anchors = theirs.iter().copied().filter(|&it| self.is_anchored(it));
+        anchors.filter(|&it| text(it).calls.iter().any(may_be_made)).collect()
     }
 
     /// Markers that were moved above a branch show only where that branch leads elsewhere.
     /// Gives the vertices that it suspects.
     fn suspect_before(&mut self, mut vertex: usize) -> Vec<usize> {
         let mut tail = Vec::new();
-        while vertex != START && !self.is_vouched(vertex) {
+        // The store that seems to end an inlined call may have been moved into it.
+        while vertex != START
+            && (self.walk.graph.vertices[vertex].is_hidden || !self.is_vouched(vertex))
+        {
             self.suspect[vertex] = true;
             tail.push(vertex);
             match self.before[vertex][..] {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use crate::placement::callee::is_built_in;
 use crate::placement::code::Code;
 use crate::placement::project::Project;
 use crate::source::{Kind, Language, Lexer, Node, Part, Syntax};
@@ -21,6 +22,8 @@ pub struct Text {
     pub always_calls: bool,
     /// Whether it may make other calls than those in `calls`.
     pub hides_calls: bool,
+    /// Whether those may be others than its callees' sources have.
+    pub is_opaque: bool,
     pub assigns: bool,
     /// Whether it has `&&`, `||` or `?:`, and so may take several branches to come to one decision.
     pub chooses: bool,
@@ -44,6 +47,13 @@ fn is_among(words: &str, word: &[u8]) -> bool {
     words.split(' ').any(|it| it.as_bytes() == word)
 }
 
+/// Whether gcc may call the function where the source calls another, or none.
+pub fn may_be_made_up(name: &[u8]) -> bool {
+    is_among(INTERCHANGED, name)
+        || is_built_in(&String::from_utf8_lossy(name))
+        || ["mem", "str", "stp", "__"].iter().any(|it| name.starts_with(it.as_bytes()))
+}
+
 fn is_name(word: &[u8]) -> bool {
     word[0].is_ascii_alphabetic() || word[0] == b'_'
 }
@@ -53,6 +63,7 @@ impl Text {
         self.calls.extend(other.calls.iter().cloned());
         self.always_calls |= other.always_calls;
         self.hides_calls |= other.hides_calls;
+        self.is_opaque |= other.is_opaque;
         self.assigns |= other.assigns;
         self.chooses |= other.chooses;
         self.may_jump |= other.may_jump;
@@ -124,7 +135,7 @@ impl<'c> Reader<'c> {
         // A macro whose header was not found can do anything.
         if !is_called && project.lacks_files && name[0].is_ascii_uppercase() {
             (text.may_jump, text.chooses, text.assigns) = (true, true, true);
-            (text.hides_calls, text.has_macro) = (true, true);
+            (text.hides_calls, text.is_opaque, text.has_macro) = (true, true, true);
         } else if self.inlined.contains(name)
             || is_among(INTERCHANGED, name)
             || !is_called && (self.calls_pointers || may_be_inlined())
@@ -152,7 +163,8 @@ impl<'c> Reader<'c> {
                     (b"=" | b"++" | b"--" | b"asm" | b"__asm" | b"__asm__", _) => {
                         text.assigns = true
                     }
-                    (_, b"(") if word == name => text.hides_calls = true,
+                    (_, b"(") if word == name => (text.hides_calls, text.is_opaque) = (true, true),
+                    ([b'#', ..], _) => text.is_opaque = true,
                     (_, b"(") if is_name(word) => self.add_call(project, word, text),
                     _ => {}
                 }

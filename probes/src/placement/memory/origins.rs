@@ -75,10 +75,10 @@ impl Memory<'_> {
                 match self.change(flow, from, holder) {
                     Change::None => pending.push((from, holder)),
                     _ if code.instructions[from].guard.is_some() => {
-                        drop(origins.insert(Origin::Choice))
+                        origins.insert(Origin::Choice);
                     }
                     Change::Copy(source) => pending.push((from, source)),
-                    Change::New(origin) => drop(origins.insert(origin)),
+                    Change::New(origin) => origins.extend([origin]),
                 }
             }
         }

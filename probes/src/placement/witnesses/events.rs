@@ -80,6 +80,13 @@ impl Events {
         self.0[index].as_ref()
     }
 
+    /// Whether it is a call with an effect or a volatile store that has lost its position.
+    pub fn is_merged(&self, index: usize) -> bool {
+        let is_lost = |level: &Level| level.at.as_ref().is_none_or(|at| at.column == 0);
+        self.get(index)
+            .is_some_and(|it| it.action == Action::Ordered && it.levels.iter().any(is_lost))
+    }
+
     pub fn action(&self, index: usize) -> Option<Action> {
         self.get(index).map(|event| event.action)
     }

@@ -16,6 +16,7 @@ use std::rc::Rc;
 
 pub(super) use self::events::{Action, Events};
 use self::zone::Zone;
+use super::code::Code;
 use super::error::Refusal;
 use super::host::Host;
 use super::probe::{Evidence, Placed};
@@ -57,6 +58,10 @@ fn has_side_entry(node: Node<'_>) -> bool {
 }
 
 impl Placer {
+    pub(super) fn events(&self, code: &Code) -> Result<Rc<Events>, Refusal> {
+        cached(&self.events, code.function.die, || Events::new(self, code))
+    }
+
     /// An inlined copy as a whole.
     pub(super) fn witness_copy(
         &self,
@@ -102,7 +107,7 @@ impl Placer {
         if node.same_frame().any(Node::hides_control) {
             return Err(Refusal::NotParsed);
         }
-        let events = cached(&self.events, code.function.die, || Events::new(self, code))?;
+        let events = self.events(code)?;
         let zone = Zone::new(self, source, node, &events)?;
         let (certain, found) = (zone.certain_event(), probes::find(&zone)?);
         let gap = match certain {
