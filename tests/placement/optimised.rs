@@ -15,76 +15,24 @@ const CLANG: [&str; 5] = ["-Os", "-O2", "-O1", "-Oz", "-O3"];
 const RUSTC: [&str; 5] =
     ["-Copt-level=s", "-Copt-level=3", "-Copt-level=z", "-Copt-level=1", "-Copt-level=2"];
 
-/// Unless they are Rust, every fourth program is C++. With gcc, every fifth is optimised when it is linked.
+/// One generated program, and how it is built.
+#[derive(Clone, Copy)]
+struct Build<'a> {
+    compiler: &'a str,
+    on_chip: bool,
+    level: &'a str,
+    seed: u64,
+}
+
 /// The compiler's `levels` take turns, unless `REQPROBE_LEVEL` names some.
 fn compare(compiler: &str, on_chip: bool, levels: &[&str]) {
-    let cpp = if compiler == "gcc" { "g++" } else { "clang++" };
-    if !installed(compiler) || compiler != "rustc" && !installed(cpp) {
-        return;
-    }
     let chosen = std::env::var("REQPROBE_LEVEL").unwrap_or(levels.join(" "));
     let levels: Vec<_> = chosen.split(' ').collect();
     let mut tallies: Vec<_> = levels.iter().map(|_| Tally::default()).collect();
     for seed in seeds() {
-        let (language, compiler, extension, quiet) = match seed % 4 {
-            _ if compiler == "rustc" => (Language::Rust, compiler, "rs", "--cap-lints=allow"),
-            3 => (Language::Cpp, cpp, "cpp", "-w"),
-            _ => (Language::C, compiler, "c", "-w"),
-        };
-        let (scratch, program) = (Scratch::new(), generate_for_optimiser(language, seed));
-        let guarded = scratch.write(&format!("guarded.{extension}"), &program.guarded);
-        let guarded = scratch.compile(compiler, &guarded, &[quiet]);
-        let log = scratch.execute(&mut scratch.command(guarded)).stdout;
-        // A `continue` under a condition that never changes can keep a loop from ending.
-        if log.ends_with("endless\n") {
-            continue;
-        }
-        let (mut truth, file) = (Truth::new(&program, &log), format!("seed{seed}.{extension}"));
-        // The quick set only samples the nodes.
-        truth.stride = if std::env::var_os("REQPROBE_SEEDS").is_some() { 1 } else { 4 };
-        let text = match (on_chip, language) {
-            (false, _) => program.plain.clone() + program.main(),
-            (true, Language::Rust) => {
-                format!("#![no_std] #![no_main] {}{}", program.plain, thumb::rust_main())
-            }
-            (true, _) => program.plain.clone() + thumb::C_MAIN,
-        };
-        let requirements = truth.requirements(&file, false);
-        let source = scratch.write(&file, text);
-        // The second term keeps a level from going with one language, or with linking as a whole.
+        // The other terms keep a level from going with one language, or with linking as a whole.
         let turn = (seed + seed / 4 + seed / 20) as usize % levels.len();
-        let (level, tally) = (levels[turn], &mut tallies[turn]);
-        let mut flags = vec![quiet, level];
-        flags.extend((seed % 5 == 4 && !on_chip && cpp == "g++").then_some("-flto"));
-        let mut build = format!("{file} {}", flags[1..].join(" "));
-        let report = if on_chip {
-            let boards = [Board::CORTEX_M3, Board::CORTEX_M0, Board::CORTEX_M4];
-            let board = boards[seed as usize % if cpp == "g++" { 3 } else { 2 }];
-            build += &format!(" {}", board.machine);
-            flags.extend(
-                ["-fno-exceptions", "-fno-rtti"].iter().filter(|_| language == Language::Cpp),
-            );
-            let input = match compiler.starts_with("clang") {
-                true => thumb::compile_by_clang(&scratch, board, &source, &flags),
-                false => source,
-            };
-            // Only clang knows some of its levels, and gcc links what it made.
-            let flags = if compiler.starts_with("clang") { &[quiet][..] } else { &flags };
-            match thumb::verify(&scratch, board, &input, flags, &requirements, &log) {
-                Some(report) => report,
-                None => return,
-            }
-        } else {
-            let verified =
-                scratch.verify(&scratch.compile(compiler, &source, &flags), &requirements, &[]);
-            assert_eq!(verified.output.stdout.lines().last(), log.lines().last(), "{build}");
-            verified.report
-        };
-        let known = tally.wrong.len();
-        truth.judge(&report, &build, tally);
-        if tally.wrong.len() > known {
-            keep(&scratch, &format!("{compiler}-{}", build.replace(' ', "")));
-        }
+        judge(Build { compiler, on_chip, level: levels[turn], seed }, None, &mut tallies[turn]);
     }
     for (level, tally) in levels.iter().zip(&tallies) {
         println!("{compiler}, {}, {level}: {tally:.2}", if on_chip { "Thumb" } else { "x86-64" });
@@ -97,6 +45,71 @@ fn compare(compiler: &str, on_chip: bool, levels: &[&str]) {
             _ => ("statements seen", 25.0),
         };
         assert!(tally.percent(share) >= least, "too many nodes were refused at {level}");
+    }
+}
+
+/// Adds the program's nodes to `tally`, or `only` those that start with some text. Unless they are
+/// Rust, every fourth program is C++. With gcc, every fifth is optimised when it is linked.
+fn judge(Build { compiler, on_chip, level, seed }: Build, only: Option<&str>, tally: &mut Tally) {
+    let cpp = if compiler == "gcc" { "g++" } else { "clang++" };
+    let (language, compiler, extension, quiet) = match seed % 4 {
+        _ if compiler == "rustc" => (Language::Rust, compiler, "rs", "--cap-lints=allow"),
+        3 => (Language::Cpp, cpp, "cpp", "-w"),
+        _ => (Language::C, compiler, "c", "-w"),
+    };
+    if !installed(compiler) {
+        return;
+    }
+    let (scratch, program) = (Scratch::new(), generate_for_optimiser(language, seed));
+    let guarded = scratch.write(&format!("guarded.{extension}"), &program.guarded);
+    let guarded = scratch.compile(compiler, &guarded, &[quiet]);
+    let log = scratch.execute(&mut scratch.command(guarded)).stdout;
+    // A `continue` under a condition that never changes can keep a loop from ending.
+    if log.ends_with("endless\n") {
+        return;
+    }
+    let (mut truth, file) = (Truth::new(&program, &log), format!("seed{seed}.{extension}"));
+    match only {
+        Some(start) => truth = truth.starting_with(start),
+        // The quick set only samples the nodes.
+        None if std::env::var_os("REQPROBE_SEEDS").is_none() => truth.stride = 4,
+        None => {}
+    }
+    let text = match (on_chip, language) {
+        (false, _) => program.plain.clone() + program.main(),
+        (true, Language::Rust) => {
+            format!("#![no_std] #![no_main] {}{}", program.plain, thumb::rust_main())
+        }
+        (true, _) => program.plain.clone() + thumb::C_MAIN,
+    };
+    let (requirements, source) = (truth.requirements(&file, false), scratch.write(&file, text));
+    let mut flags = vec![quiet, level];
+    flags.extend((seed % 5 == 4 && !on_chip && cpp == "g++").then_some("-flto"));
+    let mut build = format!("{file} {}", flags[1..].join(" "));
+    let report = if on_chip {
+        let boards = [Board::CORTEX_M3, Board::CORTEX_M0, Board::CORTEX_M4];
+        let board = boards[seed as usize % if cpp == "g++" { 3 } else { 2 }];
+        build += &format!(" {}", board.machine);
+        flags.extend(["-fno-exceptions", "-fno-rtti"].iter().filter(|_| language == Language::Cpp));
+        let (input, flags) = match compiler.starts_with("clang") {
+            true => (thumb::compile_by_clang(&scratch, board, &source, &flags), &flags[..1]),
+            false => (source, &flags[..]),
+        };
+        let Some(report) = thumb::verify(&scratch, board, &input, flags, &requirements, &log)
+        else {
+            return;
+        };
+        report
+    } else {
+        let verified =
+            scratch.verify(&scratch.compile(compiler, &source, &flags), &requirements, &[]);
+        assert_eq!(verified.output.stdout.lines().last(), log.lines().last(), "{build}");
+        verified.report
+    };
+    let known = tally.wrong.len();
+    truth.judge(&report, &build, tally);
+    if tally.wrong.len() > known {
+        keep(&scratch, &format!("{compiler}-{}", build.replace(' ', "")));
     }
 }
 
@@ -137,6 +150,42 @@ fn process_by_rustc() {
 #[test]
 fn chip_by_rustc() {
     compare("rustc", true, &RUSTC);
+}
+
+/// Nodes at which a compiler does something rare.
+#[test]
+fn rare_code_is_not_counted_wrong() {
+    let (process, chip, mut tally) = (false, true, Tally::default());
+    for (compiler, on_chip, level, seed, start) in [
+        // A destructor has the position of the declaration that ends its block.
+        ("gcc", process, "-Og", 1035, "Noisy noisy204"),
+        // The next statement is in an `#ifdef` that is left out.
+        ("gcc", process, "-Og", 1073, "if (pick(295)"),
+        // A jump table's address outlives a call in a scratch register.
+        ("gcc", process, "-Os", 3005, "switch (pick(266))"),
+        // A loop starts at the function's entry, and overwrites an argument's register.
+        ("gcc", process, "-Os", 3090, "if (!(pick(229)"),
+        // The last call of one statement is merged with another statement.
+        ("gcc", chip, "-Os", 3072, "return act5((b ^ b) % 155)"),
+        // A statement is copied, and the copy is merged with the next statement like it.
+        ("gcc", process, "-Os", 3087, "spare = h2(a)"),
+        // A variable is described by a slot that is stored only later.
+        ("gcc", chip, "-Os", 1024, "unsigned b = a + 259"),
+        // The caller's store is moved into an inlined function.
+        ("gcc", chip, "-Os", 2204, "\nunsigned v112"),
+        // The volatile store that both ways start with is made before their branch.
+        ("gcc", chip, "-Os", 3002, "BUMP(114)"),
+        // A loop is unrolled, and a variable still has the value of the turn before.
+        ("clang", process, "-Os", 2316, "unsigned v284"),
+        // An argument's register, and then its slot, is given to another value.
+        ("clang", chip, "-Os", 1008, "SPIN(106)"),
+        ("clang", chip, "-O1", 1021, "return pick(cells[a % 4] + 282)"),
+        // A plain store is moved above a volatile one and the branch before that.
+        ("clang", chip, "-Oz", 1015, "LEVEL = 0"),
+    ] {
+        judge(Build { compiler, on_chip, level, seed }, Some(start), &mut tally);
+    }
+    assert!(tally.wrong.is_empty(), "{tally}");
 }
 
 const CONTROLLER: &str = r#"

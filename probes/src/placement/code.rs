@@ -90,7 +90,17 @@ impl Code {
         code.find_pads();
         code.link()?;
         code.find_phases();
+        code.has_unknown_edges |= code.may_jump_to_dead_code();
         Ok(code)
+    }
+
+    /// In a function without a frame, a jump through a table that was not found looks like a tail call.
+    fn may_jump_to_dead_code(&self) -> bool {
+        let is_unknown = |it: &Instruction| matches!(it.flow, Flow::Jump(Destination::Unknown));
+        let acts =
+            |index: usize| self.instructions[index].effect == Effect::Memory || self.is_call(index);
+        self.instructions.iter().any(is_unknown)
+            && (0..self.len()).any(|index| self.phases[index] == Phase::Never && acts(index))
     }
 
     pub fn len(&self) -> usize {

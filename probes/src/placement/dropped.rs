@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::project::Outlined;
 use super::{Placer, Selector, SourceSpan};
-use crate::binary::{Binary, SourceFile, is_own_source};
+use crate::binary::{Binary, SourceFile, is_own_source, is_standard_source};
 use crate::source::Language;
 
 impl Placer {
@@ -21,7 +21,7 @@ impl Placer {
             Selector { function: Some(name), file, .. } => {
                 let definitions = binary.definitions(name, file.as_deref(), files);
                 let is_traceless = || {
-                    let source = self.own_definition(name, file.as_deref());
+                    let source = self.definition_among(self.own_sources(), name, file.as_deref());
                     source.is_some_and(|it| binary.has_optimised(&it.path.to_string_lossy()))
                 };
                 definitions.iter().any(|(function, has_code)| *has_code || function.is_optimised())
@@ -55,11 +55,17 @@ impl Placer {
         file: Option<&str>,
     ) -> Option<SourceSpan> {
         let last = name.rsplit("::").next()?.trim();
-        // With a namesake in the program, a misspelt path or file is likelier.
-        if self.binary.find_functions(last, None).is_ok() {
-            return None;
-        }
-        self.own_definition(name, file)
+        // With a namesake in the program, a misspelt path or file is likelier, unless an optimiser was at work.
+        let has_namesake = self.binary.find_functions(last, None).is_ok();
+        let own =
+            || self.definition_among(self.own_sources(), name, file).filter(|_| !has_namesake);
+        let optimised = || {
+            let mut files = self.binary.source_files("");
+            files.retain(|it| !is_standard_source(&it.path));
+            let found = self.definition_among(&files, name, file)?;
+            self.binary.has_optimised(&found.path.to_string_lossy()).then_some(found)
+        };
+        own().or_else(optimised)
     }
 
     fn own_sources(&self) -> &[Rc<SourceFile>] {
@@ -69,33 +75,45 @@ impl Placer {
         })
     }
 
-    fn own_definition(&self, name: &str, suffix: Option<&str>) -> Option<SourceSpan> {
+    /// A definition that `name` could mean, and of which the program has no code.
+    fn definition_among(
+        &self,
+        files: &[Rc<SourceFile>],
+        name: &str,
+        suffix: Option<&str>,
+    ) -> Option<SourceSpan> {
         let mut parts: Vec<&str> =
             name.split([':', '<', '>', ' ']).filter(|it| !matches!(*it, "" | "as")).collect();
         let crates = self.binary.crate_files();
         let last = parts.pop()?;
-        let files = self.own_sources().iter();
-        files.filter(|file| suffix.is_none_or(|it| file.ends_with(it))).find_map(|file| {
+        files.iter().filter(|file| suffix.is_none_or(|it| file.ends_with(it))).find_map(|file| {
             let language =
                 if file.path.extension()? == "rs" { Language::Rust } else { Language::Cpp };
             let text = self.sources.text(&file.path).ok()?;
             let is_mentioned =
                 |part: &&str| memchr::memmem::find(text.bytes(), part.as_bytes()).is_some();
-            // Rust's crates and modules are named by their files and folders.
             let is_module = |part: &&str| {
-                let mut names = crates.iter().chain([&file.path]).flatten();
-                names.any(|it| {
-                    Path::new(it)
-                        .file_stem()
-                        .is_some_and(|it| it.to_string_lossy().replace('-', "_") == *part)
-                })
+                crates
+                    .iter()
+                    .chain([&file.path])
+                    .flatten()
+                    .any(|it| module_name(Path::new(it)) == *part)
             };
             let is_likely =
                 is_mentioned(&last) && parts.iter().all(|it| is_mentioned(it) || is_module(it));
             let source = is_likely.then(|| self.outlined(&file.path, language))??;
-            let start = text
-                .position(source.outline.definitions(last.as_bytes()).next()?.extent.span.start);
+            let mut definitions = source.outline.definitions(last.as_bytes());
+            let lost = definitions.find(|it| self.copies_of(&file.path, it).is_empty())?;
+            let start = text.position(lost.extent.span.start);
             Some(SourceSpan { path: file.path.clone(), start, end: start })
         })
     }
+}
+
+/// Rust's crates and modules are named by their files and folders. That of a dependency ends in its version.
+fn module_name(file: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let words =
+        stem.split('-').take_while(|it| !it.starts_with(|first: char| first.is_ascii_digit()));
+    words.collect::<Vec<_>>().join("_")
 }

@@ -118,10 +118,12 @@ impl Placer {
                 && level(die).is_some_and(|it| !matches!(it, "-O3" | "-Ofast"))
                 && self.is_never_inlined(host)
         };
-        // The code of a local function may lack the ways that only its lost calls took.
+        // The code of a local function that is only called may lack the ways that its lost calls took.
         let is_general = || {
             let symbols = self.binary.symbols_starting_at(host.function.entry);
-            !host.function.inlined && symbols.iter().any(|it| it.global)
+            !host.function.inlined
+                && (symbols.iter().any(|it| it.global)
+                    || self.has_address_taken(host.function.entry))
         };
         let find = || {
             !code.optimised

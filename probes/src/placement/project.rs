@@ -1,6 +1,7 @@
 //! The program's own source files that the compiler of one unit could see.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -29,6 +30,8 @@ pub struct Project {
     pub files: Vec<Rc<Outlined>>,
     /// Whether a file that is included with quotes or a folder was not found.
     pub lacks_files: bool,
+    /// By name, the lines of the macros that were compiled, if the unit records them.
+    compiled_macros: Option<HashMap<Box<[u8]>, Vec<u64>>>,
 }
 
 impl Project {
@@ -43,8 +46,24 @@ impl Project {
 
     /// The tokens of each macro called `name`. In Rust, a `use … as name` counts as an empty one.
     pub fn macros<'p>(&'p self, name: &'p [u8]) -> impl Iterator<Item = Vec<&'p [u8]>> {
-        self.files.iter().flat_map(move |file| {
-            file.outline.macros(name).iter().map(|body| file.outline.words(body.clone()).collect())
+        self.macro_texts(name).map(|(outline, body)| outline.words(body.clone()).collect())
+    }
+
+    fn macro_texts<'p>(
+        &'p self,
+        name: &'p [u8],
+    ) -> impl Iterator<Item = (&'p Outline, &'p Range<usize>)> {
+        let all = self.files.iter().map(|file| &file.outline);
+        let all = all
+            .flat_map(move |outline| outline.macros(name).iter().map(move |body| (outline, body)));
+        all.filter(move |(outline, body)| {
+            let Some(compiled) = &self.compiled_macros else { return true };
+            let [first, last] =
+                [body.start, body.end].map(|at| u64::from(outline.text.position(at).line));
+            // Line 0 is the command line, and the text in a file is the best guess at what that says.
+            compiled
+                .get(name)
+                .is_some_and(|lines| lines.iter().any(|it| *it == 0 || (first..=last).contains(it)))
         })
     }
 
@@ -62,16 +81,14 @@ impl Project {
     pub fn expand<'p>(&'p self, name: &'p [u8], words: &mut HashSet<&'p [u8]>) {
         let mut pending = vec![name];
         while let Some(name) = pending.pop() {
-            for file in &self.files {
-                for range in file.outline.macros(name) {
-                    let body: Vec<_> = file.outline.words(range.clone()).collect();
-                    let has_list = file.outline.text.bytes().get(range.start) == Some(&b'(');
-                    let end = body.iter().position(|word| *word == b")").filter(|_| has_list);
-                    let (parameters, rest) = body.split_at(end.unwrap_or(0));
-                    pending.extend(
-                        rest.iter().filter(|it| !parameters.contains(it) && words.insert(**it)),
-                    );
-                }
+            for (outline, range) in self.macro_texts(name) {
+                let body: Vec<_> = outline.words(range.clone()).collect();
+                let has_list = outline.text.bytes().get(range.start) == Some(&b'(');
+                let end = body.iter().position(|word| *word == b")").filter(|_| has_list);
+                let (parameters, rest) = body.split_at(end.unwrap_or(0));
+                pending.extend(
+                    rest.iter().filter(|it| !parameters.contains(it) && words.insert(**it)),
+                );
             }
         }
     }
@@ -163,14 +180,19 @@ impl Placer {
             .flat_map(|path| path.ancestors().skip(1).take(3))
             .map(Into::into)
             .collect();
-        let (mut project, mut seen) = (Project::default(), HashSet::new());
+        let compiled_macros = compiled_macros(unit);
+        // A unit that records its macros also lists each file that it included.
+        let listed =
+            compiled_macros.is_some().then(|| pending.iter().collect::<HashSet<_>>().len());
+        let (mut project, mut seen) =
+            (Project { compiled_macros, ..Project::default() }, HashSet::new());
         while let Some(path) = pending.pop().filter(|_| project.files.len() < MAX_FILES) {
             let Some(file) =
                 seen.insert(path.clone()).then(|| self.outlined(&path, language)).flatten()
             else {
                 continue;
             };
-            for name in &file.outline.includes {
+            for name in file.outline.includes.iter().filter(|_| listed.is_none()) {
                 let beside = path.with_file_name("");
                 let places: Vec<PathBuf> = match language {
                     Language::Rust => [path.with_extension(""), beside]
@@ -191,9 +213,19 @@ impl Placer {
             }
             project.files.push(file);
         }
-        project.lacks_files |= !pending.is_empty();
+        project.lacks_files |=
+            !pending.is_empty() || listed.is_some_and(|it| it > project.files.len());
         project
     }
+}
+
+fn compiled_macros(unit: Unit<'_>) -> Option<HashMap<Box<[u8]>, Vec<u64>>> {
+    let mut lines = HashMap::<_, Vec<_>>::new();
+    for (line, text) in unit.macros()? {
+        let name = text.split(|it| matches!(it, b' ' | b'(')).next()?;
+        lines.entry(name.into()).or_default().push(line);
+    }
+    Some(lines)
 }
 
 /// What has a project of its own.

@@ -48,6 +48,14 @@ impl Placer {
         self.references.get_or_init(|| References::read(&self.binary))
     }
 
+    /// Whether anything but a call or a jump refers to the function at `entry`.
+    pub(super) fn has_address_taken(&self, entry: FileAddress) -> bool {
+        let is_branch = |at| {
+            isa::of(self.binary.architecture()).is_none_or(|it| it.is_branch(&*self.binary, at))
+        };
+        self.uses_of(entry).into_iter().any(|at| !self.binary.is_code(at) || !is_branch(at))
+    }
+
     /// The instructions and data that refer to the function at `entry`, also by way of the
     /// linker's tables.
     pub(super) fn uses_of(&self, entry: FileAddress) -> Vec<FileAddress> {

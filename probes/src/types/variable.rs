@@ -46,6 +46,10 @@ impl<'b> Variable<'b> {
         let mut scopes = std::collections::VecDeque::from([(function, None, 0)]);
         let name = function.name().unwrap_or_default();
         let is_closure = name.starts_with("{closure") || function.is_async_body();
+        // rustc describes an argument that it has optimised as a variable, outside the block of each `let`.
+        let is_inlined_by_rustc = function.unit().compiler() == Compiler::Rustc
+            && function.tag() == dw::DW_TAG_inlined_subroutine
+            && function.is_optimised();
         while let Some((scope, block, depth)) = scopes.pop_front() {
             let own: Vec<_> = scope.children().collect();
             // A copy leaves out statics, and variables of which nothing is left.
@@ -79,6 +83,7 @@ impl<'b> Variable<'b> {
                     }
                     dw::DW_TAG_variable if is_static(die) => Storage::Static,
                     dw::DW_TAG_variable if is_closure && depth == 0 => Storage::Captured,
+                    dw::DW_TAG_variable if is_inlined_by_rustc && depth == 0 => Storage::Parameter,
                     dw::DW_TAG_variable => Storage::Local,
                     _ => continue,
                 };

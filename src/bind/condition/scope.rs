@@ -341,10 +341,15 @@ impl<'a> Scope<'a> {
         let is_in_frame = frame.stage != Stage::Called && variable.storage != Storage::Static;
         let function = self.function.filter(|_| is_real)?;
         let misplaced = self.module.misplaced(function, variable, frame.pc);
+        let (placer, entry) = (&self.module.placer, self.site.enter.pc);
+        if !self.is_whole_function() && placer.is_changed_by_first_loop(variable, frame.pc) {
+            return Some(
+                "is described only for the first turn of the loop that its function starts with",
+            );
+        }
         if misplaced.is_some() || !is_in_frame {
             return misplaced;
         }
-        let (placer, entry) = (&self.module.placer, self.site.enter.pc);
         if let Some(why) = placer.doubt_of_variable(function, variable, object, frame, entry) {
             return Some(why);
         }

@@ -84,3 +84,19 @@ fn a_server_without_a_target_is_asked_to_attach_to_qemu() {
     relay(&client, &server);
     bench.finish(running).assert_as_commented(&requirements);
 }
+
+/// QEMU serves the other requests itself, and knows only the handles that it gave out.
+#[test]
+fn qemu_serves_a_semihosting_request_that_has_a_probe() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::Qemu, "firmware/console.c", &[]) else {
+        return;
+    };
+    let requirements = r#"
+[[requirement]]
+id = "request" # passed entered=1 left=1
+contract = { line = "console.c:8", post = "true" }
+"#;
+    let run = bench.finish(bench.start(requirements, &[]));
+    run.assert_as_commented(requirements);
+    assert_eq!((run.output.status, &*run.output.stdout), (Some(0), "hello\n"));
+}

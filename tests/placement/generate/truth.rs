@@ -82,6 +82,15 @@ impl<'p> Truth<'p> {
         Self { sample: Some(sample), ..self }
     }
 
+    /// Only the nodes whose text starts so, of which one must have run.
+    pub fn starting_with(self, start: &str) -> Self {
+        let fits =
+            |number: &usize| self.program.text(&self.program.nodes[*number]).starts_with(start);
+        let sample: BTreeSet<_> = (0..self.logs.len()).filter(fits).collect();
+        assert!(sample.iter().any(|&it| !self.logs[it].entries.is_empty()), "no `{start}` ran");
+        Self { sample: Some(sample), ..self }
+    }
+
     /// Each contract's id, its node, and whether it names that by its line. Markers do not show expressions.
     fn contracts(&self) -> impl Iterator<Item = (String, &Node, &Log, bool)> {
         let nodes = self.program.nodes.iter().zip(&self.logs).enumerate();

@@ -10,6 +10,18 @@ impl<'b> Unit<'b> {
     /// Each distinct text that the unit defines `name` as, without parameters.
     /// `None` if it records no macros, or they cannot all be read.
     pub fn macro_texts(self, name: &str) -> Option<Vec<&'b str>> {
+        let texts =
+            self.macros()?.into_iter().filter_map(|(_, it)| it.strip_prefix(name.as_bytes()));
+        let texts = texts.filter(|it| matches!(it, [] | [b' ', ..]));
+        let mut texts: Vec<_> =
+            texts.map(|it| str::from_utf8(it).ok().map(str::trim)).collect::<Option<_>>()?;
+        texts.sort_unstable();
+        texts.dedup();
+        Some(texts)
+    }
+
+    /// Each `#define` that was compiled: its line, and its text from the macro's name on.
+    pub fn macros(self) -> Option<Vec<(u64, &'b [u8])>> {
         let unit = self.data.dwarf.unit_ref(&self.data.sections);
         let offset = |attribute| match self.root().attr(attribute)? {
             AttributeValue::DebugMacroRef(DebugMacroOffset(offset))
@@ -25,11 +37,8 @@ impl<'b> Unit<'b> {
         while let Some(list) = lists.pop() {
             for entry in list {
                 match entry.ok()? {
-                    MacroEntry::Define { text, .. } => {
-                        let text = text.string(unit).ok()?.slice();
-                        if let Some([] | [b' ', ..]) = text.strip_prefix(name.as_bytes()) {
-                            texts.push(str::from_utf8(&text[name.len()..]).ok()?.trim());
-                        }
+                    MacroEntry::Define { line, text } => {
+                        texts.push((line, text.string(unit).ok()?.slice()))
                     }
                     // An import that was never linked leads to offset zero.
                     MacroEntry::Import { offset: DebugMacroOffset(0) }
@@ -41,8 +50,6 @@ impl<'b> Unit<'b> {
                 }
             }
         }
-        texts.sort_unstable();
-        texts.dedup();
         Some(texts)
     }
 }

@@ -50,8 +50,9 @@ enum Value {
 
 type Registers = [Value; 16];
 
-/// rax, rdx, rcx, rsi, rdi and r8 to r11.
-const CALLER_SAVED: u16 = 0b0000_1111_0011_0111;
+/// What a call is taken to change. Code uses another register after it only if the callee left that
+/// alone, and gcc keeps a table's address even in one that the convention does not preserve.
+const RESULTS: u16 = 0b11;
 
 /// Replaces each unknown destination that can be worked out.
 pub fn resolve(
@@ -155,7 +156,7 @@ impl Step {
                 _ => 1 << to,
             },
             Self::Address(to, _) => 1 << to,
-            Self::Transfer(_) if matches!(flow, Flow::Call(_)) => CALLER_SAVED,
+            Self::Transfer(_) if matches!(flow, Flow::Call(_)) => RESULTS,
             Self::Transfer(_) => 0,
             Self::Clobber(mask) => mask,
         };

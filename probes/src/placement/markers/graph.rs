@@ -76,9 +76,16 @@ impl Body {
         &self.source.file.compiled.path
     }
 
-    /// Whether the marker at a position says that something starts.
+    /// Whether the marker at a position says that something starts. gcc also marks the semicolon
+    /// after a macro that is a statement already.
     fn is_marked_at(&self, at: &SourceLocation) -> bool {
-        self.node_at(at).is_some_and(|node| node.kind() != Kind::Block)
+        let offset = self.source.file.text.offset(Position { line: at.line, column: at.column });
+        let ends_statement = |node: Node<'_>| {
+            node.kind() == Kind::Statement
+                && node.span().len() > 1
+                && offset == Some(node.span().end - 1)
+        };
+        self.node_at(at).is_some_and(|node| node.kind() != Kind::Block && !ends_statement(node))
     }
 }
 

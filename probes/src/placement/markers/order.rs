@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::proof::{Judge, Step};
-use crate::placement::code::{Code, Set};
+use crate::placement::code::{Code, Set, members};
 
 pub struct Order {
     /// The instructions whose markers a call or a volatile store has crossed.
@@ -54,8 +54,17 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
                 continue;
             }
             near.iter().for_each(|&at| order.crossed[at] = true);
+            // On the other ways it stands for an effect that comes before their first own one.
+            let is_above_branch =
+                early.is_some_and(|it| it.len() >= line) && ahead.len() > line + 1;
+            if is_above_branch {
+                let is_idle =
+                    |at: usize| walk.effects[at].is_none() || !code.is_call(at) && !is_volatile(at);
+                let before = code.forward(ahead[line..].iter().copied(), false, is_idle);
+                members(&before).for_each(|at| order.crossed[at] = true);
+            }
             // An effect that was only moved is accounted for, unless other ways share it too.
-            if near.is_empty() || is_join(code, &behind, late) {
+            if near.is_empty() || is_above_branch || is_join(code, &behind, late) {
                 order.intrusions.insert((vertex, owner));
                 if let Some(owner) = statement {
                     let end = judge.meetings.common(judge.meetings.after(vertex), owner);

@@ -247,7 +247,12 @@ impl<'w> Judge<'w> {
             let end = self.meetings.common(self.meetings.after(vertex), stranger);
             // The markers of two merged tails may both stay, one after the other.
             let tail = self.suspect_before(vertex);
-            self.confuse_after(&tail, &lost, &[stranger], end);
+            let text = &vertices[vertex].text;
+            let has_more = text.calls.len() + usize::from(text.assigns) > 1
+                || text.hides_calls
+                || text.has_macro;
+            let unfinished = Some(vertex).filter(|_| has_more && tail.is_empty());
+            self.confuse_after(unfinished, &tail, &lost, &[stranger], end);
         }
         passages.iter_mut().for_each(|(_, passage)| passage.is_obscure = is_obscure);
         passages
@@ -286,17 +291,25 @@ impl<'w> Judge<'w> {
     /// The program may truly be at `unseen` where its markers say `seen`, until both come to `end`.
     /// A call sets that right, unless the other side may make the same one.
     pub fn confuse(&mut self, unseen: &[usize], seen: &[usize], end: usize) {
-        self.confuse_after(&[], unseen, seen, end);
+        self.confuse_after(None, &[], unseen, seen, end);
     }
 
-    /// The same where the vertices of `tail` have started before `unseen`, and done nothing yet.
-    fn confuse_after(&mut self, tail: &[usize], unseen: &[usize], seen: &[usize], end: usize) {
+    /// The same where the vertices of `tail` have started before `unseen`, and done nothing
+    /// yet. An `unfinished` one has shown itself, but the rest of it may be merged too.
+    fn confuse_after(
+        &mut self,
+        unfinished: Option<usize>,
+        tail: &[usize],
+        unseen: &[usize],
+        seen: &[usize],
+        end: usize,
+    ) {
         // The anchors whose call the other side may make too, and past which the doubt goes on.
         let mut shared = HashSet::new();
-        let [one, other] = loop {
+        let [mut one, other] = loop {
             let stops = |it: &Self, vertex| it.is_anchored(vertex) && !shared.contains(&vertex);
             let [mut one, other] = [unseen, seen].map(|starts| self.region(starts, end, stops));
-            one.extend(tail);
+            one.extend(tail.iter().chain(&unfinished));
             let known = shared.len();
             let sides = [(&one, &other), (&other, &one)];
             shared.extend(
@@ -308,6 +321,7 @@ impl<'w> Judge<'w> {
         };
         // Code without any effect cannot have been merged with a store.
         let is_quiet = !one.iter().any(|&it| self.walk.graph.vertices[it].text.has_effects());
+        one.retain(|&it| Some(it) != unfinished);
         let is_sure = |it: &Self, vertex, may_be_vouched: bool| {
             it.is_anchored(vertex) && !shared.contains(&vertex)
                 || may_be_vouched && it.is_vouched(vertex)
@@ -326,8 +340,8 @@ impl<'w> Judge<'w> {
         }
     }
 
-    /// The anchors among `theirs` whose call another vertex among `own` may make. Once the sides
-    /// `have_merged`, a vertex that both come to may still be reached at different times.
+    /// The anchors among `theirs` whose call a vertex among `own` may make, and those vertices. Once the
+    /// sides `have_merged`, a vertex that both come to may still be reached at different times.
     fn passed_for(
         &self,
         own: &HashSet<usize>,
@@ -351,7 +365,15 @@ impl<'w> Judge<'w> {
                 || hides && (self.inliners_of)(name).is_none_or(is_inlined_by)
         };
         let anchors = theirs.iter().copied().filter(|&it| self.is_anchored(it));
-        anchors.filter(|&it| text(it).calls.iter().any(may_be_made)).collect()
+        let anchors: Vec<_> =
+            anchors.filter(|&it| text(it).calls.iter().any(may_be_made)).collect();
+        let names: HashSet<_> = anchors.iter().flat_map(|&it| &text(it).calls).collect();
+        let may_make = |it: &usize| {
+            text(*it).hides_calls || text(*it).calls.iter().any(|it| names.contains(it))
+        };
+        let makers =
+            own.iter().filter(is_apart).copied().filter(|it| !names.is_empty() && may_make(it));
+        makers.chain(anchors.iter().copied()).collect()
     }
 
     /// Markers that were moved above a branch show only where that branch leads elsewhere.

@@ -13,6 +13,8 @@ const NO_CALLS: &str = "if for while switch return sizeof assert offsetof typeof
     __asm__ volatile __volatile__ __attribute__ va_arg va_start va_end __builtin_expect";
 /// Functions whose calls gcc turns into one another's.
 const INTERCHANGED: &str = "printf puts putchar fprintf fputs fputc fwrite";
+/// A call is followed through so many macros.
+const MAX_MACROS: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Text {
@@ -110,9 +112,10 @@ impl<'c> Reader<'c> {
                 Kind::Call => match node.callee() {
                     Some((name, _)) if expanded.iter().any(|it| it.as_bytes() == name) => {}
                     Some((name, _)) => {
-                        text.always_calls |= self.called.get(name) == Some(&true)
-                            && !self.inlined.contains(name)
-                            && self.is_unconditional(project, node, whole);
+                        let mut around = node.parent().filter(|_| node != whole).into_iter();
+                        text.always_calls |= self.is_sure_call(project, name, MAX_MACROS)
+                            && (node == whole || node.part() != Part::Branch)
+                            && around.all(|it| self.is_unconditional(project, it, whole));
                         self.add_call(project, name, &mut text);
                     }
                     None => text.hides_calls = true,
@@ -124,6 +127,27 @@ impl<'c> Reader<'c> {
             self.of_macro(project, word).inspect(|it| text.add(it));
         }
         text
+    }
+
+    /// Whether `name` is a function that is called here and has an effect, or a macro that is nothing but a call of one.
+    fn is_sure_call(&self, project: &Project, name: &[u8], depth: usize) -> bool {
+        let is_one_call = |body: Vec<&[u8]>| {
+            let list = body.iter().position(|it| *it == b")").filter(|_| body[0] == b"(");
+            let (parameters, text) = body.split_at(list.map_or(0, |end| end + 1));
+            let [callee, b"(", arguments @ .., b")"] = text else { return false };
+            let mut open = arguments.iter().scan(0, |open, word| {
+                *open += i32::from(*word == b"(") - i32::from(*word == b")");
+                Some(*open)
+            });
+            list.is_some()
+                && open.all(|it| it >= 0)
+                && !parameters.contains(callee)
+                && self.is_sure_call(project, callee, depth - 1)
+        };
+        match project.macros(name).next() {
+            Some(_) => depth > 0 && project.macros(name).all(is_one_call),
+            None => self.called.get(name) == Some(&true) && !self.inlined.contains(name),
+        }
     }
 
     fn add_call(&mut self, project: &Project, name: &[u8], text: &mut Text) {

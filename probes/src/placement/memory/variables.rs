@@ -99,6 +99,20 @@ impl Placer {
         doubt.filter(|_| !(is_in_use(&object.place) && body.passes_whole(call, variable)))
     }
 
+    /// Whether a loop leads back to the function's first instruction, and may have changed the place of
+    /// `variable` at `pc`. gcc describes that as if it were the first turn.
+    pub fn is_changed_by_first_loop(&self, variable: &Variable<'_>, pc: FileAddress) -> bool {
+        let code = self.binary.function_at(pc).and_then(|it| self.code(&it).ok());
+        let loops = code.is_some_and(|it| it.optimised && !it.predecessors[it.entry].is_empty());
+        let is_mixed =
+            |all: BTreeSet<_>| all.len() > 1 && matches!(all.first(), Some(Origin::Entry(_)));
+        let is_at_entry = || self.binary.function_at(pc).is_some_and(|it| it.entry == pc);
+        loops
+            && !self.trust_optimised
+            && variable.storage != Storage::Static
+            && self.trace(variable.die(), pc).map_or_else(is_at_entry, is_mixed)
+    }
+
     /// What can have made the value of `variable` at `pc`, if one register or slot holds it.
     fn trace(&self, variable: Die<'_>, pc: FileAddress) -> Option<BTreeSet<Origin>> {
         let memory = Memory::new(self)?;

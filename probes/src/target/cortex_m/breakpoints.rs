@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::CortexM;
 use super::core::Core;
 use super::link::LinkError;
 use super::system::{BKPT, CODE_END};
+use super::{CortexM, semihosting};
 use crate::address::Address;
 use crate::target::TargetError;
 
@@ -71,6 +71,13 @@ impl CortexM {
             address: Address(address.into()),
             reason: reason.to_owned(),
         };
+        // Such a server takes each halt there for a request, and goes on without telling.
+        if self.core.serves_semihosting()
+            && self.core.skips_breakpoints()
+            && self.firmware.bytes(address) == Some(semihosting::INSTRUCTION)
+        {
+            return Err(refuse("the GDB server serves this semihosting request; turn that off"));
+        }
         // A boot loader may yet copy the entry into RAM, so a catch takes a comparator if it can.
         let takes_comparator = self.needs_comparator(address)
             || purpose == Purpose::Catch && self.comparators_reach(address);

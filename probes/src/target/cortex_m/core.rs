@@ -88,6 +88,10 @@ impl Core {
         self.link.skips_breakpoints()
     }
 
+    pub fn serves_semihosting(&self) -> bool {
+        self.link.serves_semihosting()
+    }
+
     pub fn has_unwound_fault(&self) -> bool {
         self.link.has_unwound_fault()
     }

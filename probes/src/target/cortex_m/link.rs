@@ -131,6 +131,11 @@ pub trait Link {
         false
     }
 
+    /// Whether the server carries out a semihosting request itself, with files and handles of its own.
+    fn serves_semihosting(&self) -> bool {
+        false
+    }
+
     /// Whether the core halted for a fault that the server has already taken it out of.
     fn has_unwound_fault(&self) -> bool {
         false

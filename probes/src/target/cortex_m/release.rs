@@ -99,7 +99,9 @@ impl CortexM {
         if self.core.status() == Status::Halted && self.end == Some(End::Detached) {
             // The firmware may have made this request only because it saw a debugger.
             let pc = self.core.get(CoreRegister::PC)?;
-            if self.core.array(pc)? == Some(semihosting::INSTRUCTION) {
+            let is_left_to_server =
+                self.core.serves_semihosting() && !self.core.skips_breakpoints();
+            if self.core.array(pc)? == Some(semihosting::INSTRUCTION) && !is_left_to_server {
                 semihosting::serve(&mut self.core, &self.map)?;
             }
         }

@@ -23,7 +23,7 @@ pub struct Unfinished {
     sleepers: Vec<Sleeper>,
 }
 
-/// Code that waits in a `WFI` or `WFE` whose breakpoint is lifted.
+/// Code that waits in a `WFI`, a `WFE` or a request to the server, whose breakpoint is lifted.
 struct Sleeper {
     address: u32,
     next: u32,
@@ -35,6 +35,16 @@ impl CortexM {
     pub(super) fn leave(&mut self, pc: u32) -> Result<(), TargetError> {
         let instruction = self.instruction(pc)?;
         match instruction {
+            // A step through the request could pass the breakpoint after it.
+            Some(semihosting::INSTRUCTION)
+                if self.core.serves_semihosting() && !self.core.skips_breakpoints() =>
+            {
+                if !self.breakpoints.stands_at(pc) {
+                    return self.run();
+                }
+                self.breakpoints.lift(&mut self.core, pc, true)?;
+                return self.sleep(pc, pc.wrapping_add(2));
+            }
             Some(semihosting::INSTRUCTION) => {
                 self.used_semihosting = true;
                 return match semihosting::serve(&mut self.core, &self.map)? {

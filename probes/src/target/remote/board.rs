@@ -283,6 +283,10 @@ impl Link for RemoteLink {
         !matches!(self.server, Server::Emulator)
     }
 
+    fn serves_semihosting(&self) -> bool {
+        matches!(self.server, Server::Emulator | Server::OpenOcd { semihosts: true, .. })
+    }
+
     /// The Black Magic Probe does that.
     fn has_unwound_fault(&self) -> bool {
         self.faulted && matches!(self.server, Server::Other)

@@ -21,6 +21,8 @@ pub enum Server {
     OpenOcd {
         /// With an ST-Link it overwrites `DEMCR` at each halt and resume.
         keeps_catches: bool,
+        /// Whether it has been told to serve semihosting.
+        semihosts: bool,
         /// The pages of memory that are known to answer.
         answering: BTreeSet<u32>,
     },
@@ -54,7 +56,12 @@ impl Server {
         if masking.is_some() {
             ask(&format!("{MASKING} steponly"))?;
         }
-        Ok(Self::OpenOcd { keeps_catches: masking.is_some(), answering: BTreeSet::new() })
+        let semihosts = ask("arm semihosting")?.contains("is enabled");
+        Ok(Self::OpenOcd {
+            keeps_catches: masking.is_some(),
+            semihosts,
+            answering: BTreeSet::new(),
+        })
     }
 
     /// Undoes [`Server::prepare`].
