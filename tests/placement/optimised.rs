@@ -175,6 +175,7 @@ fn rare_code_is_not_counted_wrong() {
         ("gcc", chip, "-Os", 2204, "\nunsigned v112"),
         // The volatile store that both ways start with is made before their branch.
         ("gcc", chip, "-Os", 3002, "BUMP(114)"),
+        ("gcc", chip, "-Os", 3172, "for (unsigned i107"),
         // A loop is unrolled, and a variable still has the value of the turn before.
         ("clang", process, "-Os", 2316, "unsigned v284"),
         // An argument's register, and then its slot, is given to another value.

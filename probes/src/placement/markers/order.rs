@@ -41,6 +41,8 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
             let name = code.callee_name(index);
             let is_shared = graph.vertices[vertex].text.calls.iter().any(|it| Some(&**it) == name);
             if near.is_empty() && is_shared {
+                judge
+                    .miss_calls_after(vertex, name.filter(|_| graph.vertices[vertex].text.chooses));
                 continue;
             }
             order.misplaced.insert((index, vertex));
@@ -54,17 +56,18 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
                 continue;
             }
             near.iter().for_each(|&at| order.crossed[at] = true);
-            // On the other ways it stands for an effect that comes before their first own one.
-            let is_above_branch =
-                early.is_some_and(|it| it.len() >= line) && ahead.len() > line + 1;
-            if is_above_branch {
+            // An effect that was only moved is accounted for, unless other ways share it too.
+            let ends_in_branch = ahead.len() > line + 1;
+            let is_above_branch = ends_in_branch && early.is_some_and(|it| it.len() >= line);
+            if near.is_empty() || is_above_branch || is_join(code, &behind, late) {
+                // Each way on may have had it as its first effect.
                 let is_idle =
                     |at: usize| walk.effects[at].is_none() || !code.is_call(at) && !is_volatile(at);
-                let before = code.forward(ahead[line..].iter().copied(), false, is_idle);
-                members(&before).for_each(|at| order.crossed[at] = true);
-            }
-            // An effect that was only moved is accounted for, unless other ways share it too.
-            if near.is_empty() || is_above_branch || is_join(code, &behind, late) {
+                if ends_in_branch && ahead[1..line].iter().all(|&at| is_idle(at)) {
+                    let before = code.forward(ahead[line..].iter().copied(), false, is_idle);
+                    members(&before).for_each(|at| order.crossed[at] = true);
+                }
+                judge.miss_calls_after(vertex, name);
                 order.intrusions.insert((vertex, owner));
                 if let Some(owner) = statement {
                     let end = judge.meetings.common(judge.meetings.after(vertex), owner);

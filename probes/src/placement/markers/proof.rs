@@ -340,6 +340,14 @@ impl<'w> Judge<'w> {
         }
     }
 
+    /// A call of `name` is made during `vertex`, and may serve a copy of any that can come next.
+    pub fn miss_calls_after(&mut self, vertex: usize, name: Option<&[u8]>) {
+        let (graph, Some(name)) = (self.walk.graph, name) else { return };
+        for next in self.region(&graph.vertices[vertex].next, graph.end(), Self::is_anchored) {
+            self.missed[next] |= graph.vertices[next].text.calls.iter().any(|it| **it == *name);
+        }
+    }
+
     /// The anchors among `theirs` whose call a vertex among `own` may make, and those vertices. Once the
     /// sides `have_merged`, a vertex that both come to may still be reached at different times.
     fn passed_for(
