@@ -181,6 +181,99 @@ CALLED void reset_mode(int n) {
     }
 }
 
+#define HAS_FAN 1
+#define ALARM notify(4)
+#define alarm_fan notify
+static const struct { void (*alarm)(int); } fan = {notify};
+CALLED void alarm_in_case(int kind) {
+    switch (kind) {
+    case 0:
+        /*@beside_case*/ notify(4);
+        break;
+    case 1:
+        out(1);
+        break;
+#if HAS_FAN
+    case 3:
+        notify(4);
+        break;
+#endif
+    }
+    out(kind);
+}
+CALLED void alarm_in_if(int kind) {
+    switch (kind) {
+    case 0:
+        /*@beside_if*/ notify(4);
+        break;
+    case 1:
+        out(1);
+        break;
+    case 3:
+#if HAS_FAN
+        notify(4);
+#endif
+        break;
+    }
+    out(kind);
+}
+CALLED void alarm_by_macro(int kind) {
+    switch (kind) {
+    case 0:
+        /*@beside_macro*/ notify(4);
+        break;
+    case 1:
+        out(1);
+        break;
+    case 3:
+        ALARM;
+    }
+    out(kind);
+}
+CALLED void alarm_by_alias(int kind) {
+    switch (kind) {
+    case 0:
+        /*@beside_alias*/ notify(4);
+        break;
+    case 1:
+        out(1);
+        break;
+    case 3:
+        alarm_fan(4);
+    }
+    out(kind);
+}
+CALLED void alarm_by_table(int kind) {
+    switch (kind) {
+    case 0:
+        /*@beside_table*/ notify(4);
+        break;
+    case 1:
+        out(1);
+        break;
+    case 3:
+        fan.alarm(4);
+    }
+    out(kind);
+}
+
+static void flush_if(int n) { if (n & 1) out(n); }
+CALLED void transmit(int n) {
+    flush_if(n);
+    /*@after_inlined_branch*/ notify(n);
+}
+
+struct header { int length, kind; } last;
+CALLED static void fill(struct header *header, int length) { /*@fill*/ header->length = length; header->kind = 2; }
+CALLED void fill_both(int n) {
+    struct header unused;
+    fill(&unused, -1);
+    fill(&last, n);
+}
+
+CALLED int look_up(int n) __attribute__((pure));
+int look_up(int n) { /*@look_up*/ count++; return n * n; }
+
 int main(void) {
     for (int n = 0; n < 4 * input; n++) {
         measure(n, 5000 + n);
@@ -191,6 +284,14 @@ int main(void) {
         route(n, n);
         drain(n);
         interrupt(n);
+        alarm_in_case(n);
+        alarm_in_if(n);
+        alarm_by_macro(n);
+        alarm_by_alias(n);
+        alarm_by_table(n);
+        transmit(n);
+        fill_both(n);
+        out(look_up(n) + look_up(n));
         log_both(n);
         filter_both(n);
         reset_mode(n);

@@ -169,6 +169,9 @@ fn rare_code_is_not_counted_wrong() {
         ("gcc", chip, "-Os", 3072, "return act5((b ^ b) % 155)"),
         // A statement is copied, and the copy is merged with the next statement like it.
         ("gcc", process, "-Os", 3087, "spare = h2(a)"),
+        // An inlined argument is described by a register that has changed, and by an old formula.
+        ("gcc", process, "-Os", 4097, "act1(120)"),
+        ("gcc", chip, "-Os", 4782, "if (pick(117)"),
         // A variable is described by a slot that is stored only later.
         ("gcc", chip, "-Os", 1024, "unsigned b = a + 259"),
         // The caller's store is moved into an inlined function.
@@ -181,6 +184,8 @@ fn rare_code_is_not_counted_wrong() {
         // An argument's register, and then its slot, is given to another value.
         ("clang", chip, "-Os", 1008, "SPIN(106)"),
         ("clang", chip, "-O1", 1021, "return pick(cells[a % 4] + 282)"),
+        // An argument is said to arrive in a register that its copy would have had.
+        ("clang", chip, "-O2", 4890, "\nunsigned b = a + 275"),
         // A plain store is moved above a volatile one and the branch before that.
         ("clang", chip, "-Oz", 1015, "LEVEL = 0"),
     ] {

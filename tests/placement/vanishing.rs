@@ -5,13 +5,19 @@ use std::fmt::Write;
 use crate::support::{Scratch, installed, test_target};
 
 /// The nodes that are no whole function of the name that their comment has.
-const SELECTORS: [(&str, &str); 7] = [
+const SELECTORS: [(&str, &str); 13] = [
     ("overwritten", "in = 'measure', at = 'to_kelvin(...)'"),
     ("logged", "in = 'log_at', at = 'out(1)'"),
     ("first_tail", "in = 'route', at = 'REG = 2', nth = 1"),
     ("second_tail", "in = 'route', at = 'REG = 2', nth = 2"),
     ("loop", "in = 'drain', at = 'while (...) ...'"),
     ("tail_call", "in = 'interrupt', at = 'notify(flags)'"),
+    ("beside_case", "in = 'alarm_in_case', at = 'notify(4)', nth = 1"),
+    ("beside_if", "in = 'alarm_in_if', at = 'notify(4)', nth = 1"),
+    ("beside_macro", "in = 'alarm_by_macro', at = 'notify(4)', nth = 1"),
+    ("beside_alias", "in = 'alarm_by_alias', at = 'notify(4)', nth = 1"),
+    ("beside_table", "in = 'alarm_by_table', at = 'notify(4)', nth = 1"),
+    ("after_inlined_branch", "in = 'transmit', at = 'notify(n)'"),
     ("constructor", "in = 'Sample::Sample'"),
 ];
 

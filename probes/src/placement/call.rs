@@ -1,6 +1,7 @@
 //! Ties a call in the source to its call instructions.
 
 use super::error::Refusal;
+use super::markers::Reader;
 use super::sources::Annotated;
 use super::{Placer, Probe, Role, moved};
 use crate::binary::Compiler;
@@ -130,11 +131,14 @@ pub fn prove(placer: &Placer, source: &Annotated, call: Node<'_>) -> Result<Vec<
     if owners.contains(&None)
         || rivals.iter().any(|rival| !owners.contains(&Some(*rival)))
         || (0..code.len()).any(|index| is_nameless(index) && may_be_ours(index))
-        || code.compiler == Compiler::Gcc && may_be_merged(source, call, name)
+        || code.compiler == Compiler::Gcc && may_be_merged(placer, source, call, name)
     {
         return unproven("the call may have been merged with another");
     }
-    if own.iter().any(|&index| code.is_conditional_tail_call(index)) {
+    // Such a jump may have the position of the branch, also where that was inlined.
+    if (0..code.len())
+        .any(|it| code.is_conditional_tail_call(it) && code.callee_name(it) == Some(name))
+    {
         return unproven("the call was merged with the branch that leads to it");
     }
     if own.iter().any(|&index| {
@@ -152,14 +156,23 @@ pub fn prove(placer: &Placer, source: &Annotated, call: Node<'_>) -> Result<Vec<
 
 /// gcc leaves a merged call the position of one of its sources. The other can be a copy of a call
 /// that keeps an instruction elsewhere, or lie hidden in a macro or an inlined function.
-fn may_be_merged(source: &Annotated, call: Node<'_>, name: &[u8]) -> bool {
+fn may_be_merged(placer: &Placer, source: &Annotated, call: Node<'_>, name: &[u8]) -> bool {
     let is_rival = |other: Node<'_>| {
         is_named(other, name)
             || instructions_of(source, other).is_empty() && !calls_indirectly(source, other)
     };
-    let mut others =
-        call.callable().same_frame().filter(|other| other.kind() == Kind::Call && *other != call);
-    others.any(|other| may_exclude(call, other) && is_rival(other))
+    let Some(function) = placer.binary.die(source.host.function.die) else { return true };
+    let project = placer.project(function);
+    let mut reader = Reader::new(&source.host.code, &source.host.inlined_names);
+    let mut others = call.callable().same_frame().filter(|other| *other != call);
+    others.any(|other| match other.kind() {
+        Kind::Call => may_exclude(call, other) && is_rival(other),
+        // A macro without arguments can be a call too.
+        Kind::Atom if other.parent().is_none_or(|it| it.kind() != Kind::Call) => {
+            !reader.read(&project, other, &[]).calls.is_empty() && may_exclude(call, other)
+        }
+        _ => false,
+    })
 }
 
 fn calls_indirectly(source: &Annotated, call: Node<'_>) -> bool {

@@ -20,23 +20,23 @@ impl Placer {
     }
 
     fn code_has_effect_within(&self, code: &Code, depth: usize) -> bool {
-        (0..code.len()).any(|index| match code.is_call(index) {
+        let acts = |index: usize| match code.is_call(index) {
             true => {
                 code.is_source_call(index)
                     && self.has_effect_within(code.callees[index].as_deref(), depth)
             }
             false => code.effect(index) == Effect::Memory,
-        })
+        };
+        (0..code.len()).any(acts) && !self.is_pure_by_attribute(code.function.die)
     }
 
     fn has_effect_within(&self, callee: Option<&Callee>, depth: usize) -> bool {
         let Some((callee, depth)) = callee.zip(depth.checked_sub(1)) else { return true };
+        let function = callee.entry.and_then(|entry| self.binary.function_at(entry));
         if !callee.may_be_pure || !callee.returns {
-            return true;
+            return function.is_none_or(|it| !self.is_pure_by_attribute(it.die));
         }
-        let Some(function) = callee.entry.and_then(|entry| self.binary.function_at(entry)) else {
-            return false;
-        };
+        let Some(function) = function else { return false };
         if let Some(&known) = self.effects.borrow().get(&function.entry) {
             return known;
         }

@@ -83,7 +83,9 @@ impl Placer {
     /// Whether each execution of the function that comes to `offset` in its source leaves code that
     /// runs. Offset 0 stands for all executions.
     pub(super) fn is_kept(&self, host: &Host, offset: usize) -> bool {
-        self.keeps_every_call(host, MAX_DEPTH) || self.is_sure_to_act(host, offset, MAX_DEPTH)
+        self.keeps_every_call(host, MAX_DEPTH)
+            || self.is_sure_to_act(host, offset, MAX_DEPTH)
+                && !self.is_pure_by_attribute(host.function.die)
     }
 
     fn impacts(&self, code: &Code) -> Option<Impacts> {
@@ -97,9 +99,34 @@ impl Placer {
     }
 
     fn has_lasting_effect_within(&self, code: &Code, depth: usize) -> bool {
-        let lasts = |impact: &Impact| self.is_lasting(impact, depth);
+        let lasts = |impact: &Impact| match impact {
+            Impact::Static => !self.is_specialised(code),
+            _ => self.is_lasting(impact, depth),
+        };
         let find = || self.impacts(code).is_some_and(|it| it.iter().flatten().any(lasts));
+        let find = || find() && !self.is_pure_by_attribute(code.function.die);
         depth > 0 && memoised(&self.kept.lasting, code.function.die, find)
+    }
+
+    /// Whether a constant may have taken the place of a pointer argument. A store through that looks
+    /// like one to a static, although the calls that passed another pointer may be gone.
+    fn is_specialised(&self, code: &Code) -> bool {
+        let is_replaced = |parameter: Die<'_>| {
+            let location = parameter.expression(gimli::DW_AT_location, code.function.entry);
+            let is_fixed = location.is_none_or(|it| it.static_address().is_some());
+            let mut types =
+                std::iter::successors(parameter.type_of(), |it| it.type_of()).take(MAX_DEPTH);
+            is_fixed
+                && types.any(|it| {
+                    matches!(it.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type)
+                })
+        };
+        let symbols = self.binary.symbols_starting_at(code.function.entry);
+        let mut parameters = self.binary.die(code.function.die).into_iter().flat_map(Die::children);
+        symbols.iter().any(|it| it.name.contains(".constprop"))
+            || symbols.iter().all(|it| !it.global)
+                && parameters
+                    .any(|it| it.tag() == gimli::DW_TAG_formal_parameter && is_replaced(it))
     }
 
     pub(super) fn is_never_inlined(&self, host: &Host) -> bool {
@@ -133,6 +160,7 @@ impl Placer {
                 || self.is_sure_to_act(host, 0, depth)
                 || is_general() && self.acts_on_every_way(host, depth)
         };
+        let find = || find() && !self.is_pure_by_attribute(host.function.die);
         depth > 0 && memoised(&self.kept.kept, host.function.die, find)
     }
 
@@ -140,7 +168,7 @@ impl Placer {
     fn acts(&self, host: &Host, impact: Option<&Impact>, depth: usize) -> bool {
         match impact {
             Some(Impact::Certain) => true,
-            Some(Impact::Static) => self.is_never_inlined(host),
+            Some(Impact::Static) => self.is_never_inlined(host) && !self.is_specialised(&host.code),
             Some(Impact::Call(callee)) => self.is_kept_callee(callee, depth),
             Some(Impact::Indirect) | None => false,
         }
@@ -187,7 +215,7 @@ impl Placer {
         let (die, is_rust) =
             (self.binary.die(host.function.die)?, source.syntax.language == Language::Rust);
         let (project, mut reader) =
-            (self.project(die), Reader::new(&host.code, &host.inlined_names, false));
+            (self.project(die), Reader::new(&host.code, &host.inlined_names));
         let may_jump = |node: &Node<'_>| match (node.kind(), node.callee()) {
             (Kind::Jump(_) | Kind::Question | Kind::Await, _) => true,
             (Kind::Macro, name) => !name.is_some_and(|it| Syntax::is_standard_macro(it.0)),

@@ -27,6 +27,7 @@ mod nearest;
 mod node;
 mod probe;
 mod project;
+mod pure;
 mod recursion;
 mod references;
 mod region;
@@ -113,6 +114,7 @@ pub struct Placer {
     /// By origin, whether a function that keeps its calls has not been inlined without a trace.
     reduced: Cache<()>,
     kept: kept::Cache,
+    pure: pure::Cache,
     inliners: markers::Inliners,
     recursions: Cache<bool>,
     /// Many requirements may share a node.
@@ -146,41 +148,6 @@ fn declaration(function: &Function) -> SourceSpan {
     function.declared_at.as_ref().map(point).unwrap_or_default()
 }
 
-impl Placement {
-    fn empty(location: SourceSpan) -> Self {
-        Self {
-            location,
-            instances: Vec::new(),
-            gaps: Vec::new(),
-            optimised: false,
-            approximate: false,
-            notes: Vec::new(),
-        }
-    }
-
-    fn refuse(&mut self, function: &Function, refusal: Refusal, location: SourceSpan) {
-        let gap = refusal.gap(function.path.clone(), location);
-        // The copies of one function come one after another.
-        if self.gaps.last() != Some(&gap) {
-            self.gaps.push(gap);
-        }
-    }
-
-    fn unless_empty(self) -> Result<Self, PlaceError> {
-        match self.gaps.first() {
-            _ if !self.instances.is_empty() => Ok(self),
-            Some(gap) => Err(gap.error.clone()),
-            None => Err(Refusal::NoCode.at(self.location)),
-        }
-    }
-
-    fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-}
-
 impl Placer {
     /// A placer that has read nothing yet.
     pub fn new(binary: Rc<Binary>, options: Options) -> Self {
@@ -201,6 +168,7 @@ impl Placer {
             called: Cache::default(),
             reduced: Cache::default(),
             kept: kept::Cache::default(),
+            pure: pure::Cache::default(),
             inliners: RefCell::default(),
             recursions: Cache::default(),
             placements: RefCell::default(),
@@ -387,9 +355,9 @@ impl Placer {
             placement.refuse(&host.function, Refusal::RunsWhileLoading, location.clone());
         }
         placement.optimised |= optimised;
-        if optimised && !self.trust_optimised {
-            let inlined =
-                self.may_be_inlined_without_trace(host).then_some(Refusal::InlinedWithoutTrace);
+        if (optimised || self.is_pure_to_optimiser(host)) && !self.trust_optimised {
+            let inlined = (optimised && self.may_be_inlined_without_trace(host))
+                .then_some(Refusal::InlinedWithoutTrace);
             if let Some(refusal) = inlined.or_else(|| self.removed_call(host, location)) {
                 placement.refuse(&host.function, refusal, location.clone());
             }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::PlaceError;
 use super::error::Refusal;
 use crate::address::FileAddress;
-use crate::binary::DieId;
+use crate::binary::{DieId, Function};
 use crate::isa::Guard;
 use crate::machine::FrameRule;
 use crate::source::{Local, SourceSpan};
@@ -161,4 +161,39 @@ pub enum Role {
     Resume,
     /// The function that starts here drops a future: if the node is open in it, it throws when that returns.
     Drop,
+}
+
+impl Placement {
+    pub(super) fn empty(location: SourceSpan) -> Self {
+        Self {
+            location,
+            instances: Vec::new(),
+            gaps: Vec::new(),
+            optimised: false,
+            approximate: false,
+            notes: Vec::new(),
+        }
+    }
+
+    pub(super) fn refuse(&mut self, function: &Function, refusal: Refusal, location: SourceSpan) {
+        let gap = refusal.gap(function.path.clone(), location);
+        // The copies of one function come one after another.
+        if self.gaps.last() != Some(&gap) {
+            self.gaps.push(gap);
+        }
+    }
+
+    pub(super) fn unless_empty(self) -> Result<Self, PlaceError> {
+        match self.gaps.first() {
+            _ if !self.instances.is_empty() => Ok(self),
+            Some(gap) => Err(gap.error.clone()),
+            None => Err(Refusal::NoCode.at(self.location)),
+        }
+    }
+
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
 }

@@ -206,6 +206,14 @@ impl Outline {
         fitting.filter_map(|index| self.definition(index))
     }
 
+    /// The words of each declaration of a function called `name`, and of each head of a definition.
+    pub fn declarations(&self, name: &[u8]) -> impl Iterator<Item = Vec<&[u8]>> + use<'_> {
+        self.named(name).filter(|&index| self.caller(index).is_none()).map(|index| {
+            let words = self.words(self.names[index].head..self.text.bytes().len());
+            words.take_while(|word| !matches!(*word, b";" | b"{")).collect()
+        })
+    }
+
     /// The definitions whose bodies call something by `name`.
     pub fn callers(&self, name: &[u8]) -> impl Iterator<Item = Definition<'_>> + use<'_> {
         self.named(name).filter_map(|call| self.caller(call))

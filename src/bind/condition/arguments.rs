@@ -37,13 +37,25 @@ impl Module {
         if !function.is_optimised() {
             return Object { place: passed.unwrap_or(described.place), ..described };
         }
+        let Some(entry) = self.binary().function(function.id()).map(|it| it.entry) else {
+            return described;
+        };
         let size = described.ty.size().unwrap_or(0);
         let is_as_passed =
             passed.as_ref().is_some_and(|place| agree(&described.place, place, size));
         let is_unchanged = self.sources.may_assign(function, parameter.name) == Some(false);
         // gcc renames a function whose arguments it changes; LLVM may pass nothing for an unused one.
-        if let Some(place) = passed.filter(|_| function.unit().compiler() == Compiler::Gcc)
+        let is_by_gcc = function.unit().compiler() == Compiler::Gcc;
+        if let Some(place) = passed.clone().filter(|_| is_by_gcc)
             && (is_as_passed || !is_unchanged || described.is_missing())
+        {
+            return Object { place, ..described };
+        }
+        // The convention binds a C function that others can call, whatever register LLVM names.
+        let is_bound =
+            function.unit().compiler() == Compiler::Clang && !self.is_private_to_llvm(function);
+        if let Some(place) = passed.filter(|_| is_bound && is_unchanged && !is_as_passed)
+            && parameter.registers_at_both(entry, entry).len() == 1
         {
             return Object { place, ..described };
         }

@@ -56,8 +56,15 @@ impl Module {
             && function.unit().compiler() != Compiler::Gcc
             && variable.storage == Storage::Parameter
             && self.binary().function(function.id()).is_none_or(|it| !it.inlined);
-        (is_at_risk && variable.lacks_indirection(&self.types, pc))
-            .then_some("is passed by address, which this compiler may describe wrongly")
+        if is_at_risk && variable.lacks_indirection(&self.types, pc) {
+            return Some("is passed by address, which this compiler may describe wrongly");
+        }
+        let is_kept = || self.sources.may_assign(function, variable.name) != Some(true);
+        (is_at_risk
+            && variable.moves()
+            && self.placer.arrives_twice(variable.die(), pc)
+            && is_kept())
+        .then_some("is described by a register that it did not arrive in")
     }
 
     /// Why a register that leads to `variable` may hold something else at `pc`.

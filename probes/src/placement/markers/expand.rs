@@ -58,7 +58,7 @@ pub fn graph(placer: &Placer, host: &Host) -> Result<Graph, Refusal> {
             "its source has a handler, a lambda or text that is not parsed",
         ));
     }
-    let reader = Reader::new(code, &host.inlined_names, die.unit() != die.origin().unit());
+    let reader = Reader::new(code, &host.inlined_names);
     let graph = Graph { holders: vec![(0, None); code.len()], ..Graph::default() };
     let (project, sources) = (placer.project(die), HashMap::new());
     let mut builder = Builder { placer, code, project, reader, graph, sources, depth: 0 };
@@ -181,8 +181,8 @@ impl<'a> Builder<'a> {
     /// One vertex that needs no marker stands for such a statement. If it was compiled after all and
     /// merged with other code, the markers of that do not follow from the source, and are suspect.
     fn absent_statement(&mut self, body: usize, node: Node<'_>, open: Open) -> Open {
-        let assigns = self.reader.read(&self.project, node, &[]).assigns;
-        let text = Text { assigns, ..Text::default() };
+        let text = self.reader.read(&self.project, node, &[]);
+        let text = Text { always_calls: false, chooses: false, may_jump: false, ..text };
         vec![self.add(
             body,
             open,
@@ -198,10 +198,13 @@ impl<'a> Builder<'a> {
     ) -> Result<Open, Refusal> {
         let is_absent =
             |it: &Range<usize>| it.start < node.span().start && node.span().end <= it.end;
-        let is_label = |it: Node<'_>| {
-            it.kind() == Kind::Labelled && !matches!(it.words().next(), Some(b"case" | b"default"))
+        // A jump from outside may lead to a label in it.
+        let is_entered = |label: Node<'_>| {
+            let is_case = matches!(label.words().next(), Some(b"case" | b"default"));
+            let switch = label.enclosing().find(|it| is_case && it.kind() == Kind::Switch);
+            label.kind() == Kind::Labelled && switch.is_none_or(|it| !node.contains(it))
         };
-        if scope.absent.iter().any(is_absent) && !node.same_frame().any(is_label) {
+        if scope.absent.iter().any(is_absent) && !node.same_frame().any(is_entered) {
             return Ok(self.absent_statement(scope.body, node, open));
         }
         self.depth += 1;

@@ -211,8 +211,10 @@ impl<'w> Judge<'w> {
             for way in if sure.is_empty() { &others } else { &sure } {
                 let skipped = &way[..way.len() - 1];
                 passage.uncertain.extend(&way[..way.len() - passage.passed.len()]);
-                let has_effects =
-                    |&it: &usize| !vertices[it].is_hidden && vertices[it].text.has_effects();
+                let has_effects = |&it: &usize| {
+                    let is_rest = vertices[it].first != it;
+                    !is_rest && vertices[it].text.has_effects()
+                };
                 if !is_simple && vertices[vertex].next.len() > 1 && skipped.iter().any(has_effects)
                 {
                     let rivals: Vec<_> =

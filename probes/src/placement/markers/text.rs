@@ -39,9 +39,6 @@ pub struct Reader<'c> {
     /// By name, whether a call has an effect for certain.
     called: HashMap<&'c [u8], bool>,
     inlined: HashSet<&'c [u8]>,
-    calls_pointers: bool,
-    /// Whether a function of another unit may have been inlined.
-    is_linked_whole: bool,
     macros: HashMap<Box<[u8]>, Option<Rc<Text>>>,
 }
 
@@ -78,14 +75,11 @@ impl Text {
 }
 
 impl<'c> Reader<'c> {
-    pub fn new(code: &'c Code, inlined: &'c [String], is_linked_whole: bool) -> Self {
+    pub fn new(code: &'c Code, inlined: &'c [String]) -> Self {
         let callees = code.callees.iter().flatten();
         Self {
             called: callees.map(|it| (it.name.as_bytes(), !it.may_be_pure)).collect(),
             inlined: inlined.iter().map(String::as_bytes).collect(),
-            calls_pointers: (0..code.len())
-                .any(|it| code.is_call(it) && code.callees[it].is_none()),
-            is_linked_whole,
             macros: HashMap::new(),
         }
     }
@@ -155,15 +149,12 @@ impl<'c> Reader<'c> {
             return;
         }
         let is_called = self.called.contains_key(name);
-        let may_be_inlined = || self.is_linked_whole || project.definitions(name).next().is_some();
         // A macro whose header was not found can do anything.
         if !is_called && project.lacks_files && name[0].is_ascii_uppercase() {
             (text.may_jump, text.chooses, text.assigns) = (true, true, true);
             (text.hides_calls, text.is_opaque, text.has_macro) = (true, true, true);
-        } else if self.inlined.contains(name)
-            || is_among(INTERCHANGED, name)
-            || !is_called && (self.calls_pointers || may_be_inlined())
-        {
+        } else if !is_called || self.inlined.contains(name) || is_among(INTERCHANGED, name) {
+            // What is not called by its name may have been inlined, or be a pointer that was resolved.
             text.hides_calls = true;
         }
         text.calls.push(name.into());
@@ -190,6 +181,13 @@ impl<'c> Reader<'c> {
                     (_, b"(") if word == name => (text.hides_calls, text.is_opaque) = (true, true),
                     ([b'#', ..], _) => text.is_opaque = true,
                     (_, b"(") if is_name(word) => self.add_call(project, word, text),
+                    // The macro is another name for a function, and its arguments follow it.
+                    (_, b"")
+                        if self.called.contains_key(word)
+                            || project.definitions(word).next().is_some() =>
+                    {
+                        self.add_call(project, word, text)
+                    }
                     _ => {}
                 }
                 if is_name(word) {

@@ -13,11 +13,12 @@
 //!
 //! [`flow`] follows pointers through the machine code, [`shape`] names a place by the program's
 //! types, and [`plans`] applies the rules to each read of a plan. [`variables`] judges what is kept outside
-//! memory, by what [`origins`] finds.
+//! memory, by what the source ([`given`]) and the instructions ([`origins`]) say of it.
 
 mod assignments;
 mod calls;
 mod flow;
+mod given;
 mod impacts;
 mod marked;
 mod order;

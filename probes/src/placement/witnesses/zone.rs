@@ -325,7 +325,7 @@ impl<'a> Zone<'a> {
     fn deeds<'s>(&self, source: &'s Annotated, whole: Node<'s>) -> Vec<(Node<'s>, bool)> {
         let Some(die) = self.placer.binary.die(source.host.function.die) else { return Vec::new() };
         let (project, language) = (self.placer.project(die), source.syntax.language);
-        let mut reader = Reader::new(self.code, &source.host.inlined_names, false);
+        let mut reader = Reader::new(self.code, &source.host.inlined_names);
         let (mut deeds, mut may_have_left) = (Vec::new(), false);
         let is_macro = |it: Node<'_>| match (it.kind(), it.callee()) {
             (Kind::Macro, _) => true,
