@@ -273,6 +273,11 @@ CALLED void fill_both(int n) {
 
 CALLED int look_up(int n) __attribute__((pure));
 int look_up(int n) { /*@look_up*/ count++; return n * n; }
+CALLED int look_up_twice(int n) {
+    int sum = 0;
+    for (int i = 0; i < n; i++) sum += input;
+    return sum + look_up(n) + look_up(n);
+}
 
 int main(void) {
     for (int n = 0; n < 4 * input; n++) {
@@ -291,7 +296,7 @@ int main(void) {
         alarm_by_table(n);
         transmit(n);
         fill_both(n);
-        out(look_up(n) + look_up(n));
+        out(look_up_twice(n));
         log_both(n);
         filter_both(n);
         reset_mode(n);

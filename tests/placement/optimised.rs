@@ -172,6 +172,8 @@ fn rare_code_is_not_counted_wrong() {
         // An inlined argument is described by a register that has changed, and by an old formula.
         ("gcc", process, "-Os", 4097, "act1(120)"),
         ("gcc", chip, "-Os", 4782, "if (pick(117)"),
+        // The next statement has lost its marker, and calls the same function.
+        ("gcc", process, "-Os", 5085, "CHECK(pick(1) != 4)"),
         // A variable is described by a slot that is stored only later.
         ("gcc", chip, "-Os", 1024, "unsigned b = a + 259"),
         // The caller's store is moved into an inlined function.

@@ -3,7 +3,7 @@
 //! gcc records nothing of a copy whose code it merged with other code, so only the source shows one.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::expand::direct_copies;
@@ -102,7 +102,16 @@ impl Placer {
             code.callees[index].as_deref().map_or(may_be_meant, is_named)
                 && !source.host.is_inlined(index)
         };
-        let calls = (0..code.len()).filter(is_whole_call).filter_map(|index| source.offsets[index]);
+        // Copies of one call on different ways count once: only those of the fullest straight line do.
+        let calls: Vec<_> = (0..code.len()).filter(is_whole_call).collect();
+        let mut most = HashMap::new();
+        for (&index, offset) in calls.iter().filter_map(|it| Some((it, source.offsets[*it]?))) {
+            let is_alike =
+                |it: &usize| source.offsets[*it] == Some(offset) && calls.binary_search(it).is_ok();
+            let known = most.entry(offset).or_insert(0);
+            *known = code.straight_on(index).filter(is_alike).count().max(*known);
+        }
+        let calls = most.into_iter().flat_map(|(offset, count)| std::iter::repeat_n(offset, count));
         Some(copies.chain(calls).filter_map(|at| statement(source.syntax.node_at(at)?)).collect())
     }
 

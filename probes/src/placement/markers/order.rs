@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::proof::{Judge, Step};
+use super::walk::Walk;
 use crate::placement::code::{Code, Set, members};
 
 pub struct Order {
@@ -38,11 +39,7 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
             let late = end_behind(&arrivals, &behind, vertex, owners).map(|at| &behind[..=at]);
             let near = [early.unwrap_or_default(), late.unwrap_or_default()].concat();
             // Two calls of one function may share their instruction, which then serves each in its turn.
-            let name = code.callee_name(index);
-            let is_shared = graph.vertices[vertex].text.calls.iter().any(|it| Some(&**it) == name);
-            if near.is_empty() && is_shared {
-                judge
-                    .miss_calls_after(vertex, name.filter(|_| graph.vertices[vertex].text.chooses));
+            if near.is_empty() && is_still_due(walk, &arrivals, index, vertex) {
                 continue;
             }
             order.misplaced.insert((index, vertex));
@@ -67,7 +64,7 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
                     let before = code.forward(ahead[line..].iter().copied(), false, is_idle);
                     members(&before).for_each(|at| order.crossed[at] = true);
                 }
-                judge.miss_calls_after(vertex, name);
+                judge.miss_calls_after(vertex, code.callee_name(index));
                 order.intrusions.insert((vertex, owner));
                 if let Some(owner) = statement {
                     let end = judge.meetings.common(judge.meetings.after(vertex), owner);
@@ -78,6 +75,20 @@ pub fn check(judge: &mut Judge<'_>, steps: &[Step], is_volatile: &dyn Fn(usize) 
         }
     }
     order
+}
+
+/// Whether `vertex` is sure to call the function that the instruction `call` does, and has not yet.
+fn is_still_due(walk: &Walk<'_>, arrivals: &[Vec<&Step>], call: usize, vertex: usize) -> bool {
+    let (code, text) = (walk.code, &walk.graph.vertices[vertex].text);
+    let Some(name) = code.callee_name(call) else { return false };
+    let is_sure = !text.chooses && (!text.has_macro || text.always_calls && text.calls.len() == 1);
+    let has_called = || {
+        let is_running = |at: usize| arrivals[at].iter().any(|it| it.last() == vertex);
+        let before = code.backward(code.predecessors[call].iter().copied(), is_running);
+        members(&before)
+            .any(|at| at != call && is_running(at) && code.callee_name(at) == Some(name))
+    };
+    is_sure && text.calls.iter().any(|it| **it == *name) && !has_called()
 }
 
 /// Where in `ahead` one of `owners` starts, for an execution that is in `vertex` at its first
