@@ -63,3 +63,41 @@ fn mistakes_show_the_way_out(compiler: &str) {
 
 each_compiler!(every_listed_step_can_be_pasted: gcc, clangxx, rustc);
 each_compiler!(mistakes_show_the_way_out: gcc);
+
+const INLINED: &str = "
+pub struct Packet<T>(T);
+impl<T: AsMut<[u8]>> Packet<T> {
+    #[inline]
+    pub fn set(&mut self, value: u8) {
+        let data = self.0.as_mut();
+        data[0] = (data[0] & !0xf0) | (value << 4);
+    }
+}
+struct Version;
+impl Version { fn number(&self) -> u8 { 4 } }
+struct Serial(u8);
+impl Serial { #[inline(never)] fn number(&self) -> u8 { println!(); self.0 } }
+#[inline(never)]
+fn emit<T: AsMut<[u8]>>(packet: &mut Packet<T>) { packet.set(Version.number()); }
+fn main() {
+    let mut bytes = [Serial(1).number(); 4];
+    let mut packet = Packet(std::hint::black_box(&mut bytes[..]));
+    emit(&mut packet);
+    std::hint::black_box(&packet);
+}
+";
+
+#[test]
+fn what_is_valid_without_optimisation_is_no_error_with_it() {
+    let requirements = r#"
+[[requirement]]
+id = "argument" # unknown
+contract = { in = "Packet::set", pre = "value == 4" }
+[[requirement]]
+id = "dropped" # unknown
+contract = { in = "Version::number", pre = "true" }
+"#;
+    let scratch = Scratch::new();
+    let program = scratch.compile("rustc", &scratch.write("packet.rs", INLINED), &["-O"]);
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}

@@ -176,6 +176,10 @@ fn rare_code_is_not_counted_wrong() {
         ("gcc", process, "-Os", 5085, "CHECK(pick(1) != 4)"),
         // A variable is described by a slot that is stored only later.
         ("gcc", chip, "-Os", 1024, "unsigned b = a + 259"),
+        ("gcc", chip, "-Os", 5269, "unsigned b = a + 261"),
+        // Both ways of a branch seem to take one arm, since one leads into merged code.
+        ("gcc", process, "-Os", 5211, "spare = h0(a)"),
+        ("gcc", chip, "-Os", 5298, "sink = f0(199)"),
         // The caller's store is moved into an inlined function.
         ("gcc", chip, "-Os", 2204, "\nunsigned v112"),
         // The volatile store that both ways start with is made before their branch.
@@ -188,8 +192,13 @@ fn rare_code_is_not_counted_wrong() {
         ("clang", chip, "-O1", 1021, "return pick(cells[a % 4] + 282)"),
         // An argument is said to arrive in a register that its copy would have had.
         ("clang", chip, "-O2", 4890, "\nunsigned b = a + 275"),
-        // A plain store is moved above a volatile one and the branch before that.
+        // A plain store is moved above a volatile one, which then gets a branch before it or is merged.
         ("clang", chip, "-Oz", 1015, "LEVEL = 0"),
+        ("clang", chip, "-O1", 6021, "LEVEL = (a ^ a) % 116"),
+        // Constants lie between a jump and its table.
+        ("clang", chip, "-Os", 6081, "spare = h2(b)"),
+        // The call that both arms start with is made first, and gets the function's line.
+        ("rustc", chip, "-Copt-level=3", 6090, "if !((a ^ 120)"),
     ] {
         judge(Build { compiler, on_chip, level, seed }, Some(start), &mut tally);
     }

@@ -258,8 +258,9 @@ impl<'a> Sweep<'a> {
             }
             Control::TableBranch(size) => Table { start: next, entries: distances(size, next) },
             Control::JumpBy(register) => match self.values.get(register) {
-                Value::Distance(size) => Table {
-                    start: next.saturating_add(next % 4),
+                // LLVM puts the table right after the jump, unless constants have to come first.
+                Value::Distance(size, table) => Table {
+                    start: table.unwrap_or(next.saturating_add(next % 4)),
                     entries: distances(size, next.saturating_add(2)),
                 },
                 _ => return Flow::Jump(Destination::Unknown),

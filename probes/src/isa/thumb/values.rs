@@ -18,8 +18,8 @@ pub enum Value {
     Within(u32),
     /// A word of the table at this address.
     Entry(u32),
-    /// A multiple of something of this size that was loaded.
-    Distance(u32),
+    /// A multiple of something of this size that was loaded, from a table if its address is known.
+    Distance(u32, Option<u32>),
     /// Taken off the stack.
     Popped,
 }
@@ -66,7 +66,7 @@ impl Values {
             Source::Indexed(base) => sum(self.get(base), Unknown),
             Source::Shifted(from, by) => match self.get(from) {
                 Constant(value) => Constant(value << by),
-                distance @ Distance(_) => distance,
+                distance @ Distance(..) => distance,
                 _ => Unknown,
             },
             Source::Top(from, top) => match self.get(from) {
@@ -75,14 +75,21 @@ impl Values {
             },
             Source::Load { size: 4, base, index } => {
                 match (self.get(base), index.map(|index| self.get(index))) {
-                    (Within(table), None) | (Constant(table), Some(Unknown | Distance(_))) => {
+                    (Within(table), None) | (Constant(table), Some(Unknown | Distance(..))) => {
                         Entry(table)
                     }
-                    (Unknown | Distance(_), Some(Constant(table))) => Entry(table),
+                    (Unknown | Distance(..), Some(Constant(table))) => Entry(table),
                     _ => Unknown,
                 }
             }
-            Source::Load { size, .. } => Distance(size),
+            Source::Load { size, base, index } => {
+                match (self.get(base), index.map(|it| self.get(it))) {
+                    (Constant(table), Some(_)) | (_, Some(Constant(table))) => {
+                        Distance(size, Some(table))
+                    }
+                    _ => Distance(size, None),
+                }
+            }
             Source::Unknown => Unknown,
         }
     }

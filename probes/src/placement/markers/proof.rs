@@ -88,8 +88,8 @@ impl Proof {
         }
         let mut passages = HashMap::new();
         for (mark, next) in following {
-            let is_split = branches.get(&mark).is_some_and(|it| it.len() > 1);
-            let each = judge.passages(walk.marks[mark].vertex, &next, is_split);
+            let branches = branches.get(&mark).map_or(0, HashSet::len);
+            let each = judge.passages(walk.marks[mark].vertex, &next, branches);
             passages.extend(each.into_iter().map(|(vertex, passage)| ((mark, vertex), passage)));
         }
         judge.repetitions();
@@ -174,13 +174,14 @@ impl<'w> Judge<'w> {
         }
     }
 
-    /// How the markers of `next` follow one marker of `vertex`. With `is_split`, several branches lie between.
+    /// How the markers of `next` follow one marker of `vertex`, with so many `branches` between.
     fn passages(
         &mut self,
         vertex: usize,
         next: &BTreeSet<usize>,
-        is_split: bool,
+        branches: usize,
     ) -> Vec<(usize, Passage)> {
+        let is_split = branches > 1;
         let (ways, vertices) = (self.walk.ways(vertex), &self.walk.graph.vertices);
         let landing = |way: &[usize]| way.iter().position(|it| next.contains(it));
         // For each decision on the ways, the arms that are reached.
@@ -223,6 +224,10 @@ impl<'w> Judge<'w> {
                 }
             }
             passage.uncertain.iter().for_each(|&it| self.missed[it] = true);
+            // What is only inferred from a marker is no surer than the reading of that.
+            if self.walk.ambiguous.contains(&goal) {
+                passage.passed.iter().for_each(|&it| self.suspect[it] = true);
+            }
             passages.push((goal, passage));
         }
         let mut is_obscure = !strangers.is_empty();
@@ -242,11 +247,22 @@ impl<'w> Judge<'w> {
             if fork == vertex && is_simple && !arms.is_empty() && !strangers.is_empty() {
                 lost = missing;
             } else {
-                self.confuse(&missing, &arms, end);
+                // If the code does decide, the way that seems to leave a loop may be its next turn.
+                let turns = || {
+                    arms.contains(&end) && self.region(&missing, end, |_, _| false).contains(&fork)
+                };
+                let is_past_end = branches > 0 && (missing.contains(&end) || turns());
+                self.confuse(
+                    &missing,
+                    &arms,
+                    if is_past_end { self.walk.graph.end() } else { end },
+                );
             }
         }
         for &stranger in &strangers {
             let end = self.meetings.common(self.meetings.after(vertex), stranger);
+            // Where the source is there already, it has gone on into code that was merged with an earlier one.
+            let end = if lost.contains(&end) { self.walk.graph.end() } else { end };
             // The markers of two merged tails may both stay, one after the other.
             let tail = self.suspect_before(vertex);
             let text = &vertices[vertex].text;

@@ -219,6 +219,16 @@ impl<'a> Walk<'a> {
                 let doubtful = markers[first..last].iter().flatten();
                 // A statement that starts here may as well be inferred from the next, as a loop from its test.
                 self.ambiguous.extend(doubtful.filter(|it| !is_inert(it)));
+                // The two readings may lead into different copies of an inlined function.
+                let follow = |all: BTreeSet<usize>, marker: &Vec<usize>| {
+                    let next = all.iter().flat_map(|&it| self.fits(it, marker, &[]));
+                    next.chain(all.iter().copied().filter(|it| marker.contains(it))).collect()
+                };
+                let from_first = markers[first..=last].iter().fold(BTreeSet::from([here]), follow);
+                let from_last = self.fits(here, &markers[last], &[]);
+                if from_first.is_disjoint(&from_last) {
+                    self.ambiguous.extend(from_first.union(&from_last));
+                }
                 own.filter(|&own| own + 1 == last).unwrap_or(last)
             }
             (.., Some(own)) => own,

@@ -85,6 +85,14 @@ impl Memory<'_> {
         origins
     }
 
+    /// Whether `holder` is a slot that the function's first instructions have yet to fill at `index`.
+    pub(super) fn is_filled_later(&self, flow: &Flow, index: usize, holder: Holder) -> bool {
+        let first = flow.code.straight_on(flow.code.entry).take_while(|&it| !flow.code.is_call(it));
+        let mut later = first.skip_while(|&it| it != index);
+        matches!(holder, Holder::Slot(_))
+            && later.any(|it| !matches!(self.change(flow, it, holder), Change::None))
+    }
+
     fn change(&self, flow: &Flow, index: usize, holder: Holder) -> Change {
         // Code uses another register after a call only if the callee left it alone.
         if flow.code.is_call(index) && matches!(holder, Holder::Register(0 | 1)) {

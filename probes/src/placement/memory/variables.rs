@@ -116,7 +116,12 @@ impl Placer {
         let memory = Memory::new(self)?;
         let flow = memory.flow(pc)?;
         let index = flow.code.indices(&(FileAddress(0)..pc.offset(1))).last()?;
-        Some(memory.origins(&flow, index, memory.holder(&flow, index, variable)?))
+        let holder = memory.holder(&flow, index, variable)?;
+        let mut origins = memory.origins(&flow, index, holder);
+        // The push that makes room for a slot may have left anything in it.
+        origins
+            .extend(memory.is_filled_later(&flow, index, holder).then_some(Origin::Entry(holder)));
+        Some(origins)
     }
 
     /// Whether the code at `pc` has a value from where the source has it.

@@ -60,10 +60,16 @@ impl Events {
         for index in waiting_branches(code, &actions) {
             actions[index] = Some(Action::Other);
         }
+        let head = code.binary.location(code.function.entry);
         let event = |(index, action): (usize, Option<Action>)| {
             let action = action.filter(|_| code.phases[index] == Phase::Normal)?;
             let address = code.instructions[index].address;
-            let mut levels = levels(&code.binary.scopes_at(address), code.binary.location(address));
+            // The first instruction after the prologue gets the function's own line if it has none.
+            let at = code
+                .binary
+                .location(address)
+                .filter(|at| at.column > 0 || Some(at) != head.as_ref());
+            let mut levels = levels(&code.binary.scopes_at(address), at);
             if code.callees[index].as_ref().is_some_and(|it| it.is_outlined())
                 || may_serve_both_arms(code, index)
                 || code.is_conditional_tail_call(index)

@@ -289,7 +289,13 @@ impl<'a> Zone<'a> {
         };
         let after = code.forward([store], false, |at| at >= store && is_passed(at));
         let before = code.backward([store], |at| at <= store && is_passed(at));
-        members(&after).filter(is_rival).any(|it| it > store && self.precedes(it, store))
+        // A store that was merged with another no longer says on which side it belongs.
+        let is_merged = |at: usize| {
+            self.sides[at] == Some(Side::Unknown) && !is_passed(at) && !code.is_call(at)
+        };
+        let near = [code.forward([store], false, is_passed), code.backward([store], is_passed)];
+        near.iter().any(|it| members(it).any(is_merged))
+            || members(&after).filter(is_rival).any(|it| it > store && self.precedes(it, store))
             || members(&before).filter(is_rival).any(|it| it < store && self.precedes(store, it))
     }
 
