@@ -96,7 +96,25 @@ fn qemu_serves_a_semihosting_request_that_has_a_probe() {
 id = "request" # passed entered=1 left=1
 contract = { line = "console.c:8", post = "true" }
 "#;
-    let run = bench.finish(bench.start(requirements, &[]));
+    let run = bench.verify(requirements, &[]);
     run.assert_as_commented(requirements);
     assert_eq!((run.output.status, &*run.output.stdout), (Some(0), "hello\n"));
+}
+
+/// It would take the probe's halt for the request, and go on without telling.
+#[test]
+fn openocd_that_serves_semihosting_gets_no_probe_on_a_request() {
+    let Some(bench) = Bench::new(Board::CORTEX_M3, Way::OpenOcd, "firmware/console.c", &[]) else {
+        return;
+    };
+    let requirements = r#"
+[[requirement]]
+id = "request" # unknown
+contract = { line = "console.c:8", pre = "true" }
+[[requirement]]
+id = "function" # passed entered=1
+contract = { in = "open_console", pre = "true" }
+"#;
+    let options = ["--monitor", "arm semihosting enable", "--until-passed", "--timeout", "20s"];
+    bench.verify(requirements, &options).assert_as_commented(requirements);
 }

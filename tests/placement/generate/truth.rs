@@ -205,6 +205,11 @@ impl<'p> Truth<'p> {
                 };
                 tally.count(entries, !is_one_sided);
                 tally.count(exits, !is_one_sided && !lacks_exits);
+                let is_bare_jump = ["break;", "continue;", "return;"].contains(&&*text);
+                if node.mark != Mark::Function && !is_bare_jump {
+                    tally
+                        .count("statement exits but for bare jumps", !is_one_sided && !lacks_exits);
+                }
                 // Only the helpers and `f0` are there to be inlined.
                 match node.mark {
                     Mark::Function if node.function.starts_with('h') || node.function == "f0" => {

@@ -375,16 +375,16 @@ impl<'w> Judge<'w> {
         have_merged: bool,
     ) -> Vec<usize> {
         let text = |vertex: usize| &self.walk.graph.vertices[vertex].text;
-        let (mut named, mut hidden) = (HashSet::new(), HashSet::new());
+        let (mut named, mut hidden) = (HashSet::<&[u8]>::new(), HashSet::new());
         let (mut hides, mut is_opaque) = (false, false);
         let is_apart = |it: &&usize| !theirs.contains(it) || have_merged && !self.is_anchored(**it);
         for own in own.iter().filter(is_apart).map(|&it| text(it)) {
-            named.extend(&own.calls);
+            named.extend(own.calls.iter().map(|it| &**it));
             hidden.extend(own.calls.iter().filter(|_| own.hides_calls));
             hides |= own.hides_calls;
             is_opaque |= own.hides_calls && own.is_opaque;
         }
-        let may_be_made = |name: &Box<[u8]>| {
+        let may_be_made = |name: &[u8]| {
             let is_inlined_by = |all: Rc<Names>| hidden.iter().any(|it| all.contains(*it));
             named.contains(name)
                 || is_opaque
@@ -392,7 +392,7 @@ impl<'w> Judge<'w> {
         };
         let anchors = theirs.iter().copied().filter(|&it| self.is_anchored(it));
         let anchors: Vec<_> =
-            anchors.filter(|&it| text(it).calls.iter().any(may_be_made)).collect();
+            anchors.filter(|&it| text(it).calls.iter().any(|it| may_be_made(it))).collect();
         let names: HashSet<_> = anchors.iter().flat_map(|&it| &text(it).calls).collect();
         let may_make = |it: &usize| {
             text(*it).hides_calls || text(*it).calls.iter().any(|it| names.contains(it))
