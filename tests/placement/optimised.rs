@@ -30,7 +30,7 @@ fn compare(compiler: &str, on_chip: bool, levels: &[&str]) {
     let levels: Vec<_> = chosen.split(' ').collect();
     let mut tallies: Vec<_> = levels.iter().map(|_| Tally::default()).collect();
     for seed in seeds() {
-        // The other terms keep a level from going with one language, or with linking as a whole.
+        // The other terms keep a level from going with one language or board.
         let turn = (seed + seed / 4 + seed / 20) as usize % levels.len();
         judge(Build { compiler, on_chip, level: levels[turn], seed }, None, &mut tallies[turn]);
     }
