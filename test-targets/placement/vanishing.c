@@ -181,6 +181,24 @@ CALLED void reset_mode(int n) {
     }
 }
 
+static void set_speed(int speed) {
+    /*@set_speed*/ REG = 8;
+    if (speed == 0) return;
+    REPORT(speed + 7, count);
+    REPORT(speed + 8, count);
+}
+static const struct { void (*set)(int); } motor = {set_speed};
+void (*volatile any_setter)(int) = set_speed;
+CALLED void stop_motor(int n) {
+    if (n & 1) {
+        out(1);
+        motor.set(0);
+    } else {
+        notify(2);
+        REG = 8;
+    }
+}
+
 #define HAS_FAN 1
 #define ALARM notify(4)
 #define alarm_fan notify
@@ -297,6 +315,8 @@ int main(void) {
         transmit(n);
         fill_both(n);
         out(look_up_twice(n));
+        stop_motor(n);
+        any_setter(n);
         log_both(n);
         filter_both(n);
         reset_mode(n);

@@ -88,7 +88,7 @@ impl Placer {
                 && !self.is_pure_by_attribute(host.function.die)
     }
 
-    fn impacts(&self, code: &Code) -> Option<Impacts> {
+    pub(super) fn impacts(&self, code: &Code) -> Option<Impacts> {
         let find = || self.impacts_of(code).map(Rc::from);
         self.kept.impacts.borrow_mut().entry(code.function.die).or_insert_with(find).clone()
     }

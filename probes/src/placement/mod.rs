@@ -31,6 +31,7 @@ mod pure;
 mod recursion;
 mod references;
 mod region;
+mod remains;
 mod removed;
 mod resolvers;
 mod select;
@@ -115,6 +116,7 @@ pub struct Placer {
     reduced: Cache<()>,
     kept: kept::Cache,
     pure: pure::Cache,
+    merged: remains::Cache,
     inliners: markers::Inliners,
     recursions: Cache<bool>,
     /// Many requirements may share a node.
@@ -169,6 +171,7 @@ impl Placer {
             reduced: Cache::default(),
             kept: kept::Cache::default(),
             pure: pure::Cache::default(),
+            merged: RefCell::default(),
             inliners: RefCell::default(),
             recursions: Cache::default(),
             placements: RefCell::default(),

@@ -8,7 +8,7 @@ use super::error::Refusal;
 use super::host::{Host, plain_name};
 use super::markers::Written;
 use super::project::Outlined;
-use super::{Placer, SourceSpan, cached, moved, witnesses};
+use super::{Placer, SourceSpan, cached, moved};
 use crate::binary::{CloneKind, Compiler, Die, Function};
 use crate::source::{Definition, Language};
 
@@ -94,7 +94,10 @@ impl Placer {
                 .filter(|_| !files.iter().any(|it| it.outline.has_stray_call(name)))
                 .filter(|names| !names.iter().any(|it| self.may_be_pointed_at(it, &files)))
                 .filter(|_| !copies.iter().any(|it| self.is_called_implicitly(it)))
-                .or_else(|| (loss == Loss::Reduced).then(|| vec![name]))
+                .or_else(|| {
+                    (loss == Loss::Reduced && !self.may_have_remains(host, &files))
+                        .then(|| vec![name])
+                })
                 .ok_or_else(|| Refusal::CallsHidden(callee()))?;
             let mut movable = copies.iter().filter(|_| loss == Loss::Removed);
             if let Some(caller) = movable.find_map(|it| self.caller_that_moved(it)) {
@@ -215,16 +218,6 @@ impl Placer {
                 && (loss != Loss::Reduced
                     || self.may_have_merged(copy, written.name) != Some(false))
         })
-    }
-
-    /// LLVM takes the position from a call or a store that it merges. Merged calls of `name` itself hide nothing.
-    fn may_have_merged(&self, caller: &Function, name: &[u8]) -> Option<bool> {
-        let host = self.host(caller).ok().filter(|it| witnesses::apply_to(it))?;
-        let (code, events) = (&host.code, self.events(&host.code).ok()?);
-        Some(
-            (0..code.len())
-                .any(|index| events.is_merged(index) && code.callee_name(index) != Some(name)),
-        )
     }
 
     /// Whether each execution of `caller` that makes such a call is kept.

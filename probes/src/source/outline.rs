@@ -245,7 +245,7 @@ impl Outline {
             let words: Vec<_> = self.words(0..self.text.bytes().len()).collect();
             let (mut found, mut is_import) = (HashMap::<_, Vec<_>>::new(), false);
             // For each open bracket, the word before it if it is a parenthesis.
-            let mut open = Vec::new();
+            let (mut open, mut has_section) = (Vec::new(), false);
             for near in words.windows(3) {
                 let (before, word, after) = (near[0], near[1], near[2]);
                 match nesting(word) {
@@ -254,12 +254,22 @@ impl Outline {
                     _ => drop(open.pop()),
                 }
                 is_import = matches!(before, b"use" | b"using") || is_import && before != b";";
+                // A table in a section of its own, as of interrupt vectors, is not called through by name.
+                has_section = self.language != Language::Rust
+                    && matches!(word, b"section" | b"__section__")
+                    && after == b"("
+                    && open
+                        .first()
+                        .is_some_and(|it| it.is_some_and(|it| it.starts_with(b"__attribute")))
+                    || has_section
+                        && word != b";"
+                        && (word != b"{" || before == b"=" || open.len() > 1);
                 let is_declared = is_word_byte(before[0]) && before != b"return";
                 let is_other = is_declared
                     || matches!(before, b"." | b">" | b"*")
                     || matches!(after, b"(" | b"=" | b".")
                     || after == b":" && before != b"?";
-                if is_word_byte(word[0]) && !is_import && !is_other {
+                if is_word_byte(word[0]) && !is_import && !is_other && !has_section {
                     let is_argument =
                         matches!(before, b"(" | b"," | b"&") && matches!(after, b"," | b")");
                     let taker =
