@@ -14,7 +14,7 @@ void fail(int code) {
 }
 
 struct Careful {
-    ~Careful() {
+    __attribute__((noinline)) ~Careful() {
         try {
             fail(9);
         } catch (int) {
