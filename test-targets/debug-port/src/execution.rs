@@ -219,8 +219,9 @@ impl Core {
         }
     }
 
-    pub fn lock_up(&mut self) -> io::Result<()> {
+    pub fn lock_up(&mut self, address: u32) -> io::Result<()> {
         self.halt()?;
+        self.qemu.set_register(PC, &address.to_le_bytes())?;
         self.state = State::LockedUp;
         Ok(())
     }

@@ -202,9 +202,18 @@ impl Rig {
         })
     }
 
-    /// Locks the core up where it stands.
-    pub fn lock_up(&self) -> io::Result<()> {
-        self.with(|bench| bench.port.unit.core.lock_up())
+    /// Locks the core up at `address`, once it runs. Returns whether it did so in time.
+    pub fn lock_up(&self, address: u32, time_out: Duration) -> io::Result<bool> {
+        // A debugger that is about to resume the core would end the lock-up unseen.
+        let waiting = |bench: &mut Option<Bench>| {
+            bench.as_ref().is_some_and(|it| it.port.unit.core.state != State::Running)
+        };
+        let waited = self.shared.served.wait_timeout_while(self.shared.lock(), time_out, waiting);
+        let (mut bench, result) = waited.map_err(|_| io::ErrorKind::NotConnected)?;
+        if !result.timed_out() {
+            bench.as_mut().ok_or(io::ErrorKind::NotConnected)?.port.unit.core.lock_up(address)?;
+        }
+        Ok(!result.timed_out())
     }
 
     /// Cuts the connection between the debugger's next request and its answer.

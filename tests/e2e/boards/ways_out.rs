@@ -119,7 +119,7 @@ fn the_server_is_gone() {
 fn the_core_locks_up() {
     let Some(bench) = patrol(Board::CORTEX_M0, Way::Swd) else { return };
     let running = bench.attach(WATCH, &[]);
-    bench.rig().lock_up().unwrap();
+    assert!(bench.rig().lock_up(bench.address_of("main"), TIME_OUT).unwrap());
     let run = bench.finish(running);
     assert_eq!((run.output.status, &run.report["target"]["signal"]), (Some(1), &"lock-up".into()));
     assert!(
