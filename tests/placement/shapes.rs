@@ -78,3 +78,30 @@ each_compiler!(rust_constructs: rustc);
 each_compiler!(optimised_code_is_proven_or_refused: gcc, clang);
 each_compiler!(trusted_nodes_are_marked_approximate: gcc, clang);
 each_compiler!(a_collapsed_local_macro_is_observed: rustc);
+
+const THROWER: &str = "
+volatile int lamp;
+__attribute__((noinline)) int code(int n) { lamp = n; return n + 1; }
+__attribute__((noinline)) void send(int n) {
+    lamp = 0;
+    if (n == 1)
+        throw code(n);
+    lamp = 4;
+}
+int main(int count, char **) { try { send(count); } catch (int) {} }
+";
+
+fn a_throw_is_more_than_its_operand(compiler: &str) {
+    let scratch = Scratch::new();
+    let requirements = r#"requirement = [
+        { id = "statement", contract = { in = "send", at = "throw ...", throws = false } },
+        { id = "operand", contract = { in = "send", at = "code(n)", throws = false } },
+    ]"#;
+    for level in ["-O0", "-Os"] {
+        let program = scratch.compile(compiler, &scratch.write("send.cpp", THROWER), &[level]);
+        let verified = scratch.verify(&program, requirements, &[]);
+        assert_eq!(verified.requirement("statement")["verdict"], "failed", "{level}");
+        assert_ne!(verified.requirement("operand")["verdict"], "failed", "{level}");
+    }
+}
+each_compiler!(a_throw_is_more_than_its_operand: gxx, clangxx);

@@ -279,6 +279,26 @@ impl<'s> Node<'s> {
                 || !self.enclosing().take_while(|it| it.kind() != Kind::Block).any(is_simple))
     }
 
+    /// If it is a `case` or a `default`, the `switch` that leads to it.
+    pub fn switch_of_label(self) -> Option<Self> {
+        let is_case = self.kind() == Kind::Labelled
+            && matches!(self.words().next(), Some(b"case" | b"default"));
+        self.enclosing().find(|it| is_case && it.kind() == Kind::Switch)
+    }
+
+    /// Whether a `goto` or a `switch` outside this node leads to a label in it.
+    pub fn has_side_entry(self) -> bool {
+        let is_entered = |label: Self| match label.switch_of_label() {
+            Some(switch) => !self.contains(switch),
+            None => self.callable().same_frame().any(|it| {
+                it.kind() == Kind::Jump(Jump::Goto)
+                    && !self.contains(it)
+                    && it.words().nth(1) == label.words().next()
+            }),
+        };
+        self.same_frame().filter(|it| it.kind() == Kind::Labelled).any(is_entered)
+    }
+
     /// The outermost call that this node is, or is an argument of.
     pub fn outermost_call(self) -> Self {
         self.enclosing()
@@ -298,7 +318,13 @@ impl<'s> Node<'s> {
         let inner = |node: &Self| {
             let mut children = node.children();
             let only = children.next().filter(|_| children.next().is_none());
-            only.filter(|_| matches!(node.kind(), Kind::Statement | Kind::Parentheses))
+            only.filter(|_| match node.kind() {
+                // These do more than evaluate their operand.
+                Kind::Statement if node.syntax.language == Language::Cpp => {
+                    !matches!(node.words().next(), Some(b"throw" | b"co_yield" | b"co_return"))
+                }
+                kind => matches!(kind, Kind::Statement | Kind::Parentheses),
+            })
         };
         std::iter::successors(Some(self), inner).last().unwrap_or(self)
     }

@@ -198,13 +198,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Open, Refusal> {
         let is_absent =
             |it: &Range<usize>| it.start < node.span().start && node.span().end <= it.end;
-        // A jump from outside may lead to a label in it.
-        let is_entered = |label: Node<'_>| {
-            let is_case = matches!(label.words().next(), Some(b"case" | b"default"));
-            let switch = label.enclosing().find(|it| is_case && it.kind() == Kind::Switch);
-            label.kind() == Kind::Labelled && switch.is_none_or(|it| !node.contains(it))
-        };
-        if scope.absent.iter().any(is_absent) && !node.same_frame().any(is_entered) {
+        if scope.absent.iter().any(is_absent) && !node.has_side_entry() {
             return Ok(self.absent_statement(scope.body, node, open));
         }
         self.depth += 1;
