@@ -1,6 +1,7 @@
 // Stores that an optimiser removes or moves past a node. In the source, every contract of stale.req.toml holds.
 #include <cstdlib>
 #include <cstring>
+#include <stdexcept>
 
 #define NOINLINE __attribute__((noinline))
 
@@ -23,6 +24,7 @@ struct Guard {
 };
 
 int in_other_unit(Job *job);
+void sync_with(int port);
 int urgency(const Job *job) { return job->urgent; }
 NOINLINE int by_size(Job *job) { return job->size * 2; }
 NOINLINE int by_bits(Job *job) { return job->low; }
@@ -36,6 +38,45 @@ NOINLINE void in_loop() { sink = 3; }
 NOINLINE void before_store() { sink = 4; }
 NOINLINE void from_caller() { sink = 5; }
 NOINLINE int reads_all(Job *job) { return job->size + job->urgent + depth; }
+
+struct Message { int id, priority, length; char data[20]; };
+struct Setting { int id, priority = 7, spare[8]; };
+NOINLINE void by_list(Message *message) { sink = message->id + message->length; }
+NOINLINE void by_assigned_list(Message *message) { sink = message->id - message->length; }
+NOINLINE void by_helper(Message *message) { sink = message->id ^ message->length; }
+NOINLINE void by_two_helpers(Message *message) { sink = message->id | message->length; }
+NOINLINE void by_default(Setting *setting) { sink = setting->id + setting->spare[2]; }
+NOINLINE void clear(Message *message) { *message = {}; }
+static void prepare(Message *message) { std::memset(message, 0, sizeof *message); message->priority = 7; }
+static void prepare_by_call(Message *message) { clear(message); message->priority = 7; }
+NOINLINE void send_listed(int id) { Message message = {id, 7}; by_list(&message); }
+NOINLINE void send_assigned(Message *message, int id) { *message = {id, 7}; by_assigned_list(message); message->priority = 0; }
+NOINLINE void send_prepared() { Message message; prepare(&message); by_helper(&message); }
+NOINLINE void send_cleared() { Message message; prepare_by_call(&message); by_two_helpers(&message); }
+NOINLINE void send_default() { Setting setting{}; by_default(&setting); }
+
+// An unwinding caller keeps the object in the frame, although its last store is gone.
+struct Connection {
+    int port = -1, sent = 0;
+    void send(int bytes) {
+        if (port < 0 || bytes > 9) throw std::runtime_error("send");
+        sync_with(bytes);
+        sent += bytes;
+    }
+    void close() {
+        if (port >= 0)
+            sync_with(port);
+    }
+    ~Connection() { close(); }
+};
+NOINLINE int talk(int count) {
+    static Job idle;
+    Connection connection;
+    connection.port = in_other_unit(&idle) + count;
+    connection.send(count);
+    connection.send(6);
+    return 0;
+}
 
 NOINLINE void run(int count) {
     Job a = {count, 0}, b = {count, 0}, c = {count, 0}, d = {count, 0}, e = {count, 0}, f = {count, 0};
@@ -84,6 +125,10 @@ NOINLINE void run(int count) {
 int main() {
     sink = 1;
     run(sink);
+    Message message;
+    send_listed(sink), send_assigned(&message, sink), send_prepared(), send_cleared(), send_default();
+    sink = 1;
+    sink = talk(sink);
     int (*volatile query)(const Job *) = urgency;
     return !query;
 }

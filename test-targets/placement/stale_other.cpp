@@ -7,3 +7,6 @@ struct Job {
 };
 
 __attribute__((noinline)) int in_other_unit(Job *job) { return job->size * 5; }
+
+volatile int last_port;
+void sync_with(int port) { last_port = port; }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::differential::seeds;
 use crate::firmware;
-use crate::support::{Running, Scratch, test_target};
+use crate::support::{Running, Scratch, installed, test_target};
 
 const DRIVERS: usize = 3;
 const FIELDS: [&str; 4] = ["a", "b", "c", "v[1]"];
@@ -405,3 +405,10 @@ fn stores_that_were_removed_or_moved_give_no_failure(compiler: &str) {
     }
 }
 each_compiler!(stores_that_were_removed_or_moved_give_no_failure: gxx, clangxx);
+
+#[test]
+fn clang_22_removes_other_stores() {
+    if installed("clang++-22") {
+        stores_that_were_removed_or_moved_give_no_failure("clang++-22");
+    }
+}

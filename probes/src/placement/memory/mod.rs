@@ -30,6 +30,7 @@ mod shape;
 mod stubs;
 mod variables;
 mod witnessed;
+mod writers;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

@@ -5,11 +5,12 @@
 
 use super::Memory;
 use super::assignments::Stores;
-use super::flow::Flow;
+use super::flow::{Access, Flow};
 use super::pointer::{Place, Root};
 use super::shape::Shape;
 use crate::binary::Die;
 use crate::placement::call;
+use crate::placement::project::Project;
 use crate::placement::sources::Annotated;
 use crate::source::{Jump, Kind, Node, Part};
 
@@ -25,14 +26,15 @@ pub enum Order {
 }
 
 /// One call, in the source of one function that it lies in.
-struct Check<'a> {
-    memory: &'a Memory<'a>,
-    flow: &'a Flow,
-    source: &'a Annotated,
-    index: usize,
+pub(super) struct Check<'a> {
+    pub memory: &'a Memory<'a>,
+    pub flow: &'a Flow,
+    pub source: &'a Annotated,
+    pub project: &'a Project,
+    pub index: usize,
     node: Node<'a>,
-    place: &'a Place,
-    shape: &'a Shape<'a>,
+    pub place: &'a Place,
+    pub shape: &'a Shape<'a>,
 }
 
 /// Whether it is a call that is still one. What that stores is done when it returns.
@@ -70,9 +72,8 @@ impl Memory<'_> {
             let node = source.node(index)?;
             let node =
                 node.lineage().find(|it| it.kind() == Kind::Call).unwrap_or(node).outermost_call();
-            let check =
-                Check { memory: self, flow, source: &source, index, node, place, shape: &shape };
-            Some(check.order(die))
+            let (source, project, shape) = (&*source, &*self.placer.project(die), &shape);
+            Some(Check { memory: self, flow, source, project, index, node, place, shape }.order())
         };
         let is_function = |die: &Die<'_>| {
             matches!(die.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine)
@@ -85,9 +86,8 @@ impl Memory<'_> {
 }
 
 impl<'a> Check<'a> {
-    fn order(&self, function: Die<'_>) -> Order {
-        let project = self.memory.placer.project(function);
-        let reader = self.memory.reader(self.flow, &project, self.place, self.shape);
+    fn order(&self) -> Order {
+        let reader = self.memory.reader(self.flow, self.project, self.place, self.shape);
         let since = self.last_settled();
         let is_relevant = |node: &Node<'_>| {
             let is_since = since.is_none_or(|since| node.span().end > since);
@@ -168,30 +168,6 @@ impl<'a> Check<'a> {
         })
     }
 
-    /// The instructions positioned in `node` that together write all of the place, or else none.
-    fn writers_in(&self, node: Node<'_>) -> Vec<usize> {
-        let (flow, memory) = (self.flow, self.memory);
-        let whole = memory.with_its_array(flow, self.index, self.place);
-        let stores = flow
-            .stores
-            .iter()
-            .filter(|it| self.source.is_in(it.index, node) && whole.overlaps(&it.place));
-        let stores: Vec<_> = stores.collect();
-        if whole.is_covered_by(stores.iter().map(|store| &store.place))
-            && !memory.is_judged_by_bits(flow, self.index, self.place)
-        {
-            return stores.iter().map(|store| store.index).collect();
-        }
-        let calls =
-            flow.calls().filter(|&call| call != self.index && self.source.is_in(call, node));
-        calls
-            .filter(|&call| {
-                memory.call_must_write(flow, call, self.place)
-                    || memory.call_may_read(flow, call, self.place)
-            })
-            .collect()
-    }
-
     /// The end of the last statement before the call that settles the place on every way there: by
     /// writing all of it, or by a call that may read it.
     fn last_settled(&self) -> Option<usize> {
@@ -223,9 +199,13 @@ impl<'a> Check<'a> {
         let mut writers = self.writers_in(holder);
         if stores == Stores::Anywhere {
             writers.extend(positioned().map(|store| store.index));
-        } else if writers.is_empty() && node.kind() == Kind::Effect && !self.shape.is_bit_field {
+        } else if writers.is_empty()
+            && node.kind() == Kind::Effect
+            && !self.shape.is_bit_field
+            && !self.may_store_twice(node)
+        {
             // The same member of another object, or of some element of the same array.
-            let is_namesake = |store: &&super::flow::Access| {
+            let is_namesake = |store: &&Access| {
                 let shape = flow.shape(self.memory.binary, store.index, &store.place.start);
                 let is_named = |name: &&str| node.words().any(|word| word == name.as_bytes());
                 store.place.size == self.place.size
@@ -251,7 +231,7 @@ impl<'a> Check<'a> {
     /// in the source or, where the callee has no effect, any call.
     fn is_overtaken(&self) -> bool {
         let flow = self.flow;
-        let may_change = |store: &&super::flow::Access| {
+        let may_change = |store: &&Access| {
             let (own, wanted) = (&store.place.start, &self.place.start);
             match (&own.root, &wanted.root) {
                 (one, other) if one == other => {

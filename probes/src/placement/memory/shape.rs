@@ -193,14 +193,21 @@ impl Flow {
             }
         };
         let location = die.expression(gimli::DW_AT_location, address)?;
-        let start = match location.operations().next().ok()?? {
+        let mut operations = location.operations();
+        let start = match operations.next().ok()?? {
             Operation::FrameOffset { offset } => base()?.checked_add(offset)?,
             Operation::RegisterOffset { register, offset, .. } => {
                 in_frame(register)?.checked_add(offset)?
             }
             _ => return None,
         };
-        Some(Variable { die, bytes: start..start.checked_add(size_of(die.type_of())?)? })
+        // A pointer whose value is that address does not live there.
+        let mut rest = std::iter::from_fn(|| operations.next().ok()?);
+        let end = rest.find(|it| {
+            matches!(it, Operation::StackValue | Operation::Deref { .. } | Operation::Piece { .. })
+        });
+        let bytes = start..start.checked_add(size_of(die.type_of())?)?;
+        (!matches!(end, Some(Operation::StackValue))).then_some(Variable { die, bytes })
     }
 
     /// The parameter that arrives in `register`, with the offset of that part of it, or `None` if
