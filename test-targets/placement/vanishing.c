@@ -14,13 +14,18 @@ CALLED void out(int value) { /*@out*/ REG = value; }
 CALLED void to_millivolts(int raw, int *result) { /*@to_millivolts*/ *result = raw * 3300 / 4096; }
 CALLED void to_amperes(int raw, int *result) { /*@to_amperes*/ *result = raw * 70 / 4096; }
 CALLED void to_kelvin(int raw, int *result) { /*@to_kelvin*/ *result = raw + 273; }
+CALLED void to_watts(int raw, int *result) { /*@to_watts*/ *result = raw * raw / 4096; }
 CALLED void measure(int battery, int spare) {
-    int used, unused, current, heat;
+    int used, unused, current, heat, power;
     to_millivolts(battery, &used);
     to_millivolts(spare, &unused);
     to_amperes(battery, &current);
     for (int i = 0; i < 3; i++) { /*@overwritten*/ to_kelvin(battery + i, &heat); }
-    out(used + current + heat);
+    to_watts(battery, &power);
+#ifdef QUIET
+    to_watts(spare, &power);
+#endif
+    out(used + current + heat + power);
 }
 
 static int offset(int raw) { /*@offset*/ return raw / 7 - 5; }
@@ -297,6 +302,54 @@ CALLED int look_up_twice(int n) {
     return sum + look_up(n) + look_up(n);
 }
 
+CALLED int page_of(const int *size, int n) { /*@page_of*/ return n / *size * *size + 2; }
+CALLED void check_page(const int *size, int n) {
+    if (!(count & 1) && page_of(size, n) != n) notify(5);
+    if ((count & 1) && page_of(size, n) == n) notify(6);
+}
+CALLED int weigh(int n) { /*@weigh*/ return n * 7 + count; }
+CALLED void weigh_again(int n) {
+    int before = weigh(n), same = n;
+    if (n & 2) notify(before);
+    out(before + weigh(same));
+}
+
+CALLED void show(double value) { printf("%f\n", value); }
+CALLED void show_sum(const double *parts, int is_exact) {
+    if (!is_exact) {
+        show(parts[0] + parts[1]);
+    } else {
+        /*@beside_namesake*/ show(parts[0]);
+    }
+}
+#ifdef AS_PLUGIN
+#define show host->show
+#endif
+
+struct tree { struct tree *left; int height, flags; } leaf, root;
+CALLED void attach(struct tree *to, struct tree *left) {
+    if (left) {
+        to->left = left;
+        to->flags |= left->flags;
+        to->height = left->height + 1;
+    } else {
+        /*@sunk_store*/ to->height = 1;
+    }
+    if (to->flags) notify(to->height);
+}
+
+#define ATTRIBUTE(name) __attribute__((name))
+#define DECLARE(name) int name(int) __attribute__((pure))
+CALLED ATTRIBUTE(pure) int by_argument(int);
+DECLARE(by_declaring_macro);
+int by_argument(int n) { /*@by_argument*/ REG = 1; return n + 1; }
+CALLED int by_declaring_macro(int n) { /*@by_declaring_macro*/ REG = 2; return n + 2; }
+CALLED int look_up_often(int n) {
+    int sum = 0;
+    for (int i = 0; i < input + 2; i++) sum += by_argument(n) + by_declaring_macro(n);
+    return sum;
+}
+
 int main(void) {
     for (int n = 0; n < 4 * input; n++) {
         measure(n, 5000 + n);
@@ -315,6 +368,11 @@ int main(void) {
         transmit(n);
         fill_both(n);
         out(look_up_twice(n));
+        out(look_up_often(n));
+        check_page(&last.kind, n);
+        weigh_again(n);
+        show_sum((double[]){n, 0.5}, n == 3);
+        attach(&root, n ? &leaf : NULL);
         stop_motor(n);
         any_setter(n);
         log_both(n);

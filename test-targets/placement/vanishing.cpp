@@ -1,5 +1,6 @@
 // Calls that do not name their function, and that an optimiser removes. See `vanishing.c`.
 #include <cstdio>
+#include <cstdlib>
 #define CALLED __attribute__((noinline))
 volatile int input = 1;
 
@@ -18,6 +19,18 @@ struct Reading {
     int operator-() const { return halved(value); }
 };
 
+volatile unsigned long lamp;
+CALLED void *take(unsigned long size) { /*@take*/ lamp = size; return std::malloc(size); }
+CALLED void *operator new(unsigned long size) { return take(size); }
+CALLED void operator delete(void *memory) noexcept { std::free(memory); }
+CALLED void operator delete(void *memory, unsigned long) noexcept { std::free(memory); }
+int *kept;
+
+volatile int door;
+struct Lock {
+    ~Lock() { /*@destructor*/ door = 1; std::printf("%d %d\n", input, input); std::fflush(stdout); door = input; }
+};
+
 int main() {
     for (int n = 0; n < 4 * input; n++) {
         Sample used(n), unused(5000 + n);
@@ -27,5 +40,10 @@ int main() {
         (void)-hidden;
         std::printf("%d\n", -shown);
         std::printf("%d\n", used.get());
+        kept = new int(n);
+        long *brief = new long(n);
+        std::printf("%ld\n", *brief);
+        delete brief;
+        Lock outer, inner;
     }
 }

@@ -32,8 +32,59 @@ fn tick(raw: u32, is_shown: bool) {
     }
 }
 
+struct Counter(u32);
+
+impl Counter {
+    #[inline(never)]
+    fn bump(&mut self, by: u32) {
+        /*@bump*/ self.0 += by;
+        black_box(self.0);
+    }
+}
+
+impl std::ops::AddAssign<u32> for Counter {
+    #[inline(never)]
+    fn add_assign(&mut self, by: u32) {
+        self.0 += by;
+        black_box(self.0);
+    }
+}
+
+#[inline(never)]
+fn log_error(code: u32) {
+    black_box(code + 9);
+}
+
+#[inline(never)]
+fn log_warning(code: u32) {
+    /*@log_warning*/ black_box(code + 9);
+}
+
+use log_error as fail;
+
+macro_rules! port {
+    ($name:ident, $($count:tt)*) => {
+        mod $name {
+            #[inline(never)]
+            pub fn open(rate: u32) {
+                $($count)*
+                println!("rate {rate}");
+            }
+        }
+    };
+}
+port!(first, /*@open*/);
+port!(second,);
+
 fn main() {
     for n in 0..black_box(4) {
         tick(n, n % 2 == 1);
+        let mut counter = Counter(n);
+        black_box(&mut counter).bump(n);
+        *black_box(&mut counter) += n;
+        log_warning(n);
+        fail(n);
+        first::open(n);
+        second::open(n);
     }
 }

@@ -180,6 +180,10 @@ fn rare_code_is_not_counted_wrong() {
         // Both ways of a branch seem to take one arm, since one leads into merged code.
         ("gcc", process, "-Os", 5211, "spare = h0(a)"),
         ("gcc", chip, "-Os", 5298, "sink = f0(199)"),
+        // A destructor has the position of one `return`, and serves the function's end too.
+        ("gcc", process, "-Os", 8015, "if (pick(304) > 1)"),
+        // A marker seems to vouch for an arm that has become conditional instructions.
+        ("gcc", chip, "-Os", 8054, "TICKS = TICKS + 1"),
         // The caller's store is moved into an inlined function.
         ("gcc", chip, "-Os", 2204, "\nunsigned v112"),
         // The volatile store that both ways start with is made before their branch.

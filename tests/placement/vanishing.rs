@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::support::{Scratch, installed, test_target};
 
 /// The nodes that are no whole function of the name that their comment has.
-const SELECTORS: [(&str, &str); 13] = [
+const SELECTORS: [(&str, &str); 17] = [
     ("overwritten", "in = 'measure', at = 'to_kelvin(...)'"),
     ("logged", "in = 'log_at', at = 'out(1)'"),
     ("first_tail", "in = 'route', at = 'REG = 2', nth = 1"),
@@ -19,7 +19,14 @@ const SELECTORS: [(&str, &str); 13] = [
     ("beside_table", "in = 'alarm_by_table', at = 'notify(4)', nth = 1"),
     ("after_inlined_branch", "in = 'transmit', at = 'notify(n)'"),
     ("constructor", "in = 'Sample::Sample'"),
+    ("destructor", "in = 'Lock::~Lock'"),
+    ("beside_namesake", "in = 'show_sum', at = 'show(parts[0])'"),
+    ("sunk_store", "in = 'attach', at = 'to->height = 1'"),
+    ("open", "in = 'first::open'"),
 ];
+
+/// A function that only computes, and that the optimised code really calls more often than the source does.
+const REPEATED: &str = "page_of";
 
 /// Each build is a level, with the nodes that must be exact at it.
 fn compare(compiler: &str, file: &str, builds: &[(&str, &str)]) {
@@ -43,13 +50,16 @@ fn compare(compiler: &str, file: &str, builds: &[(&str, &str)]) {
     }
     let mut wrong = Vec::new();
     for (level, exact) in builds {
-        let program = scratch.compile(compiler, &source, &[level]);
+        let program = scratch.compile(compiler, &source, &Vec::from_iter(level.split(' ')));
         let verified = scratch.verify(&program, &requirements, &[]);
         for name in &names {
             let (step, truth) = (verified.step(name), log.matches(&format!("<{name}>")).count());
             let entered = step["entered"].as_u64().unwrap_or(0) as usize;
             let is_right = match verified.requirement(name)["verdict"] == "unknown" {
-                true => entered <= truth && !exact.split(' ').any(|it| it == *name),
+                true => {
+                    (entered <= truth || *name == REPEATED)
+                        && !exact.split(' ').any(|it| it == *name)
+                }
                 false => entered == truth,
             };
             if !is_right {
@@ -66,7 +76,8 @@ const UNROLLED: &str = "out to_amperes warn square";
 
 #[test]
 fn by_gcc() {
-    compare("gcc", "vanishing.c", &[("-Og", KEPT), ("-Os", KEPT), ("-O3", UNROLLED)]);
+    let with_macros = ("-O2 -g3", "to_watts");
+    compare("gcc", "vanishing.c", &[("-Og", KEPT), ("-Os", KEPT), with_macros, ("-O3", UNROLLED)]);
 }
 
 #[test]
@@ -86,10 +97,57 @@ fn by_clang_22() {
 
 #[test]
 fn by_gxx() {
-    compare("g++", "vanishing.cpp", &[("-O2", "get")]);
+    compare("g++", "vanishing.cpp", &[("-O2", "get"), ("-Os", "get destructor")]);
 }
 
 #[test]
 fn by_rustc() {
-    compare("rustc", "vanishing.rs", &[("-Copt-level=3", "out")]);
+    // The crate's name decides which of two identical functions is kept.
+    let renamed = ("-Copt-level=3 --crate-name=a", "out");
+    compare("rustc", "vanishing.rs", &[("-Copt-level=3", "out"), renamed]);
+}
+
+const LIBRARY: &str = "
+volatile int calls;
+unsigned long strlen(const char *text) { unsigned long n = 0; calls++; while (((volatile const char *)text)[n]) n++; return n; }
+int checksum(int n) { calls++; return n + 3; }
+static __attribute__((noinline)) void on_done(int n) { calls = n + 1; }
+static __attribute__((noinline)) void on_error(int n) { calls = n + 1; }
+static __attribute__((noinline)) void note(int n) { calls = n + 2; }
+void (*volatile handler)(int);
+void finish(int n) { handler = on_error; handler(n); on_done(n); note(n); }
+";
+
+const CALLER: &str = r#"
+#include <string.h>
+int checksum(int) __attribute__((pure));
+void finish(int);
+char name[16] = "123";
+int main(int count, char **arguments) {
+    int sum = 0;
+    for (size_t i = 0; i < strlen(name); i++) sum += name[i];
+    for (int i = 0; i < count + 2; i++) sum += checksum(count);
+    finish(count);
+    return sum == 0;
+}
+"#;
+
+#[test]
+fn callers_in_other_files_may_know_that_a_function_has_no_effect() {
+    let scratch = Scratch::new();
+    let (library, caller) = (scratch.write("library.c", LIBRARY), scratch.write("main.c", CALLER));
+    let program = scratch.compile("gcc", &caller, &["-O2", library.to_str().unwrap()]);
+    let requirements = r#"
+        [[requirement]]
+        id = "known-by-name" # unknown
+        contract = { in = "strlen", pre = "$calls <= 1" }
+        [[requirement]]
+        id = "declared-by-its-caller" # unknown
+        contract = { in = "checksum", pre = "$calls <= 1" }
+        [[requirement]]
+        id = "beside-twins" # passed entered=1
+        contract = { in = "note", pre = "n == 1" }"#;
+    let verified = scratch.verify(&program, requirements, &[]);
+    verified.assert_as_commented(requirements);
+    assert!(verified.step("known-by-name")["reason"].as_str().unwrap().contains("by its name"));
 }

@@ -190,6 +190,8 @@ pub(crate) enum Refusal {
         "a call of `{0}` may do nothing that lasts, and the source does not show each one that the optimiser may have removed"
     )]
     CallsHidden(String),
+    #[error("the optimiser knows `{0}` by its name, and may leave out calls of it or add its own")]
+    KnownByName(String),
     #[error("the end of its prologue cannot be found")]
     Prologue,
     #[error("there is no call frame information at {0}")]
@@ -243,7 +245,7 @@ impl Refusal {
             Optimised => {
                 "pass `--trust-optimised` for approximate results, or build without optimisation or with gcc's `-Og` or `-Os`"
             }
-            NoStatement | Unproven(_) | CallRemoved(..) | CallsHidden(_) => {
+            NoStatement | Unproven(_) | CallRemoved(..) | CallsHidden(_) | KnownByName(_) => {
                 "pass `--trust-optimised` for approximate results, or build without optimisation"
             }
             Inlined(_) | InlinedWithoutTrace => {

@@ -55,7 +55,7 @@ fn memoised(answers: &Answers, key: DieId, answer: impl FnOnce() -> bool) -> boo
 }
 
 /// The offsets that are passed only together with `deed`.
-fn reach(deed: Node<'_>, jumps: &[Node<'_>], labels: &[Node<'_>]) -> Range<usize> {
+pub(super) fn reach(deed: Node<'_>, jumps: &[Node<'_>], labels: &[Node<'_>]) -> Range<usize> {
     let is_conditional = |it: &Node<'_>| {
         it.part() == Part::Branch
             || matches!(it.kind(), Kind::Arm | Kind::Try)
@@ -66,9 +66,7 @@ fn reach(deed: Node<'_>, jumps: &[Node<'_>], labels: &[Node<'_>]) -> Range<usize
     let others = jumps.iter().filter(|it| !it.contains(deed));
     let last_jump = others.map(|it| it.span().end).filter(|&it| it <= end).max();
     let is_side_entry = |label: &&Node<'_>| {
-        let is_case = matches!(label.words().next(), Some(b"case" | b"default"));
-        let switch = label.enclosing().find(|it| is_case && it.kind() == Kind::Switch);
-        label.span().start >= end && switch.is_none_or(|it| it.span().start < end)
+        label.span().start >= end && label.switch_of_label().is_none_or(|it| it.span().start < end)
     };
     let next_label = labels.iter().filter(is_side_entry).map(|it| it.span().start).min();
     scope.start.max(last_jump.unwrap_or(0))..scope.end.min(next_label.unwrap_or(scope.end))
@@ -192,15 +190,36 @@ impl Placer {
         members(&reached).all(|index| code.final_role(index).is_none() || acts(index))
     }
 
-    fn is_sure_to_act(&self, host: &Host, offset: usize, depth: usize) -> bool {
-        let (Some(impacts), Ok(source)) =
-            (self.impacts(&host.code), self.annotated(&host.function))
-        else {
-            return false;
-        };
+    fn deeds_of(&self, host: &Host) -> Option<(Impacts, Rc<[Deed]>)> {
+        let (impacts, source) = (self.impacts(&host.code)?, self.annotated(&host.function).ok()?);
         let find = || self.deeds(&source, &impacts).unwrap_or_default().into();
         let deeds =
             Rc::clone(self.kept.deeds.borrow_mut().entry(host.function.die).or_insert_with(find));
+        Some((impacts, deeds))
+    }
+
+    /// The calls and volatile stores that each execution makes, and that stay as they are wherever it is inlined.
+    pub(super) fn sure_instructions(&self, host: &Host) -> Vec<usize> {
+        let Some((impacts, deeds)) = self.deeds_of(host) else { return Vec::new() };
+        let stays = |index: usize| match &impacts[index] {
+            Some(Impact::Certain) => true,
+            Some(Impact::Call(callee)) => {
+                self.binary.die(callee.die).is_some_and(Die::was_left_whole)
+                    && self.is_kept_callee(callee, MAX_DEPTH)
+            }
+            _ => false,
+        };
+        let of_deed = |deed: &Deed| match &deed.code {
+            Trace::Instruction(index) => Vec::from_iter(stays(*index).then_some(*index)),
+            Trace::Copy(copy) => {
+                self.host(copy).map(|it| self.sure_instructions(&it)).unwrap_or_default()
+            }
+        };
+        deeds.iter().filter(|it| it.reach.contains(&0)).flat_map(of_deed).collect()
+    }
+
+    fn is_sure_to_act(&self, host: &Host, offset: usize, depth: usize) -> bool {
+        let Some((impacts, deeds)) = self.deeds_of(host) else { return false };
         deeds.iter().filter(|it| it.reach.contains(&offset)).any(|deed| match &deed.code {
             Trace::Instruction(index) => self.acts(host, impacts[*index].as_ref(), depth),
             Trace::Copy(copy) => self.is_kept_callee(copy, depth),

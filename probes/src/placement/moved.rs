@@ -1,8 +1,8 @@
-//! Calls without a lasting effect that an optimiser has moved into a branch or out of a loop.
+//! Calls without a lasting effect that an optimiser has moved into a branch, above one or out of a loop.
 
-use super::Placer;
 use super::code::{Code, members};
 use super::sources::Annotated;
+use super::{Placer, kept};
 use crate::source::{Kind, Node, Part};
 
 /// Whether the call at `index` has left its place in one of the functions that it is inlined by.
@@ -10,7 +10,67 @@ pub fn has_moved(placer: &Placer, code: &Code, index: usize) -> bool {
     let scopes = placer.binary.scopes_at(code.instructions[index].address).into_iter();
     let functions =
         scopes.filter(|it| !it.is_standard()).filter_map(|it| placer.binary.function(it.id()));
-    functions.filter_map(|it| placer.annotated(&it).ok()).any(|it| has_moved_in(&it, index))
+    let only_computes = || {
+        let callee =
+            code.callees[index].as_ref().and_then(|it| placer.binary.function_at(it.entry?));
+        callee.and_then(|it| placer.code(&it).ok()).is_none_or(|it| !placer.code_has_effect(&it))
+    };
+    functions
+        .filter_map(|it| placer.annotated(&it).ok())
+        .any(|it| has_moved_in(&it, index) || may_be_shared(&it, index) && only_computes())
+}
+
+/// Whether the call at `index` may give its result to another call of the same function on some
+/// ways. Each of them then keeps an instruction, which runs more or less often than the source says.
+fn may_be_shared(source: &Annotated, index: usize) -> bool {
+    let (code, Some(position)) = (&source.host.code, source.node(index)) else { return false };
+    let line: Vec<_> =
+        code.straight_on(code.straight_back(index).last().unwrap_or(index)).collect();
+    let (own, rivals): (Vec<_>, Vec<_>) = (0..code.len())
+        .filter(|&it| code.destination(it) == code.destination(index) && source.node(it).is_some())
+        .partition(|&it| source.offsets[it] == source.offsets[index]);
+    if rivals.iter().chain(&own).all(|it| line.contains(it)) || rivals.is_empty() {
+        return false;
+    }
+    let call_at = |index| source.node(index)?.lineage().find(|it| it.kind() == Kind::Call);
+    let Some(call) = call_at(index).filter(|it| it.contains(position)) else { return true };
+    let is_alike = |&rival: &usize| call_at(rival).is_none_or(|it| it.words().eq(call.words()));
+    rivals.iter().any(is_alike)
+        || is_above_decision(source, call, index)
+        || is_skipped(source, call, &own)
+}
+
+/// Whether the branch after the call at `index` belongs to a decision that leads to `call`.
+fn is_above_decision(source: &Annotated, call: Node<'_>, index: usize) -> bool {
+    let code = &source.host.code;
+    let statement = call.lineage().find(|it| it.is_statement()).unwrap_or(call);
+    let next = code.straight_on(index).last().filter(|&it| code.is_branch(it));
+    let is_earlier = next.and_then(|it| source.node(it)).is_some_and(|branch| {
+        let owner = branch.lineage().find(|it| it.is_statement()).unwrap_or(branch);
+        owner.span().start < statement.span().start
+            && (owner.kind() != Kind::Loop || !owner.contains(call))
+    });
+    let is_operand =
+        call.lineage().take_while(|it| *it != statement).any(|it| it.part() == Part::Branch);
+    let before = code.backward(code.predecessors[index].iter().copied(), |it| !code.is_branch(it));
+    is_earlier
+        || is_operand
+            && !members(&before).any(|it| code.is_branch(it) && source.is_in(it, statement))
+}
+
+/// Whether a branch that the source always follows with `call` has a way around its `instructions`.
+fn is_skipped(source: &Annotated, call: Node<'_>, instructions: &[usize]) -> bool {
+    let (code, root) = (&source.host.code, source.syntax.root());
+    let jumps = root.subtree().filter(|it| matches!(it.kind(), Kind::Jump(_) | Kind::Question));
+    let start = kept::reach(call, &Vec::from_iter(jumps), &[]).start;
+    let statement = call.lineage().find(|it| it.is_statement()).unwrap_or(call);
+    let is_before = |&index: &usize| {
+        code.is_branch(index)
+            && source.offsets[index].is_some_and(|at| (start..statement.span().start).contains(&at))
+    };
+    let reached =
+        code.forward((0..code.len()).filter(is_before), false, |it| !instructions.contains(&it));
+    members(&reached).any(|it| code.final_role(it).is_some() && !instructions.contains(&it))
 }
 
 /// Whether the instruction calls a function without a lasting effect, and has moved.

@@ -67,6 +67,11 @@ impl Project {
         })
     }
 
+    /// Whether the unit records its macros, and none is called `name`.
+    pub fn lacks_macro(&self, name: &[u8]) -> bool {
+        self.compiled_macros.as_ref().is_some_and(|it| !it.contains_key(name))
+    }
+
     /// Whether a macro called `name` has one of its parameters more than once in its text.
     pub fn repeats_argument(&self, name: &[u8]) -> bool {
         self.macros(name).any(|body| {

@@ -95,8 +95,10 @@ impl Placer {
                 .filter(|names| !names.iter().any(|it| self.may_be_pointed_at(it, &files)))
                 .filter(|_| !copies.iter().any(|it| self.is_called_implicitly(it)))
                 .or_else(|| {
-                    (loss == Loss::Reduced && !self.may_have_remains(host, &files))
-                        .then(|| vec![name])
+                    (loss != Loss::Removed
+                        && (loss == Loss::Reduced || host.code.compiler == Compiler::Gcc)
+                        && !self.may_have_remains(host, &files))
+                    .then(|| vec![name])
                 })
                 .ok_or_else(|| Refusal::CallsHidden(callee()))?;
             let mut movable = copies.iter().filter(|_| loss == Loss::Removed);
@@ -118,7 +120,7 @@ impl Placer {
                     callers.map(|it| (it.extent.span.start, it)).collect();
                 for (start, caller) in callers {
                     let (name, copies) = self.caller_copies(file, &caller);
-                    if let Some(copy) = self.copy_without_call(&copies, &written, loss) {
+                    if let Some(copy) = self.copy_without_call(host, &copies, &written, loss) {
                         return Err(lost_in(copy));
                     }
                     // gcc describes each function that it compiled, also one without code.
@@ -184,7 +186,7 @@ impl Placer {
     }
 
     /// Whether it is an operator, a constructor, a closure or the like, whose calls do not name it.
-    fn is_called_implicitly(&self, function: &Function) -> bool {
+    pub(super) fn is_called_implicitly(&self, function: &Function) -> bool {
         let Some(die) = self.binary.die(function.die) else { return true };
         let name = plain_name(die);
         if die.unit().compiler() != Compiler::Rustc {
@@ -206,6 +208,7 @@ impl Placer {
     /// The optimised copy of one caller that lacks a call. A part that gcc split off serves them all.
     fn copy_without_call<'f>(
         &self,
+        host: &Host,
         copies: &'f [Function],
         written: &Written<'_>,
         loss: Loss,
@@ -217,6 +220,7 @@ impl Placer {
                 && self.has_every_call(copy, &parts, written) != Some(true)
                 && (loss != Loss::Reduced
                     || self.may_have_merged(copy, written.name) != Some(false))
+                && (loss == Loss::Removed || self.may_do_the_same(copy, host))
         })
     }
 

@@ -7,16 +7,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::error::Refusal;
-use super::host::{Host, plain_name};
+use super::host::plain_name;
 use super::project::Project;
 use super::{Placement, Placer, SourceSpan};
 use crate::address::FileAddress;
 use crate::binary::{Compiler, Die, Function, SourceLocation, may_name, short_name};
-use crate::isa::Effect;
 use crate::source::{Definition, Language};
-
-/// A function of more instructions leaves a trace wherever it is inlined.
-const MOST_THAT_VANISH: usize = 16;
 
 /// A reference to a function, with the source around it.
 struct Use {
@@ -68,7 +64,8 @@ impl Placer {
         let unit = (!is_whole_program).then(|| die.unit().root().id());
         let lost = self.lost.borrow_mut().entry(unit).or_insert_with(find).clone();
         let lost = lost.iter().filter_map(|&id| self.binary.die(id));
-        let lost: Vec<_> = lost.filter(|twin| die.looks_like(*twin)).collect();
+        let lost = lost.filter(|twin| die.looks_like(*twin) && !self.has_own_place(*twin, die));
+        let lost: Vec<_> = lost.collect();
         lost.first()?;
         let (code, data): (Vec<_>, Vec<_>) =
             self.uses_of(function.entry).into_iter().partition(|&at| self.binary.is_code(at));
@@ -85,6 +82,16 @@ impl Placer {
                     && self.does_other_work(*twin, function) != Some(true)
         };
         lost.into_iter().find(may_be_used).map(Die::function_path)
+    }
+
+    /// Whether the symbol of the `lost` function shows that gcc merged it with another than `function`.
+    fn has_own_place(&self, lost: Die<'_>, function: Die<'_>) -> bool {
+        let name = lost.linkage_name().or_else(|| lost.name()).unwrap_or_default();
+        let symbol = self.binary.symbol(name).filter(|_| self.binary.is_only_function(lost));
+        let kept = symbol.and_then(|it| self.binary.function_at(it.address));
+        kept.and_then(|it| self.binary.die(it.die)).is_some_and(|it| {
+            it.origin() != lost.origin() && it.declared_at() != function.declared_at()
+        })
     }
 
     /// Whether the C source of the `lost` function does something else than the code of `function`:
@@ -146,7 +153,28 @@ impl Placer {
             let path = [owner.as_bytes(), b":", b":", name];
             it.is_call && it.line.windows(path.len()).any(|words| words == path)
         };
-        let is_anonymous = !data.is_empty() || uses.iter().any(|it| it.around.is_none());
+        if is_shared
+            && own.context().any(|it| it == b"macro_rules")
+            && !uses.iter().all(is_qualified)
+        {
+            return Some(format!("{}, from another use of its macro", function.path));
+        }
+        // An operator, an alias or a macro may call a function that the source does not show by name.
+        let is_implicit = self.is_called_implicitly(function);
+        let is_alias = |word: &[u8]| project.files.iter().any(|it| it.outline.renames(name, word));
+        let is_stranger = |it: &Use| {
+            it.is_call
+                && !it.line.is_empty()
+                && !it.names(name)
+                && !it.line.iter().any(|it| is_alias(it))
+        };
+        let has_stranger =
+            uses.iter().any(is_stranger) && !self.may_be_pointed_at(name, &project.files);
+        if has_stranger && is_shared && !is_implicit {
+            return Some("a function that is called by another name".to_owned());
+        }
+        let is_anonymous =
+            !data.is_empty() || has_stranger || uses.iter().any(|it| it.around.is_none());
         let may_be_meant = |other: &[u8]| {
             if other == name {
                 return !data.is_empty() || !uses.iter().all(is_qualified);
@@ -277,39 +305,6 @@ impl Placer {
                 }
             }
         }
-    }
-
-    /// Whether the source has a call of this small function that left neither a call nor an inlined
-    /// copy, as when its one store was merged with that of another branch.
-    pub(super) fn may_be_inlined_without_trace(&self, host: &Host) -> bool {
-        let code = &host.code;
-        let Some(die) = self.binary.die(host.function.die) else { return false };
-        let has_effect = (0..code.len()).any(|index| code.effect(index) == Effect::Memory);
-        if !has_effect || code.len() > MOST_THAT_VANISH {
-            return false;
-        }
-        if self.has_attribute(die, &[b"noinline", b"__noinline__", b"noipa", b"never"])
-            != Some(false)
-        {
-            return false;
-        }
-        let project = self.project(die);
-        let name = host.name.as_bytes();
-        let may_be_indirect =
-            code.compiler == Compiler::Rustc || die.attr(gimli::DW_AT_virtuality).is_some();
-        let has_no_trace = |copy: Function| {
-            self.host(&copy).is_ok_and(|caller| {
-                let calls = (0..caller.code.len()).filter(|&index| caller.code.is_call(index));
-                let mut names = calls.map(|index| caller.code.callee_name(index));
-                caller.code.optimised
-                    && !caller.inlined_names.contains(&host.name)
-                    && !names.any(|callee| callee.map_or(may_be_indirect, |callee| callee == name))
-            })
-        };
-        project.files.iter().any(|file| {
-            let mut callers = file.outline.callers(name);
-            callers.any(|caller| self.copies_of(&file.path, &caller).into_iter().any(has_no_trace))
-        })
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Outline {
     macros: HashMap<Box<[u8]>, Vec<Range<usize>>>,
     macro_uses: OnceCell<HashMap<Box<[u8]>, Vec<MacroUse>>>,
     bare_names: OnceCell<HashMap<Box<[u8]>, Vec<BareUse>>>,
+    outer_takers: OnceCell<HashMap<Box<[u8]>, Vec<Token>>>,
     /// What `#include` names, or in Rust the modules that lie in other files.
     pub includes: Vec<String>,
 }
@@ -65,6 +66,7 @@ impl Outline {
             macros,
             macro_uses,
             bare_names,
+            outer_takers: OnceCell::new(),
             includes,
         };
         let bytes = text.bytes();
@@ -158,6 +160,12 @@ impl Outline {
         self.macros.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether the Rust source has `name as alias`.
+    pub fn renames(&self, name: &[u8], alias: &[u8]) -> bool {
+        let words = || self.words(0..self.text.bytes().len()).collect::<Vec<_>>();
+        !self.macros(alias).is_empty() && words().windows(3).any(|it| it == [name, b"as", alias])
+    }
+
     /// The name and the text of a macro, for each time that it has that word.
     pub fn macro_uses(&self, word: &[u8]) -> &[MacroUse] {
         let index = || {
@@ -212,6 +220,30 @@ impl Outline {
             let words = self.words(self.names[index].head..self.text.bytes().len());
             words.take_while(|word| !matches!(*word, b";" | b"{")).collect()
         })
+    }
+
+    /// The macros that are given `name` outside all functions, as in `DECLARE(name)`.
+    pub fn outer_takers(&self, name: &[u8]) -> impl Iterator<Item = &[u8]> + use<'_> {
+        let index = || {
+            let mut takers = HashMap::<_, Vec<_>>::new();
+            let is_outer = |&index: &usize| {
+                !self.text.bytes()[self.names[index].token.clone()]
+                    .iter()
+                    .any(u8::is_ascii_lowercase)
+                    && self.caller(index).is_none()
+            };
+            for index in (0..self.names.len()).filter(is_outer) {
+                let (mut depth, token) = (0, &self.names[index].token);
+                let given = self.words(token.end..self.text.bytes().len()).take_while(|word| {
+                    depth += nesting(word);
+                    depth > 0
+                });
+                given.for_each(|it| takers.entry(it.into()).or_default().push(token.clone()));
+            }
+            takers
+        };
+        let takers = self.outer_takers.get_or_init(index).get(name).into_iter().flatten();
+        takers.map(|token| &self.text.bytes()[token.clone()])
     }
 
     /// The definitions whose bodies call something by `name`.

@@ -11,24 +11,27 @@ pub fn is_directive(token: &[u8]) -> bool {
 
 /// The branches of one `#if`.
 struct Group {
-    is_off: bool,
+    directive: Token,
     branches: Vec<Range<usize>>,
 }
 
 impl Syntax {
     fn groups(&self) -> Vec<Group> {
         let (bytes, mut found) = (self.bytes(&(0..self.span.end)), Vec::new());
-        // For each open group: whether it is an `#if 0`, and where its branches start.
-        let mut open: Vec<(bool, Vec<usize>)> = Vec::new();
+        // For each open group: its directive, and where its branches start.
+        let mut open: Vec<(Token, Vec<usize>)> = Vec::new();
         for token in Lexer::new(bytes, self.span.start, self.language) {
             match bytes[token.clone()].strip_prefix(b"#").unwrap_or_default().trim_ascii() {
-                test @ [b'i', b'f', ..] => open.push((test == b"if 0", vec![token.start])),
+                [b'i', b'f', ..] => open.push((token.clone(), vec![token.start])),
                 [b'e', b'l', ..] => {
                     open.last_mut().into_iter().for_each(|it| it.1.push(token.start))
                 }
-                [b'e', b'n', ..] => found.extend(open.pop().map(|(is_off, mut borders)| {
+                [b'e', b'n', ..] => found.extend(open.pop().map(|(directive, mut borders)| {
                     borders.push(token.start);
-                    Group { is_off, branches: borders.windows(2).map(|it| it[0]..it[1]).collect() }
+                    Group {
+                        directive,
+                        branches: borders.windows(2).map(|it| it[0]..it[1]).collect(),
+                    }
                 })),
                 _ => {}
             }
@@ -41,11 +44,24 @@ impl Syntax {
         self.groups().into_iter().flat_map(|it| it.branches).collect()
     }
 
-    /// The branches of `#if` that were not compiled for certain: those of `#if 0`, and those
-    /// without code beside one that `has_code`.
-    pub fn left_out(&self, has_code: &dyn Fn(&Range<usize>) -> bool) -> Vec<Range<usize>> {
+    /// The branches of `#if` that were not compiled for certain: those of `#if 0`, those that ask for a
+    /// macro which `is_undefined`, and those without code beside one that `has_code`.
+    pub fn left_out(
+        &self,
+        has_code: &dyn Fn(&Range<usize>) -> bool,
+        is_undefined: &dyn Fn(&[u8]) -> bool,
+    ) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        for Group { is_off, branches } in self.groups() {
+        for Group { directive, branches } in self.groups() {
+            let words =
+                Lexer::new(self.bytes(&(0..directive.end)), directive.start + 1, self.language);
+            let is_off = match words.map(|it| self.bytes(&it)).collect::<Vec<_>>()[..] {
+                [b"if", b"0"] => true,
+                [b"ifdef", name]
+                | [b"if", b"defined", name]
+                | [b"if", b"defined", b"(", name, b")"] => is_undefined(name),
+                _ => false,
+            };
             match branches.iter().any(has_code) {
                 true => found.extend(branches.into_iter().filter(|it| !has_code(it))),
                 false => found.extend(branches.into_iter().next().filter(|_| is_off)),

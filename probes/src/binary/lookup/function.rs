@@ -158,7 +158,12 @@ impl Binary {
         } else if let Some(own) =
             die.linkage_name().or_else(|| die.name()).filter(|_| names.len() > 1)
         {
-            names.remove(&readable(own));
+            // A function in an anonymous namespace has no linkage name.
+            let is_own = |it: &&String| it.split('(').any(|it| it.rsplit("::").next() == Some(own));
+            let namesake = names.iter().find(is_own).cloned();
+            names.remove(
+                &namesake.filter(|_| die.linkage_name().is_none()).unwrap_or_else(|| readable(own)),
+            );
         }
         // gold drops the symbols of the static functions that it folds, but not their entries.
         let is_other = |other: &Die<'_>| match (other.linkage_name(), die.linkage_name()) {

@@ -134,6 +134,17 @@ impl Binary {
         self.entries_called(name).any(|die| !die.is_declaration())
     }
 
+    /// Whether no other function that the program defines has the name of `function`.
+    pub fn is_only_function(&self, function: Die<'_>) -> bool {
+        let mut all = self.entries_called(function.name().unwrap_or_default());
+        all.all(|it| it.origin() == function.origin() || it.origin().is_declaration())
+    }
+
+    /// The declarations that the callers of functions of that name record.
+    pub fn declarations_called(&self, name: &str) -> impl Iterator<Item = Die<'_>> {
+        self.entries_called(name).filter(|die| die.is_declaration())
+    }
+
     pub(super) fn entries_called(&self, name: &str) -> impl Iterator<Item = Die<'_>> {
         let declarations = self.index().functions.named(crate::binary::names::base_name(name));
         declarations.filter_map(|id| self.die(id)).flat_map(Die::completions)

@@ -136,9 +136,10 @@ impl Placer {
             }
         };
         let left_out = LazyCell::new(|| {
-            source
-                .syntax
-                .left_out(&|span| source.offsets.iter().flatten().any(|it| span.contains(it)))
+            source.syntax.left_out(
+                &|span| source.offsets.iter().flatten().any(|it| span.contains(it)),
+                &|name| project.lacks_macro(name),
+            )
         });
         let mut calls = written.calls(&source).flat_map(|it| std::iter::repeat_n(it, needed(it)));
         Some(calls.all(|call| {

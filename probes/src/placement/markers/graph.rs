@@ -95,19 +95,21 @@ impl Graph {
         self.vertices.len() - 1
     }
 
-    /// gcc positions a destructor or a `cleanup` function on the declaration of its variable. If that
+    /// gcc positions a destructor or a `cleanup` function on the declaration of its variable, or on a jump. If that
     /// is `owners` and nothing in its block is sure to follow it, this gives the block's vertices.
     pub fn scope_ended_by(&self, code: &Code, index: usize, owners: &[usize]) -> Option<&[usize]> {
         let vertex = &self.vertices[*owners.first()?];
         let body = &self.bodies[vertex.body];
         let node = Some(body.source.syntax.node(vertex.node?))
-            .filter(|it| it.kind() == Kind::Declaration)?;
+            .filter(|it| matches!(it.kind(), Kind::Declaration | Kind::Jump(_)))?;
         let next = self.vertices.get(owners.last()? + 1);
-        let block = node.enclosing().find(|it| it.kind() == Kind::Block)?;
-        let is_followed = next.is_some_and(|next| {
-            let is_in_block = |it| block.contains(body.source.syntax.node(it));
-            next.body == vertex.body && !next.is_inert && next.node.is_some_and(is_in_block)
-        });
+        let mut blocks = node.enclosing().filter(|it| it.kind() == Kind::Block);
+        let block = if node.kind() == Kind::Declaration { blocks.next() } else { blocks.last() }?;
+        let is_followed = node.kind() == Kind::Declaration
+            && next.is_some_and(|next| {
+                let is_in_block = |it| block.contains(body.source.syntax.node(it));
+                next.body == vertex.body && !next.is_inert && next.node.is_some_and(is_in_block)
+            });
         let is_inlined_destructor = || {
             let scopes = code.binary.scopes_at(code.instructions[index].address).into_iter();
             scopes
@@ -116,7 +118,7 @@ impl Graph {
                 .any(|it| plain_name(it).starts_with('~'))
         };
         let is_named = vertex.text.calls.iter().any(|it| Some(&**it) == code.callee_name(index));
-        let may_clean_up = vertex.text.has_macro
+        let may_clean_up = vertex.text.has_macro && node.kind() == Kind::Declaration
             || node.words().any(|it| it.ends_with(b"cleanup") || it == b"__cleanup__");
         let ends = !is_followed
             && (code.calls_destructor(index)

@@ -5,6 +5,7 @@
 //! the machine code, and [`proof`] and [`order`] decide which markers can be trusted. A node is entered
 //! at its own marker, and left at that of whatever follows it.
 
+mod between;
 mod callers;
 mod expand;
 mod graph;
@@ -21,8 +22,7 @@ pub(super) use self::callers::Written;
 pub(super) use self::expand::direct_copies;
 pub(super) use self::inliners::Inliners;
 pub(super) use self::proof::{Proof, Step};
-pub(super) use self::text::Reader;
-pub(super) use self::text::constants;
+pub(super) use self::text::{Reader, constants, may_be_made_up};
 use super::callee::Callee;
 use super::code::Code;
 use super::error::Refusal;
@@ -95,7 +95,10 @@ impl Placer {
             }
             let (stores, is_volatile) = self.stores_of(code).ok_or(Refusal::TOO_LARGE)?;
             let die = self.binary.die(function.die).ok_or(Refusal::NoCode)?;
-            Proof::new(code, graph, &stores, &is_volatile, &|callee| self.inliners_of(die, callee))
+            let loads = self.loads_through_pointers(code).ok_or(Refusal::TOO_LARGE)?;
+            Proof::new(code, graph, (&stores, &loads), &is_volatile, &|callee| {
+                self.inliners_of(die, callee)
+            })
         })
     }
 

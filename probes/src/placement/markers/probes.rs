@@ -32,7 +32,7 @@ pub fn find(
     node: &Range<usize>,
     declares: bool,
 ) -> Result<Found, Refusal> {
-    if proof.suspect[node.start] {
+    if proof.misleading[node.start] && !proof.is_cleared(node.start) {
         return Err(SUSPECT);
     }
     if node.clone().skip(1).flat_map(|it| &proof.before[it]).any(|from| !node.contains(from)) {
@@ -47,7 +47,8 @@ pub fn find(
     // A marker that does not follow from the source may lie past the start, as a loop's test does.
     let skips_start =
         |it: &[usize]| !node.contains(&it[0]) && node.contains(&it[1]) && it[1] != node.start;
-    let is_missed = proof.missed[node.start]
+    let is_missed = (proof.missed[node.start] || proof.suspect[node.start])
+        && !proof.is_cleared(node.start)
         || proof.steps.iter().any(|it| it.vertices.windows(2).any(skips_start));
     let gap = gap.or(is_missed.then_some(MISSED));
     Ok(Found { probes, code: inside, gap, lacks_exits: exits.err() })
@@ -124,13 +125,13 @@ fn exits(
     let intrudes = |&(vertex, owner): &(usize, Option<usize>)| {
         node.contains(&vertex) != owner.is_some_and(|owner| node.contains(&owner))
     };
-    if beyond.any(|&vertex| proof.suspect[vertex]) || proof.order.intrusions.iter().any(intrudes) {
+    if beyond.any(|&vertex| !proof.is_sure(vertex)) || proof.order.intrusions.iter().any(intrudes) {
         return Err(Refusal::NO_END);
     }
     let (mut leaves, mut returns, mut stays) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for step in proof.steps.iter().filter(|step| node.contains(&step.vertices[0])) {
         match (step.leaving(node, 0), step.to) {
-            (Some(at), _) if proof.suspect[step.vertices[at]] => return Err(Refusal::NO_END),
+            (Some(at), _) if !proof.is_sure(step.vertices[at]) => return Err(Refusal::NO_END),
             (Some(_), Some(to)) if proof.order.crossed[to] => return Err(CROSSED),
             (Some(_), Some(to)) => drop(leaves.insert(to)),
             (Some(_), None) => returns.extend(step.from),

@@ -5,6 +5,7 @@
 //! of these shows as a marker that does not follow its source predecessor, or as a decision that
 //! does not reach all of its arms. What lies beyond is then suspect, until something vouches for it.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
@@ -13,7 +14,7 @@ use super::graph::{Graph, PostDominators, START};
 use super::inliners::Names;
 use super::order::{self, Order};
 use super::walk::Walk;
-use crate::placement::code::{Code, Set};
+use crate::placement::code::{Code, Set, members};
 use crate::placement::error::Refusal;
 
 /// What the source does between two instructions, for one way of getting to the first.
@@ -36,11 +37,16 @@ pub struct Proof {
     pub graph: Graph,
     pub before: Vec<Vec<usize>>,
     pub steps: Vec<Step>,
-    /// The vertices whose markers may be passed when they do not run.
+    /// The vertices that may run while the markers say otherwise, or the reverse.
     pub suspect: Set,
+    /// Those of them whose markers may be passed when they do not run.
+    pub misleading: Set,
     /// The vertices that may run without their markers being passed.
     pub missed: Set,
     pub order: Order,
+    /// The vertices whose markers come with an effect of their own, and between those that the source has.
+    pub(super) vouched: Set,
+    pub(super) cleared: RefCell<HashMap<usize, bool>>,
 }
 
 /// How one marker follows another.
@@ -64,7 +70,13 @@ pub struct Judge<'w> {
     calls_after: Vec<Vec<Option<usize>>>,
     inliners_of: InlinersOf<'w>,
     marked: Set,
+    /// As `witnessed`, by an effect or by a load through a pointer, which gcc does not make in advance.
+    reads: Set,
     pub suspect: Set,
+    /// The vertices that may run while the markers of others are passed.
+    bypassed: Set,
+    /// Those whose markers follow or precede one that the source does not have there.
+    estranged: Set,
     pub missed: Set,
 }
 
@@ -72,11 +84,11 @@ impl Proof {
     pub fn new(
         code: &Code,
         graph: Graph,
-        stores: &Set,
+        (stores, loads): (&Set, &Set),
         is_volatile: &dyn Fn(usize) -> bool,
         inliners_of: InlinersOf<'_>,
     ) -> Result<Self, Refusal> {
-        let (walk, before) = (Walk::new(code, &graph, stores)?, graph.predecessors());
+        let (walk, before) = (Walk::new(code, &graph, stores, loads)?, graph.predecessors());
         let mut judge = Judge::new(&walk, &before, inliners_of);
         let (mut following, mut branches) = (BTreeMap::<_, BTreeSet<_>>::new(), HashMap::new());
         for edge in &walk.edges {
@@ -108,8 +120,12 @@ impl Proof {
         };
         let steps: Vec<_> = walk.edges.iter().map(step).collect();
         let order = order::check(&mut judge, &steps, is_volatile);
-        let Judge { suspect, missed, .. } = judge;
-        Ok(Self { graph, before, steps, suspect, missed, order })
+        let vouched =
+            (0..before.len()).map(|it| judge.is_vouched(it) && !judge.estranged[it]).collect();
+        let Judge { mut suspect, missed, bypassed, .. } = judge;
+        let (misleading, cleared) = (suspect.clone(), RefCell::default());
+        members(&bypassed).for_each(|vertex| suspect[vertex] = true);
+        Ok(Self { graph, before, steps, suspect, misleading, missed, order, vouched, cleared })
     }
 }
 
@@ -139,17 +155,23 @@ impl<'w> Judge<'w> {
         let (graph, code) = (walk.graph, walk.code);
         let (blocks, none) = (graph.blocks(before), vec![false; graph.vertices.len()]);
         let (mut witnessed, mut marked) = (vec![true; none.len()], none.clone());
-        let mut calls_after = vec![Vec::new(); none.len()];
+        let (mut calls_after, mut reads) = (vec![Vec::new(); none.len()], witnessed.clone());
         for mark in &walk.marks {
+            let is_own =
+                |&owner: &usize| owner >= mark.vertex && blocks[owner] == blocks[mark.vertex];
             let is_witness = |index: usize| {
-                let is_own =
-                    |&owner: &usize| owner >= mark.vertex && blocks[owner] == blocks[mark.vertex];
-                walk.effects[index].is_some_and(|owners| owners.iter().any(is_own))
+                // What a scope's end does is positioned on one of the jumps that leave it.
+                let acts =
+                    |owner: &usize| is_own(owner) && graph.vertices[*owner].text.has_effects();
+                walk.effects[index].is_some_and(|owners| owners.iter().any(acts))
                     && !code.callees[index].as_ref().is_some_and(|callee| callee.may_be_pure)
             };
             let line = code.straight_on(mark.index);
             let line = line.take_while(|&index| code.instructions[index].guard.is_none());
-            let witnesses: Vec<_> = line.filter(|&it| is_witness(it)).collect();
+            let line: Vec<_> = line.collect();
+            let witnesses: Vec<_> = line.iter().copied().filter(|&it| is_witness(it)).collect();
+            reads[mark.vertex] &=
+                !witnesses.is_empty() || line.iter().any(|&it| walk.loads[it].iter().any(is_own));
             witnessed[mark.vertex] &= !witnesses.is_empty();
             marked[mark.vertex] = true;
             let call = witnesses.into_iter().find(|&it| code.is_call(it));
@@ -169,6 +191,9 @@ impl<'w> Judge<'w> {
             calls_after,
             inliners_of,
             marked,
+            reads,
+            bypassed: vec![false; suspect.len()],
+            estranged: vec![false; suspect.len()],
             suspect,
             missed,
         }
@@ -238,7 +263,9 @@ impl<'w> Judge<'w> {
             let is_simple = !is_split && !vertices[fork].text.chooses;
             let (arms, end) = (Vec::from_iter(arms.iter().copied()), self.meetings.after(fork));
             if !is_simple {
-                self.spread(&arms, end, |it, vertex| it.is_vouched(vertex));
+                self.spread(&arms, end, |it, vertex| {
+                    it.is_vouched(vertex) || it.marked[vertex] && it.reads[vertex]
+                });
             }
             if missing.is_empty() {
                 continue;
@@ -260,6 +287,7 @@ impl<'w> Judge<'w> {
             }
         }
         for &stranger in &strangers {
+            (self.estranged[vertex], self.estranged[stranger]) = (true, true);
             let end = self.meetings.common(self.meetings.after(vertex), stranger);
             // Where the source is there already, it has gone on into code that was merged with an earlier one.
             let end = if lost.contains(&end) { self.walk.graph.end() } else { end };
@@ -348,12 +376,14 @@ impl<'w> Judge<'w> {
             true => self.region(seen, end, |it, vertex| is_sure(it, vertex, true)),
             false => other,
         };
-        for (region, may_be_vouched) in [(one, false), (other, is_quiet)] {
+        for (region, may_be_vouched, is_seen) in [(one, false, false), (other, is_quiet, true)] {
             for vertex in region {
                 let anchors = &self.calls_after[vertex];
                 let is_before_call = !anchors.is_empty()
                     && anchors.iter().all(|it| it.is_some_and(|it| is_sure(self, it, false)));
-                self.suspect[vertex] |= !is_before_call && !is_sure(self, vertex, may_be_vouched);
+                let is_doubted = !is_before_call && !is_sure(self, vertex, may_be_vouched);
+                let doubted = if is_seen { &mut self.suspect } else { &mut self.bypassed };
+                doubted[vertex] |= is_doubted;
             }
         }
     }

@@ -57,6 +57,11 @@ fn is_name(word: &[u8]) -> bool {
     word[0].is_ascii_alphabetic() || word[0] == b'_'
 }
 
+/// Whether a macro's text is a member, such as a pointer in a table of functions.
+fn is_member(body: &[&[u8]]) -> bool {
+    matches!(body, [_, b".", _] | [_, b"-", b">", _])
+}
+
 impl Text {
     pub fn add(&mut self, other: &Self) {
         self.calls.extend(other.calls.iter().cloned());
@@ -138,14 +143,27 @@ impl<'c> Reader<'c> {
                 && !parameters.contains(callee)
                 && self.is_sure_call(project, callee, depth - 1)
         };
+        let is_sure = self.called.get(name) == Some(&true) && !self.inlined.contains(name);
         match project.macros(name).next() {
+            Some(_) if self.is_function(project, name) => {
+                is_sure && project.macros(name).all(|it| is_member(&it))
+            }
             Some(_) => depth > 0 && project.macros(name).all(is_one_call),
-            None => self.called.get(name) == Some(&true) && !self.inlined.contains(name),
+            None => is_sure,
         }
     }
 
+    /// A macro of the same name may stand in a branch of `#if` that was left out.
+    fn is_function(&self, project: &Project, name: &[u8]) -> bool {
+        self.called.contains_key(name)
+            || self.inlined.contains(name)
+            || project.definitions(name).next().is_some()
+    }
+
     fn add_call(&mut self, project: &Project, name: &[u8], text: &mut Text) {
-        if is_among(NO_CALLS, name) || project.macros(name).next().is_some() {
+        let is_macro = project.macros(name).next().is_some();
+        if is_among(NO_CALLS, name) || is_macro && !self.is_function(project, name) {
+            text.hides_calls |= project.macros(name).any(|it| is_member(&it));
             return;
         }
         let is_called = self.called.contains_key(name);

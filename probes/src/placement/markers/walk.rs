@@ -41,6 +41,8 @@ pub struct Walk<'a> {
     pub markers: Vec<Vec<Vec<usize>>>,
     /// For each call and each store outside the frame, the vertices that its position may stand for.
     pub effects: Vec<Option<&'a [usize]>>,
+    /// The same for each load through a pointer.
+    pub loads: Vec<&'a [usize]>,
     /// The vertices that cannot run without leaving a trace.
     pub barriers: Set,
     ways: Vec<OnceCell<Vec<Vec<usize>>>>,
@@ -56,8 +58,14 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// `stores` are the instructions that change something outside the frame.
-    pub fn new(code: &'a Code, graph: &'a Graph, stores: &Set) -> Result<Self, Refusal> {
+    /// `stores` are the instructions that change something outside the frame, and `reading` those that load through a pointer.
+    pub fn new(
+        code: &'a Code,
+        graph: &'a Graph,
+        stores: &Set,
+        reading: &Set,
+    ) -> Result<Self, Refusal> {
+        let mut loads = vec![&[][..]; code.len()];
         let (mut markers, lookup) = (vec![Vec::new(); code.len()], graph.marker_lookup());
         let (mut effects, mut rejoined) = (vec![None; code.len()], graph.rejoined.clone());
         for row in code.rows.iter().filter(|row| row.line > 0) {
@@ -73,11 +81,13 @@ impl<'a> Walk<'a> {
                 }
             }
             for index in code.indices(&(row.address..row.end)) {
+                let (body, call) = &graph.holders[index];
+                let owners = || graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at));
                 if stores[index] || code.is_source_call(index) {
-                    let (body, call) = &graph.holders[index];
-                    let owners = graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at));
                     effects[index] =
-                        Some(graph.scope_ended_by(code, index, owners).unwrap_or(owners));
+                        Some(graph.scope_ended_by(code, index, owners()).unwrap_or_else(owners));
+                } else if reading[index] {
+                    loads[index] = owners();
                 }
             }
         }
@@ -92,6 +102,7 @@ impl<'a> Walk<'a> {
             graph,
             markers,
             effects,
+            loads,
             barriers,
             ways: vec![OnceCell::new(); graph.vertices.len()],
             marks: Vec::new(),

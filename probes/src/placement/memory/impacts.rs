@@ -22,6 +22,27 @@ pub enum Impact {
 }
 
 impl Placer {
+    /// Whether the second instruction can be a copy of the first, by the addresses that they store to.
+    pub(in crate::placement) fn may_store_alike(
+        &self,
+        one: (&Code, usize),
+        other: (&Code, usize),
+    ) -> bool {
+        let start = |(code, index): (&Code, usize)| {
+            let flow = Memory::new(self)?.flow(code.function.entry)?;
+            let [only] = stores_at(&flow, index) else { return None };
+            Some(only.place.start.clone())
+        };
+        let Some(own) = start(one).filter(|it| it.exactly_from(&Root::Fixed).is_some()) else {
+            return true;
+        };
+        start(other).is_none_or(|it| match it.root {
+            Root::Fixed => it.is_indexed || it == own,
+            Root::Frame | Root::Argument(_) => false,
+            _ => true,
+        })
+    }
+
     /// By instruction.
     pub(in crate::placement) fn impacts_of(&self, code: &Code) -> Option<Vec<Option<Impact>>> {
         let memory = Memory::new(self)?;

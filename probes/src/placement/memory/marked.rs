@@ -66,6 +66,19 @@ impl Placer {
         };
         Some((stores, is_volatile))
     }
+
+    /// The instructions that load from an address which may not be valid.
+    pub(in crate::placement) fn loads_through_pointers(&self, code: &Code) -> Option<Set> {
+        let (flow, mut loads) =
+            (Memory::new(self)?.flow(code.function.entry)?, vec![false; code.len()]);
+        for load in &flow.loads {
+            loads[load.index] = matches!(
+                load.place.start.root,
+                Root::Argument(_) | Root::Loaded(_) | Root::Made(..)
+            );
+        }
+        Some(loads)
+    }
 }
 
 pub(super) fn stores_at(flow: &Flow, index: usize) -> &[Access] {
@@ -291,8 +304,10 @@ impl Tracker<'_> {
             .map(|it| (*it, reader.stores(*it, 0)))
             .collect();
         let mut storing = each.iter().filter(|(_, stores)| *stores != Stores::Elsewhere);
-        let is_single = storing.next().is_some_and(|(it, _)| it.kind() == Kind::Effect)
-            && storing.next().is_none()
+        // An initialiser clears the object first, and the store that follows may be gone.
+        let is_single = storing.next().is_some_and(|(it, _)| {
+            it.kind() == Kind::Effect && it.words().all(|word| word != b"{")
+        }) && storing.next().is_none()
             && parts.iter().filter(|it| it.kind() == Kind::Effect).count() == 1;
         Some((each.iter().map(|(_, stores)| *stores).max()?, is_single))
     }

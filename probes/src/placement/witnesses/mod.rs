@@ -10,6 +10,7 @@
 
 mod events;
 mod probes;
+mod sunk;
 mod zone;
 
 use std::rc::Rc;
@@ -24,7 +25,7 @@ use super::sources::Annotated;
 use super::{Instance, Marked, Placer, SourceSpan, cached, function, moved};
 use crate::binary::{Compiler, Die};
 use crate::isa::{self, Destination};
-use crate::source::{Jump, Kind, Language, Node};
+use crate::source::{Kind, Language, Node};
 
 /// Whether nodes of `host` are placed by their witnesses.
 pub fn apply_to(host: &Host) -> bool {
@@ -41,20 +42,6 @@ fn has_own_positions(node: Node<'_>) -> bool {
                     && (node.syntax.language == Language::C
                         || parent.span().start != node.span().start)
         })
-}
-
-/// Whether a `goto` or a `switch` outside `node` leads to a label in it.
-fn has_side_entry(node: Node<'_>) -> bool {
-    let is_entered = |label: Node<'_>| match label.words().next() {
-        Some(b"case" | b"default") => label
-            .enclosing()
-            .find(|it| it.kind() == Kind::Switch)
-            .is_none_or(|it| !node.contains(it)),
-        name => node.callable().same_frame().any(|it| {
-            it.kind() == Kind::Jump(Jump::Goto) && !node.contains(it) && it.words().nth(1) == name
-        }),
-    };
-    node.same_frame().filter(|it| it.kind() == Kind::Labelled).any(is_entered)
 }
 
 impl Placer {
@@ -83,7 +70,7 @@ impl Placer {
         if !has_own_positions(own.whole()) || own.kind() == Kind::Callable {
             return Err(Refusal::NoStatement);
         }
-        if has_side_entry(own) {
+        if own.has_side_entry() {
             return Err(Refusal::SeveralEntries);
         }
         let (instance, gap) = self.witness(source, own.whole(), source.span(node))?;

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::events::{Action, Event, Events, Level, levels};
+use super::sunk;
 use crate::binary::{Compiler, Die, DieId};
 use crate::placement::code::{Code, members};
 use crate::placement::error::Refusal;
@@ -277,6 +278,17 @@ impl<'a> Zone<'a> {
             && before.all(|other| self.precedes(other, index))
             && after.all(|other| self.precedes(index, other))
             && !self.has_crossed_branch(index)
+            && !self.may_be_sunk(index, event)
+    }
+
+    fn may_be_sunk(&self, index: usize, event: &Event) -> bool {
+        let place = |event: &Event| event.levels.last().map(|it| (it.function, it.at.clone()));
+        let is_copy = |&at: &usize| self.events.get(at).is_some_and(|it| place(it) == place(event));
+        let copies: Vec<_> = (0..self.code.len()).filter(is_copy).collect();
+        let mut levels = event.levels.iter().rev();
+        levels.find_map(|it| {
+            self.with_source(it.function, |source| sunk::is_sunk(source, index, &copies))
+        }) == Some(true)
     }
 
     /// LLVM makes a branch of a choice between two values only after it has reordered the stores.
