@@ -1,6 +1,7 @@
 // Stores that an optimiser removes or moves past a node. In the source, every contract of stale.req.toml holds.
 #include <cstdlib>
 #include <cstring>
+#include <new>
 #include <stdexcept>
 
 #define NOINLINE __attribute__((noinline))
@@ -55,6 +56,21 @@ NOINLINE void send_prepared() { Message message; prepare(&message); by_helper(&m
 NOINLINE void send_cleared() { Message message; prepare_by_call(&message); by_two_helpers(&message); }
 NOINLINE void send_default() { Setting setting{}; by_default(&setting); }
 
+const Message ALARM = {1, 7, 3};
+Message current;
+struct Order { int id, priority, length; char data[20]; Order(int id, int priority) : id(id), priority(priority) {} };
+void (*volatile trace)(Order *) = [](Order *) {};
+NOINLINE void by_copy(Message *message) { sink = message->id + 1; }
+NOINLINE void by_chain(Message *message) { sink = message->id + 2; }
+NOINLINE void by_temporary(Order *order) { sink = order->id + 3; }
+NOINLINE void by_binding(Order *order) { sink = order->id + 4; }
+NOINLINE void by_placement(Order *order) { sink = order->id + 5; }
+NOINLINE void send_copy() { current = ALARM; by_copy(&current); current.priority = 0; }
+NOINLINE void send_chained(int id) { Message message; message.id = message.priority = id + 6; by_chain(&message); }
+NOINLINE void send_temporary(int id) { Order order(id, 1); trace(&order); order = Order(id, 7); by_temporary(&order); }
+NOINLINE void send_bound(int id) { Order order(id, 1); trace(&order); auto &[a, b, c, d] = order; b = 7; by_binding(&order); }
+NOINLINE void send_placed(int id) { Order order(id, 1); trace(&order); new (&order) Order(id, 7); by_placement(&order); }
+
 // An unwinding caller keeps the object in the frame, although its last store is gone.
 struct Connection {
     int port = -1, sent = 0;
@@ -70,7 +86,7 @@ struct Connection {
     ~Connection() { close(); }
 };
 NOINLINE int talk(int count) {
-    static Job idle;
+    static Job idle = {0, 7};
     Connection connection;
     connection.port = in_other_unit(&idle) + count;
     connection.send(count);
@@ -127,6 +143,9 @@ int main() {
     run(sink);
     Message message;
     send_listed(sink), send_assigned(&message, sink), send_prepared(), send_cleared(), send_default();
+    send_copy(), send_temporary(sink), send_bound(sink), send_placed(sink);
+    sink = 1;
+    send_chained(sink);
     sink = 1;
     sink = talk(sink);
     int (*volatile query)(const Job *) = urgency;

@@ -91,6 +91,12 @@ fn objects<'w>(words: &[&'w [u8]]) -> Vec<&'w [u8]> {
         .collect()
 }
 
+/// The words of what an assignment changes.
+pub fn target(effect: Node<'_>) -> Vec<&[u8]> {
+    let target = effect.children().find(|child| child.part() != Part::Assigned);
+    target.into_iter().flat_map(|it| it.core().words()).collect()
+}
+
 fn has_assignment(words: &[&[u8]]) -> bool {
     words.iter().any(|word| matches!(*word, b"++" | b"--"))
         || words
@@ -130,6 +136,11 @@ impl Reader<'_> {
             _ => return Stores::Elsewhere,
         };
         match (node.kind(), node.callee()) {
+            (Kind::Effect, _)
+                if matches!(words[..], [b"new", b"(", ..] | [b":", b":", b"new", b"(", ..]) =>
+            {
+                self.through(&words)
+            }
             (Kind::Effect, _) if matches!(words.first(), Some(&(b"new" | b"delete"))) => {
                 self.constructed(&words, depth)
             }
@@ -147,17 +158,21 @@ impl Reader<'_> {
     }
 
     fn assigned(&self, effect: Node<'_>) -> Stores {
-        let Some(target) = effect.children().find(|child| child.part() != Part::Assigned) else {
-            return Stores::Anywhere;
-        };
-        let words: Vec<_> = target.core().words().collect();
+        let words = target(effect);
         let is_reference = |name: &[u8]| {
             let text = effect.syntax.bytes(&effect.syntax.span);
             let mut after = text.split(|&byte| byte == b'&').skip(1);
+            let all: Vec<_> = effect.syntax.root().words().collect();
+            let mut bindings = all.split(|word| *word == b"auto").skip(1).filter_map(|rest| {
+                let rest = &rest[rest.iter().position(|it| !matches!(*it, b"&" | b"const"))?..];
+                rest.split(|word| *word == b"]").next().filter(|it| it.first() == Some(&&b"["[..]))
+            });
             effect.syntax.language == Language::Cpp
-                && after.any(|rest| rest.trim_ascii_start().starts_with(name))
+                && (after.any(|rest| rest.trim_ascii_start().starts_with(name))
+                    || bindings.any(|it| it.contains(&name)))
         };
         match words[..] {
+            [] => Stores::Anywhere,
             _ if self.names_place(&words) => Stores::There,
             [b"*", ..] | [.., b"]" | b")"] => self.through(&words),
             [name] if is_reference(name) => self.through(&words),

@@ -4,6 +4,7 @@ use super::Memory;
 use super::calls::Target;
 use super::marked::stores_at;
 use super::pointer::{Pointer, Root};
+use super::shape::static_symbol;
 use crate::binary::{Die, Function};
 use crate::placement::Placer;
 use crate::placement::code::Code;
@@ -41,6 +42,21 @@ impl Placer {
             Root::Frame | Root::Argument(_) => false,
             _ => true,
         })
+    }
+
+    /// Whether the code loads from memory that is neither constant nor in its frame.
+    pub(in crate::placement) fn reads_variables(&self, code: &Code) -> bool {
+        let Some(memory) = Memory::new(self) else { return false };
+        let is_variable = |start: &Pointer| match start.root {
+            Root::Fixed => {
+                !memory.is_constant(start) && static_symbol(&self.binary, start).is_some()
+            }
+            Root::Argument(_) | Root::Loaded(_) => true,
+            _ => false,
+        };
+        memory
+            .flow(code.function.entry)
+            .is_some_and(|flow| flow.loads.iter().any(|it| is_variable(&it.place.start)))
     }
 
     /// By instruction.

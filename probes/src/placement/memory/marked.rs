@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Memory;
-use super::assignments::Stores;
+use super::assignments::{Stores, target};
 use super::flow::{Access, Flow};
 use super::pointer::{Place, Root};
 use super::shape::{Shape, static_symbol};
@@ -65,19 +65,6 @@ impl Placer {
                 || own.any(|it| memory.never_changes_unseen(&flow, index, &it.place))
         };
         Some((stores, is_volatile))
-    }
-
-    /// The instructions that load from an address which may not be valid.
-    pub(in crate::placement) fn loads_through_pointers(&self, code: &Code) -> Option<Set> {
-        let (flow, mut loads) =
-            (Memory::new(self)?.flow(code.function.entry)?, vec![false; code.len()]);
-        for load in &flow.loads {
-            loads[load.index] = matches!(
-                load.place.start.root,
-                Root::Argument(_) | Root::Loaded(_) | Root::Made(..)
-            );
-        }
-        Some(loads)
     }
 }
 
@@ -304,11 +291,18 @@ impl Tracker<'_> {
             .map(|it| (*it, reader.stores(*it, 0)))
             .collect();
         let mut storing = each.iter().filter(|(_, stores)| *stores != Stores::Elsewhere);
-        // An initialiser clears the object first, and the store that follows may be gone.
-        let is_single = storing.next().is_some_and(|(it, _)| {
-            it.kind() == Kind::Effect && it.words().all(|word| word != b"{")
-        }) && storing.next().is_none()
-            && parts.iter().filter(|it| it.kind() == Kind::Effect).count() == 1;
+        // A whole object may be cleared first, and the store that follows may be gone.
+        let names_last = |effect: Node<'_>| {
+            effect.words().all(|word| word != b"{")
+                && self.shape.names.last().is_none_or(|name| {
+                    target(effect).contains(&name.as_bytes())
+                        || reader.stores(effect, 0) != Stores::There
+                })
+        };
+        let is_single =
+            storing.next().is_some_and(|(it, _)| it.kind() == Kind::Effect && names_last(*it))
+                && storing.next().is_none()
+                && parts.iter().filter(|it| it.kind() == Kind::Effect).count() == 1;
         Some((each.iter().map(|(_, stores)| *stores).max()?, is_single))
     }
 }

@@ -4,7 +4,7 @@
 //! to the place before the call must have an instruction before it, and no other may have one.
 
 use super::Memory;
-use super::assignments::Stores;
+use super::assignments::{Stores, target};
 use super::flow::{Access, Flow};
 use super::pointer::{Place, Root};
 use super::shape::Shape;
@@ -207,7 +207,7 @@ impl<'a> Check<'a> {
             // The same member of another object, or of some element of the same array.
             let is_namesake = |store: &&Access| {
                 let shape = flow.shape(self.memory.binary, store.index, &store.place.start);
-                let is_named = |name: &&str| node.words().any(|word| word == name.as_bytes());
+                let is_named = |name: &&str| target(node).contains(&name.as_bytes());
                 store.place.size == self.place.size
                     && (!shape.is_complete || shape.names.last().is_none_or(is_named))
             };

@@ -1,10 +1,11 @@
 //! Which instructions show that a part of the source has made its last store to a place.
 
+use super::assignments::target;
 use super::calls::Target;
 use super::flow::Access;
 use super::order::Check;
 use super::pointer::Root;
-use crate::source::{Kind, Language, Node, Part};
+use crate::source::{Kind, Language, Node};
 
 impl Check<'_> {
     /// The instructions positioned in `node` that together write all of the place, or else none.
@@ -51,14 +52,19 @@ impl Check<'_> {
     /// Whether a store of `node` may be left from before its last one, as when it clears an object first.
     pub(super) fn may_store_twice(&self, node: Node<'_>) -> bool {
         let words: Vec<_> = node.words().collect();
-        let list = words.iter().position(|it| *it == b"{").map(|at| &words[at..]);
-        let may_construct = match node.syntax.language {
-            Language::C => {
-                list.is_some_and(|it| !matches!(it, [_, b"}", ..] | [_, b"0", b"}", ..]))
-            }
-            Language::Cpp => list.is_some() || words.windows(2).any(|it| it == [b"(", b")"]),
-            Language::Rust => false,
+        let is_cleared = node.syntax.language == Language::C
+            && matches!(
+                words[..],
+                [.., b"{", b"}", b";"] | [.., b"{", b"0", b"}", b";"] | [.., b"{", b"0", b"}"]
+            );
+        let sets_whole = |it: Node<'_>| match it.kind() {
+            Kind::Declaration => self.shape.names.len() > 1 || self.shape.array.is_some(),
+            Kind::Effect => !self.is_to_member(it),
+            _ => false,
         };
+        let may_construct = node.syntax.language != Language::Rust
+            && !is_cleared
+            && node.same_frame().any(sets_whole);
         may_construct || self.hides_statements(node)
     }
 
@@ -85,18 +91,20 @@ impl Check<'_> {
         let source = function.and_then(|it| self.memory.placer.annotated(&it).ok());
         let node = source.as_ref().and_then(|it| it.node(index));
         let effect = node.and_then(|it| it.lineage().find(|it| it.kind() == Kind::Effect));
-        let holders = self.shape.names.split_last().map_or(&[][..], |it| it.1);
-        effect.filter(|it| it.words().all(|word| word != b"{")).is_some_and(|effect| {
-            let target = effect.children().find(|it| it.part() != Part::Assigned);
-            let words: Vec<_> = target.into_iter().flat_map(Node::words).collect();
-            let is_holder = |word: &[u8]| holders.iter().any(|it| it.as_bytes() == word);
-            let is_place =
-                |word: &[u8]| self.shape.names.last().is_some_and(|it| it.as_bytes() == word);
-            match words[..] {
-                [.., b"." | b">", member] => !is_holder(member),
-                [b"*", ..] => holders.is_empty() && self.shape.names.is_empty(),
-                _ => words.iter().any(|it| is_place(it)),
-            }
-        })
+        effect.is_some_and(|it| self.is_to_member(it))
+    }
+
+    fn is_to_member(&self, effect: Node<'_>) -> bool {
+        let (last, holders) = self
+            .shape
+            .names
+            .split_last()
+            .map_or((None, &[][..]), |(last, rest)| (Some(last.as_bytes()), rest));
+        let is_plain = match target(effect)[..] {
+            [.., b"." | b">", member] => holders.iter().all(|it| it.as_bytes() != member),
+            [b"*", ..] => last.is_none(),
+            ref words => words.iter().any(|it| Some(*it) == last),
+        };
+        is_plain && effect.words().all(|word| word != b"{")
     }
 }
