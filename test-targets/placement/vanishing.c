@@ -2,6 +2,7 @@
 // A comment with `@` stands where a node starts, and a copy of the program counts there.
 #include <stdio.h>
 #define CALLED __attribute__((noinline))
+#define ALONE __attribute__((noinline, noipa))
 #define LOG(level, code) log_by_macro(level, code)
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define REPORT(level, code) \
@@ -350,6 +351,55 @@ CALLED int look_up_often(int n) {
     return sum;
 }
 
+struct device { int is_ready, state, errors; };
+static inline void go_offline(void) { /*@go_offline*/ notify(7); }
+ALONE void show_device(struct device *device) {
+    if (device && device->is_ready == 0) {
+        /*@threaded_arm*/ notify(8);
+    } else if (device) {
+        out(1);
+    } else {
+        notify(8);
+    }
+}
+ALONE void check_device(struct device *device) {
+    if (device && device->is_ready == 0)
+        go_offline();
+    else if (device)
+        out(2);
+    else
+        notify(7);
+}
+
+int gear;
+static void shift(int to) { gear = to; }
+ALONE void choose_gear(int load, int wanted) {
+    if (wanted == 1) {
+        notify(load);
+        /*@beside_store*/ shift(2);
+    } else if (wanted == 2) {
+        notify(load);
+        gear = 2;
+    } else
+        shift(3);
+}
+
+static void set_state(struct device *device, int state) { device->state = state; }
+ALONE int wake(struct device *device, int cause) {
+    if (!device->is_ready) {
+        set_state(device, 1);
+        notify(cause);
+    } else if (cause & 1) {
+        if (!device->is_ready)
+            device->errors++;
+    }
+    /*@after_join*/ set_state(device, 1);
+    return 0;
+}
+
+int rate;
+CALLED void set_rate(int wanted) { /*@set_rate*/ rate = wanted; }
+
 int main(void) {
     for (int n = 0; n < 4 * input; n++) {
         measure(n, 5000 + n);
@@ -371,6 +421,13 @@ int main(void) {
         out(look_up_often(n));
         check_page(&last.kind, n);
         weigh_again(n);
+        struct device device = {n & 1};
+        show_device(n ? &device : NULL);
+        check_device(n ? &device : NULL);
+        choose_gear(n, n);
+        wake(&device, n);
+        set_rate(n);
+        set_rate(n);
         show_sum((double[]){n, 0.5}, n == 3);
         attach(&root, n ? &leaf : NULL);
         stop_motor(n);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::support::{Scratch, installed, test_target};
 
 /// The nodes that are no whole function of the name that their comment has.
-const SELECTORS: [(&str, &str); 17] = [
+const SELECTORS: [(&str, &str); 20] = [
     ("overwritten", "in = 'measure', at = 'to_kelvin(...)'"),
     ("logged", "in = 'log_at', at = 'out(1)'"),
     ("first_tail", "in = 'route', at = 'REG = 2', nth = 1"),
@@ -23,6 +23,9 @@ const SELECTORS: [(&str, &str); 17] = [
     ("beside_namesake", "in = 'show_sum', at = 'show(parts[0])'"),
     ("sunk_store", "in = 'attach', at = 'to->height = 1'"),
     ("open", "in = 'first::open'"),
+    ("threaded_arm", "in = 'show_device', at = 'notify(8)', nth = 1"),
+    ("beside_store", "in = 'choose_gear', at = 'shift(2)'"),
+    ("after_join", "in = 'wake', at = 'set_state(device, 1)', nth = 2"),
 ];
 
 /// A function that only computes, and that the optimised code really calls more often than the source does.

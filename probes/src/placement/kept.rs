@@ -166,7 +166,12 @@ impl Placer {
     fn acts(&self, host: &Host, impact: Option<&Impact>, depth: usize) -> bool {
         match impact {
             Some(Impact::Certain) => true,
-            Some(Impact::Static) => self.is_never_inlined(host) && !self.is_specialised(&host.code),
+            // LLVM makes one call of two that are alike, if their function only writes.
+            Some(Impact::Static) => {
+                self.is_never_inlined(host)
+                    && !self.is_specialised(&host.code)
+                    && (host.code.compiler == Compiler::Gcc || self.reads_variables(&host.code))
+            }
             Some(Impact::Call(callee)) => self.is_kept_callee(callee, depth),
             Some(Impact::Indirect) | None => false,
         }

@@ -27,7 +27,14 @@ impl<'b> Die<'b> {
                 .completions()
                 .iter()
                 // With link-time optimisation, a clone stands beside the entry that it replaces.
-                .any(|it| it.states_code() && (it.lineage_has(self) || it.clone_kind().is_some()))
+                .any(|it| it.states_code() && (it.lineage_has(self) || it.clone_kind().is_some() || self.refers_to(*it)))
+    }
+
+    /// Whether this entry only stands for the code of `other`, in another part of a program that was linked in parts.
+    fn refers_to(self, other: Self) -> bool {
+        other.tag() == gimli::DW_TAG_subprogram
+            && other.unit() != self.unit()
+            && self.abstract_origin().is_some_and(|it| other.abstract_origin() == Some(it))
     }
 
     /// Whether gcc is known to have neither inlined nor cloned this function. It marks each one that

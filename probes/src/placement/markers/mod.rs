@@ -10,6 +10,7 @@ mod callers;
 mod expand;
 mod graph;
 mod inliners;
+mod lost;
 mod order;
 mod probes;
 mod proof;
@@ -95,10 +96,7 @@ impl Placer {
             }
             let (stores, is_volatile) = self.stores_of(code).ok_or(Refusal::TOO_LARGE)?;
             let die = self.binary.die(function.die).ok_or(Refusal::NoCode)?;
-            let loads = self.loads_through_pointers(code).ok_or(Refusal::TOO_LARGE)?;
-            Proof::new(code, graph, (&stores, &loads), &is_volatile, &|callee| {
-                self.inliners_of(die, callee)
-            })
+            Proof::new(code, graph, &stores, &is_volatile, &|callee| self.inliners_of(die, callee))
         })
     }
 

@@ -12,6 +12,7 @@ use std::rc::Rc;
 
 use super::graph::{Graph, PostDominators, START};
 use super::inliners::Names;
+use super::lost;
 use super::order::{self, Order};
 use super::walk::Walk;
 use crate::placement::code::{Code, Set, members};
@@ -63,15 +64,13 @@ type InlinersOf<'a> = &'a dyn Fn(&[u8]) -> Option<Rc<Names>>;
 pub struct Judge<'w> {
     pub walk: &'w Walk<'w>,
     pub meetings: PostDominators,
-    before: &'w [Vec<usize>],
+    pub before: &'w [Vec<usize>],
     /// The vertices of which each marker is followed, with no branch between, by an effect of the same source block.
     witnessed: Set,
     /// For each marker of a vertex, the vertex whose call follows it in that way.
     calls_after: Vec<Vec<Option<usize>>>,
     inliners_of: InlinersOf<'w>,
-    marked: Set,
-    /// As `witnessed`, by an effect or by a load through a pointer, which gcc does not make in advance.
-    reads: Set,
+    pub marked: Set,
     pub suspect: Set,
     /// The vertices that may run while the markers of others are passed.
     bypassed: Set,
@@ -84,11 +83,11 @@ impl Proof {
     pub fn new(
         code: &Code,
         graph: Graph,
-        (stores, loads): (&Set, &Set),
+        stores: &Set,
         is_volatile: &dyn Fn(usize) -> bool,
         inliners_of: InlinersOf<'_>,
     ) -> Result<Self, Refusal> {
-        let (walk, before) = (Walk::new(code, &graph, stores, loads)?, graph.predecessors());
+        let (walk, before) = (Walk::new(code, &graph, stores)?, graph.predecessors());
         let mut judge = Judge::new(&walk, &before, inliners_of);
         let (mut following, mut branches) = (BTreeMap::<_, BTreeSet<_>>::new(), HashMap::new());
         for edge in &walk.edges {
@@ -105,6 +104,7 @@ impl Proof {
             passages.extend(each.into_iter().map(|(vertex, passage)| ((mark, vertex), passage)));
         }
         judge.repetitions();
+        lost::suspect_twins(&mut judge);
         let step = |edge: &super::walk::Edge| {
             let marks = (edge.marks[0], edge.marks[edge.marks.len() - 1]);
             let vertices = vec![walk.marks[marks.0].vertex];
@@ -155,7 +155,7 @@ impl<'w> Judge<'w> {
         let (graph, code) = (walk.graph, walk.code);
         let (blocks, none) = (graph.blocks(before), vec![false; graph.vertices.len()]);
         let (mut witnessed, mut marked) = (vec![true; none.len()], none.clone());
-        let (mut calls_after, mut reads) = (vec![Vec::new(); none.len()], witnessed.clone());
+        let mut calls_after = vec![Vec::new(); none.len()];
         for mark in &walk.marks {
             let is_own =
                 |&owner: &usize| owner >= mark.vertex && blocks[owner] == blocks[mark.vertex];
@@ -168,10 +168,7 @@ impl<'w> Judge<'w> {
             };
             let line = code.straight_on(mark.index);
             let line = line.take_while(|&index| code.instructions[index].guard.is_none());
-            let line: Vec<_> = line.collect();
-            let witnesses: Vec<_> = line.iter().copied().filter(|&it| is_witness(it)).collect();
-            reads[mark.vertex] &=
-                !witnesses.is_empty() || line.iter().any(|&it| walk.loads[it].iter().any(is_own));
+            let witnesses: Vec<_> = line.filter(|&it| is_witness(it)).collect();
             witnessed[mark.vertex] &= !witnesses.is_empty();
             marked[mark.vertex] = true;
             let call = witnesses.into_iter().find(|&it| code.is_call(it));
@@ -191,7 +188,6 @@ impl<'w> Judge<'w> {
             calls_after,
             inliners_of,
             marked,
-            reads,
             bypassed: vec![false; suspect.len()],
             estranged: vec![false; suspect.len()],
             suspect,
@@ -263,9 +259,7 @@ impl<'w> Judge<'w> {
             let is_simple = !is_split && !vertices[fork].text.chooses;
             let (arms, end) = (Vec::from_iter(arms.iter().copied()), self.meetings.after(fork));
             if !is_simple {
-                self.spread(&arms, end, |it, vertex| {
-                    it.is_vouched(vertex) || it.marked[vertex] && it.reads[vertex]
-                });
+                self.spread(&arms, end, |it, vertex| it.is_vouched(vertex));
             }
             if missing.is_empty() {
                 continue;

@@ -27,6 +27,8 @@ pub struct Text {
     /// Whether those may be others than its callees' sources have.
     pub is_opaque: bool,
     pub assigns: bool,
+    /// The last name in what each assignment changes, or an empty one if that may be anything.
+    pub targets: Vec<Box<[u8]>>,
     /// Whether it has `&&`, `||` or `?:`, and so may take several branches to come to one decision.
     pub chooses: bool,
     /// Whether a macro in it may leave it by a jump.
@@ -57,6 +59,17 @@ fn is_name(word: &[u8]) -> bool {
     word[0].is_ascii_alphabetic() || word[0] == b'_'
 }
 
+/// In C++ a name by itself may be a reference.
+fn target_name(effect: Node<'_>) -> &[u8] {
+    let target = effect.children().find(|it| it.part() != Part::Assigned);
+    match Vec::from_iter(target.into_iter().flat_map(|it| it.core().words()))[..] {
+        [b"*", ..] => b"",
+        [.., b"." | b">", member] => member,
+        [name] if effect.syntax.language == Language::C => name,
+        _ => b"",
+    }
+}
+
 /// Whether a macro's text is a member, such as a pointer in a table of functions.
 fn is_member(body: &[&[u8]]) -> bool {
     matches!(body, [_, b".", _] | [_, b"-", b">", _])
@@ -69,9 +82,27 @@ impl Text {
         self.hides_calls |= other.hides_calls;
         self.is_opaque |= other.is_opaque;
         self.assigns |= other.assigns;
+        self.targets.extend(other.targets.iter().cloned());
         self.chooses |= other.chooses;
         self.may_jump |= other.may_jump;
         self.has_macro |= other.has_macro;
+    }
+
+    /// Whether the two may start with the same call or store.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let hides_target = |it: &Self| {
+            it.assigns
+                && (it.has_macro
+                    || it.targets.is_empty()
+                    || it.targets.iter().any(|it| it.is_empty()))
+        };
+        let may_imitate = |own: &Self, other: &Self| {
+            own.hides_calls && other.has_effects() || hides_target(own) && other.assigns
+        };
+        may_imitate(self, other)
+            || may_imitate(other, self)
+            || self.calls.iter().any(|it| other.calls.contains(it))
+            || self.targets.iter().any(|it| other.targets.contains(it))
     }
 
     pub fn has_effects(&self) -> bool {
@@ -105,7 +136,10 @@ impl<'c> Reader<'c> {
         let mut text = Text::default();
         for node in whole.same_frame() {
             match node.kind() {
-                Kind::Effect => text.assigns = true,
+                Kind::Effect => {
+                    text.assigns = true;
+                    text.targets.push(target_name(node).into());
+                }
                 Kind::Choice => text.chooses = true,
                 Kind::Jump(_) => text.may_jump |= node != whole,
                 Kind::Call => match node.callee() {

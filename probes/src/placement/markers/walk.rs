@@ -41,8 +41,6 @@ pub struct Walk<'a> {
     pub markers: Vec<Vec<Vec<usize>>>,
     /// For each call and each store outside the frame, the vertices that its position may stand for.
     pub effects: Vec<Option<&'a [usize]>>,
-    /// The same for each load through a pointer.
-    pub loads: Vec<&'a [usize]>,
     /// The vertices that cannot run without leaving a trace.
     pub barriers: Set,
     ways: Vec<OnceCell<Vec<Vec<usize>>>>,
@@ -58,14 +56,8 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// `stores` are the instructions that change something outside the frame, and `reading` those that load through a pointer.
-    pub fn new(
-        code: &'a Code,
-        graph: &'a Graph,
-        stores: &Set,
-        reading: &Set,
-    ) -> Result<Self, Refusal> {
-        let mut loads = vec![&[][..]; code.len()];
+    /// `stores` are the instructions that change something outside the frame.
+    pub fn new(code: &'a Code, graph: &'a Graph, stores: &Set) -> Result<Self, Refusal> {
         let (mut markers, lookup) = (vec![Vec::new(); code.len()], graph.marker_lookup());
         let (mut effects, mut rejoined) = (vec![None; code.len()], graph.rejoined.clone());
         for row in code.rows.iter().filter(|row| row.line > 0) {
@@ -81,13 +73,11 @@ impl<'a> Walk<'a> {
                 }
             }
             for index in code.indices(&(row.address..row.end)) {
-                let (body, call) = &graph.holders[index];
-                let owners = || graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at));
                 if stores[index] || code.is_source_call(index) {
+                    let (body, call) = &graph.holders[index];
+                    let owners = graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at));
                     effects[index] =
-                        Some(graph.scope_ended_by(code, index, owners()).unwrap_or_else(owners));
-                } else if reading[index] {
-                    loads[index] = owners();
+                        Some(graph.scope_ended_by(code, index, owners).unwrap_or(owners));
                 }
             }
         }
@@ -102,7 +92,6 @@ impl<'a> Walk<'a> {
             graph,
             markers,
             effects,
-            loads,
             barriers,
             ways: vec![OnceCell::new(); graph.vertices.len()],
             marks: Vec::new(),
@@ -229,7 +218,7 @@ impl<'a> Walk<'a> {
                 let is_inert = |it: &&usize| self.graph.vertices[**it].is_inert;
                 let doubtful = markers[first..last].iter().flatten();
                 // A statement that starts here may as well be inferred from the next, as a loop from its test.
-                self.ambiguous.extend(doubtful.filter(|it| !is_inert(it)));
+                let mut ambiguous = Vec::from_iter(doubtful.filter(|it| !is_inert(it)).copied());
                 // The two readings may lead into different copies of an inlined function.
                 let follow = |all: BTreeSet<usize>, marker: &Vec<usize>| {
                     let next = all.iter().flat_map(|&it| self.fits(it, marker, &[]));
@@ -238,8 +227,20 @@ impl<'a> Walk<'a> {
                 let from_first = markers[first..=last].iter().fold(BTreeSet::from([here]), follow);
                 let from_last = self.fits(here, &markers[last], &[]);
                 if from_first.is_disjoint(&from_last) {
-                    self.ambiguous.extend(from_first.union(&from_last));
+                    ambiguous.extend(from_first.union(&from_last));
                 }
+                // So may a jump that passes a statement which does not fit, if those before it have vanished.
+                let leads_elsewhere = |&call: &usize| {
+                    let reached = markers[1..=last].iter().fold(BTreeSet::from([call]), follow);
+                    reached.iter().any(|it| markers[last].contains(it) && !from_last.contains(it))
+                };
+                let skipped = Vec::from_iter(
+                    markers[..first].iter().flatten().copied().filter(leads_elsewhere),
+                );
+                if !skipped.is_empty() {
+                    ambiguous.extend(skipped.iter().chain(&markers[last]));
+                }
+                self.ambiguous.extend(ambiguous);
                 own.filter(|&own| own + 1 == last).unwrap_or(last)
             }
             (.., Some(own)) => own,
