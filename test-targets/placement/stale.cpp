@@ -71,6 +71,41 @@ NOINLINE void send_temporary(int id) { Order order(id, 1); trace(&order); order 
 NOINLINE void send_bound(int id) { Order order(id, 1); trace(&order); auto &[a, b, c, d] = order; b = 7; by_binding(&order); }
 NOINLINE void send_placed(int id) { Order order(id, 1); trace(&order); new (&order) Order(id, 7); by_placement(&order); }
 
+// The array keeps the object in the frame, while its count lives in a register.
+struct Ring { int count; char bytes[8]; };
+static void put(Ring *ring, int byte) { sink = byte; ring->bytes[ring->count] = byte; ring->count++; }
+static int take(Ring *ring) { sink = ring->count; ring->count--; return ring->bytes[ring->count]; }
+NOINLINE void feed(int bytes) {
+    Ring ring = {0};
+    for (int i = 0; i < bytes; i++) put(&ring, i);
+    while (ring.count) sink = take(&ring);
+}
+
+struct Sum { unsigned value; int spare; };
+void (*volatile show)(Sum *) = [](Sum *) {};
+static void start(Sum *sum) { sum->value = 7; sink = 1; }
+static void add(Sum *sum, int byte) { sum->value = sum->value * 3 + byte; sink = sum->value; }
+NOINLINE void receive(int bytes) {
+    Sum sum;
+    start(&sum);
+    for (int i = 0; i < bytes; i++) add(&sum, i);
+    show(&sum);
+    add(&sum, 1);
+    sync_with(sum.value);
+    add(&sum, 2);
+}
+
+// Its unused argument is described by its value on entry, as if its register held the room for a result.
+NOINLINE int ignore(Job *job, Job *other, int spare, int port) {
+    if (!other || port == 3) later = 2;
+    switch (port) {
+    case 5: sync_with(port); break;
+    case 1: sync_with(port);
+    }
+    return 0;
+}
+NOINLINE void send_ignored(int port) { Job job = {port, 7}; sink = ignore(&job, nullptr, 0, port) + port; }
+
 // An unwinding caller keeps the object in the frame, although its last store is gone.
 struct Connection {
     int port = -1, sent = 0;
@@ -148,6 +183,7 @@ int main() {
     send_chained(sink);
     sink = 1;
     sink = talk(sink);
+    feed(sink + 3), receive(sink + 2), send_ignored(sink);
     int (*volatile query)(const Job *) = urgency;
     return !query;
 }

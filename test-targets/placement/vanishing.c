@@ -397,6 +397,9 @@ ALONE int wake(struct device *device, int cause) {
     return 0;
 }
 
+int tone;
+__attribute__((noipa)) void set_tone(int wanted) { /*@set_tone*/ tone = wanted; }
+void (*volatile any_tone)(int) = set_tone;
 int rate;
 CALLED void set_rate(int wanted) { /*@set_rate*/ rate = wanted; }
 
@@ -426,6 +429,9 @@ int main(void) {
         check_device(n ? &device : NULL);
         choose_gear(n, n);
         wake(&device, n);
+        any_tone(n);
+        set_tone(9);
+        tone = 0;
         set_rate(n);
         set_rate(n);
         show_sum((double[]){n, 0.5}, n == 3);

@@ -400,6 +400,7 @@ fn stores_that_were_removed_or_moved_give_no_failure(compiler: &str) {
         assert_eq!(verified.requirement(id)["verdict"], "passed", "{}", verified.output.stderr);
     }
     assert!(verified.step("overwritten")["reason"].as_str().unwrap().contains("removed a store"));
+    assert_eq!(run(&["-Os"], &[]).0.failed, [""; 0]);
     if compiler == "g++" {
         assert_eq!(run(&["-O2", "-flto", "-fno-ipa-sra"], &[]).0.failed, [""; 0]);
     }
@@ -411,4 +412,49 @@ fn clang_22_removes_other_stores() {
     if installed("clang++-22") {
         stores_that_were_removed_or_moved_give_no_failure("clang++-22");
     }
+}
+
+const STACK: &str = "
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+static SUM: AtomicU32 = AtomicU32::new(0);
+#[inline(never)]
+fn report(value: u32) { SUM.fetch_add(value, SeqCst); }
+struct Stack { items: [u32; 4], count: usize }
+impl Stack {
+    fn push(&mut self, item: u32) -> bool {
+        if self.count >= 4 { return false; }
+        self.items[self.count] = item;
+        self.count += 1;
+        report(item);
+        true
+    }
+    fn take(&mut self) -> Option<u32> {
+        report(3);
+        if self.count == 0 { return None; }
+        self.count -= 1;
+        report(2);
+        Some(self.items[self.count & 3])
+    }
+}
+#[inline(never)]
+fn work(items: u32) {
+    let mut stack = Stack { items: [0; 4], count: 0 };
+    for item in 0..items { if !stack.push(item) { report(item); } }
+    while let Some(item) = stack.take() { report(item); }
+}
+fn main() { work(std::hint::black_box(3)); }
+";
+
+#[test]
+fn an_inlined_call_in_a_loop_may_have_left_its_store_out() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("rustc", &scratch.write("stack.rs", STACK), &["-Copt-level=2"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "full"
+        contract = { in = "stack::Stack::take", pre = "self.count != 3" }"#;
+    let verified = scratch.verify(&program, requirements, &[]);
+    let step = verified.step("full");
+    // Only the first of the calls finds three items.
+    assert!(step["entered"] == 4 && step["failures"].as_u64() <= Some(1), "{step}");
 }

@@ -128,9 +128,15 @@ impl Placer {
     }
 
     pub(super) fn is_never_inlined(&self, host: &Host) -> bool {
-        let words: [&[u8]; 5] = [b"noinline", b"__noinline__", b"noipa", b"__noipa__", b"never"];
+        let words: [&[u8]; 3] = [b"noinline", b"__noinline__", b"never"];
         let die = self.binary.die(host.function.die).filter(|_| !host.function.inlined);
-        die.and_then(|die| self.has_attribute(die, &words)) == Some(true)
+        die.is_some_and(|die| self.has_attribute(die, &words) == Some(true) || self.is_sealed(die))
+    }
+
+    /// Whether gcc was told to let callers know nothing of the function. clang ignores that.
+    pub(super) fn is_sealed(&self, function: Die<'_>) -> bool {
+        function.unit().compiler() == Compiler::Gcc
+            && self.has_attribute(function, &[b"noipa", b"__noipa__"]) == Some(true)
     }
 
     fn keeps_every_call(&self, host: &Host, depth: usize) -> bool {
@@ -153,7 +159,7 @@ impl Placer {
         let find = || {
             !code.optimised
                 || die.flag(gimli::DW_AT_noreturn)
-                || self.has_attribute(die, &[b"noipa", b"__noipa__"]) == Some(true)
+                || self.is_sealed(die)
                 || (die.was_left_whole() || is_never_copied()) && self.has_lasting_effect(code)
                 || self.is_sure_to_act(host, 0, depth)
                 || is_general() && self.acts_on_every_way(host, depth)

@@ -114,7 +114,7 @@ impl Memory<'_> {
                 let is_linked = |die: Die<'_>| self.is_optimised_at_link_time(die);
                 is_direct
                     && (own.unit() == callee.unit() || is_linked(own) && is_linked(callee))
-                    && !self.is_sealed(callee)
+                    && !self.placer.is_sealed(callee)
             }
             (Compiler::Clang | Compiler::Rustc, Compiler::Clang | Compiler::Rustc) => {
                 own.unit() == callee.unit()
@@ -135,11 +135,6 @@ impl Memory<'_> {
                     || self.may_be_linked_whole(unit)
             }
         }
-    }
-
-    /// Whether gcc was told to let callers know nothing of it.
-    fn is_sealed(&self, function: Die<'_>) -> bool {
-        self.placer.has_attribute(function, &[b"noipa", b"__noipa__"]) == Some(true)
     }
 
     /// LLVM does not record link-time optimisation, but makes external functions local in it.

@@ -42,10 +42,10 @@ pub(super) use self::impacts::Impact;
 use self::order::Order;
 pub use self::plans::Viewpoint;
 use self::pointer::{Place, Pointer, Root};
-use self::shape::{aliases, static_at, static_symbol};
+use self::shape::{aliases, may_return_in_memory, static_at, static_symbol};
 use super::Placer;
 use crate::address::FileAddress;
-use crate::binary::{Binary, Compiler, Die, DieId};
+use crate::binary::{Binary, Compiler, DieId};
 use crate::isa::{Effect, Isa};
 
 /// How many questions about a function and a place one read may lead to. Beyond, it is unknown.
@@ -236,7 +236,7 @@ impl<'p> Memory<'p> {
         let register = self.isa.abi().result_pointer;
         pointer.origin().root == Root::Argument(register)
             && flow.parameter_in(self.binary, register).is_none()
-            && flow.function(self.binary).and_then(Die::type_of).is_some()
+            && flow.function(self.binary).is_some_and(may_return_in_memory)
     }
 
     /// Whether the place is settled whenever the function returns. Its own stores are done by then,

@@ -94,7 +94,9 @@ impl<'a> Check<'a> {
             let recurs = self
                 .common_loop(*node)
                 .is_some_and(|it| since.is_none_or(|since| !it.holds(since)));
-            !node.contains(self.node)
+            // An inlined call that holds the instruction has run to its end on the turn before.
+            (!node.contains(self.node)
+                || recurs && *node == self.node && self.source.host.is_inlined(self.index))
                 && (recurs || is_since && self.is_earlier(*node) && !self.excludes_call(*node))
                 && !has_instruction(self.source, *node)
         };
@@ -217,7 +219,10 @@ impl<'a> Check<'a> {
         let reaches = |from: usize, to: usize| {
             flow.code.forward(flow.code.successors[from].clone(), true, |_| true)[to]
         };
-        if !self.is_earlier(node) || self.excludes_call(node) {
+        if node == self.node {
+            writers.retain(|&index| flow.precedes(self.index, index));
+        }
+        if node == self.node || !self.is_earlier(node) || self.excludes_call(node) {
             // It runs before the call only on a later turn, and must not have left the loop.
             return writers.iter().any(|&index| reaches(index, self.index))
                 || !recurs && !writers.is_empty();

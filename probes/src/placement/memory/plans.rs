@@ -345,6 +345,7 @@ impl Guard<'_> {
             _ if let Some(marked) = self.view.instance.marked.as_ref().filter(|_| depth == 0) => {
                 let at = (index, is_after);
                 self.is_spill(&flow, if is_after { self.now } else { index }, &place)
+                    && !flow.is_pointed_at(memory.binary, index, place.start.offset)
                     || match &marked.evidence {
                         Evidence::Markers(node) => {
                             memory.is_settled_at_marker(&flow, node, at, &place)
@@ -367,6 +368,7 @@ impl Guard<'_> {
     fn is_spill(&self, flow: &Flow, index: usize, place: &Place) -> bool {
         let offset = place.start.offset;
         place.start.root == Root::Frame
+            && !flow.is_pointed_at(self.memory.binary, index, offset)
             && match flow.variable_at(self.memory.binary, index, offset) {
                 Some((variable, is_lasting)) => !is_lasting && !flow.has_taken(&variable.bytes),
                 // An object that is not described may reach from any lower address to here.

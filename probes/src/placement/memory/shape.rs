@@ -74,6 +74,25 @@ fn is_pointer(ty: Die<'_>) -> bool {
     [DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type].contains(&ty.tag())
 }
 
+/// Whether its result is an object, and none of its parameters hides in which register it arrives.
+pub fn may_return_in_memory(function: Die<'_>) -> bool {
+    let is_object = |ty: Die<'_>| {
+        !is_pointer(ty)
+            && ty.tag() != gimli::DW_TAG_base_type
+            && ty.tag() != gimli::DW_TAG_enumeration_type
+    };
+    let is_hidden = |parameter: Die<'_>| {
+        let location = function
+            .ranges()
+            .first()
+            .and_then(|it| parameter.expression(gimli::DW_AT_location, it.start));
+        location.is_some_and(|it| {
+            matches!(it.operations().next(), Ok(Some(Operation::EntryValue { .. })))
+        })
+    };
+    plain(function.type_of()).is_some_and(is_object) && !function.children().any(is_hidden)
+}
+
 pub fn size_of(ty: Option<Die<'_>>) -> Option<i64> {
     let (mut ty, mut count) = (plain(ty)?, 1_u64);
     for _ in 0..MAX_DEPTH {
@@ -181,6 +200,27 @@ impl Flow {
         index: usize,
         die: Die<'b>,
     ) -> Option<Variable<'b>> {
+        let (start, is_value) = self.described_address(binary, index, die)?;
+        (!is_value)
+            .then_some(Variable { die, bytes: start..start.checked_add(size_of(die.type_of())?)? })
+    }
+
+    /// Whether a pointer that is in scope at `index` is said to lead into an object that holds `offset`.
+    /// The code may take no such address, and keep the object's members elsewhere.
+    pub fn is_pointed_at(&self, binary: &Binary, index: usize, offset: i64) -> bool {
+        let scopes = binary.scopes_at(self.code.instructions[index].address);
+        scopes.into_iter().flat_map(Die::children).any(|die| {
+            matches!(self.described_address(binary, index, die), Some((start, true)) if start <= offset)
+        })
+    }
+
+    /// The address in the frame that describes the variable `die`, and whether that is its value.
+    fn described_address(
+        &self,
+        binary: &Binary,
+        index: usize,
+        die: Die<'_>,
+    ) -> Option<(i64, bool)> {
         let (address, state) = (self.code.instructions[index].address, self.state(index)?);
         let in_frame =
             |register: gimli::Register| state.get(Register(register.0)).exactly_from(&Root::Frame);
@@ -201,13 +241,11 @@ impl Flow {
             }
             _ => return None,
         };
-        // A pointer whose value is that address does not live there.
         let mut rest = std::iter::from_fn(|| operations.next().ok()?);
         let end = rest.find(|it| {
             matches!(it, Operation::StackValue | Operation::Deref { .. } | Operation::Piece { .. })
         });
-        let bytes = start..start.checked_add(size_of(die.type_of())?)?;
-        (!matches!(end, Some(Operation::StackValue))).then_some(Variable { die, bytes })
+        Some((start, matches!(end, Some(Operation::StackValue))))
     }
 
     /// The parameter that arrives in `register`, with the offset of that part of it, or `None` if
