@@ -106,6 +106,20 @@ NOINLINE int ignore(Job *job, Job *other, int spare, int port) {
 }
 NOINLINE void send_ignored(int port) { Job job = {port, 7}; sink = ignore(&job, nullptr, 0, port) + port; }
 
+struct Version { long serial, spare[3]; };
+static Version active;
+NOINLINE Version load(int number) { Version version = {number, {1, 2, 3}}; sink = number; return version; }
+NOINLINE void reload(int count) {
+    for (int number = 1; number <= count; number++) {
+        active = load(number);
+        sync_with(active.serial);
+    }
+}
+
+struct Bus { int is_locked, sent; } bus;
+NOINLINE void transfer(int byte) noexcept { sync_with(byte); }
+NOINLINE void send_locked(Bus *__restrict own, int byte) { own->is_locked = 1; transfer(byte); own->is_locked = 0; own->sent++; }
+
 // An unwinding caller keeps the object in the frame, although its last store is gone.
 struct Connection {
     int port = -1, sent = 0;
@@ -174,6 +188,7 @@ NOINLINE void run(int count) {
 }
 
 int main() {
+    reload(sink + 2);
     sink = 1;
     run(sink);
     Message message;
@@ -184,6 +199,7 @@ int main() {
     sink = 1;
     sink = talk(sink);
     feed(sink + 3), receive(sink + 2), send_ignored(sink);
+    send_locked(&bus, sink);
     int (*volatile query)(const Job *) = urgency;
     return !query;
 }

@@ -16,6 +16,7 @@
 //! memory, by what the source ([`given`]) and the instructions ([`origins`]) say of it.
 
 mod assignments;
+mod borrowed;
 mod calls;
 mod flow;
 mod given;
@@ -63,6 +64,7 @@ pub(super) struct Cache {
     courses: RefCell<HashMap<(FileAddress, Place), Rc<marked::Course>>>,
     orders: RefCell<HashMap<(FileAddress, Place), Order>>,
     read_statics: RefCell<HashMap<DieId, bool>>,
+    holders: RefCell<HashMap<FileAddress, Rc<[FileAddress]>>>,
     /// By copy of a function, the names that it never assigns to.
     constants: super::Cache<Vec<String>>,
 }
@@ -149,6 +151,7 @@ impl<'p> Memory<'p> {
                 start.is_some_and(|start| self.is_settled_at_call(&caller, call, &place.at(start)))
             };
             !self.may_be_declared_const(flow)
+                && !self.may_receive_result(flow, place, 0)
                 && self.seeing_callers(flow).is_some_and(|it| it.into_iter().all(is_settled))
         })
     }

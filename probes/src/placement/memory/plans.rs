@@ -361,7 +361,10 @@ impl Guard<'_> {
             (false, false) => memory.is_settled_at_call(&flow, index, &place),
             (false, true) => memory.is_settled_after_call(&flow, index, &place),
         };
-        (!is_settled).then_some(UNSETTLED)
+        let is_under_way =
+            depth > 0 || !self.view.instance.is_function || self.view.instance.marked.is_some();
+        (!is_settled || memory.may_be_borrowed(&flow, index, is_under_way, &place))
+            .then_some(UNSETTLED)
     }
 
     /// Whether it is a slot that the debug information gives a value for a while, and no object.

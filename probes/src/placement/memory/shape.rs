@@ -19,6 +19,8 @@ pub struct Shape<'b> {
     pub names: Vec<&'b str>,
     /// The variables and members that point to it, directly or not.
     pub pointers: Vec<&'b str>,
+    /// The names of the types of the place and of what holds it.
+    pub types: Vec<&'b str>,
     /// Whether `names` leads all the way to the place.
     pub is_complete: bool,
     /// Whether it is volatile or atomic, so that every store to it stays where it is.
@@ -322,6 +324,7 @@ impl<'b> Shape<'b> {
         };
         self.is_volatile |= aliases(ty).any(is_volatile);
         let Some(ty) = plain(ty).filter(|_| depth < MAX_DEPTH) else { return };
+        self.types.push(ty.name().unwrap_or_default());
         match ty.tag() {
             gimli::DW_TAG_array_type => {
                 let Some(stride) = size_of(ty.type_of()).filter(|&size| size > 0) else { return };
