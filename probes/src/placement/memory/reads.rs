@@ -244,14 +244,19 @@ impl Memory<'_> {
                         .iter()
                         .any(|it| it.name().is_some_and(|name| name.starts_with("black_box")))
             };
-            return flow.taken.iter().filter(|&&(_, index)| is_hidden(index)).any(
-                |&(offset, index)| {
-                    let handed = Pointer::from(Root::Frame).plus(offset);
-                    is_global
-                        || self.is_reachable_by_anyone(flow, place)
-                        || self.exposes(flow, index, &handed, &place.start)
-                },
-            );
+            let is_given = |store: &Access| {
+                let leads_there = |it: &Pointer| self.leads_to(flow, store.index, it, &place.start);
+                store.value.as_ref().is_some_and(leads_there) && is_hidden(store.index)
+            };
+            return flow.stores.iter().any(is_given)
+                || flow.taken.iter().filter(|&&(_, index)| is_hidden(index)).any(
+                    |&(offset, index)| {
+                        let handed = Pointer::from(Root::Frame).plus(offset);
+                        is_global
+                            || self.is_reachable_by_anyone(flow, place)
+                            || self.exposes(flow, index, &handed, &place.start)
+                    },
+                );
         }
         // The statement may stand after a store to the place.
         if self.must_write(flow, place) {
