@@ -371,6 +371,27 @@ ALONE void check_device(struct device *device) {
         notify(7);
 }
 
+ALONE void poll_device(struct device *device, int cause) {
+    if (device && device->is_ready) {
+        /*@joined_arm*/ notify(9);
+    } else if (!device || cause == 2) {
+        notify(9);
+    }
+    if (cause & 1) out(3);
+}
+ALONE void count_errors(struct device *device, int kind, int turns) {
+    for (int turn = 0; turn < turns; turn++) {
+        if (kind == 1) {
+            /*@twin_in_loop*/ device->errors++;
+            continue;
+        } else if (kind > 2) {
+            REG = kind;
+            continue;
+        }
+        device->errors++;
+    }
+}
+
 int gear;
 static void shift(int to) { gear = to; }
 ALONE void choose_gear(int load, int wanted) {
@@ -428,6 +449,8 @@ int main(void) {
         show_device(n ? &device : NULL);
         check_device(n ? &device : NULL);
         choose_gear(n, n);
+        poll_device(n ? &device : NULL, n);
+        count_errors(&device, n, 2);
         wake(&device, n);
         any_tone(n);
         set_tone(9);

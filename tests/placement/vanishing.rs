@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::support::{Scratch, installed, test_target};
 
 /// The nodes that are no whole function of the name that their comment has.
-const SELECTORS: [(&str, &str); 20] = [
+const SELECTORS: [(&str, &str); 22] = [
     ("overwritten", "in = 'measure', at = 'to_kelvin(...)'"),
     ("logged", "in = 'log_at', at = 'out(1)'"),
     ("first_tail", "in = 'route', at = 'REG = 2', nth = 1"),
@@ -25,6 +25,8 @@ const SELECTORS: [(&str, &str); 20] = [
     ("open", "in = 'first::open'"),
     ("threaded_arm", "in = 'show_device', at = 'notify(8)', nth = 1"),
     ("beside_store", "in = 'choose_gear', at = 'shift(2)'"),
+    ("joined_arm", "in = 'poll_device', at = 'notify(9)', nth = 1"),
+    ("twin_in_loop", "in = 'count_errors', at = 'device->errors++', nth = 1"),
     ("after_join", "in = 'wake', at = 'set_state(device, 1)', nth = 2"),
 ];
 
