@@ -258,7 +258,7 @@ fn a_call_that_was_inlined_without_a_trace_is_a_gap() {
             r#"in = "set", pre = "v < 100""#,
             "unknown",
             1,
-            "inlined",
+            "may have removed",
         );
     }
 }

@@ -182,6 +182,8 @@ fn rare_code_is_not_counted_wrong() {
         ("gcc", chip, "-Os", 5298, "sink = f0(199)"),
         // A destructor has the position of one `return`, and serves the function's end too.
         ("gcc", process, "-Os", 8015, "if (pick(304) > 1)"),
+        // The destructor of an outer scope has the position of an inner one's end.
+        ("gcc", process, "-Og", 9247, "{\n    Noisy noisy240"),
         // A marker seems to vouch for an arm that has become conditional instructions.
         ("gcc", chip, "-Os", 8054, "TICKS = TICKS + 1"),
         // The caller's store is moved into an inlined function.

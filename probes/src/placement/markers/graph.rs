@@ -72,6 +72,12 @@ impl Body {
         self.node_at(at).and_then(owners).map_or(&[], Vec::as_slice)
     }
 
+    /// The vertices that a position on the function's own braces stands for.
+    pub fn outermost_block(&self) -> Option<&[usize]> {
+        let block = self.source.syntax.root().children().find(|it| it.kind() == Kind::Block)?;
+        self.owners.get(&block.index()).map(Vec::as_slice)
+    }
+
     fn path(&self) -> &Path {
         &self.source.file.compiled.path
     }

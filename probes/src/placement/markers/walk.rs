@@ -76,8 +76,17 @@ impl<'a> Walk<'a> {
                 if stores[index] || code.is_source_call(index) {
                     let (body, call) = &graph.holders[index];
                     let owners = graph.bodies[*body].owners_at(call.as_ref().unwrap_or(&at));
-                    effects[index] =
-                        Some(graph.scope_ended_by(code, index, owners).unwrap_or(owners));
+                    // A destructor of an outer scope may go on in the row of an inner one.
+                    let is_later = code.calls_destructor(index)
+                        && owners.iter().all(|&it| graph.vertices[it].node.is_none())
+                        && (code.indices(&(row.address..row.end)).start..index)
+                            .any(|it| code.calls_destructor(it));
+                    let outer = graph.bodies[*body].outermost_block().filter(|_| is_later);
+                    effects[index] = Some(
+                        outer
+                            .or_else(|| graph.scope_ended_by(code, index, owners))
+                            .unwrap_or(owners),
+                    );
                 }
             }
         }
