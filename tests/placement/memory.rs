@@ -414,6 +414,28 @@ fn clang_22_removes_other_stores() {
     }
 }
 
+const TWO_MESSAGES: &str = "
+volatile int sink;
+struct message { int id, priority, length; char data[20]; };
+__attribute__((noinline)) void submit(struct message *message) { sink = message->id + message->length; }
+__attribute__((noinline)) void post(int id) {
+    struct message urgent = {.id = id, .priority = 9}, empty = {0};
+    submit(&urgent);
+}
+int main(int count, char **arguments) { post(count); }
+";
+
+#[test]
+fn an_empty_initialiser_does_not_vouch_for_the_one_before_it() {
+    let scratch = Scratch::new();
+    let program = scratch.compile("gcc", &scratch.write("post.c", TWO_MESSAGES), &["-O2"]);
+    let requirements = r#"
+        [[requirement]]
+        id = "modest" # unknown entered=1
+        contract = { in = "submit", pre = "message.priority <= 3" }"#;
+    scratch.verify(&program, requirements, &[]).assert_as_commented(requirements);
+}
+
 const STACK: &str = "
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 static SUM: AtomicU32 = AtomicU32::new(0);

@@ -53,6 +53,7 @@ impl Check<'_> {
     pub(super) fn may_store_twice(&self, node: Node<'_>) -> bool {
         let words: Vec<_> = node.words().collect();
         let is_cleared = node.syntax.language == Language::C
+            && words.iter().filter(|it| **it == b"=").count() == 1
             && matches!(
                 words[..],
                 [.., b"{", b"}", b";"] | [.., b"{", b"0", b"}", b";"] | [.., b"{", b"0", b"}"]
